@@ -1,0 +1,95 @@
+version: "2"
+
+linters:
+  enable:
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    # Imports point one way; docs/architecture.md draws the layers.
+    depguard:
+      rules:
+        stack:
+          files: ["${config-path}/stack/*.go", "${config-path}/codemap/*.go", "!$test"]
+          allow: [$gostd]
+        unwind:
+          files: ["${config-path}/unwind/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/truestack-dev/truestack/stack
+            - github.com/truestack-dev/truestack/codemap
+        arch-and-format:
+          files: ["**/internal/arch/**", "**/internal/format/**", "!$test"]
+          list-mode: lax
+          deny: &ours
+            - pkg: github.com/truestack-dev/truestack
+              desc: it is in a higher layer
+          allow:
+            - github.com/truestack-dev/truestack/stack
+            - github.com/truestack-dev/truestack/codemap
+            - github.com/truestack-dev/truestack/unwind
+            - github.com/truestack-dev/truestack/internal/arch
+            - github.com/truestack-dev/truestack/internal/format
+        symbolize-and-runtime:
+          files: ["${config-path}/symbolize/*.go", "**/internal/symbols/**", "**/internal/runtime/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/truestack-dev/truestack/stack
+            - github.com/truestack-dev/truestack/codemap
+            - github.com/truestack-dev/truestack/unwind
+            - github.com/truestack-dev/truestack/symbolize
+            - github.com/truestack-dev/truestack/internal/arch
+            - github.com/truestack-dev/truestack/internal/atomicfile
+            - github.com/truestack-dev/truestack/internal/format
+            - github.com/truestack-dev/truestack/internal/runtime
+            - github.com/truestack-dev/truestack/internal/symbols
+        capture:
+          files: ["**/internal/capture/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/truestack-dev/truestack/stack
+            - github.com/truestack-dev/truestack/unwind
+            - github.com/truestack-dev/truestack/internal/arch
+            - github.com/truestack-dev/truestack/internal/capture
+            - github.com/truestack-dev/truestack/internal/format
+            - github.com/truestack-dev/truestack/internal/procfs
+        process:
+          files: ["**/internal/process/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/truestack-dev/truestack$
+            - pkg: github.com/truestack-dev/truestack/internal/cli
+            - pkg: github.com/truestack-dev/truestack/internal/output
+            - pkg: github.com/truestack-dev/truestack/internal/profile
+        output:
+          files: ["**/internal/output/**", "**/internal/profile/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/truestack-dev/truestack/stack
+            - github.com/truestack-dev/truestack/internal/atomicfile
+            - github.com/truestack-dev/truestack/internal/output
+            - github.com/truestack-dev/truestack/internal/profile
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/truestack-dev/truestack]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,58 @@
+package stack
+
+// A Filter chooses the logical frames to show. The zero Filter hides only trampolines.
+type Filter struct {
+	View     View
+	Skip     func(*Frame) bool // drops leading frames while it holds
+	Hide     func(*Frame) bool // drops frames anywhere
+	Bottom   func(*Frame) bool // makes the innermost frame for which it holds the root
+	MaxDepth int               // keeps at most this many of the remaining frames; 0 is no limit
+}
+
+// Apply returns the filtered stack, reusing the memory of s. A guess is never hidden: the mark
+// of a dropped frame passes to the next caller that stays, or else ends the stack as unknown.
+func (f Filter) Apply(s Stack) Stack {
+	kept := s.Frames[:0]
+	guessed := false
+	callee := ""
+	for i := range s.Frames {
+		frame := &s.Frames[i]
+		guessed = guessed || frame.Guessed
+		drop := !f.View.shows(frame, i == 0, callee) ||
+			f.Hide != nil && f.Hide(frame) ||
+			f.Skip != nil && len(kept) == 0 && f.Skip(frame)
+		isBottom := f.Bottom != nil && f.Bottom(frame)
+		callee = frame.Function
+		if !drop {
+			if f.MaxDepth > 0 && len(kept) == f.MaxDepth {
+				return Stack{Frames: kept, End: EndDepthLimit}
+			}
+			frame.Guessed, guessed = guessed, false
+			kept = append(kept, *frame)
+		}
+		if isBottom {
+			s.End = EndComplete
+			break
+		}
+	}
+	if guessed && s.End == EndComplete {
+		s.End = EndUnknown
+	}
+	return Stack{Frames: kept, End: s.End}
+}
+
+func (v View) shows(frame *Frame, innermost bool, callee string) bool {
+	switch frame.Kind {
+	case KindTrampoline:
+		// Time spent in a trampoline, or a panic raised by one, is its own and not its caller's.
+		return v == ViewRaw || v == ViewDefault && innermost || raisesGoPanic(callee)
+	case KindGo, KindJIT, KindInterpreted, KindVMNative:
+		return true
+	default:
+		return v != ViewManaged
+	}
+}
+
+func raisesGoPanic(function string) bool {
+	return function == "runtime.gopanic" || function == "runtime.sigpanic" || function == "runtime.panicwrap"
+}

@@ -1,0 +1,145 @@
+package unwind
+
+import (
+	"encoding/binary"
+
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// No frame is this large, so an address this far from the stack pointer is on no stack of ours.
+const maxFrameSize = 1 << 30
+
+// A Cursor is the frame that a walk stands on. It is valid only during the call it is passed to.
+type Cursor struct {
+	// Scratch is zero when a walk starts. A Stepper may keep state in it for later frames.
+	Scratch [2]uint64
+
+	cpu      *CPU
+	snapshot *Snapshot
+	regs     Registers
+	region   Region // the last one read: the next word is nearly always in it too
+	bias     uint64
+	// dropped are the registers that fast steps made unknown and general steps might have kept.
+	dropped      RegSet
+	needsDropped bool
+	failure      stack.End
+}
+
+// PC returns the frame's pc in the target's address space.
+func (c *Cursor) PC() stack.PC { return c.regs.PC }
+
+// Bias returns what loading added to the addresses of the frame's module.
+func (c *Cursor) Bias() uint64 { return c.bias }
+
+// ThreadPointer returns the base of the thread's local storage, or 0 if it was not captured.
+func (c *Cursor) ThreadPointer() uint64 { return c.snapshot.ThreadPointer }
+
+// Reg returns the frame's value of a register, if it is known.
+func (c *Cursor) Reg(reg Reg) (uint64, bool) {
+	value, ok := c.regs.Get(reg)
+	if !ok {
+		c.needsDropped = c.needsDropped || c.dropped.Has(reg)
+		c.failure = stack.EndNoRule
+	}
+	return value, ok
+}
+
+// Word returns the word at addr, if the snapshot holds it.
+func (c *Cursor) Word(addr uint64) (uint64, bool) {
+	data, ok := c.Bytes(addr, c.cpu.WordSize)
+	switch {
+	case !ok:
+		return 0, false
+	case len(data) == 8:
+		return binary.LittleEndian.Uint64(data), true
+	default:
+		return uint64(binary.LittleEndian.Uint32(data)), true
+	}
+}
+
+// Bytes returns the size bytes at addr, if the snapshot holds them.
+func (c *Cursor) Bytes(addr uint64, size int) ([]byte, bool) {
+	if data, ok := c.region.slice(addr, size); ok {
+		return data, true
+	}
+	for i := range c.snapshot.Regions {
+		if data, ok := c.snapshot.Regions[i].slice(addr, size); ok {
+			c.region = c.snapshot.Regions[i]
+			return data, true
+		}
+	}
+	c.failure = c.whyUnreadable(addr)
+	return nil, false
+}
+
+func (r *Region) slice(addr uint64, size int) ([]byte, bool) {
+	offset, length := addr-r.Addr, uint64(len(r.Data))
+	if offset > length || length-offset < uint64(size) {
+		return nil, false
+	}
+	return r.Data[offset : offset+uint64(size)], true
+}
+
+func (c *Cursor) whyUnreadable(addr uint64) stack.End {
+	sp, top := c.regs.values[c.cpu.SP], c.snapshot.StackTop
+	onFirstStack := c.snapshot.Regs.values[c.cpu.SP] <= sp && sp < top
+	if onFirstStack && addr >= top || max(addr, sp)-min(addr, sp) > maxFrameSize {
+		return stack.EndBadAddress
+	}
+	return stack.EndMemoryMissing
+}
+
+// Apply computes the caller's registers by a rule's recipes. It returns 0, or why it cannot.
+func (c *Cursor) Apply(rule *Rule, caller *Registers) stack.End {
+	cfa, ok := c.eval(&rule.CFA, 0)
+	if !ok {
+		return c.failure
+	}
+	pc, ok := c.eval(&rule.Return, cfa)
+	if !ok {
+		return c.failure
+	}
+	caller.values = c.regs.values
+	caller.known = c.regs.known & c.cpu.CalleeSaved &^ rule.Lost
+	caller.Set(c.cpu.SP, cfa)
+	// A register that cannot be restored matters only if a later rule asks for it.
+	neededDropped := c.needsDropped
+	for i := range rule.Saved {
+		saved := &rule.Saved[i]
+		if value, ok := c.eval(&saved.Recipe, cfa); ok {
+			caller.Set(saved.Reg, value)
+		} else if !saved.Popped {
+			caller.known &^= 1 << saved.Reg
+		}
+	}
+	if _, ok := caller.Get(c.cpu.SP); !ok {
+		return c.failure
+	}
+	c.needsDropped = neededDropped
+	caller.PC = stack.ReturnAddress(pc &^ c.cpu.NonAddressBits)
+	if rule.Interrupted {
+		caller.PC = stack.ExactPC(caller.PC.Addr())
+	}
+	return 0
+}
+
+func (c *Cursor) eval(r *Recipe, cfa uint64) (value uint64, ok bool) {
+	c.failure = stack.EndNoRule
+	switch r.base {
+	case baseCFA:
+		value, ok = cfa, true
+	case baseRegister:
+		value, ok = c.Reg(r.reg)
+	case baseExpression:
+		value, ok = r.expr.Eval(c, cfa)
+	case baseNone:
+	}
+	value += uint64(r.offset)
+	if c.cpu.WordSize == 4 {
+		value = uint64(uint32(value))
+	}
+	if ok && r.load {
+		return c.Word(value)
+	}
+	return value, ok
+}

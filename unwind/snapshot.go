@@ -1,0 +1,80 @@
+package unwind
+
+import "github.com/truestack-dev/truestack/stack"
+
+// A Reg is a general-purpose register, by its DWARF number.
+type Reg uint8
+
+// NumRegs is how many registers a walk can track.
+const NumRegs = 32
+
+// A RegSet is a set of registers.
+type RegSet uint32
+
+// RegSetOf returns the set that holds the given registers.
+func RegSetOf(regs ...Reg) RegSet {
+	var set RegSet
+	for _, reg := range regs {
+		set |= 1 << reg
+	}
+	return set
+}
+
+// Has reports whether reg is in the set.
+func (s RegSet) Has(reg Reg) bool { return s&(1<<reg) != 0 }
+
+// Registers is the state of one frame. Each register is known or unknown, and starts unknown.
+type Registers struct {
+	PC     stack.PC
+	known  RegSet
+	values [NumRegs]uint64
+}
+
+// Get returns a register's value, if it is known.
+func (r *Registers) Get(reg Reg) (uint64, bool) {
+	if !r.known.Has(reg) {
+		return 0, false
+	}
+	return r.values[reg], true
+}
+
+// Set makes a register known. It ignores those that a walk does not track.
+func (r *Registers) Set(reg Reg, value uint64) {
+	if reg < NumRegs {
+		r.values[reg] = value
+		r.known |= 1 << reg
+	}
+}
+
+// A Region is a copy of some of the target's memory.
+type Region struct {
+	Addr uint64
+	Data []byte
+}
+
+// A Snapshot is a thread at one instant: all that a walk needs.
+type Snapshot struct {
+	Time uint64 // on the clock of the [Space] that it is walked in
+	Regs Registers
+	// Regions hold the stack, which may have holes, and any other stack that the thread has
+	// switched from. A word that straddles two regions counts as missing.
+	Regions []Region
+	// StackTop is the end of the stack that the stack pointer is in, or 0 if that is not known.
+	// It tells a step that leaves the stack from one that needs bytes that were not copied.
+	StackTop uint64
+	// ThreadPointer is the base of thread-local storage, or 0. Runtimes find their state by it.
+	ThreadPointer uint64
+}
+
+// A CPU is what the walker needs to know of an architecture. Words are little-endian.
+type CPU struct {
+	WordSize int // 4 or 8
+	SP, FP   Reg
+	// CalleeSaved are the registers that keep their value across a call unless a rule says otherwise.
+	CalleeSaved RegSet
+	// NonAddressBits are cleared from return addresses: a signature, or an instruction-set flag.
+	NonAddressBits uint64
+	// AtEntry is the rule before a function's first instruction. It finds the caller after a
+	// call to an address that holds no code.
+	AtEntry Rule
+}

@@ -1,0 +1,214 @@
+// Package unwind turns a [Snapshot] of a thread into a trace of its physical frames.
+//
+// The [Walker] knows no file format, CPU or runtime. It asks the code at each pc for a [Rule] and
+// applies it. A step counts only if it moves up the stack to a return address that lies in known
+// code and follows a call; the stack is never scanned for things that look like addresses.
+package unwind
+
+import (
+	"encoding/binary"
+
+	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+const (
+	// MaxFrames is the most frames that a walk gives.
+	MaxFrames = 1 << 20
+	// Only a step that does not move up the stack can start a loop, so those are counted.
+	maxStackSwitches = 4096
+	// Linux maps nothing below this, so a pc there can only come from a call through a null pointer.
+	lowestCodeAddress = 4096
+)
+
+// A Walker walks stacks of one CPU and caches their rules. Once those are cached it allocates
+// nothing. It is not safe for concurrent use.
+type Walker struct {
+	cpu   *CPU
+	cache *ruleCache
+
+	space    Space
+	code     codemap.Range[*Code] // of the last pc looked up
+	entry    cachedRule           // of the cursor's frame
+	cursor   Cursor
+	caller   Registers
+	switches int
+}
+
+// NewWalker returns a walker for threads of the given CPU.
+func NewWalker(cpu *CPU) *Walker {
+	return &Walker{cpu: cpu, cache: new(ruleCache)}
+}
+
+// Walk replaces trace with the frames of the snapshot, reusing its memory.
+func (w *Walker) Walk(space Space, snapshot *Snapshot, trace *stack.Trace) {
+	w.space = space
+	w.walk(snapshot, trace, true)
+	if w.cursor.needsDropped {
+		w.walk(snapshot, trace, false)
+	}
+	w.space, w.cursor.snapshot, w.cursor.region = nil, nil, Region{}
+}
+
+func (w *Walker) walk(snapshot *Snapshot, trace *stack.Trace, fast bool) {
+	c := &w.cursor
+	*c = Cursor{cpu: w.cpu, snapshot: snapshot, regs: snapshot.Regs}
+	w.code, w.switches = codemap.Range[*Code]{}, 0
+	trace.Locations = trace.Locations[:0]
+	w.enter(trace, w.resolve(c.regs.PC), stack.ViaRegisters)
+	for trace.End = 0; trace.End == 0; {
+		if fast {
+			w.runFast(trace)
+		}
+		trace.End = w.step(trace)
+	}
+}
+
+// resolve returns the rule at pc and leaves its code in w.code, or returns nil if there is no code.
+func (w *Walker) resolve(pc stack.PC) *cachedRule {
+	if !w.code.Contains(pc.Lookup()) {
+		var ok bool
+		if w.code, ok = w.space.Lookup(pc.Lookup(), w.cursor.snapshot.Time); !ok {
+			w.code = codemap.Range[*Code]{}
+			return nil
+		}
+	}
+	return w.cache.find(w.cpu, w.code.Code, pc.Addr()-w.code.Bias, pc.IsReturn())
+}
+
+// enter records the cursor's frame, whose rule has just been resolved.
+func (w *Walker) enter(trace *stack.Trace, entry *cachedRule, via stack.Via) {
+	location := stack.Location{PC: w.cursor.regs.PC, Via: via}
+	if entry == nil {
+		// Code that we were not told of looks the same as a wild call, and may have built a frame.
+		w.entry = cachedRule{rule: &w.cpu.AtEntry, via: stack.ViaGuess}
+		if location.PC.Addr() < lowestCodeAddress {
+			w.entry.via = stack.ViaAnalysis
+		}
+	} else {
+		w.entry = *entry
+		location.Module, location.Bias, location.Kind = w.code.Code.module, w.code.Bias, entry.kind
+		if entry.planted {
+			location.PC = stack.ExactPC(location.PC.Addr())
+		}
+	}
+	w.cursor.bias = location.Bias
+	trace.Locations = append(trace.Locations, location)
+}
+
+// runFast takes common steps, which need only the stack and frame pointers, for as long as they
+// succeed within one region. It leaves anything else, failures included, to step.
+func (w *Walker) runFast(trace *stack.Trace) {
+	c, cpu := &w.cursor, w.cpu
+	sp, spKnown := c.regs.Get(cpu.SP)
+	if w.entry.form == formGeneral || !spKnown {
+		return
+	}
+	if _, ok := c.Bytes(sp, 8); !ok {
+		return
+	}
+	fp, fpKnown := c.regs.Get(cpu.FP)
+	data, base, lastWord := c.region.Data, c.region.Addr, uint64(len(c.region.Data)-8)
+	locations, entry := trace.Locations, &w.entry
+	for entry.form != formGeneral && len(locations) < MaxFrames {
+		cfa := sp
+		if entry.form == formFromFP {
+			if cfa = fp; !fpKnown {
+				break
+			}
+		}
+		cfa += uint64(entry.cfa)
+		raSlot, fpSlot := cfa+uint64(entry.ra)-base, cfa+uint64(entry.fp)-base
+		if cfa <= sp || raSlot > lastWord || entry.fpState == fpSaved && fpSlot > lastWord {
+			break
+		}
+		pc := stack.ReturnAddress(binary.LittleEndian.Uint64(data[raSlot:]) &^ cpu.NonAddressBits)
+		// Resolving may evict the entry, so the frame's own copy is made first.
+		w.entry = *entry
+		entry = &w.entry
+		next := w.resolve(pc)
+		if next == nil || next.noCall || next.planted {
+			break
+		}
+		if entry.fpState == fpSaved {
+			fp, fpKnown = binary.LittleEndian.Uint64(data[fpSlot:]), true
+		} else if entry.fpState == fpLost {
+			fpKnown = false
+		}
+		locations = append(locations, stack.Location{
+			Module: w.code.Code.module, PC: pc, Bias: w.code.Bias, Kind: next.kind, Via: entry.via,
+		})
+		sp, entry = cfa, next
+	}
+	if len(locations) == len(trace.Locations) {
+		return
+	}
+	trace.Locations, w.entry = locations, *entry
+	last := &locations[len(locations)-1]
+	c.regs.PC, c.bias = last.PC, last.Bias
+	c.regs.known, c.dropped = 0, cpu.CalleeSaved
+	c.regs.Set(cpu.SP, sp)
+	if fpKnown {
+		c.regs.Set(cpu.FP, fp)
+	}
+}
+
+// step moves to the caller by the general path. It returns 0, or why the walk ends here.
+func (w *Walker) step(trace *stack.Trace) stack.End {
+	rule, via := w.entry.rule, w.entry.via
+	if rule.End != 0 {
+		return rule.End
+	}
+	next, end := w.tryRule(rule)
+	if (end == stack.EndBadAddress || end == stack.EndNoRule) && rule.Fallback != nil && !w.cursor.needsDropped {
+		if second := rule.Fallback(); second != nil {
+			if second.End != 0 {
+				return second.End
+			}
+			if entry, secondEnd := w.tryRule(second); secondEnd == 0 {
+				next, end, via = entry, 0, second.Via
+			}
+		}
+	}
+	switch {
+	case end != 0 && via == stack.ViaGuess:
+		// A guess that fails says nothing about the stack, only that there was nothing better.
+		return stack.EndNoRule
+	case end != 0:
+		return end
+	case len(trace.Locations) >= MaxFrames:
+		return stack.EndDepthLimit
+	}
+	w.cursor.regs = w.caller
+	w.enter(trace, next, via)
+	return 0
+}
+
+// tryRule leaves the caller that a rule finds in w.caller and, if it is a real one, returns its rule.
+func (w *Walker) tryRule(rule *Rule) (*cachedRule, stack.End) {
+	c, caller := &w.cursor, &w.caller
+	var end stack.End
+	if rule.Stepper != nil {
+		caller.known = 0
+		end = rule.Stepper.Step(c, caller)
+	} else {
+		end = c.Apply(rule, caller)
+	}
+	if end != 0 {
+		return nil, end
+	}
+	sp, _ := c.regs.Get(w.cpu.SP)
+	if callerSP, _ := caller.Get(w.cpu.SP); callerSP <= sp {
+		// A frame can be empty only while its return address is still in a register.
+		frameless := callerSP == sp && !rule.Return.load && !c.regs.PC.IsReturn()
+		if w.switches++; w.switches > maxStackSwitches || !frameless && !rule.SwitchesStack {
+			return nil, stack.EndBadAddress
+		}
+	}
+	next := w.resolve(caller.PC)
+	// An interrupted frame is real wherever it was: a signal is how a wild call ends.
+	if next == nil && !rule.Interrupted || next != nil && next.noCall {
+		return nil, stack.EndBadAddress
+	}
+	return next, 0
+}
