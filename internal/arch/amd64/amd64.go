@@ -1,0 +1,73 @@
+// Package amd64 describes x86-64 with the System V calling convention.
+package amd64
+
+import (
+	"debug/elf"
+
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// The registers, in DWARF's order.
+const (
+	RAX unwind.Reg = iota
+	RDX
+	RCX
+	RBX
+	RSI
+	RDI
+	RBP
+	RSP
+	R8
+	R9
+	R10
+	R11
+	R12
+	R13
+	R14
+	R15
+)
+
+// CPU implements arch.CPU.
+type CPU struct{}
+
+var layout = unwind.CPU{
+	WordSize:    8,
+	SP:          RSP,
+	FP:          RBP,
+	CalleeSaved: unwind.RegSetOf(RBX, RBP, R12, R13, R14, R15),
+	AtEntry:     unwind.Rule{CFA: unwind.FromRegister(RSP, 8), Return: unwind.FromCFA(-8).Load()},
+}
+
+var chainGuess = unwind.Rule{
+	Via:    stack.ViaGuess,
+	CFA:    unwind.FromRegister(RBP, 16),
+	Return: unwind.FromCFA(-8).Load(),
+	Saved:  []unwind.Saved{{Reg: RBP, Recipe: unwind.FromCFA(-16).Load()}},
+	Lost:   layout.CalleeSaved,
+}
+
+// Machine implements arch.CPU.
+func (CPU) Machine() elf.Machine { return elf.EM_X86_64 }
+
+// Layout implements arch.CPU.
+func (CPU) Layout() *unwind.CPU { return &layout }
+
+// ChainGuess implements arch.CPU.
+func (CPU) ChainGuess() *unwind.Rule { return &chainGuess }
+
+// ptRegsOrder is the start of the kernel's struct pt_regs and of struct user_regs_struct.
+var ptRegsOrder = [...]unwind.Reg{R15, R14, R13, R12, RBP, RBX, R11, R10, R9, R8, RAX, RCX, RDX, RSI, RDI}
+
+// PtRegsWords is the length of the kernel's struct pt_regs.
+const PtRegsWords = 21
+
+// FromPtRegs reads the kernel's struct pt_regs, which is also how ptrace and core files begin theirs.
+func FromPtRegs(words *[PtRegsWords]uint64, regs *unwind.Registers) {
+	const ip, sp = 16, 19
+	for i, reg := range ptRegsOrder {
+		regs.Set(reg, words[i])
+	}
+	regs.Set(RSP, words[sp])
+	regs.PC = stack.ExactPC(words[ip])
+}

@@ -1,0 +1,28 @@
+// Package arch is what truestack needs from a CPU. Each CPU has a folder below this one.
+package arch
+
+import (
+	"debug/elf"
+
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// Text gives the bytes of a module by its own addresses. An *elf.File is one.
+type Text interface {
+	// Loaded returns a run of bytes that holds addr and the address of the first, or none.
+	Loaded(addr uint64) (data []byte, start uint64)
+}
+
+// A CPU describes one architecture. The rules that it returns are shared and must not be changed.
+type CPU interface {
+	Machine() elf.Machine
+	// Layout describes the registers to the walker.
+	Layout() *unwind.CPU
+	// FollowsCall reports whether a call instruction ends at addr. It is true if the bytes cannot be had.
+	FollowsCall(text Text, addr uint64) bool
+	// Planted returns the rule for code at addr that the kernel or the C library makes a function
+	// return to without a call, such as a signal restorer, or nil.
+	Planted(text Text, addr uint64) *unwind.Rule
+	// ChainGuess is the step along the frame-pointer chain, with nothing to confirm it.
+	ChainGuess() *unwind.Rule
+}

@@ -1,0 +1,65 @@
+// Package cli is the command line. Each command has one file: flags in, one call down, errors out.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/truestack-dev/truestack/internal/output/terminal"
+)
+
+// The exit statuses that every command shares.
+const (
+	statusFailure = 1
+	statusUsage   = 2
+)
+
+// A usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// An exitStatus ends the program with that status and no message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func commands() []*cobra.Command {
+	return []*cobra.Command{}
+}
+
+// Main runs the command line, whose first argument is the program's name, and returns its status.
+func Main(args []string) int {
+	started := false
+	root := &cobra.Command{
+		Use:           "truestack",
+		Short:         "A stack unwinder, symbolizer and profiler: a stack is right, or it says where it stops being right",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		// Cobra has checked the flags and arguments by now, so later errors are not about usage.
+		PersistentPreRun: func(*cobra.Command, []string) { started = true },
+	}
+	root.AddCommand(commands()...)
+	root.SetArgs(args[1:])
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if _, ok := errors.AsType[usageError](err); ok || !started {
+		warnf("%v (see '%s --help')", err, cmd.CommandPath())
+		return statusUsage
+	}
+	warnf("%v", err)
+	return statusFailure
+}
+
+// warnf writes one line to standard error.
+func warnf(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "truestack:", terminal.Text(fmt.Sprintf(format, args...)))
+}

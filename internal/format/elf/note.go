@@ -1,0 +1,65 @@
+package elf
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/hex"
+	"iter"
+
+	"github.com/truestack-dev/truestack/internal/format/wire"
+)
+
+// A Note is one entry of a note segment or section.
+type Note struct {
+	Owner string
+	Type  uint32
+	Data  []byte
+}
+
+// Notes yields the notes of the note segments, then those of the note sections. One that is in
+// both is yielded twice.
+func (f *File) Notes() iter.Seq[Note] {
+	return func(yield func(Note) bool) {
+		for i := range f.Segments {
+			if s := &f.Segments[i]; s.Type == elf.PT_NOTE && !yieldNotes(f.SegmentData(s), s.Align == 8, yield) {
+				return
+			}
+		}
+		for i := range f.Sections {
+			if s := &f.Sections[i]; s.Type == elf.SHT_NOTE && f.Type != elf.ET_CORE && !yieldNotes(f.RawData(s), false, yield) {
+				return
+			}
+		}
+	}
+}
+
+func yieldNotes(data []byte, wideAlignment bool, yield func(Note) bool) bool {
+	mask := uint64(3)
+	if wideAlignment {
+		mask = 7
+	}
+	for r := wire.NewReader(data); r.Len() > 0; r.Skip(-r.Pos() & mask) {
+		ownerSize, dataSize, kind := r.U32(), r.U32(), r.U32()
+		owner := r.Bytes(uint64(ownerSize))
+		r.Skip(-r.Pos() & mask)
+		note := Note{Owner: string(bytes.TrimRight(owner, "\x00")), Type: kind, Data: r.Bytes(uint64(dataSize))}
+		if r.Failed() {
+			break
+		}
+		if !yield(note) {
+			return false
+		}
+	}
+	return true
+}
+
+// BuildID returns the GNU build ID in lower-case hex, or "".
+func (f *File) BuildID() string {
+	const noteBuildID, longestID = 3, 64
+	for note := range f.Notes() {
+		if note.Owner == "GNU" && note.Type == noteBuildID && len(note.Data) <= longestID {
+			return hex.EncodeToString(note.Data)
+		}
+	}
+	return ""
+}

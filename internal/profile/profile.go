@@ -1,0 +1,103 @@
+// Package profile interns traces and sums samples. Its Profile is all that an output sees.
+package profile
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// A Profile is samples summed by thread and stack, unfiltered.
+type Profile struct {
+	Title    string // what was recorded, such as the command line
+	Event    string // what a sample's Value measures, such as "cpu"
+	Unit     string // of Value and Period, such as "nanoseconds"
+	Period   int64
+	Start    time.Time
+	Duration time.Duration
+	Lost     uint64 // samples that were taken but never arrived
+
+	Locations []Location
+	Nodes     []Node
+	Threads   []Thread
+	Samples   []Sample
+}
+
+// A Location is a distinct physical frame. Its PC is the module's own address and its Bias is 0,
+// so that processes share it.
+type Location struct {
+	stack.Location
+	Symbols []stack.Symbol // innermost first; empty until the profile is symbolized
+}
+
+// A NodeID is an index into Profile.Nodes, or NoNode.
+type NodeID int32
+
+// NoNode is the caller of an outermost frame, and the leaf of an empty stack.
+const NoNode NodeID = -1
+
+// A Node is a location under a caller. Stacks share their callers' nodes, so a deep stack that
+// differs from another only in its leaf costs one node. A caller comes before its callees.
+type Node struct {
+	Caller   NodeID
+	Location int32 // index into Profile.Locations
+}
+
+// A StackID identifies a distinct trace.
+type StackID struct {
+	Leaf NodeID
+	End  stack.End
+}
+
+// A Thread is who a sample was taken from. A thread that changes its name becomes another Thread.
+type Thread struct {
+	PID, TID int
+	Name     string
+	Process  string // the name of the process's main thread
+}
+
+// A Sample is the sum of all samples with one thread and stack.
+type Sample struct {
+	Thread int32 // index into Profile.Threads
+	Stack  StackID
+	Count  int64
+	Value  int64
+}
+
+// Stack returns the logical frames of a stack, after the filter. It reuses the memory of scratch.
+func (p *Profile) Stack(id StackID, filter stack.Filter, scratch []stack.Frame) stack.Stack {
+	frames := scratch[:0]
+	for node := id.Leaf; node != NoNode; node = p.Nodes[node].Caller {
+		location := &p.Locations[p.Nodes[node].Location]
+		frames = location.AppendFrames(frames, location.Symbols)
+	}
+	return filter.Apply(stack.Stack{Frames: frames, End: id.End})
+}
+
+// Total returns the number of samples and the sum of their values.
+func (p *Profile) Total() (count, value int64) {
+	for i := range p.Samples {
+		count += p.Samples[i].Count
+		value += p.Samples[i].Value
+	}
+	return count, value
+}
+
+// Check reports the first reference that leads nowhere.
+func (p *Profile) Check() error {
+	for i, node := range p.Nodes {
+		if node.Caller < NoNode || int(node.Caller) >= i || uint(node.Location) >= uint(len(p.Locations)) {
+			return fmt.Errorf("node %d refers to a missing caller or location", i)
+		}
+	}
+	for i, s := range p.Samples {
+		if uint(s.Thread) >= uint(len(p.Threads)) || s.Stack.Leaf < NoNode || int(s.Stack.Leaf) >= len(p.Nodes) {
+			return fmt.Errorf("sample %d refers to a missing thread or stack", i)
+		}
+		if s.Stack.End == 0 {
+			return fmt.Errorf("sample %d has no end reason", i)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+package testprog
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+)
+
+var scratchDir string
+
+// Main runs a package's tests with an empty cache folder, and removes what [Truestack] built.
+// Call it from TestMain.
+func Main(m *testing.M) {
+	dir, err := os.MkdirTemp("", "truestack-test-")
+	if err == nil {
+		err = os.Chmod(dir, 0o755)
+	}
+	if err == nil {
+		err = os.Setenv("TRUESTACK_CACHE", filepath.Join(dir, "cache"))
+	}
+	if err == nil {
+		err = os.Unsetenv("DEBUGINFOD_URLS")
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	scratchDir = dir
+	status := m.Run()
+	_ = os.RemoveAll(dir)
+	os.Exit(status)
+}
+
+var buildBinary = sync.OnceValues(func() (string, error) {
+	path := filepath.Join(scratchDir, "truestack")
+	cmd := exec.Command("go", "build", "-o", path, "./cmd/truestack")
+	cmd.Dir, cmd.Env = Root(), append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building truestack: %w\n%s", err, out)
+	}
+	return path, nil
+})
+
+// Truestack returns the path of the truestack binary, which is built once for each test package.
+func Truestack(t testing.TB) string {
+	t.Helper()
+	if scratchDir == "" {
+		t.Fatal("testprog.Truestack needs testprog.Main")
+	}
+	path, err := buildBinary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}

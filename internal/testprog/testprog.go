@@ -1,0 +1,118 @@
+// Package testprog builds and runs the programs that tests need.
+package testprog
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// Need returns the path of a tool. If it is missing the test is skipped, or fails under CI=true.
+func Need(t testing.TB, tool string) string {
+	t.Helper()
+	path, err := exec.LookPath(tool)
+	if err != nil {
+		Missing(t, tool+" is not installed")
+	}
+	return path
+}
+
+// NeedRoot is like Need, for privilege.
+func NeedRoot(t testing.TB) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		Missing(t, "this test must run as root")
+	}
+}
+
+// Missing skips the test for want of something that "make test" provides, or fails it under CI=true.
+func Missing(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
+}
+
+// Root returns the top folder of the source tree.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Testdata returns a path under the top-level testdata folder.
+func Testdata(elem ...string) string {
+	return filepath.Join(append([]string{Root(), "testdata"}, elem...)...)
+}
+
+// TempDir is like t.TempDir, but any user can read it and run programs from it.
+func TempDir(t testing.TB) string {
+	t.Helper()
+	dir := t.TempDir()
+	for _, path := range []string{dir, filepath.Dir(dir)} {
+		if err := os.Chmod(path, 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+// Run runs a tool in dir and returns its standard output. The test fails if the tool does.
+func Run(t testing.TB, dir, tool string, args ...string) string {
+	t.Helper()
+	cmd := exec.Command(Need(t, tool), args...)
+	cmd.Dir = dir
+	return Output(t, cmd)
+}
+
+// Output runs cmd and returns its standard output. The test fails if the command does.
+func Output(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%v: %v\n%s%s", cmd.Args, err, out, &stderr)
+	}
+	return string(out)
+}
+
+// Compile runs a compiler that takes "-o FILE" after the given arguments, and returns that file.
+func Compile(t testing.TB, compiler string, args ...string) string {
+	t.Helper()
+	out := filepath.Join(TempDir(t), "prog")
+	Run(t, "", compiler, append(args[:len(args):len(args)], "-o", out)...)
+	return out
+}
+
+// Case builds one of the programs in testdata/cases and returns its path.
+func Case(t testing.TB, name string) string {
+	t.Helper()
+	out := TempDir(t)
+	script, err := os.ReadFile(Testdata("cases", name, "build.sh"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, tool := range []string{"gcc", "clang-19", "ld.lld-19", "musl-gcc", "dwz", "objcopy", "xz", "rustc"} {
+		if bytes.Contains(script, []byte(tool+" ")) || bytes.Contains(script, []byte(tool+")")) {
+			Need(t, tool)
+		}
+	}
+	Run(t, Testdata("cases", name), "sh", "build.sh", out)
+	return filepath.Join(out, "prog")
+}
+
+// Start starts cmd and kills it when the test ends.
+func Start(t testing.TB, cmd *exec.Cmd) {
+	t.Helper()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+}
