@@ -1,0 +1,163 @@
+// Package logical gives a profile's filtered stacks as lists of numbers. A profile has millions of
+// frames but few distinct ones, so an output can do its string work once for each of those.
+package logical
+
+import (
+	"slices"
+
+	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// A FrameID numbers a distinct logical frame: one symbol of one location.
+type FrameID int32
+
+// A Call is a frame in a stack.
+type Call struct {
+	Frame   FrameID
+	Guessed bool // frames may be missing between this frame and its callee
+}
+
+// Stacks applies one filter to the stacks of one profile.
+type Stacks struct {
+	profile  *profile.Profile
+	first    []FrameID // by location: its innermost frame; one more entry ends the last location
+	location []int32   // by frame
+	traits   []traits  // by frame
+	filter   stack.Filter
+
+	calls            []Call
+	frames, expanded []stack.Frame
+}
+
+type traits uint8
+
+const (
+	guessed traits = 1 << iota
+	skipped
+	hidden
+	bottom
+	outOfView // in some positions at least
+)
+
+// New asks the filter's predicates about each distinct frame, once.
+func New(p *profile.Profile, filter stack.Filter) *Stacks {
+	count := 0
+	for i := range p.Locations {
+		count += max(1, len(p.Locations[i].Symbols))
+	}
+	s := &Stacks{
+		profile:  p,
+		first:    make([]FrameID, 1, len(p.Locations)+1),
+		location: make([]int32, 0, count),
+		traits:   make([]traits, 0, count),
+	}
+	viewHides := viewHider(filter.View)
+	for i := range p.Locations {
+		frames := s.expand(int32(i))
+		for j := range frames {
+			frame := &frames[j]
+			s.location = append(s.location, int32(i))
+			s.traits = append(s.traits, guessed.when(frame.Guessed)|outOfView.when(viewHides(frame.Kind))|
+				skipped.when(holds(filter.Skip, frame))|hidden.when(holds(filter.Hide, frame))|bottom.when(holds(filter.Bottom, frame)))
+		}
+		s.first = append(s.first, FrameID(len(s.traits)))
+	}
+	// The frames that this filter sees carry their FrameID as the token.
+	has := func(trait traits) func(*stack.Frame) bool {
+		return func(frame *stack.Frame) bool { return s.traits[frame.Token]&trait != 0 }
+	}
+	s.filter = filter
+	s.filter.Skip, s.filter.Hide, s.filter.Bottom = has(skipped), has(hidden), has(bottom)
+	return s
+}
+
+func (t traits) when(condition bool) traits {
+	if condition {
+		return t
+	}
+	return 0
+}
+
+func holds(predicate func(*stack.Frame) bool, frame *stack.Frame) bool {
+	return predicate != nil && predicate(frame)
+}
+
+// viewHider learns which kinds a view hides by trying each as an ordinary caller.
+func viewHider(view stack.View) func(stack.Kind) bool {
+	var known, hides [256]bool
+	return func(kind stack.Kind) bool {
+		if !known[kind] {
+			pair := make([]stack.Frame, 2)
+			pair[0].Kind, pair[1].Kind = kind, kind
+			known[kind], hides[kind] = true, stack.Filter{View: view}.Apply(stack.Stack{Frames: pair}).Depth() < 2
+		}
+		return hides[kind]
+	}
+}
+
+func (s *Stacks) expand(location int32) []stack.Frame {
+	l := &s.profile.Locations[location]
+	s.expanded = l.AppendFrames(s.expanded[:0], l.Symbols)
+	return s.expanded
+}
+
+// FrameCount returns the number of distinct frames, which are numbered from 0.
+func (s *Stacks) FrameCount() int { return len(s.traits) }
+
+// Frame returns a frame, which is valid until the next call of any method.
+func (s *Stacks) Frame(id FrameID) *stack.Frame {
+	location := s.location[id]
+	return &s.expand(location)[id-s.first[location]]
+}
+
+// Stack returns what [profile.Profile.Stack] does, but root first. The calls are valid until the
+// next call of Stack.
+func (s *Stacks) Stack(id profile.StackID) ([]Call, stack.End) {
+	calls := s.calls[:0]
+	var all traits
+	for node := id.Leaf; node != profile.NoNode; node = s.profile.Nodes[node].Caller {
+		location := s.profile.Nodes[node].Location
+		for frame := s.first[location]; frame < s.first[location+1]; frame++ {
+			all |= s.traits[frame]
+			calls = append(calls, Call{frame, s.traits[frame]&guessed != 0})
+		}
+	}
+	s.calls = calls
+	// Most stacks have nothing for the filter to act on.
+	if all&^guessed != 0 || s.filter.MaxDepth > 0 && len(calls) > s.filter.MaxDepth {
+		calls, id.End = s.apply(id)
+	}
+	slices.Reverse(calls)
+	return calls, id.End
+}
+
+// apply filters s.calls, which are the frames of id.
+func (s *Stacks) apply(id profile.StackID) ([]Call, stack.End) {
+	s.frames = s.frames[:0]
+	for node := id.Leaf; node != profile.NoNode; node = s.profile.Nodes[node].Caller {
+		l := &s.profile.Locations[s.profile.Nodes[node].Location]
+		s.frames = l.AppendFrames(s.frames, l.Symbols)
+	}
+	for i := range s.frames {
+		s.frames[i].Token = uint64(s.calls[i].Frame)
+	}
+	kept := s.filter.Apply(stack.Stack{Frames: s.frames, End: id.End})
+	calls := s.calls[:len(kept.Frames)]
+	for i := range calls {
+		calls[i] = Call{FrameID(kept.Frames[i].Token), kept.Frames[i].Guessed}
+	}
+	return calls, kept.End
+}
+
+// CountsSamples reports whether outputs with one number to a stack give the number of samples, as
+// is usual for CPU time, and not the sum of their values.
+func CountsSamples(p *profile.Profile) bool { return p.Event == "cpu" || p.Event == "" }
+
+// Weight returns that one number.
+func Weight(p *profile.Profile, sample *profile.Sample) int64 {
+	if CountsSamples(p) {
+		return sample.Count
+	}
+	return sample.Value
+}

@@ -1,0 +1,116 @@
+// Package output lists the formats that a profile can be written in, and writes them to files.
+package output
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/truestack-dev/truestack/internal/atomicfile"
+	"github.com/truestack-dev/truestack/internal/output/folded"
+	"github.com/truestack-dev/truestack/internal/output/pprof"
+	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+type format struct {
+	name, suffix string
+	write        func(io.Writer, *profile.Profile, stack.Filter) error
+}
+
+var formats = []format{
+	{"pprof", ".pb.gz", unfiltered(pprof.Write)},
+	{"folded", ".folded", folded.Write},
+}
+
+func unfiltered(write func(io.Writer, *profile.Profile) error) func(io.Writer, *profile.Profile, stack.Filter) error {
+	return func(w io.Writer, p *profile.Profile, _ stack.Filter) error { return write(w, p) }
+}
+
+// Stdout is the path that stands for standard output.
+const Stdout = "-"
+
+// ErrFormat is matched by the errors of [Plan] that come from not knowing which format to write.
+var ErrFormat = errors.New("unknown output format")
+
+// Formats describes the known formats, as in "pprof (.pb.gz), folded (.folded)".
+func Formats() string {
+	var list []string
+	for _, f := range formats {
+		list = append(list, fmt.Sprintf("%s (%s)", f.name, f.suffix))
+	}
+	return strings.Join(list, ", ")
+}
+
+// A Target is a place to write a profile, and the format to write it in.
+type Target struct {
+	Path   string // as the user gave it
+	format *format
+}
+
+// Plan returns a target for each distinct path, having checked that it can be written. A path's
+// suffix picks its format. The named format, if any, serves [Stdout] and paths with no known suffix.
+func Plan(paths []string, formatName string) ([]Target, error) {
+	fallback := findFormat(func(f format) bool { return strings.EqualFold(f.name, formatName) })
+	if fallback == nil && formatName != "" {
+		return nil, fmt.Errorf("%w %q: use one of %s", ErrFormat, formatName, Formats())
+	}
+	var targets []Target
+	for _, path := range paths {
+		target := Target{path, findFormat(func(f format) bool { return strings.HasSuffix(strings.ToLower(path), f.suffix) })}
+		switch {
+		case target.format != nil:
+		case fallback != nil:
+			target.format = fallback
+		case path == Stdout:
+			return nil, fmt.Errorf("%w for standard output: add --format with one of %s", ErrFormat, Formats())
+		default:
+			return nil, fmt.Errorf("%w for %q: end its name as for one of %s", ErrFormat, path, Formats())
+		}
+		if !slices.Contains(targets, target) {
+			targets = append(targets, target)
+		}
+	}
+	for _, target := range targets {
+		if target.Path != Stdout {
+			if err := atomicfile.Check(target.Path); err != nil {
+				return nil, withRemedy(err)
+			}
+		}
+	}
+	return targets, nil
+}
+
+func findFormat(matches func(format) bool) *format {
+	if i := slices.IndexFunc(formats, matches); i >= 0 {
+		return &formats[i]
+	}
+	return nil
+}
+
+// Write writes the profile, whole or not at all. The saved format, pprof, ignores the filter.
+func (t Target) Write(p *profile.Profile, filter stack.Filter) error {
+	fill := func(w io.Writer) error { return t.format.write(w, p, filter) }
+	if t.Path == Stdout {
+		return fill(os.Stdout)
+	}
+	return withRemedy(atomicfile.Write(t.Path, fill))
+}
+
+func withRemedy(err error) error {
+	remedy := "choose another place with -o"
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, fs.ErrNotExist):
+		remedy = "create its folder, or " + remedy
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		remedy = "free some space, or " + remedy
+	}
+	return fmt.Errorf("%w; %s", err, remedy)
+}

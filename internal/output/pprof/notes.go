@@ -1,0 +1,56 @@
+// Package pprof writes and reads the saved form of a profile, which docs/outputs.md specifies.
+package pprof
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// The keys of a sample's labels.
+const (
+	labelEnd     = "end"
+	labelPID     = "pid"
+	labelTID     = "tid"
+	labelThread  = "thread"
+	labelProcess = "process"
+)
+
+// notesPrefix starts the comment that holds the notes. pprof does not show comments that start with "#".
+const notesPrefix = "#truestack "
+
+// version changes only when a reader of the old one would misread a file.
+const version = 1
+
+// notes are what pprof has no field for.
+type notes struct {
+	Version   int      `json:"version"`
+	Title     string   `json:"title,omitempty"`
+	Lost      uint64   `json:"lost,omitempty"`
+	Traits    []traits `json:"traits"`             // the distinct ones
+	Locations []int    `json:"locations"`          // an index into Traits for each location
+	Wrappers  []uint64 `json:"wrappers,omitempty"` // function IDs
+	Checksum  checksum `json:"checksum"`
+}
+
+// traits are spelled out by name, so that the file does not depend on how Go numbers them.
+type traits struct {
+	Kind    stack.Kind `json:"kind"`
+	Via     stack.Via  `json:"via"`
+	Exact   bool       `json:"exact,omitempty"`
+	Unnamed bool       `json:"unnamed,omitempty"` // the location's one line only spells its address
+}
+
+// A checksum ties the notes to the locations. Tools that rewrite a profile keep its comments but
+// number its locations and functions anew.
+type checksum uint32
+
+func (c *checksum) add(values []uint64, scratch []byte) []byte {
+	scratch = scratch[:0]
+	for _, value := range values {
+		scratch = binary.LittleEndian.AppendUint64(scratch, value)
+	}
+	*c = checksum(crc32.Update(uint32(*c), crc32.IEEETable, scratch))
+	return scratch
+}

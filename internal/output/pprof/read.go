@@ -1,0 +1,151 @@
+package pprof
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	pb "github.com/google/pprof/profile"
+
+	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// ErrForeign is the error for a valid pprof file that is not as [Write] left it.
+var ErrForeign = errors.New("the profile was written or changed by another tool")
+
+// Read reads what [Write] wrote. Modules have no symbol source, and locations no token.
+func Read(r io.Reader) (*profile.Profile, error) {
+	saved, err := pb.Parse(r)
+	if err != nil {
+		return nil, fmt.Errorf("not a whole pprof profile: %w", err)
+	}
+	n, err := readNotes(saved)
+	if err != nil {
+		return nil, err
+	}
+	p := &profile.Profile{
+		Title:     n.Title,
+		Event:     saved.SampleType[1].Type,
+		Unit:      saved.SampleType[1].Unit,
+		Period:    saved.Period,
+		Duration:  time.Duration(saved.DurationNanos),
+		Lost:      n.Lost,
+		Locations: readLocations(saved, n),
+	}
+	if saved.TimeNanos != 0 {
+		p.Start = time.Unix(0, saved.TimeNanos)
+	}
+	if err := readSamples(saved, p); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// readNotes returns the notes, having checked that they describe this very profile.
+func readNotes(saved *pb.Profile) (*notes, error) {
+	var text string
+	for _, comment := range saved.Comments {
+		if rest, ok := strings.CutPrefix(comment, notesPrefix); ok {
+			text = rest
+		}
+	}
+	// A later version may give the other fields other types.
+	var head struct{ Version int }
+	if json.Unmarshal([]byte(text), &head) != nil {
+		return nil, ErrForeign
+	}
+	if head.Version != version {
+		return nil, fmt.Errorf("the profile has format version %d, and this truestack reads version %d; use a newer truestack", head.Version, version)
+	}
+	var n notes
+	if err := json.Unmarshal([]byte(text), &n); err != nil {
+		return nil, fmt.Errorf("cannot read the profile's notes: %w", err)
+	}
+	if len(saved.SampleType) != 2 || len(n.Locations) != len(saved.Location) {
+		return nil, ErrForeign
+	}
+	var sum checksum
+	var summed []uint64
+	var scratch []byte
+	for i, l := range saved.Location {
+		if l.ID != uint64(i+1) || uint(n.Locations[i]) >= uint(len(n.Traits)) {
+			return nil, ErrForeign
+		}
+		summed = append(summed[:0], l.Address)
+		for _, line := range l.Line {
+			summed = append(summed, line.Function.ID)
+		}
+		scratch = sum.add(summed, scratch)
+	}
+	if sum != n.Checksum {
+		return nil, ErrForeign
+	}
+	return &n, nil
+}
+
+func readLocations(saved *pb.Profile, n *notes) []profile.Location {
+	modules := map[*pb.Mapping]*stack.Module{}
+	for _, m := range saved.Mapping {
+		modules[m] = &stack.Module{Path: m.File, BuildID: m.BuildID, Base: m.Start, Size: m.Limit - m.Start}
+	}
+	locations := make([]profile.Location, len(saved.Location))
+	for i, from := range saved.Location {
+		t := n.Traits[n.Locations[i]]
+		l := &locations[i]
+		l.Location = stack.Location{Module: modules[from.Mapping], PC: stack.ReturnAddress(from.Address + 1), Kind: t.Kind, Via: t.Via}
+		if t.Exact {
+			l.PC = stack.ExactPC(from.Address)
+		}
+		if t.Unnamed {
+			continue
+		}
+		for _, line := range from.Line {
+			f := line.Function
+			_, wrapper := slices.BinarySearch(n.Wrappers, f.ID)
+			l.Symbols = append(l.Symbols, stack.Symbol{
+				Function: f.Name, Linkage: f.SystemName, File: f.Filename,
+				Line: int(line.Line), Column: int(line.Column), StartLine: int(f.StartLine), Wrapper: wrapper,
+			})
+		}
+	}
+	return locations
+}
+
+func readSamples(saved *pb.Profile, p *profile.Profile) error {
+	builder := profile.NewBuilder(p)
+	// Builder.Intern would merge locations that differed only in their tokens.
+	nodes := map[profile.Node]profile.NodeID{}
+	for i, s := range saved.Sample {
+		id := profile.StackID{Leaf: profile.NoNode}
+		if err := id.End.UnmarshalText([]byte(first(s.Label[labelEnd]))); err != nil {
+			return fmt.Errorf("sample %d: %w", i, err)
+		}
+		for _, l := range slices.Backward(s.Location) {
+			node := profile.Node{Caller: id.Leaf, Location: int32(l.ID - 1)}
+			var ok bool
+			if id.Leaf, ok = nodes[node]; !ok {
+				id.Leaf = profile.NodeID(len(p.Nodes))
+				nodes[node] = id.Leaf
+				p.Nodes = append(p.Nodes, node)
+			}
+		}
+		thread := builder.Thread(profile.Thread{
+			PID: int(first(s.NumLabel[labelPID])), TID: int(first(s.NumLabel[labelTID])),
+			Name: first(s.Label[labelThread]), Process: first(s.Label[labelProcess]),
+		})
+		builder.Add(profile.Sample{Thread: thread, Stack: id, Count: s.Value[0], Value: s.Value[1]})
+	}
+	return nil
+}
+
+func first[T any](values []T) (value T) {
+	if len(values) > 0 {
+		value = values[0]
+	}
+	return value
+}

@@ -1,0 +1,208 @@
+package pprof
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/truestack-dev/truestack/internal/output/terminal"
+	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// Write writes the whole profile, compressed.
+func Write(w io.Writer, p *profile.Profile) error {
+	file := bufio.NewWriterSize(w, 32<<10) // the compressor writes a few hundred bytes at a time
+	zipped, err := gzip.NewWriterLevel(file, gzip.BestSpeed)
+	if err != nil {
+		return err
+	}
+	e := encoder{
+		out:       bufio.NewWriterSize(zipped, 32<<10),
+		strings:   map[string]uint64{},
+		mappings:  map[*stack.Module]uint64{nil: 0},
+		functions: map[function]uint64{},
+		notes:     notes{Version: version, Title: validText(p.Title), Lost: p.Lost, Traits: []traits{}},
+	}
+	e.stringID("") // the format wants it first
+	e.header(p)
+	e.locations(p)
+	e.samples(p)
+	text, err := json.Marshal(e.notes)
+	if err != nil {
+		return err
+	}
+	e.emitNumber(profileComment, e.stringID(notesPrefix+string(text)))
+	return cmp.Or(e.out.Flush(), zipped.Close(), file.Flush())
+}
+
+// An encoder streams a profile. Repeated fields may be interleaved, so each string, mapping and
+// function goes out when it is first needed. Its writer keeps the first error for Flush.
+type encoder struct {
+	out       *bufio.Writer
+	strings   map[string]uint64
+	mappings  map[*stack.Module]uint64
+	functions map[function]uint64
+	notes     notes
+}
+
+type function struct {
+	name, linkage, file uint32
+	startLine           int32
+	wrapper             bool
+}
+
+func (e *encoder) emit(field int, m message) {
+	_, _ = e.out.Write(message(e.out.AvailableBuffer()).nested(field, m))
+}
+
+func (e *encoder) emitNumber(field int, value uint64) {
+	_, _ = e.out.Write(message(e.out.AvailableBuffer()).number(field, value))
+}
+
+func (e *encoder) stringID(s string) uint64 {
+	id, ok := e.strings[s]
+	if !ok {
+		id = uint64(len(e.strings))
+		e.strings[s] = id
+		_, _ = e.out.Write(message(e.out.AvailableBuffer()).text(profileString, validText(s)))
+	}
+	return id
+}
+
+// validText spells out invalid UTF-8, for which strict readers refuse a whole file.
+func validText(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	return terminal.Text(s)
+}
+
+func (e *encoder) header(p *profile.Profile) {
+	valueType := func(name, unit string) message {
+		return message{}.number(valueTypeName, e.stringID(name)).number(valueTypeUnit, e.stringID(unit))
+	}
+	e.emit(profileSampleType, valueType("samples", "count"))
+	e.emit(profileSampleType, valueType(p.Event, p.Unit))
+	e.emit(profilePeriodType, valueType(p.Event, p.Unit))
+	e.emitNumber(profilePeriod, uint64(p.Period))
+	e.emitNumber(profileDuration, uint64(p.Duration))
+	if !p.Start.IsZero() {
+		e.emitNumber(profileTime, uint64(p.Start.UnixNano()))
+	}
+	e.emitNumber(profileComment, e.stringID(terminal.Text(p.Title)))
+
+	// pprof takes the first mapping for the program.
+	for i := range p.Locations {
+		if m := p.Locations[i].Module; m != nil && path.IsAbs(m.Path) && !strings.Contains(path.Base(m.Path), ".so") {
+			e.mappingID(m)
+			break
+		}
+	}
+}
+
+func (e *encoder) mappingID(m *stack.Module) uint64 {
+	id, ok := e.mappings[m]
+	if !ok {
+		id = uint64(len(e.mappings))
+		e.mappings[m] = id
+		// The flags keep pprof from naming addresses itself: it would take them for file offsets.
+		e.emit(profileMapping, message{}.number(mappingID, id).
+			number(mappingStart, m.Base).number(mappingLimit, m.Base+m.Size).
+			number(mappingFile, e.stringID(m.Path)).number(mappingBuildID, e.stringID(m.BuildID)).
+			number(mappingHasFunctions, 1).number(mappingHasFiles, 1).number(mappingHasLines, 1).number(mappingHasInlines, 1))
+	}
+	return id
+}
+
+func (e *encoder) functionID(s *stack.Symbol) uint64 {
+	f := function{uint32(e.stringID(s.Function)), 0, uint32(e.stringID(s.File)), int32(s.StartLine), s.Wrapper}
+	if s.Linkage != "" {
+		f.linkage = uint32(e.stringID(s.Linkage))
+	}
+	id, ok := e.functions[f]
+	if !ok {
+		id = uint64(len(e.functions) + 1)
+		e.functions[f] = id
+		e.emit(profileFunction, make(message, 0, 64).number(functionID, id).
+			number(functionName, uint64(f.name)).number(functionLinkage, uint64(f.linkage)).
+			number(functionFile, uint64(f.file)).number(functionStartLine, uint64(f.startLine)))
+		if s.Wrapper {
+			e.notes.Wrappers = append(e.notes.Wrappers, id)
+		}
+	}
+	return id
+}
+
+func (e *encoder) locations(p *profile.Profile) {
+	e.notes.Locations = make([]int, len(p.Locations))
+	var m, line message
+	var summed []uint64
+	for i := range p.Locations {
+		l := &p.Locations[i]
+		symbols := l.Symbols
+		if len(symbols) == 0 {
+			// Without a line, pprof would show all of a module's unnamed code as one function.
+			frame := stack.Frame{Location: l.Location}
+			symbols = []stack.Symbol{{Function: frame.Name()}}
+		}
+		address := l.ModulePC().Lookup()
+		summed = append(summed[:0], address)
+		m = m[:0].number(locationID, uint64(i+1)).number(locationMapping, e.mappingID(l.Module)).number(locationAddress, address)
+		for j := range symbols {
+			s := &symbols[j]
+			id := e.functionID(s)
+			summed = append(summed, id)
+			line = line[:0].number(lineFunction, id).number(lineNumber, uint64(s.Line)).number(lineColumn, uint64(s.Column))
+			m = m.nested(locationLine, line)
+		}
+		e.emit(profileLocation, m)
+		line = e.notes.Checksum.add(summed, line)
+
+		t := traits{Kind: l.Kind, Via: l.Via, Exact: !l.PC.IsReturn(), Unnamed: len(l.Symbols) == 0}
+		if e.notes.Locations[i] = slices.Index(e.notes.Traits, t); e.notes.Locations[i] < 0 {
+			e.notes.Locations[i] = len(e.notes.Traits)
+			e.notes.Traits = append(e.notes.Traits, t)
+		}
+	}
+}
+
+func (e *encoder) samples(p *profile.Profile) {
+	threadLabels := make([]message, len(p.Threads))
+	for i, t := range p.Threads {
+		threadLabels[i] = slices.Concat(
+			e.label(labelPID, labelNumber, uint64(t.PID)), e.label(labelTID, labelNumber, uint64(t.TID)),
+			e.label(labelThread, labelText, e.stringID(t.Name)), e.label(labelProcess, labelText, e.stringID(t.Process)))
+	}
+	endLabels := map[stack.End]message{}
+	var m, packed message
+	for _, s := range p.Samples {
+		packed = packed[:0]
+		for node := s.Stack.Leaf; node != profile.NoNode; node = p.Nodes[node].Caller {
+			packed = binary.AppendUvarint(packed, uint64(p.Nodes[node].Location)+1)
+		}
+		m = m[:0].nested(sampleLocations, packed)
+		packed = binary.AppendUvarint(binary.AppendUvarint(packed[:0], uint64(s.Count)), uint64(s.Value))
+		if endLabels[s.Stack.End] == nil {
+			endLabels[s.Stack.End] = e.label(labelEnd, labelText, e.stringID(s.Stack.End.String()))
+		}
+		m = append(append(m.nested(sampleValues, packed), endLabels[s.Stack.End]...), threadLabels[s.Thread]...)
+		e.emit(profileSample, m)
+	}
+}
+
+// label returns a field of a sample, or nothing for a value that is zero or empty.
+func (e *encoder) label(key string, field int, value uint64) message {
+	if value == 0 {
+		return nil
+	}
+	return message{}.nested(sampleLabel, message{}.number(labelKey, e.stringID(key)).number(field, value))
+}
