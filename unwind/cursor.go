@@ -31,8 +31,8 @@ func (c *Cursor) PC() stack.PC { return c.regs.PC }
 // Bias returns what loading added to the addresses of the frame's module.
 func (c *Cursor) Bias() uint64 { return c.bias }
 
-// ThreadPointer returns the base of the thread's local storage, or 0 if it was not captured.
-func (c *Cursor) ThreadPointer() uint64 { return c.snapshot.ThreadPointer }
+// RuntimeThread returns the snapshot's RuntimeThread.
+func (c *Cursor) RuntimeThread() uint64 { return c.snapshot.RuntimeThread }
 
 // Reg returns the frame's value of a register, if it is known.
 func (c *Cursor) Reg(reg Reg) (uint64, bool) {

@@ -62,8 +62,9 @@ type Snapshot struct {
 	// StackTop is the end of the stack that the stack pointer is in, or 0 if that is not known.
 	// It tells a step that leaves the stack from one that needs bytes that were not copied.
 	StackTop uint64
-	// ThreadPointer is the base of thread-local storage, or 0. Runtimes find their state by it.
-	ThreadPointer uint64
+	// RuntimeThread is the address of a runtime's own record of the thread, such as Go's m, or 0.
+	// The regions hold as much of it as that runtime's Stepper needs.
+	RuntimeThread uint64
 }
 
 // A CPU is what the walker needs to know of an architecture. Words are little-endian.
