@@ -9,7 +9,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -30,7 +29,7 @@ func Write(w io.Writer, p *profile.Profile) error {
 		strings:   map[string]uint64{},
 		mappings:  map[*stack.Module]uint64{nil: 0},
 		functions: map[function]uint64{},
-		notes:     notes{Version: version, Title: validText(p.Title), Lost: p.Lost, Traits: []traits{}},
+		notes:     notes{Version: version, Title: terminal.ValidText(p.Title), Lost: p.Lost, Traits: []traits{}},
 	}
 	e.stringID("") // the format wants it first
 	e.header(p)
@@ -73,17 +72,9 @@ func (e *encoder) stringID(s string) uint64 {
 	if !ok {
 		id = uint64(len(e.strings))
 		e.strings[s] = id
-		_, _ = e.out.Write(message(e.out.AvailableBuffer()).text(profileString, validText(s)))
+		_, _ = e.out.Write(message(e.out.AvailableBuffer()).text(profileString, terminal.ValidText(s)))
 	}
 	return id
-}
-
-// validText spells out invalid UTF-8, for which strict readers refuse a whole file.
-func validText(s string) string {
-	if utf8.ValidString(s) {
-		return s
-	}
-	return terminal.Text(s)
 }
 
 func (e *encoder) header(p *profile.Profile) {

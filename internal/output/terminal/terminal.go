@@ -33,6 +33,15 @@ func Text(s string) string {
 	return out.String()
 }
 
+// ValidText is for formats that can hold any character but must be UTF-8. It leaves a valid string
+// alone, and spells an invalid one as [Text] does.
+func ValidText(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	return Text(s)
+}
+
 // WantsColor reports whether f is a terminal that shows colour, and NO_COLOR does not forbid it.
 func WantsColor(f *os.File) bool {
 	return os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(f.Fd()))

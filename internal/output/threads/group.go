@@ -1,0 +1,156 @@
+package threads
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/output/terminal"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// A member is a thread or a goroutine.
+type member struct {
+	id      uint64
+	name    string
+	state   string
+	signal  string
+	wait    time.Duration
+	tid     int
+	creator *stack.Frame
+	stack   stack.Stack
+}
+
+// A group is members that share a stack, a state and a creator.
+type group struct {
+	members []member
+	frames  []int32 // equal frames have equal numbers
+}
+
+// frameKey leaves out how a frame was found, which text does not show unless it was a guess.
+type frameKey struct {
+	module           *stack.Module
+	pc, token        uint64
+	function, file   string
+	line             int
+	kind             stack.Kind
+	inlined, guessed bool
+}
+
+type frameNumbers map[frameKey]int32
+
+func (n frameNumbers) of(f *stack.Frame) int32 {
+	key := frameKey{f.Module, f.PC.Addr(), f.Token, f.Function, f.File, f.Line, f.Kind, f.Inlined, f.Guessed}
+	number, ok := n[key]
+	if !ok {
+		number = int32(len(n))
+		n[key] = number
+	}
+	return number
+}
+
+// groupMembers keeps the order in which groups first appear, except that a crash comes first.
+func groupMembers(members []member) []*group {
+	type groupKey struct {
+		frames, state, signal string
+		creator               int32
+		end                   stack.End
+	}
+	var crashed, others []*group
+	byKey := map[groupKey]*group{}
+	numbers := frameNumbers{}
+	for _, m := range members {
+		frames := make([]int32, m.stack.Depth())
+		packed := make([]byte, 0, len(frames))
+		for i := range frames {
+			frames[i] = numbers.of(&m.stack.Frames[i])
+			packed = binary.AppendUvarint(packed, uint64(frames[i]))
+		}
+		key := groupKey{string(packed), m.state, m.signal, -1, m.stack.End}
+		if m.creator != nil {
+			key.creator = numbers.of(m.creator)
+		}
+		g := byKey[key]
+		if g == nil {
+			g = &group{frames: frames}
+			byKey[key] = g
+			if m.signal != "" {
+				crashed = append(crashed, g)
+			} else {
+				others = append(others, g)
+			}
+		}
+		g.members = append(g.members, m)
+	}
+	return append(crashed, others...)
+}
+
+// roster lists the members by name, as in `12-15, 17 "worker"; 16 "io"`.
+func (g *group) roster() string {
+	var names []string
+	ids := map[string][]uint64{}
+	for _, m := range g.members {
+		if ids[m.name] == nil {
+			names = append(names, m.name)
+		}
+		ids[m.name] = append(ids[m.name], m.id)
+	}
+	parts := make([]string, len(names))
+	for i, name := range names {
+		parts[i] = ranges(ids[name])
+		if name != "" {
+			parts[i] += ` "` + terminal.Text(name) + `"`
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+// status gives the state, with any waiting times and threads.
+func (g *group) status() string {
+	var parts []string
+	if state := g.members[0].state; state != "" {
+		parts = append(parts, terminal.Text(state))
+	}
+	byWait := func(a, b member) int { return cmp.Compare(a.wait, b.wait) }
+	shortest := slices.MinFunc(g.members, byWait).wait.Truncate(time.Second)
+	longest := slices.MaxFunc(g.members, byWait).wait.Truncate(time.Second)
+	if shortest != longest {
+		parts = append(parts, "waiting up to "+longest.String())
+	} else if longest > 0 {
+		parts = append(parts, "waiting "+longest.String())
+	}
+	var tids []uint64
+	for _, m := range g.members {
+		if m.tid != 0 {
+			tids = append(tids, uint64(m.tid))
+		}
+	}
+	if len(tids) == 1 {
+		parts = append(parts, "on thread "+ranges(tids))
+	} else if len(tids) > 1 {
+		parts = append(parts, "on threads "+ranges(tids))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// ranges sorts numbers and writes them as in "1, 2, 5-9".
+func ranges(ids []uint64) string {
+	slices.Sort(ids)
+	var parts []string
+	for len(ids) > 0 {
+		n := 1
+		for n < len(ids) && ids[n] == ids[n-1]+1 {
+			n++
+		}
+		if n < 3 {
+			parts, ids = append(parts, strconv.FormatUint(ids[0], 10)), ids[1:]
+		} else {
+			parts, ids = append(parts, fmt.Sprintf("%d-%d", ids[0], ids[n-1])), ids[n:]
+		}
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,161 @@
+package threads
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"strconv"
+
+	"github.com/truestack-dev/truestack/internal/output/terminal"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// WriteJSON writes the process as one object, with a line for each frame.
+func WriteJSON(w io.Writer, p *Process) error {
+	e := jsonEncoder{out: bufio.NewWriterSize(w, 64<<10), quoted: map[string][]byte{}}
+	e.open()
+	e.number("pid", int64(p.PID))
+	e.text("name", p.Name)
+	e.text("signal", p.Signal)
+	if len(p.Notes) > 0 {
+		e.array("notes", "\n  ", len(p.Notes), func(i int) { e.quote(p.Notes[i]) })
+	}
+	e.array("threads", "\n  ", len(p.Threads), func(i int) { e.thread(&p.Threads[i]) })
+	if len(p.Goroutines) > 0 {
+		e.array("goroutines", "\n  ", len(p.Goroutines), func(i int) { e.goroutine(&p.Goroutines[i]) })
+	}
+	e.close()
+	e.buf = append(e.buf, '\n')
+	e.drain()
+	return e.out.Flush()
+}
+
+// A jsonEncoder streams, since a stack overflow makes tens of megabytes of JSON. Its writer keeps
+// the first error for Flush.
+type jsonEncoder struct {
+	out       *bufio.Writer
+	buf       []byte
+	hasFields bool
+	quoted    map[string][]byte // the same few names and paths recur in every frame
+}
+
+func (e *jsonEncoder) thread(t *Thread) {
+	e.open()
+	e.key("tid")
+	e.buf = strconv.AppendInt(e.buf, int64(t.TID), 10)
+	e.text("name", t.Name)
+	e.text("state", t.State)
+	e.text("signal", t.Signal)
+	e.stack(t.Stack)
+	e.close()
+}
+
+func (e *jsonEncoder) goroutine(g *Goroutine) {
+	e.open()
+	e.key("id")
+	e.buf = strconv.AppendUint(e.buf, g.ID, 10)
+	e.text("state", g.State)
+	e.number("wait_ns", int64(g.Wait))
+	e.number("tid", int64(g.TID))
+	if g.Creator != nil {
+		e.key("created_by")
+		e.open()
+		e.place(g.Creator)
+		e.close()
+	}
+	e.stack(g.Stack)
+	e.close()
+}
+
+func (e *jsonEncoder) stack(s stack.Stack) {
+	e.text("end", s.End.String())
+	e.key("depth")
+	e.buf = strconv.AppendInt(e.buf, int64(s.Depth()), 10)
+	e.array("frames", "\n    ", s.Depth(), func(i int) {
+		f := &s.Frames[i]
+		e.open()
+		e.place(f)
+		e.text("kind", f.Kind.String())
+		e.text("via", f.Via.String())
+		e.flag("inlined", f.Inlined)
+		e.flag("guessed", f.Guessed)
+		e.close()
+	})
+}
+
+func (e *jsonEncoder) place(f *stack.Frame) {
+	e.address("pc", f.PC.Addr())
+	e.text("function", f.Function)
+	e.text("file", f.File)
+	e.number("line", int64(f.Line))
+	e.number("column", int64(f.Column))
+	if f.Module != nil {
+		e.text("module", f.Module.Path)
+		e.text("build_id", f.Module.BuildID)
+		e.address("offset", f.Offset())
+	}
+}
+
+func (e *jsonEncoder) open()  { e.buf, e.hasFields = append(e.buf, '{'), false }
+func (e *jsonEncoder) close() { e.buf, e.hasFields = append(e.buf, '}'), true }
+
+func (e *jsonEncoder) key(key string) {
+	if e.hasFields {
+		e.buf = append(e.buf, ", "...)
+	}
+	e.buf, e.hasFields = append(append(append(e.buf, '"'), key...), `": `...), true
+}
+
+func (e *jsonEncoder) array(key, indent string, length int, element func(int)) {
+	e.key(key)
+	e.buf = append(e.buf, '[')
+	for i := range length {
+		if i > 0 {
+			e.buf = append(e.buf, ',')
+		}
+		e.buf = append(e.buf, indent...)
+		element(i)
+		e.drain()
+	}
+	e.buf = append(e.buf, ']')
+}
+
+func (e *jsonEncoder) drain() {
+	_, _ = e.out.Write(e.buf)
+	e.buf = e.buf[:0]
+}
+
+func (e *jsonEncoder) address(key string, value uint64) {
+	e.key(key)
+	e.buf = append(strconv.AppendUint(append(e.buf, `"0x`...), value, 16), '"')
+}
+
+func (e *jsonEncoder) number(key string, value int64) {
+	if value != 0 {
+		e.key(key)
+		e.buf = strconv.AppendInt(e.buf, value, 10)
+	}
+}
+
+func (e *jsonEncoder) flag(key string, value bool) {
+	if value {
+		e.key(key)
+		e.buf = append(e.buf, "true"...)
+	}
+}
+
+func (e *jsonEncoder) text(key, value string) {
+	if value != "" {
+		e.key(key)
+		e.quote(value)
+	}
+}
+
+func (e *jsonEncoder) quote(value string) {
+	quoted, ok := e.quoted[value]
+	if !ok {
+		quoted, _ = json.Marshal(terminal.ValidText(value)) // a string always encodes
+		e.quoted[value] = quoted
+	}
+	e.buf = append(e.buf, quoted...)
+}
