@@ -3,15 +3,8 @@ package elf
 import (
 	"bytes"
 	"debug/elf"
-	"encoding/binary"
-	"errors"
-	"fmt"
-	"io"
 	"strings"
 	"sync"
-
-	"github.com/klauspost/compress/zlib"
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/truestack-dev/truestack/internal/format/wire"
 )
@@ -87,56 +80,24 @@ func (f *File) SectionData(name string) ([]byte, error) {
 	if s == nil {
 		return nil, nil
 	}
-	raw := f.RawData(s)
-	if raw == nil && s.Size > 0 {
-		return nil, fmt.Errorf("section %s of %s lies beyond the end of the file", name, f.Path)
+	if !s.compressed() {
+		contents, err := f.Contents(s)
+		return contents.data, err
 	}
-	if s.Flags&elf.SHF_COMPRESSED == 0 && s.Name == name {
-		return raw, nil
-	}
-	once, _ := f.inflated.LoadOrStore(s, sync.OnceValues(func() ([]byte, error) { return f.inflate(s, raw) }))
-	data, err := once.(func() ([]byte, error))()
-	if err != nil {
-		return nil, fmt.Errorf("cannot decompress section %s of %s: %w", name, f.Path, err)
-	}
-	return data, nil
+	once, _ := f.inflated.LoadOrStore(s, sync.OnceValues(func() ([]byte, error) {
+		contents, err := f.Contents(s)
+		if err != nil {
+			return nil, err
+		}
+		defer contents.Close()
+		if data := contents.Upto(contents.Size()); contents.Err() == nil {
+			return bytes.Clone(data), nil
+		}
+		return nil, contents.Err()
+	}))
+	return once.(func() ([]byte, error))()
 }
 
-func (f *File) inflate(s *Section, raw []byte) ([]byte, error) {
-	r := wire.NewReader(raw)
-	method, size := elf.COMPRESS_ZLIB, uint64(0)
-	if s.Flags&elf.SHF_COMPRESSED != 0 {
-		method, size = elf.CompressionType(uint32(r.Uint(f.WordSize))), r.Uint(f.WordSize)
-		r.Skip(uint64(f.WordSize)) // alignment
-	} else if header := r.Bytes(12); bytes.HasPrefix(header, []byte("ZLIB")) {
-		size = binary.BigEndian.Uint64(header[4:])
-	} else {
-		return raw, nil
-	}
-	if r.Failed() || size > MaxInflatedSize {
-		return nil, errors.New("its header is damaged or claims over 4 GiB")
-	}
-	var stream io.Reader
-	switch method {
-	case elf.COMPRESS_ZLIB:
-		decoder, err := zlib.NewReader(bytes.NewReader(r.Rest()))
-		if err != nil {
-			return nil, err
-		}
-		stream = decoder
-	case elf.COMPRESS_ZSTD:
-		decoder, err := zstd.NewReader(bytes.NewReader(r.Rest()), zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return nil, err
-		}
-		defer decoder.Close()
-		stream = decoder
-	default:
-		return nil, fmt.Errorf("unknown method %d", method)
-	}
-	data := make([]byte, size)
-	if _, err := io.ReadFull(stream, data); err != nil {
-		return nil, err
-	}
-	return data, nil
+func (s *Section) compressed() bool {
+	return s.Flags&elf.SHF_COMPRESSED != 0 || strings.HasPrefix(s.Name, ".zdebug")
 }
