@@ -1,0 +1,119 @@
+// Package source is the symbolizer's own form of a frame. It holds more than a [stack.Symbol], for
+// the protocols of other tools, and spells a function's name only when asked to.
+package source
+
+import (
+	"strings"
+
+	"github.com/truestack-dev/truestack/internal/format/dwarf"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// A Frame is one source call at an address.
+type Frame struct {
+	Function *Function // never nil, but it may have no name
+	Start    uint64    // the entry of the function or inlined call, or 0
+	dwarf.Position
+}
+
+// A Function is a function of the source. Its methods are not safe for concurrent use.
+type Function struct {
+	Spellings
+	StartLine uint32
+	Wrapper   bool
+
+	declared *dwarf.Function // nil without debug data
+	isSymbol bool            // Linkage comes from a symbol table
+}
+
+// Spellings are the strings that describe a function. The unexported ones are filled on demand.
+type Spellings struct {
+	Linkage string // as the linker spells it; failing that, as the source does
+	Short   string // as the source spells it, without its scopes
+
+	name, signature, startFile string
+}
+
+// NewFunction describes a function from its symbol, its debug data, or both.
+func NewFunction(symbol string, declared *dwarf.Function) *Function {
+	f := &Function{declared: declared, isSymbol: symbol != ""}
+	f.Linkage = symbol
+	if declared != nil {
+		f.Short, f.StartLine = declared.Name, declared.DeclLine
+		if symbol == "" {
+			f.Linkage = TrimSuffixes(declared.Linkage)
+		}
+		if f.Linkage == "" {
+			f.Linkage = declared.Name
+		}
+	}
+	return f
+}
+
+// FromSymbol describes a function whose name is already spelled out.
+func FromSymbol(s *stack.Symbol) Function {
+	f := Function{StartLine: uint32(s.StartLine), Wrapper: s.Wrapper}
+	if f.Linkage = s.Linkage; f.Linkage == "" {
+		f.Linkage = s.Function
+	}
+	f.Short, f.name, f.signature = f.Linkage, s.Function, f.Linkage
+	return f
+}
+
+// Name returns the qualified name, without parameters.
+func (f *Function) Name() string {
+	switch {
+	case f.name != "":
+	case IsMangled(f.Linkage):
+		f.name = QualifiedName(f.Linkage)
+	case f.isSymbol || f.Short == "" || f.declared == nil:
+		f.name = f.Linkage
+	default:
+		f.name = f.declared.Qualified()
+	}
+	return f.name
+}
+
+// Signature returns the demangled name with its parameters, as LLVM's tools write it.
+func (f *Function) Signature() string {
+	if f.signature == "" {
+		f.signature = Signature(f.Linkage)
+	}
+	return f.signature
+}
+
+// StartFile returns the file that declares the function.
+func (f *Function) StartFile() string {
+	if f.startFile == "" && f.declared != nil {
+		f.startFile = f.declared.DeclFile()
+	}
+	return f.startFile
+}
+
+// SpellingCount is how many strings describe a function.
+const SpellingCount = 5
+
+// All spells everything out, for storing.
+func (f *Function) All() [SpellingCount]string {
+	return [...]string{f.Linkage, f.Short, f.Name(), f.Signature(), f.StartFile()}
+}
+
+// Stored is the inverse of [Function.All].
+func Stored(all [SpellingCount]string) Spellings {
+	return Spellings{Linkage: all[0], Short: all[1], name: all[2], signature: all[3], startFile: all[4]}
+}
+
+// Symbol converts a frame to the public model. With borrowed set, it copies the strings.
+func (f *Frame) Symbol(borrowed bool) stack.Symbol {
+	s := stack.Symbol{
+		Function: f.Function.Name(), File: f.File, Line: int(f.Line), Column: int(f.Column),
+		StartLine: int(f.Function.StartLine), Wrapper: f.Function.Wrapper,
+	}
+	if f.Function.Linkage != s.Function && f.Function.Linkage != f.Function.Short || IsMangled(f.Function.Linkage) {
+		s.Linkage = f.Function.Linkage
+	}
+	if borrowed {
+		s.Function, s.Linkage, s.File = strings.Clone(s.Function), strings.Clone(s.Linkage), strings.Clone(s.File)
+	}
+	return s
+}

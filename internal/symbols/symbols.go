@@ -1,0 +1,133 @@
+// Package symbols names the addresses of one ELF file, from Go's pclntab, DWARF and symbol tables.
+package symbols
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/symbols/locate"
+	"github.com/truestack-dev/truestack/internal/symbols/source"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// Options say where to find debug data.
+type Options struct {
+	// Root is the target's root folder, or "" for ours. It may have vanished by the first lookup.
+	Root string
+	// DebugDirs are searched before /usr/lib/debug.
+	DebugDirs []string
+	// Warn hears of debug data that is damaged, missing in part, or from another build. It may be nil.
+	Warn func(error)
+}
+
+// A Table names the addresses of one file. It is safe for concurrent use.
+type Table struct {
+	file *elf.File
+	opts Options
+
+	mu          sync.Mutex
+	finder      locate.Finder
+	local       *elf.File // the separate debug file on this machine
+	soughtLocal bool
+	reader      *reader // nil until the first lookup, and after Release
+	frames      []source.Frame
+	warned      map[string]bool
+	unusable    bool
+}
+
+// New returns the table of a file, which must stay open for as long as the table is used. It reads
+// nothing until the first lookup.
+func New(file *elf.File, opts Options) *Table {
+	t := &Table{file: file, opts: opts}
+	t.finder = locate.Finder{File: file, Root: opts.Root, Dirs: opts.DebugDirs, Warn: t.warn}
+	return t
+}
+
+// Symbols returns the calls in progress at a link-time address, innermost first, or nil if the
+// function there has no name. It implements [stack.SymbolSource].
+func (t *Table) Symbols(addr, _ uint64) []stack.Symbol {
+	var symbols []stack.Symbol
+	t.Visit(addr, func(frames []source.Frame) {
+		if len(frames) == 0 || frames[len(frames)-1].Function.Linkage == "" {
+			return
+		}
+		named := make([]stack.Symbol, 0, len(frames))
+		for i := range frames {
+			if s := frames[i].Symbol(false); s.Function != "" {
+				named = append(named, s)
+			}
+		}
+		symbols = named
+	})
+	return symbols
+}
+
+// Visit shows use the frames at addr, innermost first. They and their strings are valid only until
+// it returns, and it must not call the table. Visit reports whether use ran to its end.
+func (t *Table) Visit(addr uint64, use func([]source.Frame)) bool {
+	return t.read(func() {
+		t.frames = t.load().appendFrames(t.frames[:0], addr)
+		use(t.frames)
+	})
+}
+
+// read runs f with the table locked, and survives a file that shrinks meanwhile.
+func (t *Table) read(f func()) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.unusable {
+		return false
+	}
+	if err := mapped.Guard(f); err != nil {
+		t.warn(fmt.Errorf("cannot read the symbols of %s: %w", t.file.Path, err))
+		t.release()
+		t.unusable = true
+	}
+	return !t.unusable
+}
+
+// DebugFile returns the separate debug file if one is on this machine, or nil. It stays open until
+// Close.
+func (t *Table) DebugFile() (file *elf.File) {
+	t.read(func() { file = t.localDebugFile() })
+	return file
+}
+
+// Release frees what lookups have decoded. Later lookups still work.
+func (t *Table) Release() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.release()
+}
+
+func (t *Table) release() {
+	if t.reader != nil {
+		t.reader.close()
+	}
+	t.reader, t.frames = nil, nil
+}
+
+// Close also closes the debug files, but not the file itself. Later lookups find nothing.
+func (t *Table) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.release()
+	t.finder.Close()
+	t.local, t.unusable = nil, true
+}
+
+// warn reports each problem once, and only the first few: damage tends to have many effects.
+func (t *Table) warn(err error) {
+	const maxWarnings = 3
+	if len(t.warned) >= maxWarnings || t.warned[err.Error()] {
+		return
+	}
+	if t.warned == nil {
+		t.warned = map[string]bool{}
+	}
+	if t.warned[err.Error()] = true; t.opts.Warn != nil {
+		t.opts.Warn(err)
+	}
+}
