@@ -4,6 +4,7 @@ package arch
 import (
 	"debug/elf"
 
+	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
 )
 
@@ -15,7 +16,10 @@ type Text interface {
 
 // A CPU describes one architecture. The rules that it returns are shared and must not be changed.
 type CPU interface {
+	Decoder
 	Machine() elf.Machine
+	// Convention is the platform's calling convention.
+	Convention() Convention
 	// Layout describes the registers to the walker.
 	Layout() *unwind.CPU
 	// FollowsCall reports whether a call instruction ends at addr. It is true if the bytes cannot be had.
@@ -23,6 +27,9 @@ type CPU interface {
 	// Planted returns the rule for code at addr that the kernel or the C library makes a function
 	// return to without a call, such as a signal restorer, or nil.
 	Planted(text Text, addr uint64) *unwind.Rule
+	// Idiom returns the rule for well-known code at pc that is no function and so cannot be
+	// analysed as one, such as a linker's stub or the start of a new thread, or nil.
+	Idiom(text Text, pc stack.PC) *unwind.Rule
 	// ChainGuess is the step along the frame-pointer chain, with nothing to confirm it.
 	ChainGuess() *unwind.Rule
 }

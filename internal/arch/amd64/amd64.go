@@ -4,6 +4,8 @@ package amd64
 import (
 	"debug/elf"
 
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/arch/x86"
 	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
 )
@@ -52,6 +54,14 @@ func (CPU) Machine() elf.Machine { return elf.EM_X86_64 }
 
 // Layout implements arch.CPU.
 func (CPU) Layout() *unwind.CPU { return &layout }
+
+// Convention implements arch.CPU.
+func (CPU) Convention() arch.Convention {
+	return arch.Convention{CallPushes: true, Preserved: layout.CalleeSaved, CallAlignment: 16}
+}
+
+// Decode implements arch.CPU.
+func (CPU) Decode(code []byte, addr uint64, inst *arch.Inst) { x86.Mode64.Decode(code, addr, inst) }
 
 // ChainGuess implements arch.CPU.
 func (CPU) ChainGuess() *unwind.Rule { return &chainGuess }

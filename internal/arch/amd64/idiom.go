@@ -1,0 +1,126 @@
+package amd64
+
+import (
+	"bytes"
+
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+var (
+	threadRoot = &unwind.Rule{End: stack.EndComplete}
+	afterClone = &unwind.Rule{Via: stack.ViaAnalysis, Stepper: cloneStepper{}}
+	// pushed is indexed by how many words lie on top of the return address.
+	pushed = [...]*unwind.Rule{wordsPushed(0), wordsPushed(1), wordsPushed(2)}
+)
+
+func wordsPushed(n int64) *unwind.Rule {
+	return &unwind.Rule{Via: stack.ViaAnalysis, CFA: unwind.FromRegister(RSP, 8+8*n), Return: unwind.FromCFA(-8).Load()}
+}
+
+// Idiom implements arch.CPU.
+func (CPU) Idiom(text arch.Text, pc stack.PC) *unwind.Rule {
+	data, start := text.Loaded(pc.Lookup())
+	if len(data) == 0 {
+		return nil
+	}
+	at := int(pc.Lookup() - start)
+	if offset := int(pc.Lookup() % pltEntrySize); offset <= at && !pc.IsReturn() {
+		if rule := lazyStub(data, at-offset, offset); rule != nil {
+			return rule
+		}
+	}
+	return threadStart(data, at)
+}
+
+const pltEntrySize = 16
+
+// lazyStub knows the entries of a procedure linkage table, which push the number of a symbol and
+// jump to the table's head, which pushes a word more and jumps to the dynamic linker.
+func lazyStub(data []byte, entry, offset int) *unwind.Rule {
+	if end, ok := pltHead(data[entry:]); ok {
+		if offset < end {
+			return pushed[1]
+		}
+		return pushed[2]
+	}
+	if entry+pltEntrySize > len(data) {
+		return nil
+	}
+	const pushImmediate, pushLen = 0x68, 5
+	code, push := data[entry:entry+pltEntrySize], len(endbr64)
+	if bytes.HasPrefix(code, []byte{0xff, 0x25}) {
+		push = 6
+	} else if !bytes.HasPrefix(code, endbr64) {
+		return nil
+	}
+	var jump arch.Inst
+	CPU{}.Decode(code[push+pushLen:], uint64(entry+push+pushLen), &jump)
+	if code[push] != pushImmediate || jump.Flow != arch.Jump || jump.Indirect || jump.Target >= uint64(entry) {
+		return nil
+	}
+	if _, ok := pltHead(data[jump.Target:]); !ok {
+		return nil
+	}
+	if offset <= push {
+		return pushed[0]
+	}
+	return pushed[1]
+}
+
+// pltHead matches "push GOT+8(%rip); jmp *GOT+16(%rip)" and returns where the push ends.
+func pltHead(code []byte) (end int, ok bool) {
+	const pushLen, bnd = 6, 0xf2
+	return pushLen, len(code) >= pltEntrySize && bytes.HasPrefix(code, []byte{0xff, 0x35}) &&
+		bytes.HasPrefix(bytes.TrimPrefix(code[pushLen:], []byte{bnd}), []byte{0xff, 0x25})
+}
+
+// threadStart knows the C libraries' wrappers of clone and clone3. After the system call they test
+// its result and branch, and the new thread, on its own stack, clears the frame pointer, calls its
+// function and exits with another system call.
+func threadStart(data []byte, at int) *unwind.Rule {
+	const longestWrapper = 64
+	syscall := []byte{0x0f, 0x05}
+	for from := at; from >= max(len(syscall), at-longestWrapper); from-- {
+		if !bytes.HasSuffix(data[:from], syscall) {
+			continue
+		}
+		test := bytes.TrimPrefix(data[from:], []byte{0x48})
+		if !bytes.HasPrefix(test, []byte{0x85, 0xc0}) {
+			continue
+		}
+		child := len(data) - len(test) + 2
+		for child+2 < len(data) && child < from+8 && data[child]&0xf0 == 0x70 {
+			child += 2
+		}
+		undecided := child
+		if child < len(data) && data[child] == 0xc3 {
+			child++
+		}
+		if !bytes.HasPrefix(data[child:], []byte{0x31, 0xed}) { // xor %ebp,%ebp
+			continue
+		}
+		exit := bytes.Index(data[child:min(len(data), child+longestWrapper)], syscall)
+		switch {
+		case at < undecided:
+			return afterClone
+		case at >= child && exit >= 0 && at <= child+exit:
+			return threadRoot
+		}
+	}
+	return nil
+}
+
+// cloneStepper serves the instructions that both threads run, where only rax tells which this is.
+type cloneStepper struct{}
+
+func (cloneStepper) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
+	switch result, ok := frame.Reg(RAX); {
+	case !ok:
+		return stack.EndNoRule
+	case result == 0:
+		return stack.EndComplete
+	}
+	return frame.Apply(pushed[0], caller)
+}

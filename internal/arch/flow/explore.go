@@ -1,0 +1,349 @@
+package flow
+
+import (
+	"slices"
+
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// An explorer finds the state at each instruction of one stretch of code. It works in trials: each
+// assumes a state at one address, follows every path from there, and is then kept or undone.
+type explorer struct {
+	*Analyzer
+	extent Extent
+	budget int
+
+	steps   []step
+	stepAt  map[uint64]int32
+	settled int // how many steps earlier trials have left
+
+	trial
+}
+
+// A step is an instruction that was reached.
+type step struct {
+	addr   uint64
+	frame  *frame
+	block  *block // that was being followed
+	length uint8
+}
+
+// A block is an address where paths meet.
+type block struct {
+	addr   uint64
+	state  state
+	queued bool
+}
+
+type trial struct {
+	trusted bool // the assumed state is known to be true
+	guess   bool // it is only the best there is
+	cuts    []uint64
+	blocks  map[uint64]*block
+	queue   []*block
+	// afterCalls wait until the queue is empty, so that real paths reach a block before false ones.
+	afterCalls []*block
+	findings
+}
+
+type findings struct {
+	refuted bool
+	blamed  uint64 // a call that must be taken not to return
+	// confirmed says that a path returned properly or joined settled code in the same state.
+	confirmed bool
+	// calls says that a path reached its first call with a frame fit to call from.
+	calls    bool
+	switches []*state // at jumps that may go through a table
+	callSite *state   // at the call with the fewest arguments on the stack
+}
+
+// try runs a trial. It leaves the steps in place, for keep or undo.
+func (e *explorer) try(addr uint64, assumed *state, trusted bool) {
+	e.trusted, e.cuts = trusted, e.cuts[:0]
+	for {
+		e.undo()
+		clear(e.blocks)
+		e.findings, e.queue, e.afterCalls = findings{}, e.queue[:0], e.afterCalls[:0]
+		start := *assumed
+		start.lastCall, start.afterCall = 0, false
+		e.arrive(addr, &start)
+		for !e.refuted && e.blamed == 0 && len(e.queue)+len(e.afterCalls) > 0 {
+			from := &e.queue
+			if len(e.queue) == 0 {
+				from = &e.afterCalls
+			}
+			b := (*from)[len(*from)-1]
+			*from = (*from)[:len(*from)-1]
+			e.follow(b)
+		}
+		if e.refuted || e.blamed == 0 {
+			return
+		}
+		e.cuts = append(e.cuts, e.blamed)
+	}
+}
+
+func (e *explorer) keep() { e.settled = len(e.steps) }
+
+func (e *explorer) undo() {
+	for _, st := range e.steps[e.settled:] {
+		delete(e.stepAt, st.addr)
+	}
+	e.steps = e.steps[:e.settled]
+}
+
+// contradict records that s cannot be true. The likeliest cause is that its last call never returns.
+func (e *explorer) contradict(s *state) {
+	if s.lastCall == 0 {
+		e.refuted = true
+		return
+	}
+	var call arch.Inst
+	e.decode(s.lastCall, &call)
+	if e.trusted || e.confirmed || e.calleeOf(&call).outcome != returns {
+		e.blamed = s.lastCall
+	} else {
+		e.refuted = true
+	}
+}
+
+// doubt is contradict for what hand-written code may do on purpose.
+func (e *explorer) doubt(s *state) {
+	if s.lastCall != 0 || !e.trusted {
+		e.contradict(s)
+	}
+}
+
+func (e *explorer) enqueue(b *block) {
+	switch {
+	case b.queued:
+	case b.state.afterCall:
+		e.afterCalls = append(e.afterCalls, b)
+	default:
+		e.queue = append(e.queue, b)
+	}
+	b.queued = true
+}
+
+// arrive brings a state to an address where paths may meet.
+func (e *explorer) arrive(addr uint64, s *state) {
+	e.normalize(s)
+	if b := e.blocks[addr]; b != nil {
+		e.merge(b, s)
+		return
+	}
+	if i, ok := e.stepAt[addr]; ok {
+		if int(i) < e.settled {
+			e.join(e.steps[i].frame, s)
+			return
+		}
+		// The path that ran through here has to come again, to be merged.
+		e.enqueue(e.steps[i].block)
+	}
+	b := &block{addr: addr, state: *s}
+	e.blocks[addr] = b
+	e.enqueue(b)
+}
+
+func (e *explorer) merge(b *block, s *state) {
+	if old := &b.state; old.regs[e.sp] != s.regs[e.sp] {
+		merged := *old
+		merged.meet(s)
+		hasCFA := func(s *state) bool { at, _ := e.findCFA(s, false); return at.how != nowhere }
+		justCalled := old.afterCall || s.afterCall
+		if hasCFA(old) && hasCFA(s) && (!hasCFA(&merged) || justCalled && !merged.regs[e.fp].known()) {
+			// A call that never returns leaves its arguments, or a whole frame, on the stack.
+			if old.afterCall != s.afterCall && old.afterCall || old.afterCall == s.afterCall && old.regs[e.sp].off < s.regs[e.sp].off {
+				e.doubt(old)
+			} else {
+				e.doubt(s)
+			}
+		}
+	}
+	if b.state.afterCall && !s.afterCall {
+		b.state.lastCall, b.state.afterCall = s.lastCall, false
+	}
+	if b.state.meet(s) {
+		e.enqueue(b)
+	}
+}
+
+// join checks a state against the frame that an earlier trial settled.
+func (e *explorer) join(settled *frame, s *state) {
+	if settled.cfa.how != inRegister {
+		if e.shapeOf(s).cfa == settled.cfa && settled.rule != nil {
+			e.confirmed = true
+		}
+		return
+	}
+	if s.regs[settled.cfa.reg].plus(settled.cfa.off) != e.cfa() {
+		if settled.via != stack.ViaGuess {
+			e.contradict(s)
+		}
+	} else if settled.via != stack.ViaGuess && !s.afterCall {
+		e.confirmed = true
+	}
+}
+
+func (e *explorer) follow(b *block) {
+	b.queued = false
+	s, addr := b.state, b.addr
+	e.nameStackPointer(&s)
+	var inst arch.Inst
+	var current *frame
+	for !e.refuted && e.blamed == 0 {
+		if e.budget--; e.budget < 0 {
+			e.refuted = true
+			return
+		}
+		e.decode(addr, &inst)
+		if current == nil || s.changed {
+			current = e.frameOf(&s, current)
+		}
+		e.record(step{addr, current, b, uint8(inst.Len)})
+		if !e.execute(&s, &inst) {
+			e.doubt(&s)
+		}
+		if depth, ok := e.depth(&s); ok && depth < -e.pushed {
+			e.contradict(&s)
+		}
+		next := addr + uint64(inst.Len)
+		if !e.transfer(addr, &inst, &s) || next == e.extent.End {
+			return
+		}
+		if _, seen := e.stepAt[next]; inst.Flow == arch.Call || e.blocks[next] != nil || seen && int(e.stepAt[next]) < e.settled {
+			e.arrive(next, &s)
+			return
+		}
+		addr = next
+	}
+}
+
+func (e *explorer) frameOf(s *state, previous *frame) *frame {
+	sh := e.shapeOf(s)
+	if s.changed = false; e.guess && sh != (shape{}) {
+		sh.via = stack.ViaGuess
+	}
+	if previous != nil && previous.shape == sh {
+		return previous
+	}
+	return e.intern(&sh)
+}
+
+func (e *explorer) record(st step) {
+	if i, ok := e.stepAt[st.addr]; ok {
+		e.steps[i] = st
+		return
+	}
+	e.stepAt[st.addr] = int32(len(e.steps))
+	e.steps = append(e.steps, st)
+}
+
+// transfer follows an instruction's flow, and reports whether it can go on to the next one.
+func (e *explorer) transfer(addr uint64, inst *arch.Inst, s *state) bool {
+	switch inst.Flow {
+	case arch.Next:
+		return true
+	case arch.Call:
+		return e.passCall(addr, inst, s)
+	case arch.Branch, arch.BranchIfEqual, arch.BranchIfUnequal:
+		taken := *s
+		if inst.Flow == arch.BranchIfEqual {
+			e.assumeEqual(&taken)
+		} else if inst.Flow == arch.BranchIfUnequal {
+			e.assumeEqual(s)
+		}
+		e.jump(inst.Target, &taken)
+		return true
+	case arch.Jump:
+		if inst.Indirect {
+			e.jumpIndirect(inst, s)
+		} else {
+			e.jump(inst.Target, s)
+		}
+	case arch.Return:
+		e.leave(inst, s)
+	case arch.Invalid:
+		e.refuted = e.refuted || !e.trusted && s.lastCall == 0
+	case arch.Stop:
+	}
+	return false
+}
+
+func (e *explorer) jump(target uint64, s *state) {
+	if e.extent.contains(target) {
+		e.arrive(target, s)
+		return
+	}
+	// This is a tail call, or the way to a part of the function that the compiler moved away.
+	switch toFunction := e.startsFunction(target); {
+	case e.frameless(s) && (toFunction || e.trusted || e.confirmed):
+		e.confirmed = true
+	case toFunction:
+		e.doubt(s)
+	default:
+		e.arrive(target, s)
+	}
+}
+
+func (e *explorer) jumpIndirect(inst *arch.Inst, s *state) {
+	_, depthKnown := e.depth(s)
+	switch {
+	case s.regs[inst.Through].base == returnAddress:
+		e.leave(inst, s)
+	case e.frameless(s) && (inst.Target != 0 || s.hadFrame):
+		e.confirmed = true
+	case inst.Target != 0 && depthKnown:
+		e.doubt(s)
+	case len(e.switches) < maxAssumptions && !slices.ContainsFunc(e.switches, func(other *state) bool { return e.sameFrame(s, other) }):
+		e.switches = append(e.switches, new(*s))
+	}
+}
+
+func (e *explorer) sameFrame(a, b *state) bool {
+	return a.regs[e.sp] == b.regs[e.sp] && e.shapeOf(a) == e.shapeOf(b)
+}
+
+func (e *explorer) leave(inst *arch.Inst, s *state) {
+	_, depthKnown := e.depth(s)
+	switch {
+	case s.regs[inst.Through].base == returnAddress && s.regs[e.sp] == e.cfa():
+		e.confirmed = true
+	case depthKnown || !e.trusted && !e.confirmed && !e.calls:
+		e.doubt(s)
+	}
+}
+
+func (e *explorer) passCall(addr uint64, inst *arch.Inst, s *state) bool {
+	target, next := e.calleeOf(inst), addr+uint64(inst.Len)
+	e.call(s)
+	// The rule of a call also serves while the callee runs, when fewer registers are known.
+	if st := &e.steps[e.stepAt[addr]]; s.changed {
+		if during := e.frameOf(s, st.frame); during.rule != nil {
+			st.frame = during
+		}
+		s.changed = true
+	}
+	switch {
+	case !e.CallPushes && e.find(s, value{base: returnAddress}).how == nowhere:
+		// Only a call that never returns can do without the return address.
+		e.refuted = e.refuted || !e.trusted && target.outcome == returns
+	case !e.misaligned(s):
+		_, depthKnown := e.depth(s)
+		e.calls = e.calls || s.lastCall == 0 && depthKnown && !e.frameless(s) && (e.CallAlignment != 0 || !e.CallPushes)
+		s.lastCall = addr
+		if old := e.callSite; old == nil || s.regs[e.sp].base == old.regs[e.sp].base && s.regs[e.sp].off > old.regs[e.sp].off {
+			e.callSite = new(*s)
+		}
+	case target.outcome != returns && (s.lastCall != 0 || !e.trusted):
+		// Compilers skip the alignment only for a callee that they can see.
+		e.contradict(s)
+	}
+	s.afterCall = s.lastCall == addr
+	s.set(e.sp, s.regs[e.sp].plus(target.pops))
+	if target.outcome == neverReturns || slices.Contains(e.cuts, addr) {
+		return false
+	}
+	return e.extent.contains(next) || !e.startsCode(next)
+}

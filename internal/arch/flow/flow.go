@@ -1,0 +1,228 @@
+// Package flow finds unwind rules by following a function's instructions, for any CPU.
+//
+// It tracks which registers and stack slots hold what the caller left in them, or addresses in the
+// frame. From a function's entry that gives the rule at each instruction that it reaches. Code that
+// no direct jump leads to (cases of a switch, exception handlers, functions with no symbol) is
+// tried in each state that it could start in, and the code has to bear one out: by returning
+// properly, by joining known code, or by refuting the others. The last resort is to run from the
+// pc to a return. Where none of that is sure, the rule is a guess or there is none.
+package flow
+
+import (
+	"sync"
+
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// An Extent is a stretch of code.
+type Extent struct {
+	Start, End uint64
+	Kind       ExtentKind
+}
+
+// An ExtentKind says what is known of an extent.
+type ExtentKind uint8
+
+// The kinds of extent.
+const (
+	Gap      ExtentKind = iota // whatever lies between the extents that are known
+	Function                   // one function, which starts with its entry
+	Part                       // a piece of one function, which may start with a frame built
+	entered                    // a gap that starts with the entry of a function
+)
+
+func (e Extent) contains(addr uint64) bool { return e.Start <= addr && addr < e.End }
+
+// A Module is what is known of some code besides its bytes. Every field may be left out.
+type Module struct {
+	// Entry is where a process starts, with no caller.
+	Entry uint64
+	// Extent returns the extent that holds an address.
+	Extent func(addr uint64) Extent
+	// NeverReturns reports whether a word that code calls through holds a function that never returns.
+	NeverReturns func(slot uint64) bool
+	// Convention replaces the CPU's.
+	Convention *arch.Convention
+}
+
+// An Analyzer finds the rules of one module, whose bytes must not change. It does nothing until it
+// is asked, and is safe for concurrent use. Its rules are shared and must not be changed.
+type Analyzer struct {
+	machine
+	cpu    arch.CPU
+	text   arch.Text
+	module Module
+
+	mu      sync.Mutex
+	data    []byte // the run of bytes last decoded from
+	dataAt  uint64
+	roots   map[uint64]bool
+	indexes map[uint64]*index
+	tables  map[Extent]table
+	callees map[uint64]callee
+	frames  map[shape]*frame
+	cached  int // rows in tables
+}
+
+// A frame is a shape with its rule, which is nil for the zero shape.
+type frame struct {
+	shape
+	rule *unwind.Rule
+}
+
+const (
+	maxCachedRows = 1 << 17
+	// A gap up to this size is analysed whole, which spares reading the rest of the module.
+	smallGap = 4096
+)
+
+// New returns an analyzer of text.
+func New(cpu arch.CPU, text arch.Text, module Module) *Analyzer {
+	convention := cpu.Convention()
+	if module.Convention != nil {
+		convention = *module.Convention
+	}
+	return &Analyzer{machine: newMachine(cpu.Layout(), convention), cpu: cpu, text: text, module: module}
+}
+
+// Rule returns the rule at pc by whatever means it takes, or nil.
+func (a *Analyzer) Rule(pc stack.PC) *unwind.Rule {
+	defer a.lock()()
+	if rule := a.cpu.Idiom(a.text, pc); rule != nil {
+		return rule
+	}
+	if a.isRoot(pc) {
+		return root
+	}
+	addr := pc.Lookup()
+	extent := a.regionAt(addr)
+	if !extent.contains(addr) {
+		return nil
+	}
+	var best *unwind.Rule
+	settles := func(rule *unwind.Rule) bool {
+		sure := rule != nil && rule.Via != stack.ViaGuess
+		if sure || best == nil {
+			best = rule
+		}
+		return sure
+	}
+	_ = extent.Kind != Part && settles(a.tableOf(extent).at(addr)) ||
+		extent.Kind != Function && settles(a.fromParent(extent, addr)) ||
+		settles(a.toReturn(pc))
+	return best
+}
+
+// InFunction returns the rule at pc in the function that is entered at start and ends at end, or
+// nil. It is never a guess.
+func (a *Analyzer) InFunction(start, end uint64, pc stack.PC) *unwind.Rule {
+	defer a.lock()()
+	return a.tableOf(Extent{start, end, Function}).at(pc.Lookup())
+}
+
+// ToReturn returns the rule at pc from only the code that runs after it, or nil.
+func (a *Analyzer) ToReturn(pc stack.PC) *unwind.Rule {
+	defer a.lock()()
+	return a.toReturn(pc)
+}
+
+func (a *Analyzer) lock() (unlock func()) {
+	a.mu.Lock()
+	if a.tables == nil || a.cached+len(a.callees)+len(a.frames) > maxCachedRows {
+		a.tables, a.callees, a.frames, a.cached = map[Extent]table{}, map[uint64]callee{}, map[shape]*frame{}, 0
+	}
+	if a.indexes == nil {
+		a.indexes = map[uint64]*index{}
+	}
+	return a.mu.Unlock
+}
+
+var root = &unwind.Rule{End: stack.EndComplete}
+
+func (a *Analyzer) isRoot(pc stack.PC) bool {
+	if a.module.Entry == 0 {
+		return false
+	}
+	if a.roots == nil {
+		a.roots = a.reachedFromEntry()
+	}
+	addr, ok := pc.Addr(), true
+	if pc.IsReturn() {
+		addr, ok = a.callBefore(addr)
+	}
+	return ok && a.roots[addr]
+}
+
+func (a *Analyzer) extentAt(addr uint64) Extent {
+	data, start := a.text.Loaded(addr)
+	extent := Extent{Start: start, End: start + uint64(len(data))}
+	if a.module.Extent == nil || len(data) == 0 {
+		return extent
+	}
+	known := a.module.Extent(addr)
+	return Extent{max(known.Start, extent.Start), min(known.End, extent.End), known.Kind}
+}
+
+// regionAt returns the extent to analyse for addr.
+func (a *Analyzer) regionAt(addr uint64) Extent {
+	extent := a.extentAt(addr)
+	if extent.Kind == Gap && extent.contains(addr) && extent.End-extent.Start > smallGap {
+		return a.indexAt(addr).narrow(extent, addr)
+	}
+	return extent
+}
+
+// fromParent is for a part that the compiler moved out of its function, which jumps to it.
+func (a *Analyzer) fromParent(extent Extent, addr uint64) *unwind.Rule {
+	const maxParents = 4
+	jumps := a.indexAt(addr).jumpsUpTo(addr)
+	for i, tried := len(jumps)-1, 0; i >= 0 && jumps[i].to >= extent.Start && tried < maxParents; i-- {
+		if extent.contains(jumps[i].from) {
+			continue
+		}
+		tried++
+		parent := a.regionAt(jumps[i].from)
+		if parent.Kind == Part {
+			continue
+		}
+		if rule := a.tableOf(parent).at(addr); rule != nil {
+			return rule
+		}
+	}
+	return nil
+}
+
+// startsFunction reports whether addr is known to be the entry of a function.
+func (a *Analyzer) startsFunction(addr uint64) bool {
+	extent := a.extentAt(addr)
+	return extent.Kind == Function && extent.Start == addr
+}
+
+// startsCode reports whether addr, padding aside, is known to start a function or a part of one.
+// A call that ends there does not return.
+func (a *Analyzer) startsCode(addr uint64) bool {
+	extent := a.extentAt(addr - 1)
+	return extent.End == addr
+}
+
+func (a *Analyzer) decode(addr uint64, inst *arch.Inst) {
+	if addr-a.dataAt >= uint64(len(a.data)) {
+		if a.data, a.dataAt = a.text.Loaded(addr); len(a.data) == 0 {
+			a.dataAt = addr
+		}
+	}
+	a.cpu.Decode(a.data[addr-a.dataAt:], addr, inst)
+}
+
+func (a *Analyzer) intern(sh *shape) *frame {
+	f := a.frames[*sh]
+	if f == nil {
+		if f = (&frame{shape: *sh}); sh.cfa.how != nowhere {
+			f.rule = a.rule(sh)
+		}
+		a.frames[*sh] = f
+	}
+	return f
+}

@@ -1,0 +1,103 @@
+package flow
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+
+	"github.com/truestack-dev/truestack/internal/arch"
+)
+
+const (
+	// An index covers a window of code, and reads the windows on both sides for references to it.
+	indexWindow = 4 << 20
+	// A jump over less than this is taken to stay within one part of a function.
+	farJump = 256
+)
+
+// An index is what one pass over the instructions tells of code that has no symbols.
+type index struct {
+	called []uint64
+	jumps  []jump // the far ones, by target
+}
+
+type jump struct{ from, to uint64 }
+
+func (a *Analyzer) indexAt(addr uint64) *index {
+	data, start := a.text.Loaded(addr)
+	window := Extent{Start: max(start, addr&^(indexWindow-1)), End: addr | (indexWindow - 1)}
+	if x := a.indexes[window.Start]; x != nil {
+		return x
+	}
+	x := &index{}
+	var inst arch.Inst
+	offset := window.Start - start - min(window.Start-start, indexWindow)
+	for end := min(uint64(len(data)), window.Start-start+2*indexWindow); offset < end; offset += uint64(inst.Len) {
+		from := start + offset
+		a.cpu.Decode(data[offset:], from, &inst)
+		switch to := inst.Target; {
+		case inst.Indirect || to == 0 || !window.contains(to):
+		case inst.Flow == arch.Call:
+			x.called = append(x.called, to)
+		case max(from, to)-min(from, to) >= farJump:
+			x.jumps = append(x.jumps, jump{from, to})
+		}
+	}
+	slices.Sort(x.called)
+	x.called = slices.Clone(slices.Compact(x.called))
+	slices.SortFunc(x.jumps, func(a, b jump) int { return cmp.Or(cmp.Compare(a.to, b.to), cmp.Compare(a.from, b.from)) })
+	a.indexes[window.Start] = x
+	return x
+}
+
+// narrow cuts a gap down to the stretch around addr that no call leads into, but for its start.
+func (x *index) narrow(gap Extent, addr uint64) Extent {
+	i := sort.Search(len(x.called), func(i int) bool { return x.called[i] > addr })
+	if i < len(x.called) {
+		gap.End = min(gap.End, x.called[i])
+	}
+	if i > 0 && x.called[i-1] >= gap.Start {
+		gap.Start, gap.Kind = x.called[i-1], entered
+	}
+	return gap
+}
+
+// jumpsUpTo returns the far jumps to addr and to places before it.
+func (x *index) jumpsUpTo(addr uint64) []jump {
+	return x.jumps[:sort.Search(len(x.jumps), func(i int) bool { return x.jumps[i].to > addr })]
+}
+
+// reachedFromEntry returns the instructions that run from the entry point without a call between.
+// It returns none if that code returns: a library's entry point is often just its first function.
+func (a *Analyzer) reachedFromEntry() map[uint64]bool {
+	const maxRootSteps = 512
+	reached, called := map[uint64]bool{}, map[uint64]bool{}
+	var inst arch.Inst
+	for pending := []uint64{a.module.Entry}; len(pending) > 0 && len(reached) < maxRootSteps; {
+		addr := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		if reached[addr] || called[addr] {
+			continue
+		}
+		a.decode(addr, &inst)
+		next := addr + uint64(inst.Len)
+		reached[addr] = inst.Flow != arch.Invalid
+		switch inst.Flow {
+		case arch.Return:
+			return map[uint64]bool{}
+		case arch.Call:
+			called[inst.Target] = true
+			if a.calleeOf(&inst).outcome == neverReturns {
+				continue
+			}
+		case arch.Jump, arch.Branch, arch.BranchIfEqual, arch.BranchIfUnequal:
+			if !inst.Indirect {
+				pending = append(pending, inst.Target)
+			}
+		}
+		if inst.Flow != arch.Jump && inst.Flow < arch.Return && !a.startsFunction(next) {
+			pending = append(pending, next)
+		}
+	}
+	return reached
+}

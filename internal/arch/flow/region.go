@@ -1,0 +1,197 @@
+package flow
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+const (
+	// maxSteps bounds the work on one function. The largest interpreters' loops take a third of it.
+	maxSteps       = 400_000
+	maxAssumptions = 4
+)
+
+// A table is the rules of one stretch of code, and of the parts elsewhere that it jumps to.
+type table []row
+
+type row struct {
+	start, end uint64
+	rule       *unwind.Rule
+}
+
+func (t table) at(addr uint64) *unwind.Rule {
+	if i := sort.Search(len(t), func(i int) bool { return t[i].end > addr }); i < len(t) && t[i].start <= addr {
+		return t[i].rule
+	}
+	return nil
+}
+
+// A function is what has been found from one entry point.
+type function struct {
+	start, end uint64
+	// assumptions are the states in which code that no direct jump leads to may start: the cases
+	// of a switch have that of its jump, and the handlers of exceptions that of a call.
+	assumptions []*state
+}
+
+// A survey covers an extent with functions.
+type survey struct {
+	explorer
+	functions []*function
+}
+
+// tableOf analyses an extent once.
+func (a *Analyzer) tableOf(extent Extent) table {
+	if t, ok := a.tables[extent]; ok {
+		return t
+	}
+	s := survey{explorer: explorer{Analyzer: a, extent: extent, budget: maxSteps, stepAt: map[uint64]int32{}}}
+	s.blocks = map[uint64]*block{}
+	if extent.Kind == Function || extent.Kind == entered {
+		if s.try(extent.Start, a.atEntry(), true); !s.refuted {
+			s.adopt(s.begin(extent.Start))
+		}
+		s.undo()
+	}
+	if extent.Kind != Function || len(s.functions) > 0 {
+		s.fillGaps(s.prove)
+		s.fillGaps(s.eliminate)
+		s.fillGaps(s.guessEntry)
+	}
+	t := s.table()
+	a.tables[extent] = t
+	a.cached += len(t) + 1
+	return t
+}
+
+func (s *survey) begin(addr uint64) *function {
+	f := &function{start: addr, end: addr}
+	if s.extent.Kind == Function {
+		f.end = s.extent.End
+	}
+	i := sort.Search(len(s.functions), func(i int) bool { return s.functions[i].start > addr })
+	s.functions = slices.Insert(s.functions, i, f)
+	return f
+}
+
+// adopt keeps the trial as part of f.
+func (s *survey) adopt(f *function) {
+	for _, st := range s.steps[s.settled:] {
+		if s.extent.contains(st.addr) {
+			f.end = max(f.end, st.addr+uint64(st.length))
+		}
+	}
+	found := s.switches
+	if s.callSite != nil && !slices.ContainsFunc(f.assumptions, func(old *state) bool { return old.afterCall }) {
+		s.callSite.afterCall = true
+		found = append(found, s.callSite)
+	}
+	for _, assumed := range found {
+		if len(f.assumptions) < maxAssumptions && !slices.ContainsFunc(f.assumptions, func(old *state) bool { return s.sameFrame(old, assumed) }) {
+			f.assumptions = append(f.assumptions, assumed)
+		}
+	}
+	s.keep()
+}
+
+// before returns the last function that starts at or before addr, or an empty one.
+func (s *survey) before(addr uint64) *function {
+	if i := sort.Search(len(s.functions), func(i int) bool { return s.functions[i].start > addr }); i > 0 {
+		return s.functions[i-1]
+	}
+	return &function{}
+}
+
+// fillGaps offers fill each run of instructions that nothing has reached yet.
+func (s *survey) fillGaps(fill func(addr uint64)) {
+	var inst arch.Inst
+	for addr, offer := s.extent.Start, true; s.extent.contains(addr) && s.budget > 0; {
+		if i, ok := s.stepAt[addr]; ok {
+			addr, offer = addr+uint64(s.steps[i].length), true
+			continue
+		}
+		s.budget--
+		s.decode(addr, &inst)
+		if offer && !inst.Padding && inst.Flow != arch.Stop && inst.Flow != arch.Invalid {
+			fill(addr)
+			s.undo()
+			offer = false
+			continue
+		}
+		offer = offer || inst.Flow >= arch.Return || inst.Flow == arch.Jump || inst.Flow == arch.Call && s.calleeOf(&inst).outcome == neverReturns
+		addr += uint64(inst.Len)
+	}
+}
+
+// prove keeps an assumption that the code bears out.
+func (s *survey) prove(addr uint64) {
+	f := s.before(addr)
+	for _, assumed := range f.assumptions {
+		if s.try(addr, assumed, false); !s.refuted && s.confirmed {
+			s.adopt(f)
+			return
+		}
+	}
+	if s.try(addr, s.atEntry(), false); !s.refuted && (s.confirmed || s.calls && s.extent.Kind != Function) {
+		if addr >= f.end && (s.callSite != nil || len(s.switches) > 0) {
+			f = s.begin(addr)
+		}
+		s.adopt(f)
+	}
+}
+
+// eliminate is for code within a function that never returns or joins the rest: it keeps the one
+// assumption that the code does not refute.
+func (s *survey) eliminate(addr uint64) {
+	f := s.before(addr)
+	if addr >= f.end {
+		return
+	}
+	var survivor *state
+	for _, assumed := range f.assumptions {
+		if s.try(addr, assumed, false); s.refuted {
+			continue
+		}
+		if survivor != nil {
+			return
+		}
+		survivor = assumed
+	}
+	if survivor != nil {
+		if s.try(addr, survivor, false); !s.refuted {
+			s.adopt(f)
+		}
+	}
+}
+
+// guessEntry takes what is left between functions to be more of them.
+func (s *survey) guessEntry(addr uint64) {
+	if addr < s.before(addr).end {
+		return
+	}
+	s.guess = true
+	if s.try(addr, s.atEntry(), false); !s.refuted {
+		s.keep()
+	}
+}
+
+func (s *survey) table() table {
+	slices.SortFunc(s.steps, func(a, b step) int { return cmp.Compare(a.addr, b.addr) })
+	var t table
+	for _, st := range s.steps {
+		end := st.addr + uint64(st.length)
+		if n := len(t) - 1; n >= 0 && t[n].end >= st.addr {
+			if t[n].rule == st.frame.rule {
+				t[n].end = max(t[n].end, end)
+				continue
+			}
+			t[n].end = st.addr
+		}
+		t = append(t, row{st.addr, end, st.frame.rule})
+	}
+	return slices.Clip(t)
+}

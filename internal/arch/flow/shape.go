@@ -1,0 +1,159 @@
+package flow
+
+import (
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+const maxPreserved = 14
+
+// A place says how to get a value from a frame.
+type place struct {
+	how how
+	reg unwind.Reg
+	off int32
+}
+
+type how uint8
+
+const (
+	nowhere    how = iota
+	inRegister     // reg + off
+	atRegister     // the word at reg + off
+	atCFA          // the word at the CFA + off
+)
+
+// A shape is a rule in a form that can be compared. The zero value is no rule.
+type shape struct {
+	cfa     place
+	cfaPlus int32 // added to a CFA that is loaded from memory
+	ret     place
+	saved   [maxPreserved]place // in the order of machine.preserved
+	via     stack.Via
+}
+
+// shapeOf describes the frame in a state that was followed from a function's entry.
+func (m *machine) shapeOf(s *state) shape {
+	sh := shape{via: stack.ViaAnalysis}
+	if m.chainBuilt(s) {
+		sh.via = stack.ViaFramePointer
+	}
+	sh.cfa, sh.cfaPlus = m.findCFA(s, sh.via == stack.ViaFramePointer)
+	if sh.ret = m.find(s, value{base: returnAddress}); sh.cfa.how == nowhere || sh.ret.how == nowhere {
+		return shape{}
+	}
+	for i, reg := range m.preserved {
+		sh.saved[i] = m.find(s, initial(reg))
+		if sh.saved[i].how == inRegister && s.regs[reg] == initial(reg) {
+			sh.saved[i].reg = reg
+		}
+	}
+	return sh
+}
+
+// chainBuilt reports whether the frame pointer points to this frame's record of the caller's.
+func (m *machine) chainBuilt(s *state) bool {
+	fp := s.regs[m.fp]
+	if fp.base != initial(m.sp).base {
+		return false
+	}
+	savedFP, _ := s.at(fp.plus(m.SavedFP))
+	savedPC, _ := s.at(fp.plus(m.SavedFP + m.word))
+	return savedFP == initial(m.fp) && savedPC == value{base: returnAddress}
+}
+
+// findCFA prefers what stays true longest and is cheapest for the walker.
+func (m *machine) findCFA(s *state, chainBuilt bool) (place, int32) {
+	cfa := m.cfa()
+	from := func(reg unwind.Reg) place { return place{inRegister, reg, cfa.off - s.regs[reg].off} }
+	switch {
+	case !chainBuilt && s.regs[m.sp].base == cfa.base:
+		return from(m.sp), 0
+	case s.regs[m.fp].base == cfa.base:
+		return from(m.fp), 0
+	}
+	for _, sl := range s.slots[:s.used] {
+		if at := m.address(s, sl.addr); sl.holds.base == cfa.base && at.how != nowhere {
+			return at, cfa.off - sl.holds.off
+		}
+	}
+	for _, regs := range []unwind.RegSet{m.Preserved, ^m.Preserved} {
+		for reg := range unwind.Reg(unwind.NumRegs) {
+			if regs.Has(reg) && s.regs[reg].base == cfa.base {
+				return from(reg), 0
+			}
+		}
+	}
+	return place{}, 0
+}
+
+// find prefers the stack to a register, which may be overwritten on a path that was not followed.
+func (m *machine) find(s *state, v value) place {
+	for _, sl := range s.slots[:s.used] {
+		if sl.holds != v {
+			continue
+		}
+		if at := m.address(s, sl.addr); at.how != nowhere {
+			return at
+		}
+	}
+	if reg, ok := s.registerWith(v); ok {
+		return place{how: inRegister, reg: reg}
+	}
+	return place{}
+}
+
+func (m *machine) address(s *state, addr value) place {
+	if cfa := m.cfa(); addr.base == cfa.base {
+		return place{how: atCFA, off: addr.off - cfa.off}
+	}
+	for _, reg := range [...]unwind.Reg{m.fp, m.sp} {
+		if s.regs[reg].base == addr.base {
+			return place{atRegister, reg, addr.off - s.regs[reg].off}
+		}
+	}
+	return place{}
+}
+
+func (p place) recipe() unwind.Recipe {
+	switch p.how {
+	case atCFA:
+		return unwind.FromCFA(int64(p.off)).Load()
+	case atRegister:
+		return unwind.FromRegister(p.reg, int64(p.off)).Load()
+	default:
+		return unwind.FromRegister(p.reg, int64(p.off))
+	}
+}
+
+func (m *machine) rule(sh *shape) *unwind.Rule {
+	rule := &unwind.Rule{Via: sh.via, CFA: sh.cfa.recipe(), Return: sh.ret.recipe()}
+	if sh.cfaPlus != 0 {
+		rule.CFA = unwind.FromExpression(savedStackPointer{sh.cfa, sh.cfaPlus})
+	}
+	for i, reg := range m.preserved {
+		switch at := sh.saved[i]; at {
+		case place{}:
+			rule.Lost |= 1 << reg
+		case place{how: inRegister, reg: reg}:
+		default:
+			rule.Saved = append(rule.Saved, unwind.Saved{Reg: reg, Recipe: at.recipe()})
+		}
+	}
+	return rule
+}
+
+// savedStackPointer is a word in memory plus a constant, which no plain recipe can say.
+type savedStackPointer struct {
+	at   place
+	plus int32
+}
+
+func (e savedStackPointer) Eval(frame *unwind.Cursor, _ uint64) (uint64, bool) {
+	addr, ok := frame.Reg(e.at.reg)
+	if !ok {
+		return 0, false
+	}
+	word, ok := frame.Word(addr + uint64(e.at.off))
+	return word + uint64(e.plus), ok
+}

@@ -1,0 +1,114 @@
+package arch
+
+import "github.com/truestack-dev/truestack/unwind"
+
+// A Decoder reduces machine instructions to the little that following a stack frame needs.
+type Decoder interface {
+	// Decode describes the instruction that code starts with, which is at addr. It starts with
+	// [Inst.Reset], always sets a length of at least 1, and calls what it cannot decode Invalid.
+	Decode(code []byte, addr uint64, inst *Inst)
+}
+
+// Registers that exist only in effects.
+const (
+	// Temp carries a value between the effects of one instruction, such as a popped pc.
+	Temp unwind.Reg = unwind.NumRegs + iota
+	// Unknown reads as a value that nothing is known about.
+	Unknown
+)
+
+// An Inst is one instruction. Its effects happen in order, then its clobbers, then its flow.
+//
+// An instruction that makes the next ones conditional, such as Thumb's IT, is a Branch over them.
+// That covers conditional returns, and keeps a decoder free of state.
+type Inst struct {
+	Len  int
+	Flow Flow
+	// Target is where a direct call, jump or branch goes. If Indirect is set it is the address of
+	// the word that says where, or 0 if that is not fixed.
+	Target   uint64
+	Indirect bool
+	// Through is the register that holds the destination of a return or an indirect jump.
+	Through unwind.Reg
+	// Pops is how many bytes of arguments a return removes, beyond its effects.
+	Pops int32
+	// Padding marks an instruction that does nothing, as assemblers put between functions.
+	Padding bool
+	// Clobbers are the registers that may be written in ways that the effects do not describe.
+	Clobbers unwind.RegSet
+
+	count   int
+	effects [18]Effect // enough to push every register of a Cortex-M
+}
+
+// Flow says where execution goes after an instruction.
+type Flow uint8
+
+// The kinds of flow.
+const (
+	Next Flow = iota
+	Jump
+	Branch
+	BranchIfEqual // on a Compare in this instruction or the one before
+	BranchIfUnequal
+	Call // pushing the return address or setting the link register is implied
+	Return
+	Stop // a trap, or a return from an interrupt
+	Invalid
+)
+
+// An Effect is a change to a whole register or a whole word of memory.
+type Effect struct {
+	Op       Op
+	Dst, Src unwind.Reg
+	Operand  unwind.Reg
+	Imm      int32
+}
+
+// An Op is a kind of effect.
+type Op uint8
+
+// The kinds of effect.
+const (
+	Move     Op = iota // Dst = Src + Imm
+	Constant           // Dst = Imm
+	Add                // Dst = Src + Operand
+	Subtract           // Dst = Src - Operand
+	Load               // Dst = the word at Src + Imm
+	Store              // the word at Dst + Imm = Src
+	Compare            // Dst with Src
+)
+
+// Reset makes inst an instruction that does nothing.
+func (inst *Inst) Reset() {
+	inst.Len, inst.Flow, inst.Target, inst.Indirect, inst.Through = 1, Next, 0, false, Unknown
+	inst.Pops, inst.Padding, inst.Clobbers, inst.count = 0, false, 0, 0
+}
+
+// Do appends an effect that has no Operand.
+func (inst *Inst) Do(op Op, dst, src unwind.Reg, imm int32) {
+	inst.Append(Effect{Op: op, Dst: dst, Src: src, Imm: imm})
+}
+
+// Append appends an effect.
+func (inst *Inst) Append(effect Effect) {
+	inst.effects[inst.count] = effect
+	inst.count++
+}
+
+// Effects returns the effects in order.
+func (inst *Inst) Effects() []Effect { return inst.effects[:inst.count] }
+
+// A Convention is how functions call each other. A runtime with rules of its own changes a copy.
+type Convention struct {
+	// CallPushes says that a call puts the return address on the stack. Otherwise it is in Link.
+	CallPushes bool
+	Link       unwind.Reg
+	// Preserved are the registers, the stack pointer aside, that a call leaves as they were.
+	Preserved unwind.RegSet
+	// CallAlignment is what the stack pointer is a multiple of at calls, or 0 if nothing is promised.
+	// Where calls push, it tells the start of a function from the middle of one.
+	CallAlignment int32
+	// SavedFP is where a built frame keeps the caller's frame pointer, from its own.
+	SavedFP int32
+}
