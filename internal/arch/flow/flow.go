@@ -9,6 +9,7 @@
 package flow
 
 import (
+	"sort"
 	"sync"
 
 	"github.com/truestack-dev/truestack/internal/arch"
@@ -27,10 +28,11 @@ type ExtentKind uint8
 
 // The kinds of extent.
 const (
-	Gap      ExtentKind = iota // whatever lies between the extents that are known
-	Function                   // one function, which starts with its entry
-	Part                       // a piece of one function, which may start with a frame built
-	entered                    // a gap that starts with the entry of a function
+	Gap       ExtentKind = iota // whatever lies between the extents that are known
+	Function                    // one function, which starts with its entry
+	Part                        // a piece of one function, which may start with a frame built
+	Described                   // either of those two, as an unwind table's entry is
+	entered                     // a gap that starts with the entry of a function
 )
 
 func (e Extent) contains(addr uint64) bool { return e.Start <= addr && addr < e.End }
@@ -126,6 +128,20 @@ func (a *Analyzer) InFunction(start, end uint64, pc stack.PC) *unwind.Rule {
 func (a *Analyzer) ToReturn(pc stack.PC) *unwind.Rule {
 	defer a.lock()()
 	return a.toReturn(pc)
+}
+
+// FunctionStart returns where the function that holds addr seems to begin.
+func (a *Analyzer) FunctionStart(addr uint64) (uint64, bool) {
+	defer a.lock()()
+	if a.isRoot(stack.ExactPC(addr)) || a.isRoot(stack.ReturnAddress(addr+1)) {
+		return a.module.Entry, true
+	}
+	t := a.tableOf(a.regionAt(addr))
+	i := sort.Search(len(t.entries), func(i int) bool { return t.entries[i] > addr })
+	if i == 0 || t.at(addr) == nil {
+		return 0, false
+	}
+	return t.entries[i-1], true
 }
 
 func (a *Analyzer) lock() (unlock func()) {

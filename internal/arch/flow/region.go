@@ -16,7 +16,10 @@ const (
 )
 
 // A table is the rules of one stretch of code, and of the parts elsewhere that it jumps to.
-type table []row
+type table struct {
+	rows    []row
+	entries []uint64 // of the functions, in order
+}
 
 type row struct {
 	start, end uint64
@@ -24,8 +27,8 @@ type row struct {
 }
 
 func (t table) at(addr uint64) *unwind.Rule {
-	if i := sort.Search(len(t), func(i int) bool { return t[i].end > addr }); i < len(t) && t[i].start <= addr {
-		return t[i].rule
+	if i := sort.Search(len(t.rows), func(i int) bool { return t.rows[i].end > addr }); i < len(t.rows) && t.rows[i].start <= addr {
+		return t.rows[i].rule
 	}
 	return nil
 }
@@ -64,7 +67,7 @@ func (a *Analyzer) tableOf(extent Extent) table {
 	}
 	t := s.table()
 	a.tables[extent] = t
-	a.cached += len(t) + 1
+	a.cached += len(t.rows) + 1
 	return t
 }
 
@@ -137,7 +140,7 @@ func (s *survey) prove(addr uint64) {
 		}
 	}
 	if s.try(addr, s.atEntry(), false); !s.refuted && (s.confirmed || s.calls && s.extent.Kind != Function) {
-		if addr >= f.end && (s.callSite != nil || len(s.switches) > 0) {
+		if addr >= f.end {
 			f = s.begin(addr)
 		}
 		s.adopt(f)
@@ -181,7 +184,7 @@ func (s *survey) guessEntry(addr uint64) {
 
 func (s *survey) table() table {
 	slices.SortFunc(s.steps, func(a, b step) int { return cmp.Compare(a.addr, b.addr) })
-	var t table
+	var t []row
 	for _, st := range s.steps {
 		end := st.addr + uint64(st.length)
 		if n := len(t) - 1; n >= 0 && t[n].end >= st.addr {
@@ -193,5 +196,9 @@ func (s *survey) table() table {
 		}
 		t = append(t, row{st.addr, end, st.frame.rule})
 	}
-	return slices.Clip(t)
+	entries := make([]uint64, len(s.functions))
+	for i, f := range s.functions {
+		entries[i] = f.start
+	}
+	return table{slices.Clone(t), entries}
 }

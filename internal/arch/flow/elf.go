@@ -1,0 +1,149 @@
+package flow
+
+import (
+	"bytes"
+	"cmp"
+	stdelf "debug/elf"
+	"math"
+	"slices"
+	"sort"
+	"strings"
+	"sync"
+
+	"github.com/truestack-dev/truestack/internal/format/cfi"
+	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/wire"
+)
+
+// ELF describes a file by its symbols and sections, which it reads when they are first needed.
+// Where there are no symbols, the functions that the tables describe bound the gaps; a table
+// may be nil.
+func ELF(file *elf.File, tables ...func() *cfi.Table) Module {
+	functions := sync.OnceValue(func() []Extent { return functionSymbols(file) })
+	slots := sync.OnceValue(func() map[uint64]bool { return neverReturningSlots(file) })
+	return Module{
+		Entry:        file.Entry &^ modeBit(file),
+		NeverReturns: func(slot uint64) bool { return slots()[slot] },
+		Extent: func(addr uint64) Extent {
+			extent := amongSymbols(functions(), sectionAt(file, addr), addr)
+			for _, table := range tables {
+				if extent.Kind == Gap && table() != nil {
+					extent = amongDescriptions(table(), extent, addr)
+				}
+			}
+			return extent
+		},
+	}
+}
+
+// modeBit is set in the addresses of Thumb functions.
+func modeBit(file *elf.File) uint64 {
+	if file.Machine == stdelf.EM_ARM {
+		return 1
+	}
+	return 0
+}
+
+func sectionAt(file *elf.File, addr uint64) Extent {
+	for i := range file.Sections {
+		if s := &file.Sections[i]; s.Flags&stdelf.SHF_EXECINSTR != 0 && addr-s.Addr < s.Size {
+			return Extent{Start: s.Addr, End: s.Addr + s.Size}
+		}
+	}
+	return Extent{End: math.MaxUint64}
+}
+
+// functionSymbols returns one extent for each start, in order. Those of unknown size are empty.
+func functionSymbols(file *elf.File) []Extent {
+	var extents []Extent
+	for _, kind := range []stdelf.SectionType{stdelf.SHT_SYMTAB, stdelf.SHT_DYNSYM} {
+		table := file.SymbolTable(kind)
+		for s := range table.Defined() {
+			if s.Type != stdelf.STT_FUNC && s.Type != stdelf.STT_GNU_IFUNC {
+				continue
+			}
+			start := s.Value &^ modeBit(file)
+			extent := Extent{start, start + s.Size, Function}
+			if name := table.Name(s); bytes.Contains(name, []byte(".cold")) || bytes.Contains(name, []byte(".__part.")) {
+				extent.Kind = Part
+			}
+			extents = append(extents, extent)
+		}
+	}
+	slices.SortFunc(extents, func(a, b Extent) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End)) })
+	return slices.Clone(slices.CompactFunc(extents, func(a, b Extent) bool { return a.Start == b.Start }))
+}
+
+func amongSymbols(symbols []Extent, gap Extent, addr uint64) Extent {
+	i := sort.Search(len(symbols), func(i int) bool { return symbols[i].Start > addr })
+	if i < len(symbols) {
+		gap.End = min(gap.End, symbols[i].Start)
+	}
+	if i == 0 {
+		return gap
+	}
+	switch symbol := symbols[i-1]; {
+	case symbol.contains(addr):
+		return symbol
+	case symbol.Start == symbol.End && symbol.Start >= gap.Start && symbol.Kind == Function:
+		return Extent{symbol.Start, gap.End, entered}
+	default:
+		gap.Start = max(gap.Start, symbol.End)
+		return gap
+	}
+}
+
+func amongDescriptions(table *cfi.Table, gap Extent, addr uint64) Extent {
+	i := table.Search(addr)
+	if i < table.Len() {
+		if next, ok := table.At(i); ok {
+			gap.End = min(gap.End, next.Start)
+		}
+	}
+	if i == 0 {
+		return gap
+	}
+	if previous, ok := table.At(i - 1); ok && addr < previous.End {
+		return Extent{previous.Start, previous.End, Described}
+	} else if ok {
+		gap.Start = max(gap.Start, previous.End)
+	}
+	return gap
+}
+
+// neverReturningSlots finds the words that the dynamic linker fills with such functions.
+func neverReturningSlots(file *elf.File) map[uint64]bool {
+	slots := map[uint64]bool{}
+	symbols := file.SymbolTable(stdelf.SHT_DYNSYM)
+	for i := range file.Sections {
+		section := &file.Sections[i]
+		if section.Type != stdelf.SHT_RELA && section.Type != stdelf.SHT_REL || section.Flags&stdelf.SHF_ALLOC == 0 {
+			continue
+		}
+		for r := wire.NewReader(file.RawData(section)); !r.Failed(); {
+			slot, info := r.Uint(file.WordSize), r.Uint(file.WordSize)
+			if section.Type == stdelf.SHT_RELA {
+				r.Skip(uint64(file.WordSize))
+			}
+			index := info >> 8
+			if file.WordSize == 8 {
+				index = info >> 32
+			}
+			if index != 0 && isNeverReturning(string(symbols.Name(symbols.At(int(index))))) {
+				slots[slot] = true
+			}
+		}
+	}
+	return slots
+}
+
+func isNeverReturning(name string) bool {
+	switch name {
+	case "abort", "exit", "_exit", "_Exit", "quick_exit", "pthread_exit", "thrd_exit", "err", "errx", "verr", "verrx",
+		"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", "__libc_start_main", "__stack_chk_fail", "__chk_fail",
+		"__assert_fail", "__assert_perror_fail", "_Unwind_Resume", "__cxa_throw", "__cxa_rethrow", "__cxa_bad_cast",
+		"__cxa_bad_typeid", "__cxa_call_unexpected", "__cxa_throw_bad_array_new_length", "_ZSt9terminatev":
+		return true
+	}
+	return strings.HasPrefix(name, "_ZSt") && strings.Contains(name, "__throw_")
+}
