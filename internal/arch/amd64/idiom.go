@@ -83,7 +83,7 @@ func threadStart(data []byte, at int) *unwind.Rule {
 	const longestWrapper = 64
 	syscall := []byte{0x0f, 0x05}
 	for from := at; from >= max(len(syscall), at-longestWrapper); from-- {
-		if !bytes.HasSuffix(data[:from], syscall) {
+		if data[from-1] != syscall[1] || data[from-2] != syscall[0] {
 			continue
 		}
 		test := bytes.TrimPrefix(data[from:], []byte{0x48})

@@ -84,15 +84,10 @@ func (s *search) follow(p *path) (done bool) {
 			case returns:
 			}
 		case arch.Branch, arch.BranchIfEqual, arch.BranchIfUnequal:
-			if s.firstVisit(inst.Target, p) {
-				s.pending = append(s.pending, *p)
-				taken := &s.pending[len(s.pending)-1]
-				if taken.addr = inst.Target; inst.Flow == arch.BranchIfEqual {
-					s.assumeEqual(&taken.state)
-				}
-			}
-			if inst.Flow == arch.BranchIfUnequal {
-				s.assumeEqual(&p.state)
+			taken := *p
+			taken.addr = inst.Target
+			if s.branch(&inst, &taken.state, &p.state); s.firstVisit(taken.addr, &taken) {
+				s.pending = append(s.pending, taken)
 			}
 			if !s.firstVisit(p.addr, p) {
 				return false
@@ -187,7 +182,7 @@ func (a *Analyzer) toReturn(pc stack.PC) *unwind.Rule {
 	s.loads = new([]value)
 	s.atCall = func(p *path, inst *arch.Inst) outcome {
 		target := a.calleeOf(inst)
-		if a.startsCode(p.addr) {
+		if a.endsCode(p.addr) {
 			return neverReturns
 		}
 		if target.outcome == mayReturn {

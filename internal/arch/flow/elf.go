@@ -63,7 +63,7 @@ func functionSymbols(file *elf.File) []Extent {
 				continue
 			}
 			start := s.Value &^ modeBit(file)
-			extent := Extent{start, start + s.Size, Function}
+			extent := Extent{Start: start, End: start + s.Size, Kind: Function}
 			if name := table.Name(s); bytes.Contains(name, []byte(".cold")) || bytes.Contains(name, []byte(".__part.")) {
 				extent.Kind = Part
 			}
@@ -86,7 +86,7 @@ func amongSymbols(symbols []Extent, gap Extent, addr uint64) Extent {
 	case symbol.contains(addr):
 		return symbol
 	case symbol.Start == symbol.End && symbol.Start >= gap.Start && symbol.Kind == Function:
-		return Extent{symbol.Start, gap.End, entered}
+		return Extent{Start: symbol.Start, End: gap.End, Kind: entered}
 	default:
 		gap.Start = max(gap.Start, symbol.End)
 		return gap
@@ -104,7 +104,7 @@ func amongDescriptions(table *cfi.Table, gap Extent, addr uint64) Extent {
 		return gap
 	}
 	if previous, ok := table.At(i - 1); ok && addr < previous.End {
-		return Extent{previous.Start, previous.End, Described}
+		return Extent{Start: previous.Start, End: previous.End, Kind: Described}
 	} else if ok {
 		gap.Start = max(gap.Start, previous.End)
 	}
@@ -117,12 +117,13 @@ func neverReturningSlots(file *elf.File) map[uint64]bool {
 	symbols := file.SymbolTable(stdelf.SHT_DYNSYM)
 	for i := range file.Sections {
 		section := &file.Sections[i]
-		if section.Type != stdelf.SHT_RELA && section.Type != stdelf.SHT_REL || section.Flags&stdelf.SHF_ALLOC == 0 {
+		hasAddends := section.Type == stdelf.SHT_RELA //nolint:misspell // it is ELF's spelling
+		if !hasAddends && section.Type != stdelf.SHT_REL || section.Flags&stdelf.SHF_ALLOC == 0 {
 			continue
 		}
 		for r := wire.NewReader(file.RawData(section)); !r.Failed(); {
 			slot, info := r.Uint(file.WordSize), r.Uint(file.WordSize)
-			if section.Type == stdelf.SHT_RELA {
+			if hasAddends {
 				r.Skip(uint64(file.WordSize))
 			}
 			index := info >> 8

@@ -249,11 +249,7 @@ func (e *explorer) transfer(addr uint64, inst *arch.Inst, s *state) bool {
 		return e.passCall(addr, inst, s)
 	case arch.Branch, arch.BranchIfEqual, arch.BranchIfUnequal:
 		taken := *s
-		if inst.Flow == arch.BranchIfEqual {
-			e.assumeEqual(&taken)
-		} else if inst.Flow == arch.BranchIfUnequal {
-			e.assumeEqual(s)
-		}
+		e.branch(inst, &taken, s)
 		e.jump(inst.Target, &taken)
 		return true
 	case arch.Jump:
@@ -279,7 +275,7 @@ func (e *explorer) jump(target uint64, s *state) {
 	// This is a tail call, or the way to a part of the function that the compiler moved away.
 	switch toFunction := e.startsFunction(target); {
 	case e.frameless(s) && (toFunction || e.trusted || e.confirmed):
-		e.confirmed = true
+		e.confirmed = e.confirmed || e.restored(s)
 	case toFunction:
 		e.doubt(s)
 	default:
@@ -293,7 +289,7 @@ func (e *explorer) jumpIndirect(inst *arch.Inst, s *state) {
 	case s.regs[inst.Through].base == returnAddress:
 		e.leave(inst, s)
 	case e.frameless(s) && (inst.Target != 0 || s.hadFrame):
-		e.confirmed = true
+		e.confirmed = e.confirmed || e.restored(s)
 	case inst.Target != 0 && depthKnown:
 		e.doubt(s)
 	case len(e.switches) < maxAssumptions && !slices.ContainsFunc(e.switches, func(other *state) bool { return e.sameFrame(s, other) }):
@@ -309,7 +305,7 @@ func (e *explorer) leave(inst *arch.Inst, s *state) {
 	_, depthKnown := e.depth(s)
 	switch {
 	case s.regs[inst.Through].base == returnAddress && s.regs[e.sp] == e.cfa():
-		e.confirmed = true
+		e.confirmed = e.confirmed || e.restored(s)
 	case depthKnown || !e.trusted && !e.confirmed && !e.calls:
 		e.doubt(s)
 	}
@@ -345,5 +341,13 @@ func (e *explorer) passCall(addr uint64, inst *arch.Inst, s *state) bool {
 	if target.outcome == neverReturns || slices.Contains(e.cuts, addr) {
 		return false
 	}
-	return e.extent.contains(next) || !e.startsCode(next)
+	inside := e.extent.contains(addr)
+	if inside && !e.extent.indexed {
+		return true
+	}
+	if known := e.extentAt(addr); known.bounded() || next == known.End {
+		return next != known.End
+	}
+	// What another function jumps to is its own, or else will be reached by that jump.
+	return !slices.ContainsFunc(e.indexAt(next).jumpsInto(next, next+1), func(j jump) bool { return !inside || !e.extent.contains(j.from) })
 }

@@ -21,6 +21,7 @@ import (
 type Extent struct {
 	Start, End uint64
 	Kind       ExtentKind
+	indexed    bool // it was cut from a larger gap by an index
 }
 
 // An ExtentKind says what is known of an extent.
@@ -36,6 +37,9 @@ const (
 )
 
 func (e Extent) contains(addr uint64) bool { return e.Start <= addr && addr < e.End }
+
+// bounded reports whether all of the extent belongs to one function.
+func (e Extent) bounded() bool { return e.Kind != Gap && e.Kind != entered }
 
 // A Module is what is known of some code besides its bytes. Every field may be left out.
 type Module struct {
@@ -121,7 +125,7 @@ func (a *Analyzer) Rule(pc stack.PC) *unwind.Rule {
 // nil. It is never a guess.
 func (a *Analyzer) InFunction(start, end uint64, pc stack.PC) *unwind.Rule {
 	defer a.lock()()
-	return a.tableOf(Extent{start, end, Function}).at(pc.Lookup())
+	return a.tableOf(Extent{Start: start, End: end, Kind: Function}).at(pc.Lookup())
 }
 
 // ToReturn returns the rule at pc from only the code that runs after it, or nil.
@@ -178,7 +182,7 @@ func (a *Analyzer) extentAt(addr uint64) Extent {
 		return extent
 	}
 	known := a.module.Extent(addr)
-	return Extent{max(known.Start, extent.Start), min(known.End, extent.End), known.Kind}
+	return Extent{Start: max(known.Start, extent.Start), End: min(known.End, extent.End), Kind: known.Kind}
 }
 
 // regionAt returns the extent to analyse for addr.
@@ -216,9 +220,9 @@ func (a *Analyzer) startsFunction(addr uint64) bool {
 	return extent.Kind == Function && extent.Start == addr
 }
 
-// startsCode reports whether addr, padding aside, is known to start a function or a part of one.
-// A call that ends there does not return.
-func (a *Analyzer) startsCode(addr uint64) bool {
+// endsCode reports whether a function or a part of one is known to end at addr. A call that ends
+// there does not return.
+func (a *Analyzer) endsCode(addr uint64) bool {
 	extent := a.extentAt(addr - 1)
 	return extent.End == addr
 }

@@ -52,6 +52,7 @@ func (a *Analyzer) indexAt(addr uint64) *index {
 
 // narrow cuts a gap down to the stretch around addr that no call leads into, but for its start.
 func (x *index) narrow(gap Extent, addr uint64) Extent {
+	gap.indexed = true
 	i := sort.Search(len(x.called), func(i int) bool { return x.called[i] > addr })
 	if i < len(x.called) {
 		gap.End = min(gap.End, x.called[i])
@@ -65,6 +66,12 @@ func (x *index) narrow(gap Extent, addr uint64) Extent {
 // jumpsUpTo returns the far jumps to addr and to places before it.
 func (x *index) jumpsUpTo(addr uint64) []jump {
 	return x.jumps[:sort.Search(len(x.jumps), func(i int) bool { return x.jumps[i].to > addr })]
+}
+
+// jumpsInto returns the far jumps to the addresses from start up to end.
+func (x *index) jumpsInto(start, end uint64) []jump {
+	jumps := x.jumpsUpTo(end - 1)
+	return jumps[sort.Search(len(jumps), func(i int) bool { return jumps[i].to >= start }):]
 }
 
 // reachedFromEntry returns the instructions that run from the entry point without a call between.

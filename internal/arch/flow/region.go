@@ -151,7 +151,7 @@ func (s *survey) prove(addr uint64) {
 // assumption that the code does not refute.
 func (s *survey) eliminate(addr uint64) {
 	f := s.before(addr)
-	if addr >= f.end {
+	if addr >= f.end || !s.extent.bounded() && s.interleaved(f) {
 		return
 	}
 	var survivor *state
@@ -169,6 +169,14 @@ func (s *survey) eliminate(addr uint64) {
 			s.adopt(f)
 		}
 	}
+}
+
+// interleaved reports whether parts of other functions may lie between those of f.
+func (s *survey) interleaved(f *function) bool {
+	return slices.ContainsFunc(s.indexAt(f.start).jumpsInto(f.start+1, f.end), func(j jump) bool {
+		_, ours := s.stepAt[j.to]
+		return !ours && (j.from < f.start || j.from >= f.end)
+	})
 }
 
 // guessEntry takes what is left between functions to be more of them.

@@ -198,11 +198,25 @@ func (m *machine) call(s *state) {
 	m.dropSlotsBelowSP(s, false)
 }
 
-// assumeEqual is for the way out of a loop that lowers the stack pointer page by page to a limit.
-func (m *machine) assumeEqual(s *state) {
-	if s.comparedTo.base >= inner {
-		s.set(m.sp, s.comparedTo)
+// branch is for the way out of a loop that lowers the stack pointer page by page to a limit.
+func (m *machine) branch(inst *arch.Inst, taken, untaken *state) {
+	equal := taken
+	if inst.Flow == arch.BranchIfUnequal {
+		equal = untaken
 	}
+	if inst.Flow != arch.Branch && equal.comparedTo.base >= inner {
+		equal.set(m.sp, equal.comparedTo)
+	}
+}
+
+// restored reports whether the caller's registers are as it left them.
+func (m *machine) restored(s *state) bool {
+	for _, reg := range m.preserved {
+		if m.Preserved.Has(reg) && s.regs[reg] != initial(reg) {
+			return false
+		}
+	}
+	return true
 }
 
 // nameStackPointer gives an unknown stack pointer a base, so that what is pushed next can be found.

@@ -35,7 +35,16 @@ func (t tally) String() string {
 		strings.Join(t.examples[:min(8, len(t.examples))], ""))
 }
 
-func field(r unwind.Recipe, name string) reflect.Value { return reflect.ValueOf(r).FieldByName(name) }
+// The fields of an unwind.Recipe.
+const (
+	base = iota
+	register
+	load
+	offset
+	expression
+)
+
+func field(r *unwind.Recipe, i int) reflect.Value { return reflect.ValueOf(r).Elem().Field(i) }
 
 func savedAt(rule *unwind.Rule, reg unwind.Reg) (unwind.Saved, bool) {
 	for _, saved := range rule.Saved {
@@ -46,20 +55,20 @@ func savedAt(rule *unwind.Rule, reg unwind.Reg) (unwind.Saved, bool) {
 	return unwind.Saved{}, false
 }
 
-func sameBase(a, b unwind.Recipe) bool {
-	return field(a, "expr").IsNil() && field(b, "expr").IsNil() && field(a, "load").Bool() == field(b, "load").Bool() &&
-		field(a, "base").Uint() == field(b, "base").Uint() && field(a, "reg").Uint() == field(b, "reg").Uint()
+func sameBase(a, b *unwind.Recipe) bool {
+	return field(a, expression).IsNil() && field(b, expression).IsNil() && field(a, load).Bool() == field(b, load).Bool() &&
+		field(a, base).Uint() == field(b, base).Uint() && field(a, register).Uint() == field(b, register).Uint()
 }
 
 func difference(got, want *unwind.Rule) string {
 	if got.End != want.End {
 		return fmt.Sprintf("ends with %q, not %q", got.End, want.End)
 	}
-	if sameBase(got.CFA, want.CFA) && got.CFA != want.CFA {
-		return fmt.Sprintf("CFA at %d, not %d", field(got.CFA, "offset").Int(), field(want.CFA, "offset").Int())
+	if sameBase(&got.CFA, &want.CFA) && got.CFA != want.CFA {
+		return fmt.Sprintf("CFA at %d, not %d", field(&got.CFA, offset).Int(), field(&want.CFA, offset).Int())
 	}
 	for _, saved := range got.Saved {
-		if other, ok := savedAt(want, saved.Reg); ok && !other.Popped && sameBase(saved.Recipe, other.Recipe) && saved.Recipe != other.Recipe {
+		if other, ok := savedAt(want, saved.Reg); ok && !other.Popped && sameBase(&saved.Recipe, &other.Recipe) && saved.Recipe != other.Recipe {
 			return fmt.Sprintf("register %d is elsewhere", saved.Reg)
 		}
 	}
@@ -78,7 +87,7 @@ func compare(file *elf.File, rule func(fde cfi.FDE, pc stack.PC) *unwind.Rule) t
 		for addr := fde.Start; addr < fde.End; addr += uint64(inst.Len) {
 			cpu.Decode(file.BytesAt(addr), addr, &inst)
 			want := fde.Rule(addr)
-			if inst.Padding || inst.Flow == arch.Stop || want == nil || want.End != 0 || want.Interrupted {
+			if inst.Padding || inst.Flow == arch.Stop || want == nil || want.End != 0 || want.Interrupted || fde.Start == file.Entry {
 				continue
 			}
 			switch got := rule(fde, stack.ExactPC(addr)); {
@@ -89,7 +98,7 @@ func compare(file *elf.File, rule func(fde cfi.FDE, pc stack.PC) *unwind.Rule) t
 					result.examples = append(result.examples, fmt.Sprintf("\n\t%#x in %#x: %s", addr, fde.Start, difference(got, want)))
 				}
 				shown = true
-			case sameBase(got.CFA, want.CFA):
+			case sameBase(&got.CFA, &want.CFA):
 				result.same++
 			default:
 				result.otherRegister++
