@@ -23,10 +23,11 @@ type explorer struct {
 
 // A step is an instruction that was reached.
 type step struct {
-	addr   uint64
-	frame  *frame
-	block  *block // that was being followed
-	length uint8
+	addr     uint64
+	frame    *frame
+	block    *block // that was being followed
+	prologue uint64
+	length   uint8
 }
 
 // A block is an address where paths meet.
@@ -49,13 +50,13 @@ type trial struct {
 
 type findings struct {
 	refuted bool
-	blamed  uint64 // a call that must be taken not to return
+	blamed  uint64 // a suspect whose edge must be cut
 	// confirmed says that a path returned properly or joined settled code in the same state.
 	confirmed bool
 	// calls says that a path reached its first call with a frame fit to call from.
-	calls    bool
-	switches []*state // at jumps that may go through a table
-	callSite *state   // at the call with the fewest arguments on the stack
+	calls     bool
+	switches  []*state // at jumps that may go through a table
+	callSites []*state // for each prologue, at the call with the fewest arguments on the stack
 }
 
 // try runs a trial. It leaves the steps in place, for keep or undo.
@@ -66,7 +67,7 @@ func (e *explorer) try(addr uint64, assumed *state, trusted bool) {
 		clear(e.blocks)
 		e.findings, e.queue, e.afterCalls = findings{}, e.queue[:0], e.afterCalls[:0]
 		start := *assumed
-		start.lastCall, start.afterCall = 0, false
+		start.suspect, start.afterCall = 0, false
 		e.arrive(addr, &start)
 		for !e.refuted && e.blamed == 0 && len(e.queue)+len(e.afterCalls) > 0 {
 			from := &e.queue
@@ -93,16 +94,16 @@ func (e *explorer) undo() {
 	e.steps = e.steps[:e.settled]
 }
 
-// contradict records that s cannot be true. The likeliest cause is that its last call never returns.
+// contradict records that s cannot be true. The likeliest cause is the edge that it suspects.
 func (e *explorer) contradict(s *state) {
-	if s.lastCall == 0 {
+	if s.suspect == 0 {
 		e.refuted = true
 		return
 	}
-	var call arch.Inst
-	e.decode(s.lastCall, &call)
-	if e.trusted || e.confirmed || e.calleeOf(&call).outcome != returns {
-		e.blamed = s.lastCall
+	var inst arch.Inst
+	e.decode(s.suspect, &inst)
+	if e.trusted || e.confirmed || inst.Flow != arch.Call || e.calleeOf(&inst).outcome != returns {
+		e.blamed = s.suspect
 	} else {
 		e.refuted = true
 	}
@@ -110,7 +111,7 @@ func (e *explorer) contradict(s *state) {
 
 // doubt is contradict for what hand-written code may do on purpose.
 func (e *explorer) doubt(s *state) {
-	if s.lastCall != 0 || !e.trusted {
+	if s.suspect != 0 || !e.trusted {
 		e.contradict(s)
 	}
 }
@@ -162,7 +163,7 @@ func (e *explorer) merge(b *block, s *state) {
 		}
 	}
 	if b.state.afterCall && !s.afterCall {
-		b.state.lastCall, b.state.afterCall = s.lastCall, false
+		b.state.suspect, b.state.afterCall = s.suspect, false
 	}
 	if b.state.meet(s) {
 		e.enqueue(b)
@@ -201,9 +202,13 @@ func (e *explorer) follow(b *block) {
 		if current == nil || s.changed {
 			current = e.frameOf(&s, current)
 		}
-		e.record(step{addr, current, b, uint8(inst.Len)})
+		e.record(step{addr, current, b, s.prologue, uint8(inst.Len)})
+		wasFrameless := e.frameless(&s)
 		if !e.execute(&s, &inst) {
 			e.doubt(&s)
+		}
+		if wasFrameless && !e.frameless(&s) && inst.Flow != arch.Return {
+			s.prologue = addr
 		}
 		if depth, ok := e.depth(&s); ok && depth < -e.pushed {
 			e.contradict(&s)
@@ -250,7 +255,13 @@ func (e *explorer) transfer(addr uint64, inst *arch.Inst, s *state) bool {
 	case arch.Branch, arch.BranchIfEqual, arch.BranchIfUnequal:
 		taken := *s
 		e.branch(inst, &taken, s)
-		e.jump(inst.Target, &taken)
+		// A branch to code marked unreachable leads to whatever the linker put there.
+		if e.extent.contains(addr) && !e.extent.contains(inst.Target) {
+			taken.suspect = addr
+		}
+		if !slices.Contains(e.cuts, addr) {
+			e.jump(inst.Target, &taken)
+		}
 		return true
 	case arch.Jump:
 		if inst.Indirect {
@@ -261,13 +272,16 @@ func (e *explorer) transfer(addr uint64, inst *arch.Inst, s *state) bool {
 	case arch.Return:
 		e.leave(inst, s)
 	case arch.Invalid:
-		e.refuted = e.refuted || !e.trusted && s.lastCall == 0
+		e.refuted = e.refuted || !e.trusted && s.suspect == 0
 	case arch.Stop:
 	}
 	return false
 }
 
 func (e *explorer) jump(target uint64, s *state) {
+	if e.frameless(s) {
+		s.prologue = 0
+	}
 	if e.extent.contains(target) {
 		e.arrive(target, s)
 		return
@@ -288,7 +302,7 @@ func (e *explorer) jumpIndirect(inst *arch.Inst, s *state) {
 	switch {
 	case s.regs[inst.Through].base == returnAddress:
 		e.leave(inst, s)
-	case e.frameless(s) && (inst.Target != 0 || s.hadFrame):
+	case e.frameless(s) && (inst.Target != 0 || s.prologue != 0):
 		e.confirmed = e.confirmed || e.restored(s)
 	case inst.Target != 0 && depthKnown:
 		e.doubt(s)
@@ -298,7 +312,7 @@ func (e *explorer) jumpIndirect(inst *arch.Inst, s *state) {
 }
 
 func (e *explorer) sameFrame(a, b *state) bool {
-	return a.regs[e.sp] == b.regs[e.sp] && e.shapeOf(a) == e.shapeOf(b)
+	return (a.prologue == b.prologue || e.extent.bounded()) && a.regs[e.sp] == b.regs[e.sp] && e.shapeOf(a) == e.shapeOf(b)
 }
 
 func (e *explorer) leave(inst *arch.Inst, s *state) {
@@ -308,6 +322,20 @@ func (e *explorer) leave(inst *arch.Inst, s *state) {
 		e.confirmed = e.confirmed || e.restored(s)
 	case depthKnown || !e.trusted && !e.confirmed && !e.calls:
 		e.doubt(s)
+	}
+}
+
+func (e *explorer) noteCallSite(s *state) {
+	for _, old := range e.callSites {
+		if old.prologue == s.prologue {
+			if s.regs[e.sp].base == old.regs[e.sp].base && s.regs[e.sp].off > old.regs[e.sp].off {
+				*old = *s
+			}
+			return
+		}
+	}
+	if len(e.callSites) < maxAssumptions {
+		e.callSites = append(e.callSites, new(*s))
 	}
 }
 
@@ -327,16 +355,14 @@ func (e *explorer) passCall(addr uint64, inst *arch.Inst, s *state) bool {
 		e.refuted = e.refuted || !e.trusted && target.outcome == returns
 	case !e.misaligned(s):
 		_, depthKnown := e.depth(s)
-		e.calls = e.calls || s.lastCall == 0 && depthKnown && !e.frameless(s) && (e.CallAlignment != 0 || !e.CallPushes)
-		s.lastCall = addr
-		if old := e.callSite; old == nil || s.regs[e.sp].base == old.regs[e.sp].base && s.regs[e.sp].off > old.regs[e.sp].off {
-			e.callSite = new(*s)
-		}
-	case target.outcome != returns && (s.lastCall != 0 || !e.trusted):
+		e.calls = e.calls || s.suspect == 0 && depthKnown && !e.frameless(s) && (e.CallAlignment != 0 || !e.CallPushes)
+		s.suspect = addr
+		e.noteCallSite(s)
+	case target.outcome != returns && (s.suspect != 0 || !e.trusted):
 		// Compilers skip the alignment only for a callee that they can see.
 		e.contradict(s)
 	}
-	s.afterCall = s.lastCall == addr
+	s.afterCall = s.suspect == addr
 	s.set(e.sp, s.regs[e.sp].plus(target.pops))
 	if target.outcome == neverReturns || slices.Contains(e.cuts, addr) {
 		return false

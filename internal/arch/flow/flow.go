@@ -9,6 +9,7 @@
 package flow
 
 import (
+	"slices"
 	"sort"
 	"sync"
 
@@ -198,20 +199,28 @@ func (a *Analyzer) regionAt(addr uint64) Extent {
 func (a *Analyzer) fromParent(extent Extent, addr uint64) *unwind.Rule {
 	const maxParents = 4
 	jumps := a.indexAt(addr).jumpsUpTo(addr)
-	for i, tried := len(jumps)-1, 0; i >= 0 && jumps[i].to >= extent.Start && tried < maxParents; i-- {
+	var found *unwind.Rule
+	var tried []Extent
+	for i := len(jumps) - 1; i >= 0 && jumps[i].to >= extent.Start && len(tried) < maxParents; i-- {
+		if found != nil && jumps[i].to != jumps[i+1].to {
+			break
+		}
 		if extent.contains(jumps[i].from) {
 			continue
 		}
-		tried++
 		parent := a.regionAt(jumps[i].from)
-		if parent.Kind == Part {
+		if parent.Kind == Part || slices.Contains(tried, parent) {
 			continue
 		}
-		if rule := a.tableOf(parent).at(addr); rule != nil {
-			return rule
+		tried = append(tried, parent)
+		switch rule := a.tableOf(parent).at(addr); {
+		case found == nil:
+			found = rule
+		case rule != nil && rule.CFA != found.CFA:
+			return nil
 		}
 	}
-	return nil
+	return found
 }
 
 // startsFunction reports whether addr is known to be the entry of a function.

@@ -12,7 +12,7 @@ import (
 const (
 	// maxSteps bounds the work on one function. The largest interpreters' loops take a third of it.
 	maxSteps       = 400_000
-	maxAssumptions = 4
+	maxAssumptions = 6
 )
 
 // A table is the rules of one stretch of code, and of the parts elsewhere that it jumps to.
@@ -45,6 +45,7 @@ type function struct {
 type survey struct {
 	explorer
 	functions []*function
+	frameEnds map[uint64]uint64 // by prologue: where the last instruction in its frame ends
 }
 
 // tableOf analyses an extent once.
@@ -53,7 +54,7 @@ func (a *Analyzer) tableOf(extent Extent) table {
 		return t
 	}
 	s := survey{explorer: explorer{Analyzer: a, extent: extent, budget: maxSteps, stepAt: map[uint64]int32{}}}
-	s.blocks = map[uint64]*block{}
+	s.blocks, s.frameEnds = map[uint64]*block{}, map[uint64]uint64{}
 	if extent.Kind == Function || extent.Kind == entered {
 		if s.try(extent.Start, a.atEntry(), true); !s.refuted {
 			s.adopt(s.begin(extent.Start))
@@ -85,13 +86,16 @@ func (s *survey) begin(addr uint64) *function {
 func (s *survey) adopt(f *function) {
 	for _, st := range s.steps[s.settled:] {
 		if s.extent.contains(st.addr) {
-			f.end = max(f.end, st.addr+uint64(st.length))
+			end := st.addr + uint64(st.length)
+			f.end, s.frameEnds[st.prologue] = max(f.end, end), max(s.frameEnds[st.prologue], end)
 		}
 	}
 	found := s.switches
-	if s.callSite != nil && !slices.ContainsFunc(f.assumptions, func(old *state) bool { return old.afterCall }) {
-		s.callSite.afterCall = true
-		found = append(found, s.callSite)
+	for _, site := range s.callSites {
+		site.afterCall = true
+		if !slices.ContainsFunc(f.assumptions, func(old *state) bool { return old.afterCall && old.prologue == site.prologue }) {
+			found = append(found, site)
+		}
 	}
 	for _, assumed := range found {
 		if len(f.assumptions) < maxAssumptions && !slices.ContainsFunc(f.assumptions, func(old *state) bool { return s.sameFrame(old, assumed) }) {
@@ -151,11 +155,11 @@ func (s *survey) prove(addr uint64) {
 // assumption that the code does not refute.
 func (s *survey) eliminate(addr uint64) {
 	f := s.before(addr)
-	if addr >= f.end || !s.extent.bounded() && s.interleaved(f) {
-		return
-	}
 	var survivor *state
 	for _, assumed := range f.assumptions {
+		if !s.extent.bounded() && !s.inReach(f, assumed, addr) {
+			continue
+		}
 		if s.try(addr, assumed, false); s.refuted {
 			continue
 		}
@@ -171,11 +175,25 @@ func (s *survey) eliminate(addr uint64) {
 	}
 }
 
-// interleaved reports whether parts of other functions may lie between those of f.
-func (s *survey) interleaved(f *function) bool {
-	return slices.ContainsFunc(s.indexAt(f.start).jumpsInto(f.start+1, f.end), func(j jump) bool {
+// inReach reports whether addr can only belong to the function that an assumption comes from.
+func (s *survey) inReach(f *function, assumed *state, addr uint64) bool {
+	start, end := assumed.prologue, s.frameEnds[assumed.prologue]
+	if start == 0 {
+		start, end = f.start, f.end
+	}
+	if addr <= start || addr > end {
+		return false
+	}
+	if addr == end {
+		// Handlers of exceptions come last, with no padding before them.
+		if s.try(addr, s.atEntry(), false); !s.refuted {
+			return false
+		}
+	}
+	// Among the parts that compilers move out of functions, neighbours are strangers.
+	return !slices.ContainsFunc(s.indexAt(addr).jumpsInto(start+1, max(end, addr+1)), func(j jump) bool {
 		_, ours := s.stepAt[j.to]
-		return !ours && (j.from < f.start || j.from >= f.end)
+		return !ours && (j.from < start || j.from >= s.extent.End)
 	})
 }
 

@@ -54,11 +54,14 @@ type state struct {
 
 	// comparedTo is what the last instruction compared the stack pointer with, if it did.
 	comparedTo value
-	// lastCall is the latest call on the way here. If what follows makes no sense, it never returned.
-	lastCall  uint64
+	// suspect is the latest call, or branch out of the function, on the way here. If what follows
+	// makes no sense, the call never returns or the branch is never taken.
+	suspect   uint64
 	afterCall bool // nothing but padding has run since
-	hadFrame  bool // the stack pointer has been lowered on the way here
-	changed   bool // since the frame's shape was last derived
+	// prologue is the instruction that began the frame, or 0. Where code has no symbols, it tells
+	// a function from those that it jumps to.
+	prologue uint64
+	changed  bool // since the frame's shape was last derived
 }
 
 // A machine runs instructions on states.
@@ -152,7 +155,6 @@ func (m *machine) execute(s *state, inst *arch.Inst) bool {
 	}
 	s.forget(inst.Clobbers)
 	if after := s.regs[m.sp]; after != before {
-		s.hadFrame = true
 		m.nameStackPointer(s)
 		m.dropSlotsBelowSP(s, true)
 	}
