@@ -13,6 +13,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/atomicfile"
 	"github.com/truestack-dev/truestack/internal/output/folded"
+	"github.com/truestack-dev/truestack/internal/output/html"
 	"github.com/truestack-dev/truestack/internal/output/pprof"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -26,6 +27,7 @@ type format struct {
 var formats = []format{
 	{"pprof", ".pb.gz", unfiltered(pprof.Write)},
 	{"folded", ".folded", folded.Write},
+	{"html", ".html", html.Write},
 }
 
 func unfiltered(write func(io.Writer, *profile.Profile) error) func(io.Writer, *profile.Profile, stack.Filter) error {

@@ -1,0 +1,89 @@
+// Decodes the data that data.go writes.
+
+/**
+ * @typedef {object} Data
+ * @property {number[]} stacks For each stack: thread, weight, how many sites it shares with the
+ *   stack before, how many more it has, and those sites, root first.
+ * @property {number[]} sites For each site: function, file, line.
+ * @property {number[]} functions For each function: name, module, kind, 1 if inlined.
+ * @property {string[]} strings
+ * @property {About} about
+ */
+
+/**
+ * @typedef {object} About
+ * @property {string} event
+ * @property {string} unit Of weights.
+ * @property {number} period Nanoseconds for each unit of weight, or 0.
+ * @property {string} start
+ * @property {number} duration In nanoseconds.
+ * @property {number} samples
+ * @property {number} lost
+ * @property {Thread[]} threads
+ */
+
+/** @typedef {{pid: number, tid: number, name: string, process: string}} Thread */
+
+/**
+ * A function, or a marker whose kind is "root", "truncated", "guessed" or "empty".
+ * @typedef {{id: number, name: string, module: string, kind: string, inlined: boolean}} Func
+ */
+
+/** @typedef {{thread: number, weight: number, leaf: number}} Sample */
+
+/** A tree of source lines. Node 0 is the root, and a caller comes before its callees. */
+class Profile {
+  /** @param {Data} data */
+  constructor(data) {
+    const { stacks, functions, strings } = data;
+    this.about = data.about;
+    this.sites = data.sites;
+    this.strings = strings;
+    /** @type {Func[]} */
+    this.functions = [];
+    for (let i = 0; i < functions.length; i += 4) {
+      const [name, module, kind] = functions.slice(i, i + 3).map((index) => strings[index]);
+      this.functions.push({ id: i / 4, name, module, kind, inlined: functions[i + 3] === 1 });
+    }
+
+    /** @type {Sample[]} */
+    this.samples = [];
+    this.size = 1;
+    this.caller = new Int32Array(stacks.length + 1);
+    this.site = new Int32Array(stacks.length + 1);
+    this.firstCallee = new Int32Array(stacks.length + 1);
+    this.nextSibling = new Int32Array(stacks.length + 1);
+    const path = [0];
+    for (let at = 0; at < stacks.length; ) {
+      const thread = stacks[at++];
+      const weight = stacks[at++];
+      let depth = stacks[at++];
+      for (let left = stacks[at++]; left > 0; left--, depth++) {
+        path[depth + 1] = this.addNode(path[depth], stacks[at++]);
+      }
+      this.samples.push({ thread, weight, leaf: path[depth] });
+    }
+  }
+
+  /** @param {number} caller @param {number} site */
+  addNode(caller, site) {
+    const node = this.size++;
+    this.caller[node] = caller;
+    this.site[node] = site;
+    this.nextSibling[node] = this.firstCallee[caller];
+    this.firstCallee[caller] = node;
+    return node;
+  }
+
+  /** @param {number} node Not the root. */
+  functionAt(node) {
+    return this.functions[this.sites[3 * this.site[node]]];
+  }
+
+  /** Returns "file:line", or as much of it as is known. @param {number} site */
+  sourceOf(site) {
+    const file = this.strings[this.sites[3 * site + 1]];
+    const line = this.sites[3 * site + 2];
+    return file && line ? `${file}:${line}` : file;
+  }
+}

@@ -1,0 +1,68 @@
+// Chooses colours. The kind sets the hue, the module shifts it, and the name varies the shade.
+
+/** Hue, how far modules may shift it, and chroma, in OKLCH. @type {Record<string, [number, number, number]>} */
+const KIND_COLORS = {
+  native: [63, 15, 0.13],
+  go: [218, 8, 0.1],
+  kernel: [295, 6, 0.1],
+  jit: [150, 6, 0.125],
+  interpreted: [120, 4, 0.125],
+  "vm-native": [182, 4, 0.09],
+  trampoline: [260, 0, 0.025],
+  signal: [350, 0, 0.12],
+  truncated: [24, 0, 0.17],
+  guessed: [95, 0, 0.16],
+};
+
+/** Returns a number from -1 to 1 that depends only on the text. @param {string} text */
+function scatter(text) {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  return Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) / 2 ** 31;
+}
+
+class Palette {
+  /** @param {boolean} dark */
+  constructor(dark) {
+    this.dark = dark;
+    this.text = dark ? "#fbf7f2" : "#231a10";
+    this.mutedText = dark ? "#a4a8b2" : "#6b6862";
+    this.muted = dark ? "#272a30" : "#eeedea";
+    this.sliver = dark ? "#3a3d45" : "#dcdad5";
+    this.match = dark ? "#a23bb4" : "#f0a0f5";
+    /** @type {Map<Func, string>} */
+    this.fills = new Map();
+  }
+
+  /** @param {string} kind @param {boolean} inlined @param {number} [shift] @param {number} [shade] */
+  color(kind, inlined, shift = 0, shade = 0) {
+    if (!(kind in KIND_COLORS)) return this.muted;
+    const [hue, spread, chroma] = KIND_COLORS[kind];
+    // Dark yellows look like mud: the dark theme leans away from them, and the light one lifts them.
+    const angle = Math.round(hue + (shift + shade / 2) * spread - (this.dark && kind === "native" ? 16 : 0));
+    const lift = this.dark ? 0 : 0.06 * Math.max(0, 1 - Math.abs(angle - 100) / 50);
+    const lightness = inlined ? (this.dark ? 0.37 : 0.92) + shade * 0.01 : (this.dark ? 0.53 : 0.8) + lift + shade * 0.02;
+    return `oklch(${lightness.toFixed(2)} ${chroma * (inlined ? 0.5 : 1)} ${angle})`;
+  }
+
+  /** @param {Func} func */
+  fill(func) {
+    let fill = this.fills.get(func);
+    if (!fill) {
+      // A few shades are enough, and the canvas parses each distinct colour anew.
+      fill = this.color(func.kind, func.inlined, scatter(func.module), Math.round(2 * scatter(func.name)) / 2);
+      this.fills.set(func, fill);
+    }
+    return fill;
+  }
+
+  /** The colour of the stripes on a marker. */
+  get stripe() {
+    return this.dark ? "#00000048" : "#ffffff80";
+  }
+}
+
+/** Reports whether a kind marks a place where a stack stops being right. @param {string} kind */
+function isWarning(kind) {
+  return kind === "truncated" || kind === "guessed";
+}
