@@ -15,6 +15,8 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    misspell:
+      ignore-rules: [rela]
     # Imports point one way; docs/architecture.md draws the layers.
     depguard:
       rules:

@@ -61,9 +61,9 @@ type Rule struct {
 
 	// Stepper, if set, finds the caller in place of the recipes.
 	Stepper Stepper
-	// Fallback, if set, gives a second opinion when this rule leads to no real caller. It may
-	// return nil, and should remember its answer.
-	Fallback func() *Rule
+	// Fallback, if set, gives a second opinion when this rule leads to no real caller. It is like
+	// [RuleSource.Rule], but may return nil and is not cached.
+	Fallback func(pc stack.PC) *Rule
 }
 
 // Saved says where the caller's value of a register is.

@@ -130,10 +130,12 @@ func (w *Walker) runFast(trace *stack.Trace) {
 		if next == nil || next.noCall || next.planted {
 			break
 		}
-		if entry.fpState == fpSaved {
+		switch entry.fpState {
+		case fpSaved:
 			fp, fpKnown = binary.LittleEndian.Uint64(data[fpSlot:]), true
-		} else if entry.fpState == fpLost {
+		case fpLost:
 			fpKnown = false
+		case fpUnchanged:
 		}
 		locations = append(locations, stack.Location{
 			Module: w.code.Code.module, PC: pc, Bias: w.code.Bias, Kind: next.kind, Via: entry.via,
@@ -161,7 +163,7 @@ func (w *Walker) step(trace *stack.Trace) stack.End {
 	}
 	next, end := w.tryRule(rule)
 	if (end == stack.EndBadAddress || end == stack.EndNoRule) && rule.Fallback != nil && !w.cursor.needsDropped {
-		if second := rule.Fallback(); second != nil {
+		if second := rule.Fallback(trace.Locations[len(trace.Locations)-1].ModulePC()); second != nil {
 			if second.End != 0 {
 				return second.End
 			}

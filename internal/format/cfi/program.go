@@ -15,6 +15,7 @@ const (
 	columnUndefined
 	columnSameValue
 	columnAtOffset
+	columnPopped // at an offset, and already back in its register
 	columnIsOffset
 	columnInRegister
 	columnAtExpression
@@ -123,7 +124,7 @@ func (m *machine) changeCFA(op uint8) bool {
 	default:
 		return false
 	}
-	if r.cfa == (column{kind: columnInRegister, value: int64(m.sp)}) {
+	if m.cfaIsFromSP() {
 		m.deepest = max(m.deepest, r.cfaOffset)
 	} else {
 		m.deepest = unboundedDepth
@@ -133,6 +134,23 @@ func (m *machine) changeCFA(op uint8) bool {
 
 // A frame that is not addressed by the stack pointer has no known size.
 const unboundedDepth = 1 << 62
+
+// markPopped finds the saves that an epilogue has undone, since compilers do not retract them. A
+// slot below the stack pointer that was never above it is in the red zone instead, and still in use.
+func (m *machine) markPopped() {
+	if !m.cfaIsFromSP() {
+		return
+	}
+	for reg := range m.row.columns {
+		if col := &m.row.columns[reg]; col.kind == columnAtOffset && m.row.cfaOffset < -col.value && -col.value <= m.deepest {
+			col.kind = columnPopped
+		}
+	}
+}
+
+func (m *machine) cfaIsFromSP() bool {
+	return m.row.cfa == column{kind: columnInRegister, value: int64(m.sp)}
+}
 
 func (m *machine) changeColumn(op uint8) bool {
 	p, scale := &m.program, m.cie.dataAlign

@@ -107,6 +107,7 @@ func (t *Table) record(offset uint64) (rec record, ok bool) {
 
 // A cie is what several functions' descriptions share.
 type cie struct {
+	offset          uint64
 	codeAlign       uint64
 	dataAlign       int64
 	returnColumn    uint64
@@ -134,7 +135,7 @@ func (t *Table) parseCIE(offset uint64) *cie {
 	if !ok || !rec.isCIE || rec.body.Len() > maxCIESize {
 		return nil
 	}
-	p, c := &rec.body, &cie{}
+	p, c := &rec.body, &cie{offset: offset}
 	version, augmentation := p.U8(), p.CString()
 	if version >= 4 {
 		if addressSize, segmentSize := p.U8(), p.U8(); int(addressSize) != t.cpu.WordSize || segmentSize != 0 {

@@ -2,23 +2,45 @@ package cfi
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/truestack-dev/truestack/internal/format/wire"
 	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
 )
 
-// Rule returns a new rule for an address in the function, or nil if the description is damaged.
-// The rule refers to none of the table's memory.
+// Rule returns the rule for an address in the function, or nil if the description is damaged.
+// The rule is shared, and refers to none of the table's memory.
 func (f *FDE) Rule(addr uint64) *unwind.Rule {
 	t, c := f.table, f.cie
-	var remembered [2]row
-	m := machine{cie: c, program: f.program, row: c.initial, remembered: remembered[:0], origin: t.addr, sp: t.cpu.SP}
+	m := machine{cie: c, program: f.program, row: c.initial, origin: t.addr, sp: t.cpu.SP}
 	if !m.run(f.Start, addr) {
 		return nil
 	}
-	r := &m.row
-	rule := &unwind.Rule{Via: stack.ViaTable}
+	m.markPopped()
+	var buffer [128]byte
+	key := m.row.appendKey(binary.AppendUvarint(buffer[:0], c.offset))
+	rule, ok := t.rules[string(key)]
+	if !ok {
+		rule = f.newRule(&m.row)
+		t.rules[string(key)] = rule
+	}
+	return rule
+}
+
+func (r *row) appendKey(key []byte) []byte {
+	key = binary.AppendVarint(binary.AppendVarint(append(key, byte(r.cfa.kind)), r.cfa.value), r.cfaOffset)
+	for reg := range r.columns {
+		if col := &r.columns[reg]; col.kind != columnUnspecified {
+			key = binary.AppendVarint(append(key, byte(reg), byte(col.kind)), col.value)
+		}
+	}
+	return key
+}
+
+func (f *FDE) newRule(r *row) *unwind.Rule {
+	c, cpu := f.cie, f.table.cpu
+	rule := &unwind.Rule{Via: stack.ViaTable, Fallback: f.table.Fallback}
 	if c.isSignalFrame {
 		rule.Kind, rule.Planted, rule.Interrupted, rule.SwitchesStack = stack.KindSignal, true, true, true
 	}
@@ -34,30 +56,24 @@ func (f *FDE) Rule(addr uint64) *unwind.Rule {
 		return nil
 	}
 	rule.Return = f.recipe(int64(c.returnColumn), r.columns[c.returnColumn])
-	cfaFromSP := r.cfa == column{kind: columnInRegister, value: int64(t.cpu.SP)}
-	var buffer [unwind.NumRegs]unwind.Saved
-	saved := buffer[:0]
 	for reg := range unwind.Reg(unwind.NumRegs) {
 		switch col := r.columns[reg]; {
 		case col.kind == columnUnspecified || uint64(reg) == c.returnColumn:
 		case col.kind == columnUndefined:
 			rule.Lost |= 1 << reg
-		case col.kind != columnSameValue || !t.cpu.CalleeSaved.Has(reg) && reg != t.cpu.SP:
-			// Compilers do not retract a save when they pop it. A slot below the stack pointer that
-			// was never above it is in the red zone instead, and the register is in use.
-			popped := cfaFromSP && col.kind == columnAtOffset && r.cfaOffset < -col.value && -col.value <= m.deepest
-			saved = append(saved, unwind.Saved{Reg: reg, Recipe: f.recipe(int64(reg), col), Popped: popped})
+		case col.kind != columnSameValue || !cpu.CalleeSaved.Has(reg) && reg != cpu.SP:
+			saved := unwind.Saved{Reg: reg, Recipe: f.recipe(int64(reg), col), Popped: col.kind == columnPopped}
+			rule.Saved = append(rule.Saved, saved)
 			// Only longjmp and its like describe a stack pointer other than the CFA.
-			rule.SwitchesStack = rule.SwitchesStack || reg == t.cpu.SP
+			rule.SwitchesStack = rule.SwitchesStack || reg == cpu.SP
 		}
 	}
-	rule.Saved = append(rule.Saved, saved...)
 	return rule
 }
 
 func (f *FDE) recipe(reg int64, col column) unwind.Recipe {
 	switch col.kind {
-	case columnAtOffset:
+	case columnAtOffset, columnPopped:
 		return unwind.FromCFA(col.value).Load()
 	case columnIsOffset:
 		return unwind.FromCFA(col.value)

@@ -10,11 +10,15 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/wire"
+	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A Table is one section of frame descriptions. It is not safe for concurrent use.
 type Table struct {
+	// Fallback becomes that of every rule. Set it before asking for any.
+	Fallback func(pc stack.PC) *unwind.Rule
+
 	cpu     *unwind.CPU
 	data    []byte
 	addr    uint64 // of data, for pc-relative pointers
@@ -29,14 +33,15 @@ type Table struct {
 	// keepZero says that address 0 holds code. Elsewhere it marks a function that the linker discarded.
 	keepZero bool
 
-	cies map[uint64]*cie
+	cies  map[uint64]*cie
+	rules map[string]*unwind.Rule // by row: a large program has only some thousands of different ones
 }
 
 type indexEntry struct{ start, offset uint64 }
 
 // NewEHFrame returns the table in data, which is in the form of .eh_frame and loaded at addr.
 func NewEHFrame(cpu *unwind.CPU, data []byte, addr uint64) *Table {
-	return &Table{cpu: cpu, data: data, addr: addr, cies: map[uint64]*cie{}}
+	return &Table{cpu: cpu, data: data, addr: addr, cies: map[uint64]*cie{}, rules: map[string]*unwind.Rule{}}
 }
 
 // EHFrame returns a file's .eh_frame, or nil. It needs either the section or its header's segment.
