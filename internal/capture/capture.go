@@ -1,0 +1,62 @@
+// Package capture is what every source of samples emits. Each source has a folder below this one.
+// A source copies registers and memory, and never unwinds.
+package capture
+
+import "github.com/truestack-dev/truestack/unwind"
+
+// A Thread identifies a thread, in our own pid namespace.
+type Thread struct{ PID, TID int }
+
+// A Sample is a thread at one event. Its memory belongs to the source, and is valid only during
+// the call that it is passed to.
+type Sample struct {
+	Thread
+	Value int64 // what the sample stands for, such as nanoseconds of CPU time
+
+	Kernel    []uint64 // the pc, then return addresses; empty if the thread was in user code
+	KernelCut bool     // the kernel's limit on depth was reached
+
+	User     UserState
+	Snapshot unwind.Snapshot // its Time is always set, the rest only if User is UserCaptured
+}
+
+// UserState says whether a sample has a user-space side.
+type UserState uint8
+
+// The states of a sample's user-space side.
+const (
+	UserCaptured UserState = iota
+	UserGone               // the thread is exiting and has given up its memory
+	UserNone               // the thread only ever runs in the kernel
+	UserForeign            // the thread runs code for another CPU, such as 32-bit code
+)
+
+// A FileID tells a file from any other that has had its path.
+type FileID struct {
+	Major, Minor uint32 // of the device
+	Inode        uint64
+	Generation   uint64 // tells the uses of one inode number apart; 0 if unknown
+}
+
+// A Mapping is a span of an address space.
+type Mapping struct {
+	Start, End uint64
+	Offset     uint64 // in the file
+	Path       string // as the kernel gives it: it may end in " (deleted)", be a name such as "[vdso]", or be empty
+	File       FileID
+	Executable bool
+}
+
+// A Handler receives what a source saw, in time order but for samples a moment apart.
+type Handler interface {
+	Sample(sample *Sample)
+	Map(time uint64, thread Thread, mapping Mapping)
+	// Fork reports a new thread, or a new process if the two PIDs differ.
+	Fork(time uint64, parent, child Thread)
+	// Exec reports that a process has lost all its mappings. A Rename follows.
+	Exec(time uint64, thread Thread)
+	Rename(thread Thread, name string)
+	Exit(time uint64, thread Thread)
+	// MissedChanges reports that calls other than Sample were lost shortly before the given time.
+	MissedChanges(time uint64)
+}

@@ -1,0 +1,94 @@
+// Package kallsyms names kernel addresses from the list that /proc/kallsyms gives.
+package kallsyms
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"io"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// The list has no sizes, so a function is taken to reach the next symbol, but never this far.
+const maxFunctionSize = 256 << 10
+
+// A Table is a stack.SymbolSource for the kernel. It is not safe for concurrent use.
+type Table struct {
+	lines   *bufio.Scanner // nil once all are read
+	symbols []symbol
+	names   []byte
+}
+
+type symbol struct {
+	addr       uint64
+	start, end uint32 // of its name; equal for a symbol that only ends the function before it
+}
+
+// New returns a table that reads the list only as far as it needs to: the kernel takes longer to
+// print it than we take to read it.
+func New(list io.Reader) *Table {
+	lines := bufio.NewScanner(list)
+	lines.Buffer(make([]byte, 64<<10), 64<<10)
+	return &Table{lines: lines}
+}
+
+// Symbols implements stack.SymbolSource.
+func (t *Table) Symbols(addr, _ uint64) []stack.Symbol {
+	t.readPast(addr)
+	i := sort.Search(len(t.symbols), func(i int) bool { return t.symbols[i].addr > addr }) - 1
+	if i < 0 || t.symbols[i].start == t.symbols[i].end || addr-t.symbols[i].addr >= maxFunctionSize {
+		return nil
+	}
+	// What follows a dot is the compiler's mark on a copy or a part of the function.
+	name, _, _ := strings.Cut(string(t.names[t.symbols[i].start:t.symbols[i].end]), ".")
+	return []stack.Symbol{{Function: name}}
+}
+
+// readPast reads until addr is covered. The kernel's own symbols come first and in order; those
+// of modules and eBPF programs follow in any order.
+func (t *Table) readPast(addr uint64) {
+	inOrder := true
+	for t.lines != nil {
+		if n := len(t.symbols); inOrder && n > 0 && t.symbols[0].addr <= addr && addr < t.symbols[n-1].addr {
+			return
+		}
+		if !t.lines.Scan() {
+			t.lines = nil
+			slices.SortStableFunc(t.symbols, func(a, b symbol) int { return cmp.Compare(a.addr, b.addr) })
+			return
+		}
+		line, _, inModule := bytes.Cut(t.lines.Bytes(), []byte("\t"))
+		inOrder = inOrder && !inModule
+		t.add(line)
+	}
+}
+
+func (t *Table) add(line []byte) {
+	hex, rest, _ := bytes.Cut(line, []byte(" "))
+	addr, err := strconv.ParseUint(string(hex), 16, 64)
+	// A reader without the right to see addresses gets zeros.
+	if err != nil || addr == 0 || len(rest) < 3 {
+		return
+	}
+	name := rest[2:]
+	isFunction := strings.ContainsRune("tTwW", rune(rest[0])) && !bytes.HasPrefix(name, []byte("__pfx_")) &&
+		!bytes.HasSuffix(name, []byte("_etext")) && !bytes.Equal(name, []byte("_einittext"))
+	s := symbol{addr: addr, start: uint32(len(t.names))}
+	if isFunction {
+		t.names = append(t.names, name...)
+	}
+	s.end = uint32(len(t.names))
+	if n := len(t.symbols); n > 0 && t.symbols[n-1].addr == addr {
+		// Of several names for one address, the kernel lists first the one that it would print.
+		if last := &t.symbols[n-1]; last.start == last.end {
+			*last = s
+		}
+		return
+	}
+	t.symbols = append(t.symbols, s)
+}

@@ -1,0 +1,155 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/procfs"
+)
+
+// ReadLive replaces the space, from the given time on, with what a running process has mapped now.
+func (s *Space) ReadLive(pid int, at uint64) error {
+	mappings, tid, err := procfs.Maps(pid)
+	if err != nil {
+		return err
+	}
+	s.Clear(at)
+	open := s.modules.LiveOpener(capture.Thread{PID: pid, TID: tid}, time.Now())
+	for _, mapping := range mappings {
+		if mapping.Executable {
+			s.AddMapping(mapping, at, open)
+		}
+	}
+	return nil
+}
+
+// LiveOpener opens the very files that a thread on this machine had mapped at the given time.
+func (ms *Modules) LiveOpener(thread capture.Thread, mappedAt time.Time) Opener {
+	return func(mapping capture.Mapping) (*Module, error) {
+		if mapping.Path == vdsoName {
+			return ms.liveVDSO(mapping)
+		}
+		// While we hold a file open, no other can have its inode.
+		key := mapping.File
+		key.Generation = 0
+		if module := ms.byFile[key]; module != nil && !module.File.Changed() && !writtenSince(module.File.ModTime(), mappedAt) {
+			return module, nil
+		}
+		file, err := openMapped(thread, mapping)
+		if err != nil {
+			return ms.fromMemory(thread, mapping, err)
+		}
+		image, err := mapped.Map(file)
+		if err != nil {
+			return nil, err
+		}
+		if writtenSince(image.Info().ModTime(), mappedAt) {
+			return nil, errors.Join(errors.New("it was overwritten after it was mapped"), image.Close())
+		}
+		parsed, err := elf.FromMapped(TrimDeleted(mapping.Path), image)
+		if err != nil {
+			return nil, err
+		}
+		module, err := ms.Add(parsed, rootOf(thread.TID))
+		if err == nil && module.File == parsed {
+			ms.byFile[key] = module
+		}
+		return module, err
+	}
+}
+
+// writtenSince ignores a time in the future, which comes from a wrong clock and not from a write.
+func writtenSince(modified, since time.Time) bool {
+	return modified.After(since) && !modified.After(time.Now())
+}
+
+// rootOf returns the way into a thread's root folder, or "" if it is ours.
+func rootOf(tid int) string {
+	root := procfs.Path(tid, "root")
+	if sameFile(root, "/") && sameFile(procfs.Path(tid, "ns/mnt"), "/proc/self/ns/mnt") {
+		return ""
+	}
+	if _, err := os.Stat(root); err != nil {
+		return ""
+	}
+	return root
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// liveVDSO reads our own vdso: the kernel gives the same one to every 64-bit process.
+func (ms *Modules) liveVDSO(mapping capture.Mapping) (*Module, error) {
+	if mapping.End <= 1<<32 {
+		return nil, errors.New("it belongs to a 32-bit process")
+	}
+	if ms.vdso != nil {
+		return ms.vdso, nil
+	}
+	own, _, err := procfs.Maps(os.Getpid())
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(own, func(m capture.Mapping) bool { return m.Path == vdsoName })
+	if i < 0 {
+		return nil, errors.New("truestack has none of its own to read")
+	}
+	memory, err := procfs.OpenMemory(os.Getpid())
+	if err != nil {
+		return nil, err
+	}
+	defer memory.Close()
+	data := make([]byte, own[i].End-own[i].Start)
+	if _, err := memory.ReadAt(data, int64(own[i].Start)); err != nil {
+		return nil, err
+	}
+	file, err := elf.Parse(vdsoName, data)
+	if err == nil {
+		ms.vdso, err = ms.Add(file, "")
+	}
+	return ms.vdso, err
+}
+
+// fromMemory rebuilds a file that can no longer be opened from the process's mappings of it. That
+// gives its unwind tables and its build ID, by which its debug file may still be found.
+func (ms *Modules) fromMemory(thread capture.Thread, code capture.Mapping, cause error) (*Module, error) {
+	const maxImageSize = 256 << 20
+	mappings, _, err := procfs.Maps(thread.PID)
+	if err != nil {
+		return nil, cause
+	}
+	memory, err := procfs.OpenMemory(thread.PID)
+	if err != nil {
+		return nil, cause
+	}
+	defer memory.Close()
+	code.File.Generation = 0
+	mappings = slices.DeleteFunc(mappings, func(m capture.Mapping) bool { return m.File != code.File })
+	var size uint64
+	for _, m := range mappings {
+		if m.Offset > maxImageSize || m.End-m.Start > maxImageSize-m.Offset {
+			return nil, cause
+		}
+		size = max(size, m.Offset+m.End-m.Start)
+	}
+	data := make([]byte, size)
+	// Where segments share a page, the first holds it as the file did and later ones are relocated.
+	for _, m := range slices.Backward(mappings) {
+		_, _ = memory.ReadAt(data[m.Offset:][:m.End-m.Start], int64(m.Start)) // gaps between segments are unreadable
+	}
+	file, err := elf.ParseLoaded(TrimDeleted(code.Path), data)
+	if err != nil {
+		return nil, cause
+	}
+	ms.Warn(fmt.Errorf("%s has only the names that its loaded image leads to: %w", file.Path, cause))
+	return ms.Add(file, rootOf(thread.TID))
+}

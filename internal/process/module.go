@@ -1,0 +1,121 @@
+// Package process turns an address space's mappings into code that can be unwound and named.
+// Nothing in it is safe for concurrent use.
+package process
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/truestack-dev/truestack/internal/format/cfi"
+	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/format/pclntab"
+	"github.com/truestack-dev/truestack/internal/runtime/golang"
+	"github.com/truestack-dev/truestack/internal/symbols"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// A Module is one ELF file, with its rules and names. All processes that run the file share it.
+type Module struct {
+	Code *unwind.Code
+	File *elf.File
+	Go   *golang.Binary // nil unless the file holds Go code
+
+	owner   *Modules
+	rules   *fileRules
+	symbols *symbols.Table
+	// Whether the file still holds what was mapped is checked once for each run of lookups.
+	checked, changed bool
+}
+
+var unreadable = &unwind.Rule{End: stack.EndNoRule}
+
+func (ms *Modules) newModule(file *elf.File, buildID, root string) *Module {
+	options := ms.options.Symbols
+	options.Root, options.Warn = root, ms.Warn
+	m := &Module{File: file, owner: ms, symbols: symbols.New(file, options)}
+	var err error
+	if m.Go, err = golang.Open(file, ms.cpu); err != nil && !errors.Is(err, pclntab.ErrNoTable) {
+		ms.Warn(fmt.Errorf("cannot unwind the Go code in %s: %w", file.Path, err))
+	}
+	layout := ms.cpu.Layout()
+	debugFrame := func(file *elf.File) *cfi.Table {
+		if file == nil {
+			return nil
+		}
+		table, err := cfi.DebugFrame(layout, file)
+		if err != nil {
+			ms.Warn(err)
+		}
+		return table
+	}
+	m.rules = &fileRules{cpu: ms.cpu, file: file, goCode: m.Go, tables: []func() *cfi.Table{
+		sync.OnceValue(func() *cfi.Table { return cfi.EHFrame(layout, file) }),
+		sync.OnceValue(func() *cfi.Table { return debugFrame(file) }),
+		sync.OnceValue(func() *cfi.Table { return debugFrame(m.symbols.DebugFile()) }),
+	}}
+	base, size := file.Extent()
+	m.Code = unwind.NewCode(&stack.Module{Path: file.Path, BuildID: buildID, Base: base, Size: size, Symbols: m}, m)
+	return m
+}
+
+// Rule implements unwind.RuleSource.
+func (m *Module) Rule(pc stack.PC) *unwind.Rule {
+	rule := unreadable
+	m.guard(func() { rule = m.rules.Rule(pc) })
+	return rule
+}
+
+// Symbols implements stack.SymbolSource. A function with no name is named by where it starts, so
+// that its samples merge.
+func (m *Module) Symbols(addr, token uint64) (found []stack.Symbol) {
+	if !m.checked {
+		if m.checked, m.changed = true, m.File.Changed(); m.changed {
+			m.owner.Warn(fmt.Errorf("%s was overwritten after it ran, so its frames have no names", m.File.Path))
+		}
+	}
+	if m.changed {
+		return nil
+	}
+	if !m.owner.options.NoSymbols {
+		found = m.symbols.Symbols(addr, token)
+	}
+	if len(found) == 0 {
+		found = []stack.Symbol{{}}
+	}
+	if physical := &found[len(found)-1]; physical.Function == "" {
+		m.guard(func() { physical.Function = m.nameByStart(addr) })
+	}
+	return found
+}
+
+func (m *Module) nameByStart(addr uint64) string {
+	if m.owner.cpu.Planted(m.File, addr) != nil && m.rules.Rule(stack.ExactPC(addr)).Kind == stack.KindSignal {
+		return "[signal]"
+	}
+	start, ok := m.rules.functionStart(addr)
+	switch {
+	case !ok:
+		return ""
+	case start == m.File.Entry:
+		return "_start"
+	default:
+		return m.Code.Module().NameAt(start)
+	}
+}
+
+func (m *Module) guard(read func()) {
+	if err := mapped.Guard(read); err != nil {
+		m.owner.Warn(fmt.Errorf("cannot read %s: %w", m.File.Path, err))
+	}
+}
+
+// Release frees the debug data that naming a module's frames has decoded. Later lookups still work.
+func Release(module *stack.Module) {
+	if m, ok := module.Symbols.(*Module); ok {
+		m.symbols.Release()
+		m.checked = false
+	}
+}

@@ -1,0 +1,110 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/symbols"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// Options says how modules are named.
+type Options struct {
+	NoSymbols bool
+	Symbols   symbols.Options // its Root and Warn are set for each module
+	Warn      func(error)     // told once of each problem that costs names or frames; may be nil
+}
+
+// Modules is the code of all the processes under study.
+type Modules struct {
+	cpu     arch.CPU
+	options Options
+
+	all       []*Module
+	byBuildID map[buildKey]*Module
+	byFile    map[capture.FileID]*Module
+	vdso      *Module
+	opaque    map[opaqueKey]*unwind.Code
+	warned    map[string]bool
+}
+
+// A stripped copy has the build ID of the original, so the ID alone does not make two files equal.
+type buildKey struct {
+	id, path string
+	size     int
+}
+
+type opaqueKey struct {
+	path string
+	kind stack.Kind
+}
+
+// NewModules returns an empty set of modules for a CPU.
+func NewModules(cpu arch.CPU, options Options) *Modules {
+	return &Modules{
+		cpu:       cpu,
+		options:   options,
+		byBuildID: map[buildKey]*Module{},
+		byFile:    map[capture.FileID]*Module{},
+		opaque:    map[opaqueKey]*unwind.Code{},
+		warned:    map[string]bool{},
+	}
+}
+
+// Add returns the module for a file, and owns the file from then on, even if it fails. Root is
+// the folder that the file's process sees as "/", or empty for our own.
+func (ms *Modules) Add(file *elf.File, root string) (module *Module, err error) {
+	if file.Machine != ms.cpu.Machine() || file.WordSize != ms.cpu.Layout().WordSize {
+		err = fmt.Errorf("it is %d-bit code for %v", 8*file.WordSize, file.Machine)
+	} else {
+		err = mapped.Guard(func() {
+			key := buildKey{id: file.BuildID(), path: file.Path, size: len(file.Data)}
+			if module = ms.byBuildID[key]; module == nil || key.id == "" || module.File.Changed() {
+				module = ms.newModule(file, key.id, root)
+				ms.byBuildID[key] = module
+				ms.all = append(ms.all, module)
+			}
+		})
+	}
+	if err != nil || module.File != file {
+		_ = file.Close()
+	}
+	return module, err
+}
+
+// Close closes every file. Traces can no longer be symbolized, but names already given stay valid.
+func (ms *Modules) Close() error {
+	var errs []error
+	for _, module := range ms.all {
+		module.changed, module.checked = true, true
+		errs = append(errs, module.File.Close())
+	}
+	ms.all = nil
+	return errors.Join(errs...)
+}
+
+// opaqueCode stands for code that cannot be read, so that its frames at least say where they are.
+func (ms *Modules) opaqueCode(path string, kind stack.Kind) *unwind.Code {
+	key := opaqueKey{path, kind}
+	code := ms.opaque[key]
+	if code == nil {
+		rule := *ms.cpu.ChainGuess()
+		rule.Kind = kind
+		code = unwind.NewCode(&stack.Module{Path: path}, opaqueRules{&rule})
+		ms.opaque[key] = code
+	}
+	return code
+}
+
+// Warn passes a problem on to the user, unless it has been already.
+func (ms *Modules) Warn(err error) {
+	if message := err.Error(); ms.options.Warn != nil && !ms.warned[message] {
+		ms.warned[message] = true
+		ms.options.Warn(err)
+	}
+}

@@ -1,0 +1,132 @@
+// Package procfs reads what Linux says about processes under /proc.
+package procfs
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// Path returns a path under a process's folder. The ID of any of its threads serves too, and is
+// the only way in once the main thread has exited.
+func Path(id int, elem string) string { return "/proc/" + strconv.Itoa(id) + "/" + elem }
+
+// IsGone reports whether an error means that the process or thread no longer exists.
+func IsGone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) }
+
+// Threads lists the threads of a process, the main one first.
+func Threads(pid int) ([]int, error) { return numberedEntries(Path(pid, "task")) }
+
+func numberedEntries(path string) ([]int, error) {
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	var ids []int
+	for _, name := range names {
+		if id, err := strconv.Atoi(name); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
+// Status is the state of one thread.
+type Status struct {
+	Name   string
+	State  byte // as ps shows it: R, S, D, T, t, Z, ...
+	Parent int  // the PID of the process's parent
+}
+
+// Exited reports whether the thread has ended and only waits to be reaped.
+func (s Status) Exited() bool { return s.State == 'Z' || s.State == 'X' }
+
+// ReadStatus returns the state of a thread.
+func ReadStatus(tid int) (Status, error) {
+	// The process-wide file sums over all threads, which makes reading each of them quadratic.
+	path := Path(tid, "task/"+strconv.Itoa(tid)+"/stat")
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return Status{}, err
+	}
+	// The name may hold any byte, parentheses included.
+	open, end := bytes.IndexByte(data, '('), bytes.LastIndexByte(data, ')')
+	fields := strings.SplitN(string(data[end+1:]), " ", 4)
+	if open < 0 || end < open || len(fields) < 4 || fields[1] == "" {
+		return Status{}, fmt.Errorf("cannot parse %s", path)
+	}
+	parent, err := strconv.Atoi(fields[2])
+	return Status{Name: string(data[open+1 : end]), State: fields[1][0], Parent: parent}, err
+}
+
+// ProcessOf returns the PID of the process that a thread belongs to.
+func ProcessOf(tid int) (int, error) {
+	data, err := os.ReadFile(Path(tid, "status"))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(data), "\nTgid:\t")
+	pid, _, _ := strings.Cut(rest, "\n")
+	return strconv.Atoi(pid)
+}
+
+// LiveThread returns a thread of the process that has not exited.
+func LiveThread(pid int) (int, error) {
+	if status, err := ReadStatus(pid); err != nil || !status.Exited() {
+		return pid, err
+	}
+	tids, err := Threads(pid)
+	if err != nil {
+		return 0, err
+	}
+	for _, tid := range tids {
+		if status, err := ReadStatus(tid); err == nil && !status.Exited() {
+			return tid, nil
+		}
+	}
+	return 0, syscall.ESRCH
+}
+
+// Descendants returns a process's descendants, parents first, leaving out the caller and its own.
+func Descendants(pid int) ([]int, error) {
+	all, err := numberedEntries("/proc")
+	if err != nil {
+		return nil, err
+	}
+	children := map[int][]int{}
+	for _, other := range all {
+		if status, err := ReadStatus(other); err == nil && other != os.Getpid() && other != pid {
+			children[status.Parent] = append(children[status.Parent], other)
+		}
+	}
+	family := []int{pid}
+	for i := 0; i < len(family); i++ {
+		family = append(family, children[family[i]]...)
+	}
+	return family[1:], nil
+}
+
+// OpenMemory opens a process's memory for reading at its addresses.
+func OpenMemory(pid int) (*os.File, error) {
+	tid, err := LiveThread(pid)
+	if err != nil {
+		return nil, err
+	}
+	return os.Open(Path(tid, "mem"))
+}
+
+// Setting returns a number under /proc/sys, named as sysctl names it.
+func Setting(name string) (int, error) {
+	data, err := os.ReadFile("/proc/sys/" + strings.ReplaceAll(name, ".", "/"))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(strings.TrimSpace(string(data)))
+}

@@ -1,0 +1,136 @@
+// Package golang unwinds Go code, from Go 1.18 to 1.26 on x86-64.
+//
+// # Frames
+//
+// The pclntab gives the frame size at every instruction, so ordinary frames need nothing else. Go
+// has no callee-saved registers. The frame above asyncPreempt, sigpanic or debugCallV2 was
+// interrupted, since the runtime injects those calls from a signal handler.
+//
+// # Stacks
+//
+// A thread (the runtime's m) has up to three stacks in use: its goroutine's (m.curg), the system
+// stack (m.g0), and a signal stack. A few assembly functions move between the first two, and the
+// pclntab marks them only as writing the stack pointer:
+//
+//	systemstack   the caller is on the goroutine's stack, at curg.sched.sp
+//	morestack     the same, at curg.sched.pc; a root once the thread has let the goroutine go
+//	mcall         a root: the scheduler runs on its own behalf
+//	asmcgocall    Go calls C; the frame holds the goroutine and the depth of its stack, which may move
+//	cgocallback   C calls Go; the caller is on the system stack, at g0.sched.sp or an older copy of it
+//
+// Others, such as those that call the vdso, keep the old stack pointer in a register, where
+// instruction analysis finds it.
+//
+// # Limits
+//
+// Crossing between stacks needs the m, its g0 and curg, and the other stack, all from the instant
+// of the sample. A capture that holds one stack ends there with memory-missing. The few
+// instructions of gogo that belong to neither goroutine have no rule.
+package golang
+
+import (
+	"sync"
+
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/pclntab"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// A Binary is the Go code in one file. It is not safe for concurrent use.
+type Binary struct {
+	Table *pclntab.Table
+	// Analyze returns the rule that the instructions of an assembly function give, or nil.
+	Analyze func(start, end uint64, pc stack.PC) *unwind.Rule
+
+	file       *elf.File
+	cpu        *unwind.CPU
+	bySize     map[int32]*unwind.Rule
+	curgOffset func() uint64
+}
+
+// Open reads the Go code of a file. Its error is pclntab.ErrNoTable if there is none.
+func Open(file *elf.File, cpu arch.CPU) (*Binary, error) {
+	table, err := pclntab.New(file)
+	if err != nil {
+		return nil, err
+	}
+	b := &Binary{
+		Table:   table,
+		Analyze: func(uint64, uint64, stack.PC) *unwind.Rule { return nil },
+		file:    file,
+		cpu:     cpu.Layout(),
+		bySize:  map[int32]*unwind.Rule{},
+	}
+	b.curgOffset = sync.OnceValue(b.findCurgOffset)
+	return b, nil
+}
+
+var (
+	root = &unwind.Rule{Kind: stack.KindGo, End: stack.EndComplete}
+	// Every goroutine starts with a return address just inside goexit.
+	goroutineRoot = &unwind.Rule{Kind: stack.KindGo, End: stack.EndComplete, Planted: true}
+	noRule        = &unwind.Rule{Kind: stack.KindGo, End: stack.EndNoRule}
+)
+
+// Rule returns the rule at one of the file's own addresses, or nil if that is not in Go code.
+func (b *Binary) Rule(pc stack.PC) *unwind.Rule {
+	f, ok := b.Table.FuncAt(pc.Lookup())
+	if !ok {
+		return nil
+	}
+	size, ok := f.SPDelta(pc.Lookup())
+	if !ok {
+		return nil
+	}
+	plain := b.plainRule(size)
+	switch name := f.Name(); {
+	case name == "runtime.goexit":
+		return goroutineRoot
+	case name == "runtime.sigtramp": // a root to the runtime, but the kernel's signal frame is above it
+		return plain
+	case f.Flags&pclntab.FlagTopFrame != 0 || f.Entry == b.file.Entry || name == "_rt0_amd64":
+		return root
+	case name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.sigpanic0" || name == "runtime.debugCallV2":
+		injected := *plain
+		injected.Via, injected.Interrupted = stack.ViaRuntime, true
+		return &injected
+	case name == "runtime.execute":
+		return stepped(stack.ViaTable, executeFrame{plain})
+	case name == "crosscall2" || name == "_rt0_amd64_lib": // called from C, whose registers they save
+		return b.analyzed(&f, pc, plain)
+	case f.Flags&pclntab.FlagSPWrite != 0:
+		return b.switchRule(&f, name, pc, size)
+	default:
+		return plain
+	}
+}
+
+// plainRule is the rule for a frame of the given size, not counting its return address.
+func (b *Binary) plainRule(size int32) *unwind.Rule {
+	rule := b.bySize[size]
+	if rule == nil {
+		word := int64(b.cpu.WordSize)
+		rule = &unwind.Rule{
+			Kind: stack.KindGo, Via: stack.ViaTable, Lost: b.cpu.CalleeSaved,
+			CFA: unwind.FromRegister(b.cpu.SP, int64(size)+word), Return: unwind.FromCFA(-word).Load(),
+		}
+		b.bySize[size] = rule
+	}
+	return rule
+}
+
+func (b *Binary) analyzed(f *pclntab.Func, pc stack.PC, otherwise *unwind.Rule) *unwind.Rule {
+	found := b.Analyze(f.Entry, f.End, pc)
+	if found == nil {
+		return otherwise
+	}
+	rule := *found
+	rule.Kind, rule.SwitchesStack = stack.KindGo, f.Flags&pclntab.FlagSPWrite != 0
+	return &rule
+}
+
+func stepped(via stack.Via, stepper unwind.Stepper) *unwind.Rule {
+	return &unwind.Rule{Kind: stack.KindGo, Via: via, Stepper: stepper, SwitchesStack: via == stack.ViaRuntime}
+}

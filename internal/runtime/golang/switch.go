@@ -1,0 +1,169 @@
+package golang
+
+import (
+	"github.com/truestack-dev/truestack/internal/format/pclntab"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// The offsets that have not changed since Go 1.18. The linker and cgo know most of them too.
+const (
+	gStackLow  = 0
+	gStackHigh = 8
+	gSchedSP   = 56
+	gSchedPC   = 64
+	mG0        = 0
+)
+
+// What the steppers keep in a cursor's scratch words.
+const (
+	nextCallbackSP    = iota // where the next cgocallback frame is on the system stack
+	goroutineReplaced        // m.curg is no longer the goroutine that called into the system stack
+)
+
+// switchRule is the rule in a function that writes the stack pointer.
+func (b *Binary) switchRule(f *pclntab.Func, name string, pc stack.PC, size int32) *unwind.Rule {
+	plain, analyzed := b.plainRule(size), b.analyzed(f, pc, noRule)
+	frame := switchFrame{cpu: b.cpu, size: uint64(size), curgOffset: b.curgOffset()}
+	if analyzed.CFA == plain.CFA {
+		if name == "runtime.cgocallback" {
+			return stepped(stack.ViaTable, callbackFrame{frame, false})
+		}
+		return plain
+	}
+	switch name {
+	case "runtime.mcall", "runtime.clone":
+		return root
+	case "runtime.systemstack":
+		return stepped(stack.ViaRuntime, systemstackFrame{frame})
+	case "runtime.morestack":
+		return stepped(stack.ViaRuntime, morestackFrame{frame})
+	case "runtime.cgocallback":
+		return stepped(stack.ViaRuntime, callbackFrame{frame, true})
+	case "runtime.asmcgocall":
+		switch phase, gSlot := b.cgoCallPhase(f, pc.Addr()); phase {
+		case inC:
+			return stepped(stack.ViaRuntime, cgoCallFrame{frame, gSlot})
+		case backFromC:
+			return plain
+		case beforeC:
+		}
+	}
+	return analyzed
+}
+
+// A switchFrame is the frame of a function that has moved the stack pointer away from it.
+type switchFrame struct {
+	cpu        *unwind.CPU
+	size       uint64
+	curgOffset uint64
+}
+
+// threadState reads the runtime's records from a snapshot, and remembers if any was missing.
+type threadState struct {
+	frame   *unwind.Cursor
+	missing bool
+	sp      uint64
+	m, curg uint64
+}
+
+func (s switchFrame) read(frame *unwind.Cursor) threadState {
+	t := threadState{frame: frame, m: frame.RuntimeThread()}
+	t.sp, _ = frame.Reg(s.cpu.SP)
+	t.missing = t.m == 0 || s.curgOffset == 0
+	t.curg = t.word(t.m + s.curgOffset)
+	return t
+}
+
+func (t *threadState) word(addr uint64) uint64 {
+	value, ok := t.frame.Word(addr)
+	t.missing = t.missing || !ok
+	return value
+}
+
+func (t *threadState) onGoroutineStack() bool {
+	return t.curg != 0 && t.word(t.curg+gStackLow) <= t.sp && t.sp < t.word(t.curg+gStackHigh)
+}
+
+// returnFrom finds the caller of the frame, given where its stack pointer was before the switch.
+func (s switchFrame) returnFrom(t *threadState, sp uint64, caller *unwind.Registers) stack.End {
+	return s.resume(t, t.word(sp+s.size), sp+s.size+uint64(s.cpu.WordSize), caller)
+}
+
+func (s switchFrame) resume(t *threadState, pc, sp uint64, caller *unwind.Registers) stack.End {
+	if t.missing {
+		return stack.EndMemoryMissing
+	}
+	caller.PC = stack.ReturnAddress(pc)
+	caller.Set(s.cpu.SP, sp)
+	return 0
+}
+
+type systemstackFrame struct{ switchFrame }
+
+func (s systemstackFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
+	t := s.read(frame)
+	if t.onGoroutineStack() {
+		return s.returnFrom(&t, t.sp, caller)
+	}
+	return s.returnFrom(&t, t.word(t.curg+gSchedSP), caller)
+}
+
+type morestackFrame struct{ switchFrame }
+
+func (s morestackFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
+	t := s.read(frame)
+	// A stack check is also how a goroutine is preempted, and then the scheduler runs on from here.
+	if frame.Scratch[goroutineReplaced] != 0 || !t.missing && t.curg == 0 {
+		return stack.EndComplete
+	}
+	return s.resume(&t, t.word(t.curg+gSchedPC), t.word(t.curg+gSchedSP), caller)
+}
+
+// An executeFrame is that of runtime.execute, which sets m.curg to the next goroutine.
+type executeFrame struct{ plain *unwind.Rule }
+
+func (s executeFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
+	frame.Scratch[goroutineReplaced] = 1
+	return frame.Apply(s.plain, caller)
+}
+
+// A cgoCallFrame is that of asmcgocall while C runs.
+type cgoCallFrame struct {
+	switchFrame
+	gSlot uint64 // from the stack pointer; the word below it holds the depth
+}
+
+func (s cgoCallFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
+	t := threadState{frame: frame}
+	t.sp, _ = frame.Reg(s.cpu.SP)
+	g, depth := t.word(t.sp+s.gSlot), t.word(t.sp+s.gSlot-uint64(s.cpu.WordSize))
+	if g == 0 { // called on the system stack, so the slot holds the old stack pointer itself
+		return s.returnFrom(&t, depth, caller)
+	}
+	return s.returnFrom(&t, t.word(g+gStackHigh)-depth, caller)
+}
+
+// A callbackFrame is that of cgocallback. It has a twin on each stack, and the one on the system
+// stack starts with the stack pointer of the next one out.
+type callbackFrame struct {
+	switchFrame
+	mayHaveSwitched bool
+}
+
+func (s callbackFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
+	t := s.read(frame)
+	sp, twin := t.sp, frame.Scratch[nextCallbackSP]
+	if twin == 0 {
+		twin = t.word(t.word(t.m+mG0) + gSchedSP)
+	}
+	if !s.mayHaveSwitched {
+		t.missing = false
+	} else if t.onGoroutineStack() {
+		sp = twin
+	}
+	if sp == twin {
+		frame.Scratch[nextCallbackSP] = t.word(sp)
+	}
+	return s.returnFrom(&t, sp, caller)
+}
