@@ -1,0 +1,82 @@
+package bpf
+
+import (
+	"unsafe"
+
+	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/format/wire"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+const maxKernelFrames = 256 // MAX_KERNEL_BYTES in sample.c
+
+// Mark implements perfevent.Sampler.
+func (s *Sampler) Mark() {
+	// A record that is busy now may get a time later than changes that have not been read yet.
+	r := s.ring
+	for produced := r.produced.Load(); r.marked < produced; {
+		_, next, busy := r.record(r.marked)
+		if busy {
+			return
+		}
+		r.marked = next
+	}
+}
+
+// Drain implements perfevent.Sampler.
+func (s *Sampler) Drain(handle func(*capture.Sample)) {
+	r := s.ring
+	for position := r.consumed.Load(); position < r.marked; r.consumed.Store(position) {
+		var record []byte
+		if record, position, _ = r.record(position); record == nil {
+			continue
+		}
+		if head := (*programSample)(unsafe.Pointer(&record[0])); programRecordKind(head.Kind) == programRecordKindRECORD_SAMPLE {
+			s.decode(head, position)
+			handle(&s.sample)
+		}
+	}
+}
+
+// decode reads a sample whose chunks lie somewhere after position.
+func (s *Sampler) decode(head *programSample, position uint64) {
+	sample := &s.sample
+	*sample = capture.Sample{
+		Thread: capture.Thread{PID: int(head.Pid), TID: int(head.Tid)},
+		Kernel: sample.Kernel[:0],
+		User:   capture.UserState(head.UserState),
+		Snapshot: unwind.Snapshot{
+			Time: head.Time, StackTop: head.StackTop, RuntimeThread: head.GoM, Regions: sample.Snapshot.Regions[:0],
+		},
+	}
+	amd64.FromPtRegs((*[amd64.PtRegsWords]uint64)(unsafe.Pointer(&head.Regs)), &sample.Snapshot.Regs)
+	for left, produced := head.Chunks, s.ring.produced.Load(); left > 0 && position < produced; {
+		var record []byte
+		if record, position, _ = s.ring.record(position); record == nil {
+			continue
+		}
+		chunk := (*programChunk)(unsafe.Pointer(&record[0]))
+		if chunk.Cpu != head.Cpu {
+			continue
+		}
+		left--
+		data := wire.Slice(record, uint64(unsafe.Offsetof(chunk.Data)), chunk.Size)
+		if programRecordKind(chunk.Kind) == programRecordKindRECORD_KERNEL_FRAMES {
+			sample.Kernel = appendKernelFrames(sample.Kernel, data)
+			sample.KernelCut = len(sample.Kernel) >= s.kernelLimit
+		} else {
+			sample.Snapshot.Regions = append(sample.Snapshot.Regions, unwind.Region{Addr: chunk.Addr, Data: data})
+		}
+	}
+}
+
+// appendKernelFrames leaves out the zero entries that the kernel sometimes counts at the end.
+func appendKernelFrames(frames []uint64, data []byte) []uint64 {
+	for r := wire.NewReader(data); r.Len() > 0; {
+		if addr := r.U64(); addr != 0 {
+			frames = append(frames, addr)
+		}
+	}
+	return frames
+}

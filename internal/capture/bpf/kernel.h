@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+//
+// The little of the kernel's interface that sample.c uses. The loader finds each field's real
+// offset in the running kernel's BTF, so only the names have to be right.
+
+typedef unsigned char u8;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef long long s64;
+typedef _Bool bool;
+
+#define true 1
+#define false 0
+
+#define SECTION(name) __attribute__((section(name), used))
+#define INLINE static inline __attribute__((always_inline))
+// The verifier checks a global function once, however often it is called.
+#define CHECKED_ONCE __attribute__((noinline))
+
+// A map's properties are given as the lengths of arrays.
+#define MAP_PROPERTY(name, value) int(*name)[value]
+
+enum { MAP_TYPE_HASH = 1, MAP_TYPE_RINGBUF = 27, MAP_NO_PREALLOC = 1 };
+enum { RING_NO_WAKEUP = 1, RING_FORCE_WAKEUP = 2, RING_QUERY_UNREAD = 0 };
+enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
+
+// x86-64's layout is part of its ABI.
+struct user_regs {
+	u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, flags, sp, ss;
+};
+
+enum { USER_CS_64 = 0x33 };
+
+struct bpf_perf_event_data {
+	struct user_regs regs;
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct ns_common {
+	u32 inum;
+};
+
+struct pid_namespace {
+	struct ns_common ns;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	u32 level;
+	struct upid numbers[1];
+};
+
+struct mm_struct {
+	unsigned long start_stack, stack_vm;
+};
+
+struct vm_area_struct {
+	unsigned long vm_end;
+};
+
+struct thread_struct {
+	unsigned long fsbase;
+};
+
+struct task_struct {
+	u32 flags;
+	int pid, tgid;
+	struct mm_struct *mm;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	unsigned long sas_ss_sp, sas_ss_size;
+	struct thread_struct thread;
+};
+
+#pragma clang attribute pop
+
+static void *(*const map_lookup)(void *map, const void *key) = (void *)1;
+static u64 (*const monotonic_time)(void) = (void *)5;
+static u32 (*const current_cpu)(void) = (void *)8;
+static long (*const get_stack)(void *context, void *to, u32 size, u64 flags) = (void *)67;
+static long (*const read_user)(void *to, u32 size, u64 from) = (void *)112;
+static long (*const read_kernel)(void *to, u32 size, const void *from) = (void *)113;
+static void *(*const ring_reserve)(void *ring, u64 size, u64 flags) = (void *)131;
+static void (*const ring_submit)(void *record, u64 flags) = (void *)132;
+static void (*const ring_discard)(void *record, u64 flags) = (void *)133;
+static u64 (*const ring_query)(void *ring, u64 what) = (void *)134;
+static struct task_struct *(*const current_task)(void) = (void *)158;
+static const void *(*const task_regs)(struct task_struct *task) = (void *)175;
+static long (*const find_vma)(struct task_struct *task, u64 addr, void *callback, void *result, u64 flags) = (void *)180;

@@ -1,0 +1,264 @@
+//go:build ignore
+
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+//
+// Runs in the timer interrupt and copies a thread's registers and live stacks to a ring. It uses
+// nothing newer than Linux 5.15, except in sample_with_vma.
+//
+// A sample is one struct sample followed by its chunks, perhaps with other CPUs' records between.
+// The first is submitted last, so a reader that sees it can read the rest.
+
+#include "kernel.h"
+
+char program_license[] SECTION("license") = "Dual MIT/GPL";
+
+enum {
+	PAGE = 4096,
+	BLOCK = 8 * PAGE, // the most that one chunk holds
+	RED_ZONE = 128,
+	MAX_KERNEL_BYTES = 2048,
+	MAX_PID_LEVEL = 32,
+};
+
+// Set by the loader.
+const volatile u64 stack_limit;   // of each stack
+const volatile u64 wake_at;       // unread bytes
+const volatile u32 pid_namespace; // the inode of the reader's, or 0 for the initial one
+
+u64 lost;
+
+struct {
+	MAP_PROPERTY(type, MAP_TYPE_RINGBUF);
+	MAP_PROPERTY(max_entries, PAGE);
+} ring SECTION(".maps");
+
+// Where a Go process's threads keep their g, for those where it is not the usual place.
+struct {
+	MAP_PROPERTY(type, MAP_TYPE_HASH);
+	MAP_PROPERTY(max_entries, 1024);
+	MAP_PROPERTY(map_flags, MAP_NO_PREALLOC);
+	u32 *key;
+	s64 *value;
+} g_offsets SECTION(".maps");
+
+enum record_kind { RECORD_SAMPLE, RECORD_USER_MEMORY, RECORD_KERNEL_FRAMES };
+enum user_state { USER_CAPTURED, USER_GONE, USER_NONE, USER_FOREIGN };
+
+struct sample {
+	u32 kind, cpu;
+	u32 pid, tid;
+	u32 chunks, user_state;
+	u64 time, stack_top, go_m;
+	struct user_regs regs;
+};
+
+struct chunk {
+	u32 kind, cpu;
+	u64 addr, size;
+	u8 data[];
+};
+
+// The copying functions return a number of chunks. This one is too large to be real, and survives
+// the additions on its way up.
+enum { RING_FULL = 1 << 20 };
+
+INLINE int copy_within(u64 addr, u64 size, const u64 capacity)
+{
+	struct chunk *chunk = ring_reserve(&ring, sizeof *chunk + capacity, 0);
+	if (!chunk)
+		return RING_FULL;
+	// The verifier must see the bound on the very register that is passed.
+	asm volatile("" : "+r"(size));
+	if (size > capacity || read_user(chunk->data, size, addr)) {
+		ring_discard(chunk, RING_NO_WAKEUP);
+		return 0;
+	}
+	*chunk = (struct chunk){RECORD_USER_MEMORY, current_cpu(), addr, size};
+	ring_submit(chunk, RING_NO_WAKEUP);
+	return 1;
+}
+
+// A record's size must be a constant, so there are a few to choose from.
+CHECKED_ONCE int copy_chunk(u64 addr, u64 size)
+{
+	if (size <= 256)
+		return copy_within(addr, size, 256);
+	if (size <= PAGE)
+		return copy_within(addr, size, PAGE);
+	if (size <= 3 * PAGE)
+		return copy_within(addr, size, 3 * PAGE);
+	return copy_within(addr, size, BLOCK);
+}
+
+// Copies the pages that are there. An untouched part of a large local array is a hole.
+CHECKED_ONCE int copy_pages(u64 addr, u64 end)
+{
+	int chunks = 0;
+	for (int i = 0; i <= BLOCK / PAGE && addr < end; i++) {
+		u64 next = (addr | (PAGE - 1)) + 1;
+		chunks += copy_chunk(addr, (next < end ? next : end) - addr);
+		addr = next;
+	}
+	return chunks;
+}
+
+// Copies the block at addr of a stack that ends at end.
+CHECKED_ONCE int copy_block(u64 addr, u64 end)
+{
+	if (end - addr > BLOCK)
+		end = addr + BLOCK;
+	return copy_chunk(addr, end - addr) ?: copy_pages(addr, end);
+}
+
+// Copies a stack from sp to its top or, if that is 0, to the first block with nothing in it.
+CHECKED_ONCE int copy_stack(u64 sp, u64 top)
+{
+	u64 addr = (sp - RED_ZONE) & ~7ULL, end = addr + RED_ZONE + stack_limit;
+	if (top && top < end)
+		end = top;
+	int chunks = 0;
+	for (u64 i = 0; i <= stack_limit / BLOCK + 1 && addr < end; i++, addr += BLOCK) {
+		int more = copy_block(addr, end);
+		chunks += more;
+		if ((u32)more >= RING_FULL || (!more && !top))
+			break;
+	}
+	return chunks;
+}
+
+INLINE int copy_kernel_frames(struct bpf_perf_event_data *context)
+{
+	struct chunk *chunk = ring_reserve(&ring, sizeof *chunk + MAX_KERNEL_BYTES, 0);
+	if (!chunk)
+		return RING_FULL;
+	long size = get_stack(context, chunk->data, MAX_KERNEL_BYTES, 0);
+	*chunk = (struct chunk){RECORD_KERNEL_FRAMES, current_cpu(), 0, size > 0 ? size : 0};
+	ring_submit(chunk, RING_NO_WAKEUP);
+	return 1;
+}
+
+INLINE u64 user_word(u64 addr)
+{
+	u64 word; // a failed read leaves zero
+	read_user(&word, sizeof word, addr);
+	return word;
+}
+
+// A fault costs more than all the rest, so a value that cannot be a pointer is not followed.
+INLINE bool is_pointer(u64 value)
+{
+	return value >= 16 * PAGE && value < 1ULL << 47 && !(value & 7);
+}
+
+#include "stacks.h"
+#include "golang.h"
+
+INLINE int copy_user_stacks(struct task_struct *task, struct sample *sample, const bool has_find_vma)
+{
+	u64 sp = sample->regs.sp, bp = sample->regs.bp;
+	int chunks = 0;
+	if (sp - task->sas_ss_sp < task->sas_ss_size) {
+		sample->stack_top = task->sas_ss_sp + task->sas_ss_size;
+		chunks += copy_stack(sp, sample->stack_top);
+		u64 frame = find_signal_frame(sample->stack_top);
+		if (!frame)
+			return chunks;
+		sp = user_word(frame + SIGNAL_FRAME_SP);
+		bp = user_word(frame + SIGNAL_FRAME_BP);
+	}
+
+	struct go_thread go = {};
+	u64 top;
+	if (!find_go_thread(&go, task, sample->pid)) {
+		top = stack_top(task, sp, has_find_vma);
+	} else if (on_goroutine(&go, sp)) {
+		top = go.curg.high;
+		// Only C can have called into Go from the system stack.
+		if (!go.is_pure && go.g0.saved_sp)
+			chunks += copy_go_records(&go) + copy_stack(go.g0.saved_sp, stack_top(task, go.g0.saved_sp, has_find_vma));
+	} else {
+		top = go.is_pure && sp >= go.g0.low && sp < go.g0.high ? go.g0.high : stack_top(task, sp, has_find_vma);
+		chunks += copy_go_records(&go) + copy_left_goroutine(&go, sp, bp);
+	}
+	sample->go_m = go.m;
+	if (!sample->stack_top)
+		sample->stack_top = top;
+	return chunks + copy_stack(sp, top);
+}
+
+// Returns a thread's ID as the reader sees it.
+CHECKED_ONCE int visible_id(bool of_process)
+{
+	struct task_struct *task = current_task();
+	struct pid *pid = of_process ? task->group_leader->thread_pid : task->thread_pid;
+	const char *numbers = (const char *)&pid->numbers[0];
+	u32 levels = pid->level;
+	for (u32 level = 0; level <= MAX_PID_LEVEL && level <= levels; level++) {
+		struct {
+			int nr;
+			struct pid_namespace *ns;
+		} number;
+		u32 inode;
+		read_kernel(&number, sizeof number, numbers + level * sizeof number);
+		read_kernel(&inode, sizeof inode, &number.ns->ns.inum);
+		if (inode == pid_namespace)
+			return number.nr;
+	}
+	return 0;
+}
+
+INLINE int take_sample(struct bpf_perf_event_data *context, const bool has_find_vma)
+{
+	struct sample *sample = ring_reserve(&ring, sizeof *sample, 0);
+	if (!sample) {
+		__sync_fetch_and_add(&lost, 1);
+		return 0;
+	}
+	struct task_struct *task = current_task();
+	sample->kind = RECORD_SAMPLE;
+	sample->cpu = current_cpu();
+	sample->pid = pid_namespace ? visible_id(true) : task->tgid;
+	sample->tid = pid_namespace ? visible_id(false) : task->pid;
+	sample->time = monotonic_time();
+	sample->stack_top = sample->go_m = 0;
+	read_kernel(&sample->regs, sizeof sample->regs, task_regs(task));
+
+	u64 cs = context->regs.cs;
+	u32 chunks = cs & 3 ? 0 : copy_kernel_frames(context);
+	if (task->flags & (PF_KTHREAD | PF_IO_WORKER)) {
+		sample->user_state = USER_NONE;
+	} else if (!task->mm) {
+		sample->user_state = USER_GONE;
+	} else if ((sample->regs.cs & 0xffff) != USER_CS_64) {
+		sample->user_state = USER_FOREIGN;
+	} else {
+		sample->user_state = USER_CAPTURED;
+		chunks += copy_user_stacks(task, sample, has_find_vma);
+	}
+	sample->chunks = chunks;
+
+	// Waking the reader costs the target more than the sample does, so it mostly comes by itself.
+	u64 wakeup = ring_query(&ring, RING_QUERY_UNREAD) >= wake_at ? RING_FORCE_WAKEUP : RING_NO_WAKEUP;
+	if (chunks >= RING_FULL) {
+		__sync_fetch_and_add(&lost, 1);
+		ring_discard(sample, wakeup);
+	} else {
+		ring_submit(sample, wakeup);
+	}
+	return 0;
+}
+
+SECTION("perf_event") int sample_with_vma(struct bpf_perf_event_data *context)
+{
+	return take_sample(context, true);
+}
+
+SECTION("perf_event") int sample_without_vma(struct bpf_perf_event_data *context)
+{
+	return take_sample(context, false);
+}
+
+// These put the records' types into the object, where bpf2go makes Go types of them.
+const struct sample *exported_sample;
+const struct chunk *exported_chunk;
+const enum record_kind *exported_record_kind;

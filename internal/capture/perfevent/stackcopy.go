@@ -1,0 +1,161 @@
+package perfevent
+
+import (
+	"cmp"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// MaxStackCopy is the most stack that a perf record can hold.
+const MaxStackCopy = 65528
+
+// The general registers and the pc, without the flags and segments: bits 0 to 8 and 16 to 23.
+const registerMask = 0xff01ff
+
+var (
+	registersBeforePC = [...]unwind.Reg{amd64.RAX, amd64.RBX, amd64.RCX, amd64.RDX, amd64.RSI, amd64.RDI, amd64.RBP, amd64.RSP}
+	registersAfterPC  = [...]unwind.Reg{amd64.R8, amd64.R9, amd64.R10, amd64.R11, amd64.R12, amd64.R13, amd64.R14, amd64.R15}
+)
+
+// StackCopier is the Sampler that needs no privilege: the kernel copies the registers and a fixed
+// amount of stack into each record.
+type StackCopier struct {
+	rings       rings
+	stackSize   int
+	seesKernel  bool
+	kernelLimit int
+
+	marked  []markedSample
+	heads   map[*ring]uint64
+	lost    uint64
+	sample  capture.Sample
+	regions [2]unwind.Region
+}
+
+type markedSample struct {
+	ring           *ring
+	position, time uint64
+}
+
+// NewStackCopier returns a sampler that copies up to stackSize bytes, and kernel frames if asked.
+func NewStackCopier(stackSize int, kernel bool) (*StackCopier, error) {
+	cpus, err := onlineCPUs()
+	if err != nil {
+		return nil, err
+	}
+	// Every record takes its full size: a ring of 8 MiB lasts a busy CPU for 128 ms at 999 Hz.
+	size := 8 << 20
+	for size*len(cpus) > 32<<20 && size > 2<<20 {
+		size /= 2
+	}
+	all, err := openRings(cpus, size, func(size int) int { return size / 8 })
+	if err != nil {
+		return nil, err
+	}
+	return &StackCopier{
+		rings: all, stackSize: min(stackSize&^7, MaxStackCopy), heads: map[*ring]uint64{},
+		seesKernel: kernel, kernelLimit: KernelDepthLimit(),
+	}, nil
+}
+
+// Configure implements Sampler.
+func (c *StackCopier) Configure(attr *unix.PerfEventAttr) {
+	attr.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN | unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER
+	attr.Sample_regs_user, attr.Sample_stack_user = registerMask, uint32(c.stackSize)
+	attr.Bits |= unix.PerfBitExcludeCallchainUser
+	if !c.seesKernel {
+		attr.Bits |= unix.PerfBitExcludeKernel | unix.PerfBitExcludeCallchainKernel
+	}
+}
+
+// Attach implements Sampler.
+func (c *StackCopier) Attach(fd, cpu int) error { return c.rings.connect(fd, cpu) }
+
+// Descriptors implements Sampler.
+func (c *StackCopier) Descriptors() []int { return c.rings.descriptors() }
+
+// Lost implements Sampler.
+func (c *StackCopier) Lost() uint64 { return c.lost }
+
+// Close implements Sampler.
+func (c *StackCopier) Close() error {
+	c.rings.close()
+	return nil
+}
+
+// Mark implements Sampler.
+func (c *StackCopier) Mark() {
+	c.marked = c.marked[:0]
+	for _, r := range c.rings {
+		position, head := r.tail(), r.head()
+		for c.heads[r] = head; position < head; position += r.header(position).size {
+			// A sample's time and a count of lost ones are both the second word of the record.
+			switch second := r.word(position + headerSize + 8); r.header(position).kind {
+			case unix.PERF_RECORD_SAMPLE:
+				c.marked = append(c.marked, markedSample{r, position, second})
+			case unix.PERF_RECORD_LOST:
+				c.lost += second
+			}
+		}
+	}
+	slices.SortStableFunc(c.marked, func(a, b markedSample) int { return cmp.Compare(a.time, b.time) })
+}
+
+// Drain implements Sampler.
+func (c *StackCopier) Drain(handle func(*capture.Sample)) {
+	for _, m := range c.marked {
+		c.decode(m.ring, m.position+headerSize)
+		handle(&c.sample)
+		m.ring.release(m.position + m.ring.header(m.position).size)
+	}
+	for r, head := range c.heads {
+		r.release(head)
+	}
+}
+
+func (c *StackCopier) decode(r *ring, position uint64) {
+	next := func() uint64 {
+		position += 8
+		return r.word(position - 8)
+	}
+	s, ids := &c.sample, next()
+	*s = capture.Sample{Thread: capture.Thread{PID: int(uint32(ids)), TID: int(ids >> 32)}, Kernel: s.Kernel[:0]}
+	s.Snapshot.Time = next()
+	for range next() {
+		// The largest values are not addresses, but mark where kernel and user frames begin.
+		if addr := next(); addr != 0 && addr < 1<<64+unix.PERF_CONTEXT_MAX {
+			s.Kernel = append(s.Kernel, addr)
+		}
+	}
+	s.KernelCut = len(s.Kernel) >= c.kernelLimit && len(s.Kernel) > 0
+	switch next() {
+	case unix.PERF_SAMPLE_REGS_ABI_NONE:
+		s.User = capture.UserGone
+		return
+	case unix.PERF_SAMPLE_REGS_ABI_32:
+		s.User = capture.UserForeign
+		return
+	}
+	regs := &s.Snapshot.Regs
+	for _, reg := range registersBeforePC {
+		regs.Set(reg, next())
+	}
+	regs.PC = stack.ExactPC(next())
+	for _, reg := range registersAfterPC {
+		regs.Set(reg, next())
+	}
+	if size := next(); size > 0 {
+		// The bytes are used in place. The ring's end falls between two words of an aligned stack.
+		if first, second := r.bytes(position, min(r.word(position+size), size)); len(first) > 0 {
+			sp, _ := regs.Get(amd64.RSP)
+			c.regions = [2]unwind.Region{{Addr: sp, Data: first}, {Addr: sp + uint64(len(first)), Data: second}}
+			s.Snapshot.Regions = c.regions[:]
+		}
+	}
+}
