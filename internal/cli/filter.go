@@ -5,22 +5,34 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/symbols"
 	"github.com/truestack-dev/truestack/stack"
 )
 
 // stackFlags are the flags of every command that shows stacks.
 type stackFlags struct {
 	noSymbols bool
+	debugDirs []string
 	filter    stack.Filter
 }
 
 func (f *stackFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.noSymbols, "no-symbols", false, "name frames by module and offset only")
+	flags.StringArrayVar(&f.debugDirs, "debug-dir", nil, "also look for debug files in `DIR`; may repeat")
 	flags.IntVar(&f.filter.MaxDepth, "max-depth", 0, "show at most `N` frames of a stack, counted after the filters")
 	flags.TextVar(&f.filter.View, "view", stack.ViewDefault, "the `VIEW`: default hides trampolines, managed shows only a runtime's own frames, raw hides nothing")
 	flags.Func("skip", "drop leading frames whose name matches `REGEXP`", addPattern(&f.filter.Skip))
 	flags.Func("hide", "drop all frames whose name matches `REGEXP`", addPattern(&f.filter.Hide))
 	flags.Func("bottom", "end each stack at the first frame whose name matches `REGEXP`", addPattern(&f.filter.Bottom))
+}
+
+func (f *stackFlags) moduleOptions() process.Options {
+	return process.Options{
+		NoSymbols: f.noSymbols,
+		Symbols:   symbols.Options{DebugDirs: f.debugDirs},
+		Warn:      func(err error) { warnf("%v", err) },
+	}
 }
 
 func (f *stackFlags) check() error {

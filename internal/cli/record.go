@@ -1,0 +1,196 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/truestack-dev/truestack/internal/output"
+	"github.com/truestack-dev/truestack/internal/output/progress"
+	"github.com/truestack-dev/truestack/internal/output/summary"
+	"github.com/truestack-dev/truestack/internal/output/terminal"
+	"github.com/truestack-dev/truestack/internal/record"
+)
+
+type recordFlags struct {
+	stackFlags
+	hz, pid        int
+	duration       time.Duration
+	event, capture string
+	stackLimit     byteSize
+	outputs        []string
+	format         string
+}
+
+func recordCommand() *cobra.Command {
+	f := recordFlags{stackLimit: record.DefaultStackLimit}
+	cmd := &cobra.Command{
+		Use:   "record [flags] (-p PID | -- COMMAND...)",
+		Short: "Sample a program's stacks and write a profile",
+		Long: `Sample a command or a running process, with all its threads and children, and write a profile.
+
+The command keeps its standard streams, and its exit status becomes ours. Ctrl-C ends the recording
+and still writes the profile.`,
+		Example: `  truestack record -- sqlite3 app.db 'select count(*) from events'
+  truestack record -p 4312 -d 30s -o app.pb.gz -o app.html
+  truestack record -o - --format folded -- make -j8 > build.folded`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := f.check(cmd.Flags().Changed("pid"), args); err != nil {
+				return err
+			}
+			return f.run(args)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false) // what follows the command's name is the command's
+	flags.IntVarP(&f.hz, "frequency", "F", 999, "take `HZ` samples for each second of a thread's CPU time")
+	flags.IntVarP(&f.pid, "pid", "p", 0, "sample the running process `PID`")
+	flags.DurationVarP(&f.duration, "duration", "d", 0, "stop after `TIME`, such as 30s; a command is then sent SIGTERM")
+	flags.StringVarP(&f.event, "event", "e", "cpu", "the `EVENT` to sample")
+	flags.StringVar(&f.capture, "capture", string(record.CaptureAuto), "copy stacks with `METHOD` bpf or perf; auto is bpf where it is allowed")
+	flags.Var(&f.stackLimit, "stack-limit", "copy at most `SIZE` of one stack, such as 256K or 8M")
+	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write `FILE`, in the format of its suffix: "+output.Formats()+"; may repeat (default truestack.pb.gz and truestack.html)")
+	flags.StringVar(&f.format, "format", "", "the format `NAME` for '-o -', which is standard output")
+	f.register(flags)
+	return cmd
+}
+
+func (f *recordFlags) check(hasPID bool, command []string) error {
+	const maxHz, minStackLimit = 100_000, 1 << 10
+	switch {
+	case hasPID == (len(command) > 0):
+		return usagef("give either -p PID or a command after --")
+	case hasPID && f.pid <= 0:
+		return usagef("-p needs a process ID above 0")
+	case f.hz < 1 || f.hz > maxHz:
+		return usagef("-F must be from 1 to %d", maxHz)
+	case f.duration < 0:
+		return usagef("-d must not be negative")
+	case f.event != "cpu":
+		return usagef("unknown event %q: use cpu", f.event)
+	case !slices.Contains([]record.Capture{record.CaptureAuto, record.CaptureBPF, record.CapturePerf}, record.Capture(f.capture)):
+		return usagef("unknown capture %q: use auto, bpf or perf", f.capture)
+	case f.stackLimit < minStackLimit || f.stackLimit > record.MaxStackLimit:
+		return usagef("--stack-limit must be from 1K to %dM", record.MaxStackLimit>>20)
+	case f.format != "" && len(f.outputs) == 0:
+		return usagef("--format needs -o, as in '-o - --format %s'", f.format)
+	}
+	return f.stackFlags.check()
+}
+
+func (f *recordFlags) run(args []string) error {
+	if len(f.outputs) == 0 {
+		f.outputs = []string{"truestack.pb.gz", "truestack.html"}
+	}
+	targets, err := output.Plan(f.outputs, f.format)
+	if errors.Is(err, output.ErrFormat) {
+		return usageError{err}
+	} else if err != nil {
+		return err
+	}
+	recorder, err := record.New(record.Options{
+		Hz: f.hz, Capture: record.Capture(f.capture), StackLimit: int(f.stackLimit), Modules: f.moduleOptions(),
+	})
+	if err != nil {
+		return err
+	}
+	defer recorder.Close()
+
+	// These stay caught until we exit, so that none can cut the writing short.
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	var command *record.Command
+	if len(args) > 0 {
+		ctx, command, err = recorder.Start(ctx, args)
+	} else {
+		ctx, err = recorder.Attach(ctx, f.pid)
+	}
+	if err != nil {
+		return err
+	}
+	go func() {
+		for received := range signals {
+			if stop(); command != nil {
+				command.Forward(received)
+			}
+		}
+	}()
+
+	timedOut := f.sample(ctx, recorder)
+	if timedOut && command != nil {
+		command.Forward(syscall.SIGTERM)
+	}
+	err = f.write(recorder, targets)
+	if command == nil {
+		return err
+	}
+	status := awaitCommand(command, args[0], timedOut)
+	if err == nil && status != 0 {
+		return exitStatus(status)
+	}
+	return err
+}
+
+// sample runs the recording and reports whether it was the time limit that ended it.
+func (f *recordFlags) sample(ctx context.Context, recorder *record.Recorder) bool {
+	if f.duration > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, f.duration)
+		defer cancel()
+	}
+	line := progress.New(os.Stderr)
+	defer line.Close()
+	recorder.Run(ctx, func(p record.Progress) {
+		line.Update(func() string {
+			return fmt.Sprintf("truestack: recording for %.1f s: %d samples, %d incomplete, %d lost. Ctrl-C stops.",
+				p.Elapsed.Seconds(), p.Samples, p.Samples-p.Complete, p.Lost)
+		})
+	})
+	return errors.Is(ctx.Err(), context.DeadlineExceeded)
+}
+
+// write writes every output that it can, and the summary.
+func (f *recordFlags) write(recorder *record.Recorder, targets []output.Target) error {
+	p := recorder.Profile()
+	options := summary.Options{MemoryRemedy: recorder.MemoryRemedy(), Color: terminal.WantsColor(os.Stderr)}
+	var failure error
+	for _, target := range targets {
+		if err := target.Write(p, f.filter); err != nil {
+			warnf("%v", err)
+			failure = exitStatus(statusFailure)
+		} else if target.Path != output.Stdout {
+			options.Files = append(options.Files, target.Path)
+		}
+	}
+	_ = summary.Write(os.Stderr, p, f.filter, options) // a closed standard error spoils no profile
+	return failure
+}
+
+// awaitCommand returns the command's exit status. Being ended by our own time limit is a success.
+func awaitCommand(command *record.Command, name string, timedOut bool) int {
+	select {
+	case <-command.Ended():
+	case <-time.After(time.Second):
+		warnf("the profile is written; waiting for %s to exit", name)
+	}
+	status, killedBy := command.Status()
+	switch {
+	case timedOut && killedBy == syscall.SIGTERM:
+		return 0
+	case killedBy != 0 && killedBy != syscall.SIGINT && killedBy != syscall.SIGTERM:
+		warnf("%s ended with signal %d (%v)", name, int(killedBy), killedBy)
+	}
+	return status
+}

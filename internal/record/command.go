@@ -1,0 +1,46 @@
+package record
+
+import (
+	"os"
+	"os/exec"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Command is a target that we started. It shares our standard streams and our terminal.
+type Command struct {
+	cmd   *exec.Cmd
+	ended chan struct{}
+}
+
+// Ended is closed when the command has ended.
+func (c *Command) Ended() <-chan struct{} { return c.ended }
+
+// Forward passes on a signal that we received, unless the command has had it too: a terminal sends
+// Ctrl-C to the whole foreground group, and a second one means "quit now" to many programs.
+func (c *Command) Forward(signal os.Signal) {
+	if signal != syscall.SIGINT || !inForeground() {
+		_ = c.cmd.Process.Signal(signal) // it may have ended
+	}
+}
+
+func inForeground() bool {
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer terminal.Close()
+	group, err := unix.IoctlGetUint32(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err == nil && int(group) == unix.Getpgrp()
+}
+
+// Status waits for the command and returns its exit status as a shell would, and the signal that
+// ended it, if any.
+func (c *Command) Status() (int, syscall.Signal) {
+	<-c.ended
+	if status, ok := c.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal()), status.Signal()
+	}
+	return c.cmd.ProcessState.ExitCode(), 0
+}

@@ -1,0 +1,70 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/truestack-dev/truestack/internal/capture/bpf"
+	"github.com/truestack-dev/truestack/internal/capture/perfevent"
+)
+
+// Capture names a way to copy a thread's state.
+type Capture string
+
+// The captures.
+const (
+	CaptureAuto Capture = "auto" // eBPF if the kernel lets us, else perf events
+	CaptureBPF  Capture = "bpf"
+	CapturePerf Capture = "perf"
+)
+
+// The limits on Options.StackLimit.
+const (
+	DefaultStackLimit = bpf.DefaultStackLimit
+	MaxStackLimit     = bpf.MaxStackLimit
+)
+
+// goHints is a sampler that can follow Go's stack switches, if it can find each thread's g.
+type goHints interface {
+	SetGOffset(pid int, offset int64)
+	ForgetGOffset(pid int)
+}
+
+type sampler struct {
+	perfevent.Sampler
+	goHints      goHints // nil if it takes none
+	memoryRemedy string
+}
+
+func cannotSample(err error) error { return fmt.Errorf("cannot sample: %w", err) }
+
+func openSampler(options Options) (sampler, error) {
+	remedy := "use --capture bpf"
+	if options.Capture != CapturePerf {
+		program, err := bpf.Load(options.StackLimit)
+		switch {
+		case err == nil:
+			remedy = fmt.Sprintf("at most %d KiB of a stack is copied; if yours are deeper, raise --stack-limit", options.StackLimit>>10)
+			return sampler{program, program, remedy}, nil
+		case options.Capture == CaptureBPF:
+			return sampler{}, cannotSample(fmt.Errorf("%w; or use --capture perf", err))
+		case errors.Is(err, bpf.ErrNotPermitted):
+			remedy = "run as root, or with CAP_BPF and CAP_PERFMON"
+		default:
+			remedy = fmt.Sprintf("use another kernel (%v)", err)
+		}
+	}
+	seesKernel := perfevent.SeesKernel()
+	copier, err := perfevent.NewStackCopier(options.StackLimit, seesKernel)
+	if err != nil {
+		return sampler{}, cannotSample(err)
+	}
+	unseen := "stacks over 64 KiB, or past a signal or Go stack switch"
+	if !seesKernel {
+		unseen = "kernel time, " + unseen
+	}
+	if warn := options.Modules.Warn; warn != nil {
+		warn(fmt.Errorf("sampling with perf events, which cannot see %s; for those, %s", unseen, remedy))
+	}
+	return sampler{Sampler: copier, memoryRemedy: "perf events copy at most 64 KiB of one stack; " + remedy}, nil
+}

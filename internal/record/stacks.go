@@ -1,0 +1,72 @@
+package record
+
+import (
+	"os"
+	"slices"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/format/kallsyms"
+	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// A stackBuilder walks each sample, joins its kernel frames on, and adds it to a profile.
+type stackBuilder struct {
+	walker  *unwind.Walker
+	builder *profile.Builder
+	kernel  *stack.Module
+	trace   stack.Trace
+
+	samples, complete uint64
+}
+
+func newStackBuilder(cpu *unwind.CPU, p *profile.Profile, noSymbols bool) *stackBuilder {
+	b := &stackBuilder{walker: unwind.NewWalker(cpu), builder: profile.NewBuilder(p), kernel: &stack.Module{Path: "[kernel]"}}
+	// Without the list, kernel frames keep their addresses. The file closes with the last use of it.
+	if list, err := os.Open("/proc/kallsyms"); err == nil && !noSymbols {
+		b.kernel.Symbols = kallsyms.New(list)
+	}
+	return b
+}
+
+func (b *stackBuilder) add(sample *capture.Sample, space unwind.Space, thread int32) {
+	trace := &b.trace
+	trace.Locations = trace.Locations[:0]
+	switch sample.User {
+	case capture.UserCaptured:
+		b.walker.Walk(space, &sample.Snapshot, trace)
+	case capture.UserNone:
+		trace.End = stack.EndComplete
+	case capture.UserGone:
+		trace.End = stack.EndMemoryMissing
+	case capture.UserForeign:
+		trace.End = stack.EndNoRule
+	}
+	if sample.KernelCut {
+		if len(trace.Locations) == 0 {
+			trace.End = stack.EndDepthLimit
+		} else {
+			trace.Locations[0].Via = stack.ViaGuess
+		}
+	}
+	b.prependKernel(sample.Kernel)
+	b.builder.Add(profile.Sample{Thread: thread, Stack: b.builder.Intern(trace), Count: 1, Value: sample.Value})
+	if b.samples++; trace.End == stack.EndComplete {
+		b.complete++
+	}
+}
+
+func (b *stackBuilder) prependKernel(addrs []uint64) {
+	if len(addrs) == 0 {
+		return
+	}
+	user := b.trace.Locations
+	all := slices.Grow(user, len(addrs))[:len(user)+len(addrs)]
+	copy(all[len(addrs):], user)
+	for i, addr := range addrs {
+		all[i] = stack.Location{Module: b.kernel, PC: stack.ReturnAddress(addr), Kind: stack.KindKernel, Via: stack.ViaTable}
+	}
+	all[0].PC, all[0].Via = stack.ExactPC(addrs[0]), stack.ViaRegisters
+	b.trace.Locations = all
+}
