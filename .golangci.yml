@@ -52,6 +52,8 @@ linters:
             - github.com/truestack-dev/truestack/symbolize
             - github.com/truestack-dev/truestack/internal/arch
             - github.com/truestack-dev/truestack/internal/atomicfile
+            - github.com/truestack-dev/truestack/internal/capture$
+            - github.com/truestack-dev/truestack/internal/procfs
             - github.com/truestack-dev/truestack/internal/format
             - github.com/truestack-dev/truestack/internal/runtime
             - github.com/truestack-dev/truestack/internal/symbols

@@ -59,6 +59,9 @@ type Rule struct {
 	Interrupted   bool // the caller was interrupted and did not call, so its pc is exact
 	SwitchesStack bool // the caller's stack pointer need not lie above this frame's
 
+	// Identify, if set, says what the code is running in this frame, such as an interpreter's
+	// method. It may set the location's Token, Kind and Module.
+	Identify func(frame *Cursor, location *stack.Location)
 	// Stepper, if set, finds the caller in place of the recipes.
 	Stepper Stepper
 	// Fallback, if set, gives a second opinion when this rule leads to no real caller. It is like

@@ -158,12 +158,17 @@ func (w *Walker) runFast(trace *stack.Trace) {
 // step moves to the caller by the general path. It returns 0, or why the walk ends here.
 func (w *Walker) step(trace *stack.Trace) stack.End {
 	rule, via := w.entry.rule, w.entry.via
+	location := &trace.Locations[len(trace.Locations)-1]
+	pc := location.ModulePC()
+	if rule.Identify != nil {
+		rule.Identify(&w.cursor, location)
+	}
 	if rule.End != 0 {
 		return rule.End
 	}
 	next, end := w.tryRule(rule)
 	if (end == stack.EndBadAddress || end == stack.EndNoRule) && rule.Fallback != nil && !w.cursor.needsDropped {
-		if second := rule.Fallback(trace.Locations[len(trace.Locations)-1].ModulePC()); second != nil {
+		if second := rule.Fallback(pc); second != nil {
 			if second.End != 0 {
 				return second.End
 			}

@@ -13,13 +13,27 @@ import (
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
-// ReadLive replaces the space, from the given time on, with what a running process has mapped now.
-func (s *Space) ReadLive(pid int, at uint64) error {
+// NewLiveSpace returns an empty address space for a process on this machine.
+func (ms *Modules) NewLiveSpace(pid int) *Space { return ms.NewSpace(pid, &procfs.Memory{PID: pid}) }
+
+// Fork returns a copy of a live space as it is now, for a child process. A runtime does not run on
+// in a child, so its readers are not copied.
+func (s *Space) Fork(pid int) *Space {
+	child := s.modules.NewLiveSpace(pid)
+	for r := range s.All() {
+		child.Add(r, 0)
+	}
+	return child
+}
+
+// ReadLive replaces the mappings of a live space, from the given time on, with those it has now.
+func (s *Space) ReadLive(at uint64) error {
+	pid := s.runtimes.target.PID
 	mappings, tid, err := procfs.Maps(pid)
 	if err != nil {
 		return err
 	}
-	s.Clear(at)
+	s.Remove(0, ^uint64(0), at)
 	open := s.modules.LiveOpener(capture.Thread{PID: pid, TID: tid}, time.Now())
 	for _, mapping := range mappings {
 		if mapping.Executable {
@@ -103,10 +117,7 @@ func (ms *Modules) liveVDSO(mapping capture.Mapping) (*Module, error) {
 	if i < 0 {
 		return nil, errors.New("truestack has none of its own to read")
 	}
-	memory, err := procfs.OpenMemory(os.Getpid())
-	if err != nil {
-		return nil, err
-	}
+	memory := procfs.Memory{PID: os.Getpid()}
 	defer memory.Close()
 	data := make([]byte, own[i].End-own[i].Start)
 	if _, err := memory.ReadAt(data, int64(own[i].Start)); err != nil {
@@ -127,10 +138,7 @@ func (ms *Modules) fromMemory(thread capture.Thread, code capture.Mapping, cause
 	if err != nil {
 		return nil, cause
 	}
-	memory, err := procfs.OpenMemory(thread.PID)
-	if err != nil {
-		return nil, cause
-	}
+	memory := procfs.Memory{PID: thread.PID}
 	defer memory.Close()
 	code.File.Generation = 0
 	mappings = slices.DeleteFunc(mappings, func(m capture.Mapping) bool { return m.File != code.File })

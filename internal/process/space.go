@@ -3,11 +3,15 @@ package process
 import (
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/truestack-dev/truestack/codemap"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/procfs"
+	"github.com/truestack-dev/truestack/internal/runtime/golang"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
 )
@@ -15,15 +19,18 @@ import (
 // A Space is the code of one process over time. It is an unwind.Space.
 type Space struct {
 	codemap.Map[*unwind.Code]
-	// Go is the module that holds the process's Go runtime, or nil, and GoBias is its bias.
-	Go     *Module
+	// Go is the file that holds the process's Go runtime, or nil, and GoBias is its bias.
+	Go     *golang.Binary
 	GoBias uint64
 
-	modules *Modules
+	modules  *Modules
+	runtimes runtimes
 }
 
-// NewSpace returns an empty address space.
-func (ms *Modules) NewSpace() *Space { return &Space{modules: ms} }
+// NewSpace returns an empty address space. The PID is 0 if the process is not running here.
+func (ms *Modules) NewSpace(pid int, memory io.ReaderAt) *Space {
+	return &Space{modules: ms, runtimes: runtimes{target: &vm.Target{CPU: ms.cpu, PID: pid, Memory: memory, Warn: ms.Warn}}}
+}
 
 // An Opener finds the module that a mapping of a file, or of the vdso, holds.
 type Opener func(mapping capture.Mapping) (*Module, error)
@@ -31,36 +38,42 @@ type Opener func(mapping capture.Mapping) (*Module, error)
 // AddMapping puts an executable mapping in place from the given time on. Code that cannot be opened
 // is still known as code, with a warning.
 func (s *Space) AddMapping(mapping capture.Mapping, time uint64, open Opener) {
-	r := codemap.Range[*unwind.Code]{Start: mapping.Start, End: mapping.End, Bias: mapping.Start - mapping.Offset}
-	path := TrimDeleted(mapping.Path)
-	if isAnonymous(path) {
-		r.Bias, r.Code = 0, s.modules.opaqueCode("[anon]", stack.KindJIT)
-		s.Add(r, time)
-		return
-	}
-	if strings.HasPrefix(path, "[") && path != vdsoName {
-		r.Bias, r.Code = mapping.Start, s.modules.opaqueCode(path, stack.KindNative)
-		s.Add(r, time)
-		return
-	}
-	module, err := open(mapping)
-	if err == nil {
-		if addr, ok := module.File.CodeAddress(mapping.Offset, mapping.End-mapping.Start); ok {
-			r.Bias, r.Code = mapping.Start-addr, module.Code
-		} else {
-			err = errors.New("the mapped part is in none of its segments")
+	r, module := s.modules.codeOf(mapping, open)
+	s.Add(r, time)
+	seen := vm.Mapped{Mapping: mapping, Bias: r.Bias}
+	if module != nil {
+		seen.File = module.File
+		if module.Go != nil && s.Go == nil {
+			s.Go, s.GoBias = module.Go, r.Bias
 		}
 	}
-	switch {
-	case errors.Is(err, elf.ErrNotELF): // JITs map their code from plain files too
-		r.Code = s.modules.opaqueCode(path, stack.KindJIT)
-	case err != nil:
-		s.modules.Warn(fmt.Errorf("no names or unwind rules for %s: %w", path, err))
-		r.Code = s.modules.opaqueCode(path, stack.KindNative)
-	case module.Go != nil && s.Go == nil:
-		s.Go, s.GoBias = module, r.Bias
+	s.runtimes.detect(seen)
+}
+
+// codeOf returns the code that a mapping holds, and its module if it is an ELF file.
+func (ms *Modules) codeOf(mapping capture.Mapping, open Opener) (codemap.Range[*unwind.Code], *Module) {
+	holding := func(code *unwind.Code, addr uint64) codemap.Range[*unwind.Code] {
+		return codemap.Range[*unwind.Code]{Start: mapping.Start, End: mapping.End, Bias: mapping.Start - addr, Code: code}
 	}
-	s.Add(r, time)
+	path := TrimDeleted(mapping.Path)
+	if isAnonymous(path) {
+		return holding(ms.opaqueCode("[anon]", stack.KindJIT), mapping.Start), nil
+	}
+	if strings.HasPrefix(path, "[") && path != vdsoName {
+		return holding(ms.opaqueCode(path, stack.KindNative), 0), nil
+	}
+	module, err := open(mapping)
+	if errors.Is(err, elf.ErrNotELF) { // JITs map their code from plain files too
+		return holding(ms.opaqueCode(path, stack.KindJIT), mapping.Offset), nil
+	}
+	if err == nil {
+		if addr, ok := module.File.CodeAddress(mapping.Offset, mapping.End-mapping.Start); ok {
+			return holding(module.Code, addr), module
+		}
+		err = errors.New("the mapped part is in none of its segments")
+	}
+	ms.Warn(fmt.Errorf("no names or unwind rules for %s: %w", path, err))
+	return holding(ms.opaqueCode(path, stack.KindNative), mapping.Offset), nil
 }
 
 const vdsoName = "[vdso]"
@@ -76,17 +89,25 @@ func isAnonymous(path string) bool {
 	return strings.HasPrefix(path, "[anon") || strings.HasPrefix(path, "/SYSV")
 }
 
-// Fork returns a copy of the space as it is now.
-func (s *Space) Fork() *Space {
-	child := &Space{modules: s.modules, Go: s.Go, GoBias: s.GoBias}
-	for r := range s.All() {
-		child.Add(r, 0)
+// Lookup implements unwind.Space.
+func (s *Space) Lookup(addr, time uint64) (codemap.Range[*unwind.Code], bool) {
+	r, ok := s.Map.Lookup(addr, time)
+	if !ok || len(s.runtimes.readers) == 0 {
+		return r, ok
 	}
-	return child
+	_, isFile := r.Code.Module().Symbols.(*Module)
+	return s.runtimes.lookup(addr, time, r, !isFile), true
 }
 
-// Clear empties the space from the given time on, as exec does.
+// Memory returns the process's memory as it is now.
+func (s *Space) Memory() io.ReaderAt { return s.runtimes.target.Memory }
+
+// Clear empties the space from the given time on, as exec and exit do, and closes what it has open.
 func (s *Space) Clear(time uint64) {
 	s.Remove(0, ^uint64(0), time)
 	s.Go = nil
+	s.runtimes.close()
+	if memory, ok := s.Memory().(*procfs.Memory); ok {
+		_ = memory.Close() // it was only read
+	}
 }

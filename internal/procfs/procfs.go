@@ -113,15 +113,6 @@ func Descendants(pid int) ([]int, error) {
 	return family[1:], nil
 }
 
-// OpenMemory opens a process's memory for reading at its addresses.
-func OpenMemory(pid int) (*os.File, error) {
-	tid, err := LiveThread(pid)
-	if err != nil {
-		return nil, err
-	}
-	return os.Open(Path(tid, "mem"))
-}
-
 // Setting returns a number under /proc/sys, named as sysctl names it.
 func Setting(name string) (int, error) {
 	data, err := os.ReadFile("/proc/sys/" + strings.ReplaceAll(name, ".", "/"))

@@ -71,7 +71,7 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 		close(interrupted)
 	})
 	for ctx.Err() == nil {
-		r.session.Wait(readInterval)
+		r.session.Wait(r.tracker.maxDelay)
 		r.session.Read(r.tracker)
 		r.tracker.forgetPast()
 		stacks := r.tracker.stacks

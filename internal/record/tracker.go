@@ -23,6 +23,8 @@ type tracker struct {
 	processes map[int]*target
 	// The time of the latest sample or exit, and that time when the past was last forgotten.
 	latest, forgotten uint64
+	// How long a sample may wait: some runtimes soon move what its frames point to.
+	maxDelay time.Duration
 }
 
 // A target is one process.
@@ -45,13 +47,13 @@ type thread struct {
 const unlisted = -1
 
 func newTracker(modules *process.Modules, stacks *stackBuilder, hints goHints) *tracker {
-	return &tracker{modules: modules, stacks: stacks, goHints: hints, processes: map[int]*target{}}
+	return &tracker{modules: modules, stacks: stacks, goHints: hints, processes: map[int]*target{}, maxDelay: readInterval}
 }
 
 func (t *tracker) target(pid int) *target {
 	p := t.processes[pid]
 	if p == nil {
-		p = &target{space: t.modules.NewSpace(), threads: map[int]*thread{}}
+		p = &target{space: t.modules.NewLiveSpace(pid), threads: map[int]*thread{}}
 		t.processes[pid] = p
 	}
 	return p
@@ -79,8 +81,9 @@ func (t *tracker) adopt(pid int, at uint64) error {
 			t.Rename(capture.Thread{PID: pid, TID: tid}, status.Name)
 		}
 	}
-	err = p.space.ReadLive(pid, at)
+	err = p.space.ReadLive(at)
 	t.hintGo(pid, p)
+	t.maxDelay = p.space.MaxDelay(t.maxDelay)
 	return err
 }
 
@@ -109,20 +112,18 @@ func (t *tracker) hintGo(pid int, p *target) {
 	if t.goHints == nil || p.space.Go == nil || p.goHinted {
 		return
 	}
-	memory, err := procfs.OpenMemory(pid)
-	if err != nil {
-		p.goHinted = true
-		return
-	}
-	defer memory.Close()
-	if offset, ok := p.space.Go.Go.GOffset(memory, p.space.GoBias); ok {
+	if offset, ok := p.space.Go.GOffset(p.space.Memory(), p.space.GoBias); ok {
 		p.goHinted = true
 		t.goHints.SetGOffset(pid, offset)
 	}
 }
 
-func (t *tracker) forgetGoHint(pid int) {
-	if p := t.processes[pid]; p != nil && p.goHinted {
+// endProgram lets go of what belongs to the program that a process has been running.
+func (t *tracker) endProgram(pid int, at uint64) {
+	p := t.target(pid)
+	p.space.Clear(at)
+	clear(p.threads)
+	if p.goHinted {
 		p.goHinted = false
 		t.goHints.ForgetGOffset(pid)
 	}
@@ -132,6 +133,7 @@ func (t *tracker) Map(at uint64, thread capture.Thread, mapping capture.Mapping)
 	p := t.target(thread.PID)
 	p.space.AddMapping(mapping, at, t.modules.LiveOpener(thread, wallTime(at)))
 	t.hintGo(thread.PID, p)
+	t.maxDelay = p.space.MaxDelay(t.maxDelay)
 }
 
 // wallTime converts a recent time on the kernel's monotonic clock.
@@ -146,23 +148,20 @@ func wallTime(monotonic uint64) time.Time {
 	return time.Now().Add(-age)
 }
 
-func (t *tracker) Fork(_ uint64, parent, child capture.Thread) {
+func (t *tracker) Fork(at uint64, parent, child capture.Thread) {
 	p := t.target(parent.PID)
 	name := p.thread(parent.TID).name
 	if child.PID != parent.PID {
-		t.forgetGoHint(child.PID)
-		p = &target{space: p.space.Fork(), name: name, threads: map[int]*thread{}}
+		t.endProgram(child.PID, at) // of an earlier process with this ID
+		p = &target{space: p.space.Fork(child.PID), name: name, threads: map[int]*thread{}}
 		t.processes[child.PID] = p
 	}
 	p.threads[child.TID] = &thread{name: name, index: unlisted}
 }
 
 func (t *tracker) Exec(at uint64, thread capture.Thread) {
-	t.forgetGoHint(thread.PID)
-	p := t.target(thread.PID)
-	p.space.Clear(at)
-	clear(p.threads)
-	p.inExec = true
+	t.endProgram(thread.PID, at)
+	t.target(thread.PID).inExec = true
 }
 
 func (t *tracker) Rename(thread capture.Thread, name string) {
@@ -192,7 +191,7 @@ func (t *tracker) forgetPast() {
 		return
 	}
 	before := t.forgotten
-	t.forgotten = t.latest
+	t.forgotten, t.maxDelay = t.latest, readInterval
 	for pid, p := range t.processes {
 		p.space.Forget(before)
 		for tid, th := range p.threads {
@@ -201,8 +200,9 @@ func (t *tracker) forgetPast() {
 			}
 		}
 		if len(p.threads) == 0 {
-			t.forgetGoHint(pid)
+			t.endProgram(pid, before)
 			delete(t.processes, pid)
 		}
+		t.maxDelay = p.space.MaxDelay(t.maxDelay)
 	}
 }

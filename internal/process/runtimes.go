@@ -1,0 +1,81 @@
+package process
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// detectors lists the sources of generated code, from the one that knows most about it.
+var detectors = []vm.Detector{}
+
+// runtimes are the readers of one process's generated code.
+type runtimes struct {
+	target  *vm.Target
+	readers []vm.Reader // by detector, nil where it has found nothing; empty if none has
+}
+
+func (r *runtimes) detect(m vm.Mapped) {
+	for i, detect := range detectors {
+		if len(r.readers) > 0 && r.readers[i] != nil {
+			continue
+		}
+		var reader vm.Reader
+		if err := mapped.Guard(func() { reader = detect(r.target, m) }); err != nil {
+			r.target.Warn(fmt.Errorf("cannot read %s: %w", m.Path, err))
+		}
+		if reader != nil {
+			if len(r.readers) == 0 {
+				r.readers = make([]vm.Reader, len(detectors))
+			}
+			r.readers[i] = reader
+		}
+	}
+}
+
+// lookup asks the readers about an address in a mapping.
+func (r *runtimes) lookup(addr, time uint64, mapping codemap.Range[*unwind.Code], generated bool) codemap.Range[*unwind.Code] {
+	rest := mapping
+	for _, reader := range r.readers {
+		if reader == nil {
+			continue
+		}
+		switch start, end := reader.Claims(); {
+		case generated || start <= addr && addr < end:
+			if found, ok := reader.Lookup(addr, time, mapping); ok {
+				return found
+			}
+			// The readers may know the very next address.
+			rest.Start, rest.End = addr, addr+1
+		case end <= addr:
+			rest.Start = max(rest.Start, end)
+		default:
+			rest.End = min(rest.End, start)
+		}
+	}
+	return rest
+}
+
+func (r *runtimes) close() {
+	for _, reader := range r.readers {
+		if closer, ok := reader.(io.Closer); ok {
+			_ = closer.Close() // they only read
+		}
+	}
+	r.readers = nil
+}
+
+// MaxDelay returns how soon after a sample its walk should happen, or limit if that is sooner.
+func (s *Space) MaxDelay(limit time.Duration) time.Duration {
+	for _, reader := range s.runtimes.readers {
+		if reader != nil && reader.MaxDelay() > 0 {
+			limit = min(limit, reader.MaxDelay())
+		}
+	}
+	return limit
+}
