@@ -1,0 +1,73 @@
+package summary_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack/internal/output/summary"
+	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/profiletest"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+func summarize(t *testing.T, p *profile.Profile, filter stack.Filter) string {
+	t.Helper()
+	var out strings.Builder
+	options := summary.Options{MemoryRemedy: "run as root", Files: []string{"a.pb.gz", "a.html"}}
+	if err := summary.Write(&out, p, filter, options); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestWholeSummary(t *testing.T) {
+	got := summarize(t, profiletest.Parse(
+		"main;walk;walk;walk+hash 1200", "main;walk 400", "main;?glue;crc@libz.so.1 100",
+		"asm@libm.so.6;hash 60 end=no-rule", "asm@libz.so.1 140 end=no-rule", "walk 80 end=memory-missing",
+		"do_exit@kernel/kernel 20 end=memory-missing",
+	), stack.Filter{})
+	want := `2,000 samples in 2s, none lost
+  85.0% of stacks are complete
+   5.0% have a guessed step, where a caller may be missing
+  10.0% end as no-rule in libz.so.1, libm.so.6: nothing describes the outermost frame; build that code with -fasynchronous-unwind-tables
+   4.0% end as memory-missing in app: run as root
+   1.0% end as memory-missing: sampled in the kernel during exec or exit, when there is no user stack; nothing to fix
+
+   self   total  function
+  63.0%   63.0%  hash  (app)
+  24.0%   84.0%  walk  (app)
+   7.0%    7.0%  asm  (libz.so.1)
+   5.0%    5.0%  crc  (libz.so.1)
+   1.0%    1.0%  do_exit  (kernel)
+
+Wrote a.pb.gz, a.html
+`
+	if got != want {
+		t.Errorf("got:\n%swant:\n%s", got, want)
+	}
+}
+
+func TestSpecialCases(t *testing.T) {
+	lossy, hostile := profiletest.Parse("a 90"), profiletest.Parse("a 1")
+	lossy.Lost = 10
+	hostile.Locations[0].Symbols[0].Function = "\x1b[2J\n"
+	hideA := stack.Filter{Hide: func(f *stack.Frame) bool { return f.Function == "a" }}
+	for _, c := range []struct {
+		profile     *profile.Profile
+		filter      stack.Filter
+		want, avoid string
+	}{
+		{profiletest.Parse(), stack.Filter{}, "0 samples in 2s: the target used almost no CPU time", "%"},
+		{profiletest.Parse("a 999999", "b 1 end=no-rule"), stack.Filter{}, "99.9% of stacks are complete\n  <0.1% end as no-rule", "100"},
+		{profiletest.Parse("a;b;c 1", "a;b 1"), stack.Filter{MaxDepth: 2}, "100% of stacks are complete\n  50.0% are shown cut at --max-depth 2", "end as"},
+		{profiletest.Parse("a;b 1 end=depth-limit"), stack.Filter{MaxDepth: 2}, "100% are shown cut", "end as"},
+		{profiletest.Parse("a;b 1 end=depth-limit"), stack.Filter{}, "100% end as depth-limit in app", "--max-depth"},
+		{profiletest.Parse("?a;b 1"), hideA, "the filters hid a guessed frame", "only addresses"},
+		{lossy, stack.Filter{}, "10 samples lost (10.0%)", "none lost"},
+		{hostile, stack.Filter{}, `\x1b[2J\n`, "\x1b"},
+	} {
+		if got := summarize(t, c.profile, c.filter); !strings.Contains(got, c.want) || strings.Contains(got, c.avoid) {
+			t.Errorf("want %q and not %q in:\n%s", c.want, c.avoid, got)
+		}
+	}
+}
