@@ -48,9 +48,9 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
 // collect returns a line for each sample, and the names that they use. Each name ends in ";".
 func collect(p *profile.Profile, filter stack.Filter) ([]line, []string) {
 	stacks := logical.New(p, filter)
-	names := logical.NewTable(stacks, func(frame *stack.Frame) string {
+	names := logical.NewTable(stacks, func(f *logical.Function) string {
 		// The format has no escapes.
-		return strings.ReplaceAll(terminal.Text(frame.Name()), ";", ":") + ";"
+		return strings.ReplaceAll(terminal.Text(f.Name), ";", ":") + ";"
 	})
 	lines := make([]line, len(p.Samples))
 	var ids []int32

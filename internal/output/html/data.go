@@ -33,35 +33,38 @@ type thread struct {
 	Process string `json:"process"`
 }
 
-// A function is what the graph merges into one box. Its texts are indexes into the strings.
-type function struct{ name, module, kind, inlined int32 }
+// A function's texts are indexes into the strings.
+type function struct{ name, file, module, kind, inlined int32 }
 
 // A site is a line of a function.
-type site struct{ function, file, line int32 }
+type site struct{ function, line int32 }
 
 // An encoder numbers things in order of first use, so that equal profiles give equal pages.
 type encoder struct {
 	stacks    *logical.Stacks
 	strings   logical.Numbering[string]
-	functions logical.Numbering[function]
-	sites     *logical.Table[site]
 	threads   logical.Numbering[profile.Thread]
+	functions *logical.Table[function]
+	sites     []site
+	byFrame   []int32          // a site's number plus one
+	markers   map[string]int32 // sites by name
 }
 
 // writeData writes JSON with no "<" in it, so that no name can end the script element.
 func writeData(out *bufio.Writer, p *profile.Profile, filter stack.Filter) error {
-	e := &encoder{stacks: logical.New(p, filter)}
-	e.sites = logical.NewTable(e.stacks, e.siteOf)
+	e := &encoder{stacks: logical.New(p, filter), markers: map[string]int32{}}
+	e.functions = logical.NewTable(e.stacks, e.function)
+	e.sites, e.byFrame = make([]site, 0, e.stacks.FrameCount()), make([]int32, e.stacks.FrameCount())
 
 	_, _ = out.WriteString(`{"stacks":[`)
 	e.writeStacks(out, p)
 	_, _ = out.WriteString("],\n\"sites\":[")
-	for i, s := range e.sites.Values {
-		writeNumbers(out, i == 0, s.function, s.file, s.line)
+	for i, s := range e.sites {
+		writeNumbers(out, i == 0, s.function, s.line)
 	}
 	_, _ = out.WriteString("],\n\"functions\":[")
 	for i, f := range e.functions.Values {
-		writeNumbers(out, i == 0, f.name, f.module, f.kind, f.inlined)
+		writeNumbers(out, i == 0, f.name, f.file, f.module, f.kind, f.inlined)
 	}
 	_, _ = out.WriteString("],\n\"strings\":[")
 	values := json.NewEncoder(out)
@@ -88,23 +91,37 @@ func writeNumbers[T int32 | int64](out *bufio.Writer, first bool, numbers ...T) 
 	_, _ = out.Write(text)
 }
 
-func (e *encoder) siteOf(frame *stack.Frame) site {
+func (e *encoder) function(from *logical.Function) function {
 	module := ""
-	if frame.Module != nil {
-		module = frame.Module.Path
+	if from.Module != nil {
+		module = from.Module.Path
 	}
-	f := function{name: e.strings.Add(frame.Name()), module: e.strings.Add(module), kind: e.strings.Add(frame.Kind.String())}
-	if frame.Inlined {
+	f := function{name: e.strings.Add(from.Name), file: e.strings.Add(from.File), module: e.strings.Add(module), kind: e.strings.Add(from.Kind.String())}
+	if from.Inlined {
 		f.inlined = 1
 	}
-	return site{e.functions.Add(f), e.strings.Add(frame.File), int32(frame.Line)}
+	return f
+}
+
+func (e *encoder) site(frame logical.FrameID) int32 {
+	if e.byFrame[frame] == 0 {
+		e.sites = append(e.sites, site{e.functions.Of(frame), e.stacks.Line(frame)})
+		e.byFrame[frame] = int32(len(e.sites))
+	}
+	return e.byFrame[frame] - 1
 }
 
 // marker returns the site of a box that is not a frame.
 func (e *encoder) marker(name, kind string) int32 {
-	none := e.strings.Add("")
-	f := function{name: e.strings.Add(name), module: none, kind: e.strings.Add(kind)}
-	return e.sites.Add(site{function: e.functions.Add(f), file: none})
+	index, ok := e.markers[name]
+	if !ok {
+		none := e.strings.Add("")
+		f := function{name: e.strings.Add(name), file: none, module: none, kind: e.strings.Add(kind)}
+		index = int32(len(e.sites))
+		e.markers[name] = index
+		e.sites = append(e.sites, site{function: e.functions.Add(f)})
+	}
+	return index
 }
 
 // writeStacks writes each stack as its difference from the one before.
@@ -120,7 +137,7 @@ func (e *encoder) writeStacks(out *bufio.Writer, p *profile.Profile) {
 			sites = append(sites, e.marker("[no frames]", "empty"))
 		}
 		for _, call := range calls {
-			sites = append(sites, e.sites.Of(call.Frame))
+			sites = append(sites, e.site(call.Frame))
 			if call.Guessed {
 				sites = append(sites, e.marker("[guessed]", "guessed"))
 			}

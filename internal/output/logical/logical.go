@@ -20,15 +20,31 @@ type Call struct {
 
 // Stacks applies one filter to the stacks of one profile.
 type Stacks struct {
-	profile  *profile.Profile
-	first    []FrameID // by location: its innermost frame; one more entry ends the last location
-	location []int32   // by frame
-	traits   []traits  // by frame
-	filter   stack.Filter
+	profile   *profile.Profile
+	first     []FrameID // by location: its innermost frame; one more entry ends the last location
+	sources   []source  // by frame
+	traits    []traits  // by frame
+	functions Numbering[Function]
+	filter    stack.Filter
 
-	calls            []Call
-	frames, expanded []stack.Frame
+	calls  []Call
+	frames []stack.Frame
 }
+
+// A Function is what frames at different lines have in common.
+type Function struct {
+	Name    string // that of [stack.Frame.Name]
+	File    string
+	Module  *stack.Module
+	Kind    stack.Kind
+	Inlined bool
+}
+
+func functionOf(f *stack.Frame) Function {
+	return Function{f.Name(), f.File, f.Module, f.Kind, f.Inlined}
+}
+
+type source struct{ function, line int32 }
 
 type traits uint8
 
@@ -40,24 +56,26 @@ const (
 	outOfView // in some positions at least
 )
 
-// New asks the filter's predicates about each distinct frame, once.
+// New looks at each distinct frame once, in the order of memory, and asks the filter's predicates
+// about it then.
 func New(p *profile.Profile, filter stack.Filter) *Stacks {
 	count := 0
 	for i := range p.Locations {
 		count += max(1, len(p.Locations[i].Symbols))
 	}
 	s := &Stacks{
-		profile:  p,
-		first:    make([]FrameID, 1, len(p.Locations)+1),
-		location: make([]int32, 0, count),
-		traits:   make([]traits, 0, count),
+		profile: p,
+		first:   make([]FrameID, 1, len(p.Locations)+1),
+		sources: make([]source, 0, count),
+		traits:  make([]traits, 0, count),
 	}
+	s.functions.Grow(count / 3)
 	viewHides := viewHider(filter.View)
 	for i := range p.Locations {
-		frames := s.expand(int32(i))
-		for j := range frames {
-			frame := &frames[j]
-			s.location = append(s.location, int32(i))
+		s.frames = p.Locations[i].AppendFrames(s.frames[:0], p.Locations[i].Symbols)
+		for j := range s.frames {
+			frame := &s.frames[j]
+			s.sources = append(s.sources, source{s.functions.Add(functionOf(frame)), int32(frame.Line)})
 			s.traits = append(s.traits, guessed.when(frame.Guessed)|outOfView.when(viewHides(frame.Kind))|
 				skipped.when(holds(filter.Skip, frame))|hidden.when(holds(filter.Hide, frame))|bottom.when(holds(filter.Bottom, frame)))
 		}
@@ -96,20 +114,14 @@ func viewHider(view stack.View) func(stack.Kind) bool {
 	}
 }
 
-func (s *Stacks) expand(location int32) []stack.Frame {
-	l := &s.profile.Locations[location]
-	s.expanded = l.AppendFrames(s.expanded[:0], l.Symbols)
-	return s.expanded
-}
-
 // FrameCount returns the number of distinct frames, which are numbered from 0.
 func (s *Stacks) FrameCount() int { return len(s.traits) }
 
-// Frame returns a frame, which is valid until the next call of any method.
-func (s *Stacks) Frame(id FrameID) *stack.Frame {
-	location := s.location[id]
-	return &s.expand(location)[id-s.first[location]]
-}
+// Function returns a frame's function.
+func (s *Stacks) Function(id FrameID) *Function { return &s.functions.Values[s.sources[id].function] }
+
+// Line returns a frame's line in its function's file.
+func (s *Stacks) Line(id FrameID) int32 { return s.sources[id].line }
 
 // Stack returns what [profile.Profile.Stack] does, but root first. The calls are valid until the
 // next call of Stack.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/profile/profiletest"
-	"github.com/truestack-dev/truestack/stack"
 )
 
 func TestStacksAgreeWithTheFilter(t *testing.T) {
@@ -17,14 +16,16 @@ func TestStacksAgreeWithTheFilter(t *testing.T) {
 		stacks := logical.New(p, filter)
 		for _, sample := range p.Samples {
 			calls, end := stacks.Stack(sample.Stack)
-			var frames []stack.Frame
-			for _, call := range slices.Backward(calls) {
-				frame := *stacks.Frame(call.Frame)
-				frame.Guessed = call.Guessed
-				frames = append(frames, frame)
+			want := p.Stack(sample.Stack, filter, nil)
+			if end != want.End || len(calls) != want.Depth() {
+				t.Fatalf("got %d frames and %v, want %+v", len(calls), end, want)
 			}
-			if want := p.Stack(sample.Stack, filter, nil); end != want.End || !slices.Equal(frames, want.Frames) {
-				t.Fatalf("got %+v, %v, want %+v", frames, end, want)
+			slices.Reverse(want.Frames)
+			for i, f := range want.Frames {
+				function := logical.Function{Name: f.Name(), File: f.File, Module: f.Module, Kind: f.Kind, Inlined: f.Inlined}
+				if call := calls[i]; *stacks.Function(call.Frame) != function || int(stacks.Line(call.Frame)) != f.Line || call.Guessed != f.Guessed {
+					t.Fatalf("call %d is %+v, want %+v", i, call, f)
+				}
 			}
 		}
 	})

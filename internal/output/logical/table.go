@@ -1,11 +1,16 @@
 package logical
 
-import "github.com/truestack-dev/truestack/stack"
+import "slices"
 
 // A Numbering numbers distinct values in order of first use. The zero Numbering is empty.
 type Numbering[T comparable] struct {
 	Values  []T
 	byValue map[T]int32
+}
+
+// Grow makes room in an empty numbering.
+func (n *Numbering[T]) Grow(size int) {
+	n.Values, n.byValue = slices.Grow(n.Values, size), make(map[T]int32, size)
 }
 
 // Add returns a value's index in Values.
@@ -22,23 +27,26 @@ func (n *Numbering[T]) Add(value T) int32 {
 	return index
 }
 
-// A Table numbers the distinct values that frames have of some property.
+// A Table numbers the distinct values that functions have of some property.
 type Table[T comparable] struct {
 	Numbering[T]
-	stacks   *Stacks
-	property func(*stack.Frame) T
-	byFrame  []int32 // the number plus one
+	stacks     *Stacks
+	property   func(*Function) T
+	byFunction []int32 // the number plus one
 }
 
 // NewTable returns an empty table.
-func NewTable[T comparable](stacks *Stacks, property func(*stack.Frame) T) *Table[T] {
-	return &Table[T]{stacks: stacks, property: property, byFrame: make([]int32, stacks.FrameCount())}
+func NewTable[T comparable](stacks *Stacks, property func(*Function) T) *Table[T] {
+	t := &Table[T]{stacks: stacks, property: property, byFunction: make([]int32, len(stacks.functions.Values))}
+	t.Grow(len(t.byFunction))
+	return t
 }
 
-// Of returns the number of a frame's value. The property is computed only once for each frame.
+// Of returns the number of the value for a frame's function, which is computed only once.
 func (t *Table[T]) Of(frame FrameID) int32 {
-	if t.byFrame[frame] == 0 {
-		t.byFrame[frame] = t.Add(t.property(t.stacks.Frame(frame))) + 1
+	number := &t.byFunction[t.stacks.sources[frame].function]
+	if *number == 0 {
+		*number = t.Add(t.property(t.stacks.Function(frame))) + 1
 	}
-	return t.byFrame[frame] - 1
+	return *number - 1
 }

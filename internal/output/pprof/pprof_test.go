@@ -132,7 +132,7 @@ func TestRewrittenProfilesAreNotMisread(t *testing.T) {
 
 func TestCutFileIsRefused(t *testing.T) {
 	whole := save(t, example())
-	for n := range len(whole) {
+	for n := range whole {
 		if _, err := pprof.Read(bytes.NewReader(whole[:n])); err == nil {
 			t.Fatalf("%d of %d bytes read as a profile", n, len(whole))
 		}

@@ -28,7 +28,7 @@ func Write(w io.Writer, p *profile.Profile) error {
 		out:       bufio.NewWriterSize(zipped, 32<<10),
 		strings:   map[string]uint64{},
 		mappings:  map[*stack.Module]uint64{nil: 0},
-		functions: map[function]uint64{},
+		functions: make(map[function]uint64, len(p.Locations)/3),
 		notes:     notes{Version: version, Title: terminal.ValidText(p.Title), Lost: p.Lost, Traits: []traits{}},
 	}
 	e.stringID("") // the format wants it first
@@ -46,16 +46,17 @@ func Write(w io.Writer, p *profile.Profile) error {
 // An encoder streams a profile. Repeated fields may be interleaved, so each string, mapping and
 // function goes out when it is first needed. Its writer keeps the first error for Flush.
 type encoder struct {
-	out       *bufio.Writer
-	strings   map[string]uint64
-	mappings  map[*stack.Module]uint64
-	functions map[function]uint64
-	notes     notes
+	out         *bufio.Writer
+	strings     map[string]uint64
+	stringCount uint64
+	mappings    map[*stack.Module]uint64
+	functions   map[function]uint64
+	notes       notes
 }
 
 type function struct {
-	name, linkage, file uint32
-	startLine           int32
+	name, linkage, file string
+	startLine           int
 	wrapper             bool
 }
 
@@ -70,11 +71,24 @@ func (e *encoder) emitNumber(field int, value uint64) {
 func (e *encoder) stringID(s string) uint64 {
 	id, ok := e.strings[s]
 	if !ok {
-		id = uint64(len(e.strings))
+		id = e.newString(s)
 		e.strings[s] = id
-		_, _ = e.out.Write(message(e.out.AvailableBuffer()).text(profileString, terminal.ValidText(s)))
 	}
 	return id
+}
+
+func (e *encoder) newString(s string) uint64 {
+	_, _ = e.out.Write(message(e.out.AvailableBuffer()).text(profileString, terminal.ValidText(s)))
+	e.stringCount++
+	return e.stringCount - 1
+}
+
+// nameID does not look for an equal string: a new function's names are nearly always new too.
+func (e *encoder) nameID(name string) uint64 {
+	if name == "" {
+		return 0
+	}
+	return e.newString(name)
 }
 
 func (e *encoder) header(p *profile.Profile) {
@@ -115,17 +129,14 @@ func (e *encoder) mappingID(m *stack.Module) uint64 {
 }
 
 func (e *encoder) functionID(s *stack.Symbol) uint64 {
-	f := function{uint32(e.stringID(s.Function)), 0, uint32(e.stringID(s.File)), int32(s.StartLine), s.Wrapper}
-	if s.Linkage != "" {
-		f.linkage = uint32(e.stringID(s.Linkage))
-	}
+	f := function{s.Function, s.Linkage, s.File, s.StartLine, s.Wrapper}
 	id, ok := e.functions[f]
 	if !ok {
 		id = uint64(len(e.functions) + 1)
 		e.functions[f] = id
 		e.emit(profileFunction, make(message, 0, 64).number(functionID, id).
-			number(functionName, uint64(f.name)).number(functionLinkage, uint64(f.linkage)).
-			number(functionFile, uint64(f.file)).number(functionStartLine, uint64(f.startLine)))
+			number(functionName, e.nameID(f.name)).number(functionLinkage, e.nameID(f.linkage)).
+			number(functionFile, e.stringID(f.file)).number(functionStartLine, uint64(f.startLine)))
 		if s.Wrapper {
 			e.notes.Wrappers = append(e.notes.Wrappers, id)
 		}

@@ -132,14 +132,15 @@ func (out printer) hottest(t *tally) {
 	}
 	out.linef("\n%s", out.Paint(terminal.Faint, "   self   total  function"))
 	for _, f := range hot {
-		name := []rune(terminal.Text(f.name))
+		id := t.identities[f.identity]
+		name := []rune(terminal.Text(id.name))
 		if len(name) > nameWidth {
 			// Both ends of a long C++ or Rust name say more than its middle.
 			name = slices.Concat(name[:nameWidth/2], []rune("…"), name[len(name)-nameWidth/2+1:])
 		}
 		module := ""
-		if f.module != "" && !strings.HasPrefix(f.name, f.module+"+") {
-			module = "  " + out.Paint(terminal.Faint, "("+terminal.Text(f.module)+")")
+		if id.module != "" && !strings.HasPrefix(id.name, id.module+"+") {
+			module = "  " + out.Paint(terminal.Faint, "("+terminal.Text(id.module)+")")
 		}
 		out.linef("%7s %7s  %s%s", percent(f.self, t.weight), percent(f.total, t.weight), string(name), module)
 	}

@@ -19,8 +19,9 @@ type tally struct {
 	cut      int64 // by the user's depth limit
 	faults   map[cause]*fault
 
-	weight    int64
-	functions []function
+	weight     int64
+	functions  []function
+	identities []identity
 }
 
 // A cause is an end reason, told apart where the remedies differ.
@@ -44,9 +45,9 @@ type fault struct {
 }
 
 type function struct {
-	identity
 	self, total int64
-	lastSample  int // plus one; a recursive function counts once in a sample's total
+	identity    int32
+	lastSample  int32 // plus one; a recursive function counts once in a sample's total
 }
 
 type identity struct{ name, module string }
@@ -56,7 +57,7 @@ func newTally(p *profile.Profile, filter stack.Filter) *tally {
 	limit := filter.MaxDepth
 	filter.MaxDepth = 0
 	stacks := logical.New(p, filter)
-	identities := logical.NewTable(stacks, func(f *stack.Frame) identity { return identity{f.Name(), moduleName(f.Module)} })
+	identities := logical.NewTable(stacks, func(f *logical.Function) identity { return identity{f.Name, moduleName(f.Module)} })
 
 	t := &tally{faults: map[cause]*fault{}}
 	for i := range p.Samples {
@@ -76,8 +77,9 @@ func newTally(p *profile.Profile, filter stack.Filter) *tally {
 		} else if end != stack.EndDepthLimit || !reachesLimit {
 			t.addFault(p, sample, end)
 		}
-		t.weigh(identities, calls, i+1, logical.Weight(p, sample))
+		t.weigh(identities, calls, int32(i+1), logical.Weight(p, sample))
 	}
+	t.identities = identities.Values
 	return t
 }
 
@@ -101,12 +103,12 @@ func (t *tally) addFault(p *profile.Profile, sample *profile.Sample, end stack.E
 	}
 }
 
-func (t *tally) weigh(identities *logical.Table[identity], calls []logical.Call, sample int, weight int64) {
+func (t *tally) weigh(identities *logical.Table[identity], calls []logical.Call, sample int32, weight int64) {
 	t.weight += weight
 	for i, call := range calls {
 		index := identities.Of(call.Frame)
 		if int(index) == len(t.functions) {
-			t.functions = append(t.functions, function{identity: identities.Values[index]})
+			t.functions = append(t.functions, function{identity: index})
 		}
 		f := &t.functions[index]
 		if f.lastSample != sample {
@@ -140,7 +142,7 @@ func (t *tally) hottest(n int) []function {
 		if a.self != b.self {
 			return cmp.Compare(b.self, a.self)
 		}
-		return cmp.Or(cmp.Compare(b.total, a.total), cmp.Compare(a.name, b.name), cmp.Compare(a.module, b.module))
+		return cmp.Or(cmp.Compare(b.total, a.total), cmp.Compare(t.identities[a.identity].name, t.identities[b.identity].name), cmp.Compare(a.identity, b.identity))
 	})
 	return hot[:min(n, len(hot))]
 }

@@ -1,5 +1,7 @@
 package threads
 
+import "slices"
+
 // A run is some frames that follow themselves, such as a recursion. Frames that do not repeat are
 // runs of one frame, once.
 type run struct {
@@ -20,8 +22,8 @@ func fold(frames []int32) []run {
 	// next[i] is the next frame equal to frame i, so only periods that can match are tried.
 	next := make([]int, len(frames))
 	nearest := map[int32]int{}
-	for i := len(frames) - 1; i >= 0; i-- {
-		next[i], nearest[frames[i]] = nearest[frames[i]], i
+	for i, frame := range slices.Backward(frames) {
+		next[i], nearest[frame] = nearest[frame], i
 	}
 	var runs []run
 	for start := 0; start < len(frames); {

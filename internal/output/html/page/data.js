@@ -4,8 +4,8 @@
  * @typedef {object} Data
  * @property {number[]} stacks For each stack: thread, weight, how many sites it shares with the
  *   stack before, how many more it has, and those sites, root first.
- * @property {number[]} sites For each site: function, file, line.
- * @property {number[]} functions For each function: name, module, kind, 1 if inlined.
+ * @property {number[]} sites For each site: function, line.
+ * @property {number[]} functions For each function: name, file, module, kind, 1 if inlined.
  * @property {string[]} strings
  * @property {About} about
  */
@@ -38,12 +38,22 @@ class Profile {
     const { stacks, functions, strings } = data;
     this.about = data.about;
     this.sites = data.sites;
-    this.strings = strings;
     /** @type {Func[]} */
     this.functions = [];
-    for (let i = 0; i < functions.length; i += 4) {
-      const [name, module, kind] = functions.slice(i, i + 3).map((index) => strings[index]);
-      this.functions.push({ id: i / 4, name, module, kind, inlined: functions[i + 3] === 1 });
+    /** By the data's function numbers. A function's code can come from several files. @type {Func[]} */
+    this.funcOf = [];
+    /** @type {string[]} */
+    this.fileOf = [];
+    /** @type {Map<string, Func>} */
+    const merged = new Map();
+    for (let i = 0; i < functions.length; i += 5) {
+      const [name, file, module, kind, inlined] = functions.slice(i, i + 5);
+      const key = `${name} ${module} ${kind} ${inlined}`;
+      const func = merged.get(key) ?? { id: merged.size, name: strings[name], module: strings[module], kind: strings[kind], inlined: inlined === 1 };
+      if (func.id === merged.size) this.functions.push(func);
+      merged.set(key, func);
+      this.funcOf.push(func);
+      this.fileOf.push(strings[file]);
     }
 
     /** @type {Sample[]} */
@@ -77,13 +87,13 @@ class Profile {
 
   /** @param {number} node Not the root. */
   functionAt(node) {
-    return this.functions[this.sites[3 * this.site[node]]];
+    return this.funcOf[this.sites[2 * this.site[node]]];
   }
 
   /** Returns "file:line", or as much of it as is known. @param {number} site */
   sourceOf(site) {
-    const file = this.strings[this.sites[3 * site + 1]];
-    const line = this.sites[3 * site + 2];
+    const file = this.fileOf[this.sites[2 * site]];
+    const line = this.sites[2 * site + 1];
     return file && line ? `${file}:${line}` : file;
   }
 }
