@@ -91,7 +91,7 @@ class Page {
     const { graph } = this;
     const query = this.searchBox.value;
     const search = (graph.painter.search = query ? new Search(graph.tree, query) : null);
-    const result = search?.weight ? `${percent(search.weight, graph.tree.root.total)} of stacks match` : "No match";
+    const result = search?.weight ? `${percent(search.weight, graph.tree.root.total)} matched` : "No match";
     byId("matches").textContent = search ? result : "";
     graph.repaint();
   }

@@ -90,6 +90,11 @@ class Painter {
           this.setFill(search ? palette.match : palette.fill(box.func));
           context.fillRect((painted = x), y, Math.ceil(ratio), height);
         }
+        const label = `${(siblings.length - from).toLocaleString("en-US")} more`;
+        if (!search && (label.length + 2) * this.letterWidth < xOf(start + total) - xOf(start)) {
+          this.setFill(palette.mutedText);
+          context.fillText(label, xOf(start) + 5 * ratio, y + height / 2 + ratio);
+        }
       }
       for (const box of rows[depth].boxes) {
         const x = xOf(box.start);

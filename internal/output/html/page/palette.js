@@ -25,11 +25,12 @@ class Palette {
   /** @param {boolean} dark */
   constructor(dark) {
     this.dark = dark;
-    this.text = dark ? "#fbf7f2" : "#231a10";
+    this.text = "#1f160c";
     this.mutedText = dark ? "#a4a8b2" : "#6b6862";
     this.muted = dark ? "#272a30" : "#eeedea";
     this.sliver = dark ? "#3a3d45" : "#dcdad5";
-    this.match = dark ? "#a23bb4" : "#f0a0f5";
+    this.match = dark ? "#e187ec" : "#f0a0f5";
+    this.stripe = "#ffffff80";
     /** @type {Map<Func, string>} */
     this.fills = new Map();
   }
@@ -38,10 +39,10 @@ class Palette {
   color(kind, inlined, shift = 0, shade = 0) {
     if (!(kind in KIND_COLORS)) return this.muted;
     const [hue, spread, chroma] = KIND_COLORS[kind];
-    // Dark yellows look like mud: the dark theme leans away from them, and the light one lifts them.
-    const angle = Math.round(hue + (shift + shade / 2) * spread - (this.dark && kind === "native" ? 16 : 0));
-    const lift = this.dark ? 0 : 0.06 * Math.max(0, 1 - Math.abs(angle - 100) / 50);
-    const lightness = inlined ? (this.dark ? 0.37 : 0.92) + shade * 0.01 : (this.dark ? 0.53 : 0.8) + lift + shade * 0.02;
+    const angle = Math.round(hue + (shift + shade / 2) * spread);
+    // Dark yellows look like mud, so both themes use light boxes, and yellows are lighter still.
+    const lift = 0.06 * Math.max(0, 1 - Math.abs(angle - 100) / 50);
+    const lightness = (inlined ? 0.92 + shade * 0.01 : 0.8 + lift + shade * 0.02) - (this.dark ? 0.06 : 0);
     return `oklch(${lightness.toFixed(2)} ${chroma * (inlined ? 0.5 : 1)} ${angle})`;
   }
 
@@ -54,11 +55,6 @@ class Palette {
       this.fills.set(func, fill);
     }
     return fill;
-  }
-
-  /** The colour of the stripes on a marker. */
-  get stripe() {
-    return this.dark ? "#00000048" : "#ffffff80";
   }
 }
 
