@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/output/logical"
@@ -33,51 +34,89 @@ type thread struct {
 	Process string `json:"process"`
 }
 
-// A function's texts are indexes into the strings.
-type function struct{ name, file, module, kind, inlined int32 }
-
-// A site is a line of a function.
-type site struct{ function, line int32 }
-
-// An encoder numbers things in order of first use, so that equal profiles give equal pages.
+// An encoder numbers things in an order that saving a profile keeps, so that the saved one gives
+// the same page. A site, which is a line of a function, has its frame's number.
 type encoder struct {
-	stacks    *logical.Stacks
-	strings   logical.Numbering[string]
-	threads   logical.Numbering[profile.Thread]
-	functions *logical.Table[function]
-	sites     []site
-	byFrame   []int32          // a site's number plus one
-	markers   map[string]int32 // sites by name
+	stacks  *logical.Stacks
+	strings logical.Numbering[string]
+	threads logical.Numbering[profile.Thread]
+	markers logical.Numbering[marker] // their functions and sites follow the real ones
+	shown   []bool                    // by frame
 }
+
+// A marker is a box that is not a frame.
+type marker struct{ name, kind string }
 
 // writeData writes JSON with no "<" in it, so that no name can end the script element.
 func writeData(out *bufio.Writer, p *profile.Profile, filter stack.Filter) error {
-	e := &encoder{stacks: logical.New(p, filter), markers: map[string]int32{}}
-	e.functions = logical.NewTable(e.stacks, e.function)
-	e.sites, e.byFrame = make([]site, 0, e.stacks.FrameCount()), make([]int32, e.stacks.FrameCount())
+	e := &encoder{stacks: logical.New(p, filter)}
+	e.shown = make([]bool, e.stacks.FrameCount())
 
 	_, _ = out.WriteString(`{"stacks":[`)
 	e.writeStacks(out, p)
 	_, _ = out.WriteString("],\n\"sites\":[")
-	for i, s := range e.sites {
-		writeNumbers(out, i == 0, s.function, s.line)
-	}
+	functions := e.writeSites(out)
 	_, _ = out.WriteString("],\n\"functions\":[")
-	for i, f := range e.functions.Values {
-		writeNumbers(out, i == 0, f.name, f.file, f.module, f.kind, f.inlined)
-	}
+	e.writeFunctions(out, functions)
 	_, _ = out.WriteString("],\n\"strings\":[")
-	values := json.NewEncoder(out)
 	for i, s := range e.strings.Values {
-		if i > 0 {
-			_ = out.WriteByte(',')
-		}
-		if err := values.Encode(terminal.Text(s)); err != nil {
-			return err
-		}
+		writeString(out, i == 0, s)
 	}
 	_, _ = out.WriteString("],\n\"about\":")
-	return cmp.Or(values.Encode(e.about(p)), out.WriteByte('}'))
+	return cmp.Or(json.NewEncoder(out).Encode(e.about(p)), out.WriteByte('}'))
+}
+
+// writeSites returns the functions that the sites refer to. It leaves out what the filter hid.
+func (e *encoder) writeSites(out *bufio.Writer) []*logical.Function {
+	all := e.stacks.Functions()
+	functions := make([]*logical.Function, 0, len(all))
+	numbers := make([]int32, len(all)) // plus one
+	for i, shown := range e.shown {
+		if !shown {
+			writeNumbers[int32](out, i == 0, 0, 0)
+			continue
+		}
+		function := e.stacks.Function(logical.FrameID(i))
+		if numbers[function] == 0 {
+			functions = append(functions, &all[function])
+			numbers[function] = int32(len(functions))
+		}
+		writeNumbers(out, i == 0, numbers[function]-1, e.stacks.Line(logical.FrameID(i)))
+	}
+	for i := range e.markers.Values {
+		writeNumbers(out, len(e.shown)+i == 0, int32(len(functions)+i), 0)
+	}
+	return functions
+}
+
+func (e *encoder) writeFunctions(out *bufio.Writer, functions []*logical.Function) {
+	for i, f := range functions {
+		module, inlined := "", int32(0)
+		if f.Module != nil {
+			module = f.Module.Path
+		}
+		if f.Inlined {
+			inlined = 1
+		}
+		writeString(out, i == 0, f.Name)
+		writeNumbers(out, false, e.strings.Add(f.File), e.strings.Add(module), e.strings.Add(f.Kind.String()), inlined)
+	}
+	for i, m := range e.markers.Values {
+		writeString(out, len(functions)+i == 0, m.name)
+		writeNumbers(out, false, e.strings.Add(""), e.strings.Add(""), e.strings.Add(m.kind), 0)
+	}
+}
+
+// terminal.Text leaves nothing else that JSON or a script element would act on.
+var escapeJSON = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "<", `\u003c`)
+
+func writeString(out *bufio.Writer, first bool, s string) {
+	if !first {
+		_ = out.WriteByte(',')
+	}
+	_ = out.WriteByte('"')
+	_, _ = escapeJSON.WriteString(out, terminal.Text(s))
+	_ = out.WriteByte('"')
 }
 
 func writeNumbers[T int32 | int64](out *bufio.Writer, first bool, numbers ...T) {
@@ -91,37 +130,8 @@ func writeNumbers[T int32 | int64](out *bufio.Writer, first bool, numbers ...T) 
 	_, _ = out.Write(text)
 }
 
-func (e *encoder) function(from *logical.Function) function {
-	module := ""
-	if from.Module != nil {
-		module = from.Module.Path
-	}
-	f := function{name: e.strings.Add(from.Name), file: e.strings.Add(from.File), module: e.strings.Add(module), kind: e.strings.Add(from.Kind.String())}
-	if from.Inlined {
-		f.inlined = 1
-	}
-	return f
-}
-
-func (e *encoder) site(frame logical.FrameID) int32 {
-	if e.byFrame[frame] == 0 {
-		e.sites = append(e.sites, site{e.functions.Of(frame), e.stacks.Line(frame)})
-		e.byFrame[frame] = int32(len(e.sites))
-	}
-	return e.byFrame[frame] - 1
-}
-
-// marker returns the site of a box that is not a frame.
 func (e *encoder) marker(name, kind string) int32 {
-	index, ok := e.markers[name]
-	if !ok {
-		none := e.strings.Add("")
-		f := function{name: e.strings.Add(name), file: none, module: none, kind: e.strings.Add(kind)}
-		index = int32(len(e.sites))
-		e.markers[name] = index
-		e.sites = append(e.sites, site{function: e.functions.Add(f)})
-	}
-	return index
+	return int32(len(e.shown)) + e.markers.Add(marker{name, kind})
 }
 
 // writeStacks writes each stack as its difference from the one before.
@@ -137,7 +147,8 @@ func (e *encoder) writeStacks(out *bufio.Writer, p *profile.Profile) {
 			sites = append(sites, e.marker("[no frames]", "empty"))
 		}
 		for _, call := range calls {
-			sites = append(sites, e.site(call.Frame))
+			e.shown[call.Frame] = true
+			sites = append(sites, int32(call.Frame))
 			if call.Guessed {
 				sites = append(sites, e.marker("[guessed]", "guessed"))
 			}
@@ -162,9 +173,7 @@ func callerOrder(p *profile.Profile) []int32 {
 		size[n.Caller+1] += size[node+1]
 	}
 	position, taken := make([]int32, len(size)), make([]int32, len(size))
-	order := make([]int32, len(p.Samples))
-	for i, s := range p.Samples {
-		order[i] = int32(i)
+	for _, s := range p.Samples {
 		for node := s.Stack.Leaf; node != profile.NoNode && position[node+1] == 0; node = p.Nodes[node].Caller {
 			caller := p.Nodes[node].Caller
 			position[node+1] = 1 + taken[caller+1]
@@ -175,9 +184,15 @@ func callerOrder(p *profile.Profile) []int32 {
 	for node, n := range p.Nodes {
 		position[node+1] += position[n.Caller+1]
 	}
-	slices.SortFunc(order, func(a, b int32) int {
-		return cmp.Or(cmp.Compare(position[p.Samples[a].Stack.Leaf+1], position[p.Samples[b].Stack.Leaf+1]), cmp.Compare(a, b))
-	})
+	keys := make([]int64, len(p.Samples))
+	for i, s := range p.Samples {
+		keys[i] = int64(position[s.Stack.Leaf+1])<<32 | int64(i)
+	}
+	slices.Sort(keys)
+	order := make([]int32, len(keys))
+	for i, key := range keys {
+		order[i] = int32(key)
+	}
 	return order
 }
 

@@ -117,8 +117,11 @@ func viewHider(view stack.View) func(stack.Kind) bool {
 // FrameCount returns the number of distinct frames, which are numbered from 0.
 func (s *Stacks) FrameCount() int { return len(s.traits) }
 
-// Function returns a frame's function.
-func (s *Stacks) Function(id FrameID) *Function { return &s.functions.Values[s.sources[id].function] }
+// Functions returns the distinct functions.
+func (s *Stacks) Functions() []Function { return s.functions.Values }
+
+// Function returns the index of a frame's function.
+func (s *Stacks) Function(id FrameID) int32 { return s.sources[id].function }
 
 // Line returns a frame's line in its function's file.
 func (s *Stacks) Line(id FrameID) int32 { return s.sources[id].line }

@@ -37,16 +37,17 @@ type Table[T comparable] struct {
 
 // NewTable returns an empty table.
 func NewTable[T comparable](stacks *Stacks, property func(*Function) T) *Table[T] {
-	t := &Table[T]{stacks: stacks, property: property, byFunction: make([]int32, len(stacks.functions.Values))}
+	t := &Table[T]{stacks: stacks, property: property, byFunction: make([]int32, len(stacks.Functions()))}
 	t.Grow(len(t.byFunction))
 	return t
 }
 
 // Of returns the number of the value for a frame's function, which is computed only once.
 func (t *Table[T]) Of(frame FrameID) int32 {
-	number := &t.byFunction[t.stacks.sources[frame].function]
+	function := t.stacks.Function(frame)
+	number := &t.byFunction[function]
 	if *number == 0 {
-		*number = t.Add(t.property(t.stacks.Function(frame))) + 1
+		*number = t.Add(t.property(&t.stacks.Functions()[function])) + 1
 	}
 	return *number - 1
 }

@@ -5,7 +5,8 @@
  * @property {number[]} stacks For each stack: thread, weight, how many sites it shares with the
  *   stack before, how many more it has, and those sites, root first.
  * @property {number[]} sites For each site: function, line.
- * @property {number[]} functions For each function: name, file, module, kind, 1 if inlined.
+ * @property {any[]} functions For each function: name, then file, module and kind as indexes into the
+ *   strings, and 1 if inlined.
  * @property {string[]} strings
  * @property {About} about
  */
@@ -49,7 +50,7 @@ class Profile {
     for (let i = 0; i < functions.length; i += 5) {
       const [name, file, module, kind, inlined] = functions.slice(i, i + 5);
       const key = `${name} ${module} ${kind} ${inlined}`;
-      const func = merged.get(key) ?? { id: merged.size, name: strings[name], module: strings[module], kind: strings[kind], inlined: inlined === 1 };
+      const func = merged.get(key) ?? { id: merged.size, name, module: strings[module], kind: strings[kind], inlined: inlined === 1 };
       if (func.id === merged.size) this.functions.push(func);
       merged.set(key, func);
       this.funcOf.push(func);

@@ -3,6 +3,8 @@
 const ROW_HEIGHT = 21;
 /** In pixels. Boxes narrower than this are not opened, and siblings are painted as one sliver. */
 const NARROWEST = 1.5;
+/** In pixels. Boxes narrower than this are plain rectangles. */
+const NARROW = 12;
 
 /** @typedef {{start: number, total: number}} Span */
 
@@ -52,6 +54,7 @@ class Painter {
     this.font = "";
     this.letterWidth = 1;
     this.fillStyle = "";
+    this.strips = new Strips(1, 1);
   }
 
   /** Painting is in device pixels, so that edges stay sharp. @param {number} width @param {number} height */
@@ -64,44 +67,48 @@ class Painter {
     canvas.style.width = `${width}px`;
     canvas.style.height = `${height}px`;
     context.font = this.font = `${parseFloat(style.fontSize) * this.ratio}px ${style.fontFamily}`;
+    this.strips = new Strips(Math.max(1, canvas.width), Math.ceil(height / ROW_HEIGHT) + 2);
     context.textBaseline = "middle";
     this.letterWidth = context.measureText("m").width;
   }
 
   /** @param {Row[]} rows @param {Span} view @param {number} focusDepth @param {number} scrollTop */
   paint(rows, view, focusDepth, scrollTop) {
-    const { canvas, context, ratio, palette, search } = this;
+    const { canvas, context, ratio, palette, search, strips } = this;
     context.clearRect(0, 0, canvas.width, canvas.height);
     this.fillStyle = "";
     /** @param {number} weight */
     const xOf = (weight) => Math.round(Math.min(1, Math.max(0, (weight - view.start) / view.total)) * canvas.width);
     const height = Math.round((ROW_HEIGHT - 1) * ratio);
+    /** @type {number[]} */
+    const tops = [];
     for (let depth = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT)); depth < rows.length; depth++) {
       const y = Math.round((depth * ROW_HEIGHT - scrollTop) * ratio);
       if (y >= canvas.height) break;
+      const row = tops.push(y) - 1;
       for (const { start, total, siblings, from } of rows[depth].slivers) {
-        this.setFill(palette.sliver);
-        context.fillRect(xOf(start), y, xOf(start + total) - xOf(start), height);
+        const width = xOf(start + total) - xOf(start);
+        if (width < NARROW * ratio) strips.fill(palette.sliver, row, xOf(start), width);
+        else this.paintSliver(siblings.length - from, xOf(start), y, width, height);
         // Neither a warning nor a match may vanish for being small.
-        for (let i = from, painted = -1; i < siblings.length; i++) {
+        for (let i = from; i < siblings.length; i++) {
           const box = siblings[i];
-          const x = Math.min(xOf(box.start), canvas.width - 1);
-          if (x === painted || !(search ? search.leadsToMatch(box) : isWarning(box.func.kind))) continue;
-          this.setFill(search ? palette.match : palette.fill(box.func));
-          context.fillRect((painted = x), y, Math.ceil(ratio), height);
-        }
-        const label = `${(siblings.length - from).toLocaleString("en-US")} more`;
-        if (!search && (label.length + 2) * this.letterWidth < xOf(start + total) - xOf(start)) {
-          this.setFill(palette.mutedText);
-          context.fillText(label, xOf(start) + 5 * ratio, y + height / 2 + ratio);
+          if (!(search ? search.leadsToMatch(box) : isWarning(box.func.kind))) continue;
+          strips.fill(search ? palette.match : palette.fill(box.func), row, Math.min(xOf(box.start), canvas.width - 1), Math.ceil(ratio));
         }
       }
       for (const box of rows[depth].boxes) {
         const x = xOf(box.start);
-        const width = xOf(box.start + box.total) - x;
-        if (width > 0) this.paintBox(box, x, y, width > 2 * ratio ? width - Math.floor(Math.max(1, ratio)) : width, height, depth < focusDepth);
+        let width = xOf(box.start + box.total) - x;
+        if (width > 2 * ratio) width -= Math.floor(Math.max(1, ratio));
+        const matches = search?.matches(box);
+        const muted = !matches && !isWarning(box.func.kind) && (depth < focusDepth || search !== null);
+        const fill = matches ? palette.match : muted ? palette.muted : palette.fill(box.func);
+        if (width < NARROW * ratio) strips.fill(fill, row, x, width);
+        else this.paintBox(box.func, fill, x, y, width, height);
       }
     }
+    strips.flush(context, tops, height);
   }
 
   /** @param {string} fill */
@@ -109,17 +116,21 @@ class Painter {
     if (fill !== this.fillStyle) this.context.fillStyle = this.fillStyle = fill;
   }
 
-  /** @param {Box} box @param {number} x @param {number} y @param {number} width @param {number} height @param {boolean} aboveFocus */
-  paintBox(box, x, y, width, height, aboveFocus) {
-    const { context, palette, ratio, search } = this;
-    const { func } = box;
-    const matches = search?.matches(box);
-    const muted = !matches && !isWarning(func.kind) && (aboveFocus || search !== null);
-    this.setFill(matches ? palette.match : muted ? palette.muted : palette.fill(func));
-    if (width < 8 * ratio) {
-      context.fillRect(x, y, width, height);
-      return;
-    }
+  /** @param {number} boxes @param {number} x @param {number} y @param {number} width @param {number} height */
+  paintSliver(boxes, x, y, width, height) {
+    const { context, palette, ratio } = this;
+    this.setFill(palette.sliver);
+    context.fillRect(x, y, width - ratio, height);
+    const label = `${boxes} more`;
+    if (this.search || (label.length + 2) * this.letterWidth > width) return;
+    this.setFill(palette.mutedText);
+    context.fillText(label, x + 5 * ratio, y + height / 2 + ratio);
+  }
+
+  /** @param {Func} func @param {string} fill @param {number} x @param {number} y @param {number} width @param {number} height */
+  paintBox(func, fill, x, y, width, height) {
+    const { context, palette, ratio } = this;
+    this.setFill(fill);
     context.beginPath();
     context.roundRect(x, y, width, height, 2.5 * ratio);
     context.fill();
@@ -128,7 +139,7 @@ class Painter {
     const letters = Math.floor((width - 8 * ratio) / this.letterWidth);
     if (letters < 3) return;
     const label = func.name.length > letters ? `${func.name.slice(0, letters - 1)}…` : func.name;
-    this.setFill(muted ? palette.mutedText : palette.text);
+    this.setFill(fill === palette.muted ? palette.mutedText : palette.text);
     if (func.inlined) context.font = `italic ${this.font}`;
     context.fillText(label, x + 5 * ratio, y + height / 2 + ratio, width - 6 * ratio);
     if (func.inlined) context.font = this.font;
