@@ -6,8 +6,8 @@ class Box {
   constructor(func, parent) {
     this.func = func;
     this.parent = parent;
-    /** @type {number} */
-    this.depth = parent ? parent.depth + 1 : 0;
+    this.depth = 0;
+    if (parent) this.depth = parent.depth + 1;
     /** The weight to the left of the box. */
     this.start = 0;
     this.total = 0;
