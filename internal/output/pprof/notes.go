@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 
+	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -32,6 +33,26 @@ type notes struct {
 	Locations []int    `json:"locations"`          // an index into Traits for each location
 	Wrappers  []uint64 `json:"wrappers,omitempty"` // function IDs
 	Checksum  checksum `json:"checksum"`
+
+	// Strict readers refuse a whole file for one string that is not UTF-8.
+	Respelled map[string][]byte `json:"respelled,omitempty"`
+}
+
+// spell returns a string as the file holds it.
+func (n *notes) spell(s string) string {
+	spelled := terminal.ValidText(s)
+	if spelled != s {
+		n.Respelled[spelled] = []byte(s)
+	}
+	return spelled
+}
+
+// original undoes spell.
+func (n *notes) original(spelled string) string {
+	if raw, ok := n.Respelled[spelled]; ok {
+		return string(raw)
+	}
+	return spelled
 }
 
 // traits are spelled out by name, so that the file does not depend on how Go numbers them.

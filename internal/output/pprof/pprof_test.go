@@ -14,7 +14,6 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/output/folded"
 	"github.com/truestack-dev/truestack/internal/output/pprof"
-	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/profiletest"
 	"github.com/truestack-dev/truestack/internal/testprog"
@@ -52,21 +51,18 @@ func TestEverythingButTokensIsSaved(t *testing.T) {
 			if l.Token = 0; l.Module != nil {
 				l.Module.Symbols = nil
 			}
-			symbols := l.Symbols
-			l.Symbols = nil
-			for _, s := range symbols {
-				s.Function, s.Linkage, s.File = terminal.ValidText(s.Function), terminal.ValidText(s.Linkage), terminal.ValidText(s.File)
-				l.Symbols = append(l.Symbols, s)
+			if len(l.Symbols) == 0 {
+				l.Symbols = nil
 			}
 		}
 		if len(want.Locations) > 0 && !reflect.DeepEqual(got.Locations, want.Locations) {
 			t.Fatalf("got locations %+v, want %+v", got.Locations, want.Locations)
 		}
-		if got.Lost != want.Lost || got.Period != want.Period || got.Duration != want.Duration || !got.Start.Equal(want.Start) {
+		if got.Title != want.Title || got.Lost != want.Lost || got.Period != want.Period || got.Duration != want.Duration || !got.Start.Equal(want.Start) {
 			t.Fatalf("got %+v, want %+v", got, want)
 		}
 		for i, s := range want.Samples {
-			if g := got.Samples[i]; g.Count != s.Count || g.Value != s.Value || g.Stack.End != s.Stack.End {
+			if g := got.Samples[i]; got.Threads[g.Thread] != want.Threads[s.Thread] || g.Count != s.Count || g.Value != s.Value || g.Stack.End != s.Stack.End {
 				t.Fatalf("got sample %+v, want %+v", g, s)
 			}
 		}

@@ -29,7 +29,7 @@ func Read(r io.Reader) (*profile.Profile, error) {
 		return nil, err
 	}
 	p := &profile.Profile{
-		Title:     n.Title,
+		Title:     n.original(n.Title),
 		Event:     saved.SampleType[1].Type,
 		Unit:      saved.SampleType[1].Unit,
 		Period:    saved.Period,
@@ -40,7 +40,7 @@ func Read(r io.Reader) (*profile.Profile, error) {
 	if saved.TimeNanos != 0 {
 		p.Start = time.Unix(0, saved.TimeNanos)
 	}
-	if err := readSamples(saved, p); err != nil {
+	if err := readSamples(saved, n, p); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -91,7 +91,7 @@ func readNotes(saved *pb.Profile) (*notes, error) {
 func readLocations(saved *pb.Profile, n *notes) []profile.Location {
 	modules := map[*pb.Mapping]*stack.Module{}
 	for _, m := range saved.Mapping {
-		modules[m] = &stack.Module{Path: m.File, BuildID: m.BuildID, Base: m.Start, Size: m.Limit - m.Start}
+		modules[m] = &stack.Module{Path: n.original(m.File), BuildID: m.BuildID, Base: m.Start, Size: m.Limit - m.Start}
 	}
 	locations := make([]profile.Location, len(saved.Location))
 	for i, from := range saved.Location {
@@ -108,7 +108,7 @@ func readLocations(saved *pb.Profile, n *notes) []profile.Location {
 			f := line.Function
 			_, wrapper := slices.BinarySearch(n.Wrappers, f.ID)
 			l.Symbols = append(l.Symbols, stack.Symbol{
-				Function: f.Name, Linkage: f.SystemName, File: f.Filename,
+				Function: n.original(f.Name), Linkage: n.original(f.SystemName), File: n.original(f.Filename),
 				Line: int(line.Line), Column: int(line.Column), StartLine: int(f.StartLine), Wrapper: wrapper,
 			})
 		}
@@ -116,7 +116,7 @@ func readLocations(saved *pb.Profile, n *notes) []profile.Location {
 	return locations
 }
 
-func readSamples(saved *pb.Profile, p *profile.Profile) error {
+func readSamples(saved *pb.Profile, n *notes, p *profile.Profile) error {
 	builder := profile.NewBuilder(p)
 	// Builder.Intern would merge locations that differed only in their tokens.
 	nodes := map[profile.Node]profile.NodeID{}
@@ -136,7 +136,7 @@ func readSamples(saved *pb.Profile, p *profile.Profile) error {
 		}
 		thread := builder.Thread(profile.Thread{
 			PID: int(first(s.NumLabel[labelPID])), TID: int(first(s.NumLabel[labelTID])),
-			Name: first(s.Label[labelThread]), Process: first(s.Label[labelProcess]),
+			Name: n.original(first(s.Label[labelThread])), Process: n.original(first(s.Label[labelProcess])),
 		})
 		builder.Add(profile.Sample{Thread: thread, Stack: id, Count: s.Value[0], Value: s.Value[1]})
 	}

@@ -29,8 +29,9 @@ func Write(w io.Writer, p *profile.Profile) error {
 		strings:   map[string]uint64{},
 		mappings:  map[*stack.Module]uint64{nil: 0},
 		functions: make(map[function]uint64, len(p.Locations)/3),
-		notes:     notes{Version: version, Title: terminal.ValidText(p.Title), Lost: p.Lost, Traits: []traits{}},
+		notes:     notes{Version: version, Lost: p.Lost, Traits: []traits{}, Respelled: map[string][]byte{}},
 	}
+	e.notes.Title = e.notes.spell(p.Title)
 	e.stringID("") // the format wants it first
 	e.header(p)
 	e.locations(p)
@@ -78,7 +79,7 @@ func (e *encoder) stringID(s string) uint64 {
 }
 
 func (e *encoder) newString(s string) uint64 {
-	_, _ = e.out.Write(message(e.out.AvailableBuffer()).text(profileString, terminal.ValidText(s)))
+	_, _ = e.out.Write(message(e.out.AvailableBuffer()).text(profileString, e.notes.spell(s)))
 	e.stringCount++
 	return e.stringCount - 1
 }

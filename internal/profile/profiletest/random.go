@@ -1,6 +1,7 @@
 package profiletest
 
 import (
+	"flag"
 	"slices"
 
 	"pgregory.net/rapid"
@@ -8,6 +9,9 @@ import (
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 )
+
+// The same cases run every time. -rapid.seed=0 tries new ones.
+func init() { must(flag.Set("rapid.seed", "1")) }
 
 // Few names, so that stacks and filters often share them.
 var names = append([]string{"main", "run", "run2", "run fast", "leaf", "runtime.gopanic", ""}, HostileNames...)

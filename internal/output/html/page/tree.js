@@ -6,6 +6,7 @@ class Box {
   constructor(func, parent) {
     this.func = func;
     this.parent = parent;
+    /** @type {number} */
     this.depth = 0;
     if (parent) this.depth = parent.depth + 1;
     /** The weight to the left of the box. */
