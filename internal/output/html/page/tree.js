@@ -2,13 +2,11 @@
 // wanted, so the cost follows what is on screen: a whole inverted tree can have millions of boxes.
 
 class Box {
-  /** @param {Func} func @param {Box | null} parent */
-  constructor(func, parent) {
+  /** @param {Func} func @param {Box | null} parent @param {number} depth */
+  constructor(func, parent, depth) {
     this.func = func;
     this.parent = parent;
-    /** @type {number} */
-    this.depth = 0;
-    if (parent) this.depth = parent.depth + 1;
+    this.depth = depth;
     /** The weight to the left of the box. */
     this.start = 0;
     this.total = 0;
@@ -39,7 +37,7 @@ class Tree {
     this.through = this.own.slice();
     for (let node = profile.size - 1; node > 0; node--) this.through[profile.caller[node]] += this.through[node];
 
-    this.root = new Box({ id: -1, name: "all", module: "", kind: "root", inlined: false }, null);
+    this.root = new Box({ id: -1, name: "all", module: "", kind: "root", inlined: false }, null, 0);
     this.root.total = this.through[0];
     this.root.parts = [0, this.root.total];
     /** The newest box of each function. @type {(Box | null)[]} */
@@ -80,7 +78,7 @@ class Tree {
     if (child?.parent === parent) {
       child.parts.push(node, weight);
     } else {
-      child = this.newest[func.id] = new Box(func, parent);
+      child = this.newest[func.id] = new Box(func, parent, parent.depth + 1);
       child.parts = [node, weight];
       children.push(child);
     }
