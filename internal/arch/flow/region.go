@@ -36,6 +36,7 @@ func (t table) at(addr uint64) *unwind.Rule {
 // A function is what has been found from one entry point.
 type function struct {
 	start, end uint64
+	returns    bool
 	// assumptions are the states in which code that no direct jump leads to may start: the cases
 	// of a switch have that of its jump, and the handlers of exceptions that of a call.
 	assumptions []*state
@@ -90,6 +91,7 @@ func (s *survey) adopt(f *function) {
 			f.end, s.frameEnds[st.prologue] = max(f.end, end), max(s.frameEnds[st.prologue], end)
 		}
 	}
+	f.returns = f.returns || s.confirmed
 	found := s.switches
 	for _, site := range s.callSites {
 		site.afterCall = true
@@ -157,7 +159,7 @@ func (s *survey) eliminate(addr uint64) {
 	f := s.before(addr)
 	var survivor *state
 	for _, assumed := range f.assumptions {
-		if !s.extent.bounded() && !s.inReach(f, assumed, addr) {
+		if s.undo(); !s.extent.bounded() && !s.inReach(f, assumed, addr) {
 			continue
 		}
 		if s.try(addr, assumed, false); s.refuted {
@@ -186,14 +188,15 @@ func (s *survey) inReach(f *function, assumed *state, addr uint64) bool {
 	}
 	if addr == end {
 		// Handlers of exceptions come last, with no padding before them.
-		if s.try(addr, s.atEntry(), false); !s.refuted {
+		if s.try(addr, s.atEntry(), false); !s.refuted || !f.returns {
 			return false
 		}
 	}
+	s.undo()
 	// Among the parts that compilers move out of functions, neighbours are strangers.
 	return !slices.ContainsFunc(s.indexAt(addr).jumpsInto(start+1, max(end, addr+1)), func(j jump) bool {
 		_, ours := s.stepAt[j.to]
-		return !ours && (j.from < start || j.from >= s.extent.End)
+		return !ours && (j.from < start || j.from >= end)
 	})
 }
 
