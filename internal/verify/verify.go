@@ -1,0 +1,259 @@
+// Package verify checks the walker at every instruction of a running program.
+//
+// A [Target] runs the program one instruction at a time. A shadow stack follows the calls and
+// returns that really happen, and each walk is compared with it.
+package verify
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// Options says what to check.
+type Options struct {
+	Steps int64 // the most instructions to check, or 0 for all
+	// FramePointer checks a plain walk of the frame-pointer chain in place of the walker.
+	FramePointer bool
+	// Progress, if set, is told now and then how many instructions have been checked.
+	Progress func(steps int64)
+}
+
+type checker struct {
+	shadows
+	cpu     arch.CPU
+	target  Target
+	options Options
+	walker  *unwind.Walker
+	memory  stackReader
+	threads map[int]*thread
+	open    []*claims
+	report  *Report
+	now     observation
+}
+
+type thread struct {
+	shadow
+	at   position
+	inst arch.Inst // the one at that position
+	kind stack.Kind
+	// doubts are walks that differ from the shadow stack. A function that is about to jump out of
+	// its callers, as longjmp is, may rightly describe where it is going.
+	doubts []doubt
+	steps int64
+	// reach is how much stack to copy beyond the frames that were seen to be called.
+	reach uint64
+}
+
+// An observation is one walk.
+type observation struct {
+	trace stack.Trace
+	space unwind.Space
+	code  [16]byte // at the pc
+}
+
+func (o *observation) clone() observation {
+	copied := *o
+	copied.trace.Locations = slices.Clone(o.trace.Locations)
+	return copied
+}
+
+type doubt struct {
+	observation
+	outcome
+	step int64
+	// top is the frame whose jump would settle the doubt.
+	top *call
+}
+
+// The C++ runtime starts to overwrite its frame a few thousand instructions before it jumps.
+const maxDoubtSteps = 4096
+
+// Run checks the target until it ends, the steps are used up or the context is cancelled.
+func Run(ctx context.Context, cpu arch.CPU, target Target, options Options) (*Report, error) {
+	c := &checker{cpu: cpu, target: target, options: options, threads: map[int]*thread{}, report: newReport(cpu, options)}
+	c.walker, c.memory = unwind.NewWalker(cpu.Layout()), stackReader{target: target}
+	c.shadows = shadows{
+		convention: cpu.Convention(), layout: cpu.Layout(), suspended: map[uint64]*call{}, word: c.readWord, returned: c.returned,
+		unseen: func() *claims {
+			c.open = append(c.open, &claims{})
+			return c.open[len(c.open)-1]
+		},
+	}
+	for steps := int64(0); options.Steps == 0 || steps < options.Steps; {
+		stop, err := target.Next()
+		if errors.Is(err, io.EOF) || ctx.Err() != nil {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if t := c.follow(stop); t != nil && c.check(t, stop) {
+			const progressEvery = 1 << 14
+			if steps++; steps%progressEvery == 0 && options.Progress != nil {
+				options.Progress(steps)
+			}
+		}
+	}
+	for _, t := range c.threads {
+		c.expire(t, t.steps+1)
+	}
+	for _, cs := range c.open {
+		c.closeClaims(cs)
+	}
+	c.report.finish()
+	return c.report, nil
+}
+
+func (c *checker) readWord(addr uint64) (uint64, bool) {
+	var word [8]byte
+	_, err := c.target.ReadAt(word[:c.layout.WordSize], int64(addr))
+	return binary.LittleEndian.Uint64(word[:]), err == nil
+}
+
+// follow brings a thread's shadow up to a stop. It returns nil if there is nothing new to check.
+func (c *checker) follow(stop *Stop) *thread {
+	t, cause := c.threads[stop.Thread], stop.Cause
+	if t == nil {
+		t = &thread{shadow: shadow{shadows: &c.shadows}}
+		if c.threads[stop.Thread] = t; cause != Ended {
+			c.report.Threads++
+		}
+		if cause == Stepped || cause == Interrupted {
+			cause = Joined
+		}
+	}
+	sp, _ := stop.Regs.Get(c.layout.SP)
+	from, to := t.at, position{stop.Regs.PC.Addr(), sp}
+	switch t.at = to; cause {
+	case Started:
+		t.start(to)
+	case Joined:
+		t.join(to)
+	case Interrupted:
+		t.interrupt(stop, sp)
+	case Ended:
+		c.expire(t, t.steps+1)
+		delete(c.threads, stop.Thread)
+		return nil
+	case Stepped:
+		if to == from { // a repeated string instruction, or a restarted system call
+			return nil
+		}
+		if left := t.top; t.advance(move{&t.inst, from, to, t.kind == stack.KindGo}) {
+			c.resolveDoubts(t, left)
+		}
+	}
+	return t
+}
+
+// check reports whether the thread could be read: another may have ended the program.
+func (c *checker) check(t *thread, stop *Stop) bool {
+	o := &c.now
+	o.space, o.code = c.target.Space(), [16]byte{}
+	n, _ := c.target.ReadAt(o.code[:], int64(t.at.pc))
+	c.cpu.Decode(o.code[:n], t.at.pc, &t.inst)
+	snapshot := c.memory.read(stop, t)
+	if n == 0 && len(snapshot.Regions) == 0 {
+		return false
+	}
+	c.walker.Walk(o.space, snapshot, &o.trace)
+	for o.trace.End == stack.EndMemoryMissing && c.memory.extend(t) {
+		c.walker.Walk(o.space, snapshot, &o.trace)
+	}
+	if t.kind = o.trace.Locations[0].Kind; c.options.FramePointer {
+		c.walkChain(stop, t)
+	}
+	t.steps++
+	c.expire(t, t.steps-maxDoubtSteps)
+	switch result := compare(&o.trace, t.top, t.home != 0); result.verdict {
+	case consistent:
+		c.claimOlder(o, result)
+	case exact, flagged:
+		c.report.add(o, outcome{verdict: result.verdict, at: result.at, blameFirst: result.call.walked}, 1)
+	case wrong, unjudged:
+		c.doubt(t, result)
+	}
+	return true
+}
+
+func (c *checker) doubt(t *thread, result comparison) {
+	o := &c.now
+	d := outcome{verdict: result.verdict, at: result.at, blameFirst: result.call.walked, truth: returnAddresses(t.top)}
+	if result.call.slot != 0 && result.at < len(o.trace.Locations) {
+		// The program has changed where the frame will return to, and the walk has gone there.
+		if now, ok := c.readWord(result.call.slot); ok && now == o.trace.Locations[result.at].PC.Addr() {
+			d.verdict = unjudged
+		}
+	}
+	t.doubts = append(t.doubts, doubt{o.clone(), d, t.steps, t.top})
+}
+
+// expire gives up on the doubts from before a step.
+func (c *checker) expire(t *thread, step int64) {
+	for len(t.doubts) > 0 && t.doubts[0].step < step {
+		c.report.add(&t.doubts[0].observation, t.doubts[0].outcome, 1)
+		t.doubts = t.doubts[1:]
+	}
+}
+
+// resolveDoubts follows a jump out of the frame left. A walk that named the place where the jump
+// has landed, and then the callers that it has there, was right.
+func (c *checker) resolveDoubts(t *thread, left *call) {
+	landing := &call{caller: t.top, ret: t.at.pc, callerHome: t.home}
+	t.doubts = slices.DeleteFunc(t.doubts, func(d doubt) bool {
+		// The walk may be from a function that the one which jumped had called.
+		ahead := d.trace
+		for top, depth := d.top, 1; top != left; top, depth = top.caller, depth+1 {
+			if top.caller == nil || depth >= d.at {
+				return false
+			}
+			ahead.Locations = ahead.Locations[1:]
+		}
+		switch result := compare(&ahead, landing, false); {
+		case result.verdict == exact || result.verdict == flagged && result.at > 1:
+			d.verdict, d.at = result.verdict, len(d.trace.Locations)-len(ahead.Locations)+result.at
+		case result.verdict == consistent || t.top.older != nil && t.top.caller == nil:
+			d.verdict = unjudged
+		default:
+			d.verdict = wrong
+		}
+		c.report.add(&d.observation, d.outcome, 1)
+		return true
+	})
+}
+
+// walkChain replaces the trace with what the frame pointers alone say. Like other tools' walks it
+// has no way to know a root, so it counts as complete if it is as long as the true stack.
+func (c *checker) walkChain(stop *Stop, t *thread) {
+	o, word := &c.now, uint64(c.layout.WordSize)
+	o.trace.Locations, o.trace.End = o.trace.Locations[:1], stack.EndUnknown
+	fp, _ := stop.Regs.Get(c.layout.FP)
+	for floor := t.at.sp; fp >= floor && len(o.trace.Locations) < unwind.MaxFrames; {
+		record := fp + uint64(c.convention.SavedFP)
+		ret, _ := c.readWord(record + word)
+		location, ok := locate(o.space, stack.ReturnAddress(ret&^c.layout.NonAddressBits))
+		if !ok {
+			break
+		}
+		location.Via, floor = stack.ViaFramePointer, fp+word
+		o.trace.Locations = append(o.trace.Locations, location)
+		fp, _ = c.readWord(record)
+	}
+	if result := compare(&o.trace, t.top, false); result.call.caller == nil && result.call.older == nil {
+		o.trace.End = stack.EndComplete
+	}
+}
+
+func locate(space unwind.Space, pc stack.PC) (stack.Location, bool) {
+	code, ok := space.Lookup(pc.Lookup(), 0)
+	if !ok {
+		return stack.Location{PC: pc}, false
+	}
+	return stack.Location{PC: pc, Module: code.Code.Module(), Bias: code.Bias}, true
+}
