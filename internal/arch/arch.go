@@ -30,6 +30,8 @@ type CPU interface {
 	// Idiom returns the rule for well-known code at pc that is no function and so cannot be
 	// analysed as one, such as a linker's stub or the start of a new thread, or nil.
 	Idiom(text Text, pc stack.PC) *unwind.Rule
+	// Disassemble spells the instruction that code starts with, which is at addr, for a person.
+	Disassemble(code []byte, addr uint64) string
 	// ChainGuess is the step along the frame-pointer chain, with nothing to confirm it.
 	ChainGuess() *unwind.Rule
 }

@@ -28,7 +28,7 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func commands() []*cobra.Command {
-	return []*cobra.Command{recordCommand()}
+	return []*cobra.Command{recordCommand(), verifyCommand()}
 }
 
 // Main runs the command line, whose first argument is the program's name, and returns its status.

@@ -71,7 +71,9 @@ func (f *verifyFlags) run(ctx context.Context, args []string) error {
 	f.check.FramePointer = f.unwinder == "frame-pointer"
 	const clearLine = "\r\x1b[K"
 	if term.IsTerminal(int(os.Stderr.Fd())) {
-		f.check.Progress = func(steps int64) { fmt.Fprint(os.Stderr, clearLine, terminal.Count(steps, "instruction"), " checked\r") }
+		f.check.Progress = func(steps int64) {
+			fmt.Fprint(os.Stderr, clearLine, terminal.Count(steps, "instruction"), " checked\r")
+		}
 	}
 	command := exec.Command(args[0], args[1:]...)
 	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stderr, os.Stderr

@@ -51,11 +51,11 @@ func (ms *Modules) newModule(file *elf.File, buildID, root string) *Module {
 		}
 		return table
 	}
-	m.rules = &fileRules{cpu: ms.cpu, file: file, goCode: m.Go, tables: []func() *cfi.Table{
+	m.rules = newFileRules(ms.cpu, file, m.Go,
 		sync.OnceValue(func() *cfi.Table { return cfi.EHFrame(layout, file) }),
 		sync.OnceValue(func() *cfi.Table { return debugFrame(file) }),
 		sync.OnceValue(func() *cfi.Table { return debugFrame(m.symbols.DebugFile()) }),
-	}}
+	)
 	base, size := file.Extent()
 	m.Code = unwind.NewCode(&stack.Module{Path: file.Path, BuildID: buildID, Base: base, Size: size, Symbols: m}, m)
 	return m
@@ -104,6 +104,25 @@ func (m *Module) nameByStart(addr uint64) string {
 	default:
 		return m.Code.Module().NameAt(start)
 	}
+}
+
+// FunctionNamed returns the address of the function that a symbol table has under a name.
+func (m *Module) FunctionNamed(name string) (addr uint64, ok bool) {
+	m.guard(func() {
+		if m.Go != nil {
+			if f, found := m.Go.Table.FuncNamed(name); found {
+				addr, ok = f.Entry, true
+				return
+			}
+		}
+		for _, file := range []*elf.File{m.File, m.symbols.DebugFile()} {
+			if file != nil && !ok {
+				symbol, found := file.LookupSymbol(name)
+				addr, ok = symbol.Value, found
+			}
+		}
+	})
+	return addr, ok
 }
 
 func (m *Module) guard(read func()) {

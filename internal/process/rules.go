@@ -2,8 +2,10 @@ package process
 
 import (
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/format/cfi"
 	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/runtime/golang"
 	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
@@ -16,13 +18,23 @@ type fileRules struct {
 	file   *elf.File
 	goCode *golang.Binary // nil if there is none
 	// Each gives nil if the file has no such table.
-	tables []func() *cfi.Table
+	tables   []func() *cfi.Table
+	analysis *flow.Analyzer
+	fallback func(stack.PC) *unwind.Rule // made once, since every rule from a table has it
 }
 
-var (
-	notACall = &unwind.Rule{NoCall: true}
-	root     = &unwind.Rule{End: stack.EndComplete}
-)
+func newFileRules(cpu arch.CPU, file *elf.File, goCode *golang.Binary, tables ...func() *cfi.Table) *fileRules {
+	r := &fileRules{cpu: cpu, file: file, goCode: goCode, tables: tables, analysis: flow.New(cpu, file, flow.ELF(file, tables...))}
+	r.fallback = r.secondOpinion
+	if goCode != nil {
+		unaligned := cpu.Convention()
+		unaligned.CallAlignment = 0
+		goCode.Analyze = flow.New(cpu, file, flow.Module{Convention: &unaligned}).InFunction
+	}
+	return r
+}
+
+var notACall = &unwind.Rule{NoCall: true}
 
 func (r *fileRules) Rule(pc stack.PC) *unwind.Rule {
 	if rule := r.cpu.Planted(r.file, pc.Addr()); rule != nil {
@@ -43,13 +55,34 @@ func (r *fileRules) described(pc stack.PC) *unwind.Rule {
 	}
 	if fde, ok := r.findFDE(pc.Lookup()); ok {
 		if rule := fde.Rule(pc.Lookup()); rule != nil {
+			return r.checked(&fde, rule, pc)
+		}
+	}
+	// A return address that follows no call is about to be refused, so it is not worth analysing.
+	if !pc.IsReturn() || r.cpu.FollowsCall(r.file, pc.Addr()) {
+		if rule := r.analysis.Rule(pc); rule != nil {
 			return rule
 		}
 	}
-	if pc.Lookup() == r.file.Entry {
-		return root
-	}
 	return r.cpu.ChainGuess()
+}
+
+// checked returns a table's rule, unless the table is one that an assembler made for a function
+// whose author described none of its pushes.
+func (r *fileRules) checked(fde *cfi.FDE, rule *unwind.Rule, pc stack.PC) *unwind.Rule {
+	if fde.IsEmpty() && rule.CFA == r.cpu.Layout().AtEntry.CFA && rule.End == 0 {
+		if found := r.analysis.InFunction(fde.Start, fde.End, pc); found != nil && found.CFA != rule.CFA {
+			return found
+		}
+	}
+	rule.Fallback = r.fallback
+	return rule
+}
+
+// secondOpinion is asked when a table has led to no real caller.
+func (r *fileRules) secondOpinion(pc stack.PC) (rule *unwind.Rule) {
+	_ = mapped.Guard(func() { rule = r.analysis.Rule(pc) }) // a file that is cut short has no opinion
+	return rule
 }
 
 func (r *fileRules) findFDE(addr uint64) (cfi.FDE, bool) {
@@ -70,8 +103,23 @@ func (r *fileRules) functionStart(addr uint64) (uint64, bool) {
 			return f.Entry, true
 		}
 	}
-	fde, ok := r.findFDE(addr)
-	return fde.Start, ok
+	if fde, ok := r.findFDE(addr); ok {
+		return fde.Start, true
+	}
+	return r.analysis.FunctionStart(addr)
+}
+
+// HasTable reports whether the module's call frame information covers one of its addresses.
+func (m *Module) HasTable(addr uint64) (found bool) {
+	m.guard(func() {
+		if m.Go != nil {
+			if _, ok := m.Go.Table.FuncAt(addr); ok {
+				return
+			}
+		}
+		_, found = m.rules.findFDE(addr)
+	})
+	return found
 }
 
 // opaqueRules is the unwind.RuleSource of code whose bytes we do not have.

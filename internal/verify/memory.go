@@ -28,7 +28,7 @@ type stackReader struct {
 }
 
 func (r *stackReader) read(stop *Stop, t *thread) *unwind.Snapshot {
-	r.snapshot = unwind.Snapshot{Regs: stop.Regs, ThreadPointer: stop.ThreadPointer, Regions: r.snapshot.Regions[:0]}
+	r.snapshot = unwind.Snapshot{Regs: stop.Regs, Time: stop.Time, Regions: r.snapshot.Regions[:0]}
 	r.stop, r.used, r.hasRuntime = stop, 0, false
 	low, high := t.at.sp, t.at.sp
 	include := func(sp uint64) {

@@ -14,6 +14,8 @@ type Report struct {
 	Unwinder string `json:"unwinder"`
 	Counts
 	Threads int `json:"threads"`
+	// TableFaults is the number of instructions at which a table was found wrong, whatever came of it.
+	TableFaults int `json:"table_faults"`
 	// Modules counts by the module of the instruction, and Via by how its caller was found.
 	Modules map[string]*Counts `json:"modules"`
 	Via     map[string]*Counts `json:"via"`
@@ -201,6 +203,11 @@ func (r *Report) finish() {
 		slices.SortFunc(*list, func(a, b *Finding) int {
 			return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.location().PC.Addr(), b.location().PC.Addr()))
 		})
+		for _, f := range *list {
+			if f.TableAtFault = r.described(f.location()) && f.followedOnlyTables(); f.TableAtFault {
+				r.TableFaults++
+			}
+		}
 		if verdict(v) == flagged || verdict(v) == unjudged {
 			*list = (*list)[:min(len(*list), maxListed)]
 		}
@@ -227,14 +234,13 @@ func (r *Report) describe(f *Finding) {
 	if f.outcome.verdict == wrong || f.outcome.verdict == unjudged {
 		f.Actual = []Frame{f.Walked[0]}
 		for _, pc := range f.outcome.truth {
-			location, _ := locate(f.first.space, pc)
+			location, _ := f.first.locate(pc)
 			f.Actual = append(f.Actual, frameOf(&location))
 		}
 		for i := range f.Actual {
 			f.Actual[i].Via = ""
 		}
 	}
-	f.TableAtFault = r.described(f.location()) && f.followedOnlyTables()
 }
 
 // followedOnlyTables reports whether nothing but the table can have led the walk astray.
@@ -242,7 +248,7 @@ func (f *Finding) followedOnlyTables() bool {
 	switch v := f.outcome.verdict; {
 	case v == exact:
 		return true
-	case v == unjudged, v == flagged && f.End != stack.EndBadAddress:
+	case v == unjudged, v == flagged && f.first.trace.End != stack.EndBadAddress:
 		return false
 	}
 	steps := f.first.trace.Locations[1:min(f.outcome.at+1, len(f.first.trace.Locations))]

@@ -13,16 +13,16 @@ type Target interface {
 	// Next resumes the thread of the last stop and returns the next stop of any thread, which is
 	// valid until the next call. Its error is io.EOF once the program has ended.
 	Next() (*Stop, error)
-	// Space returns the code that the program has now.
+	// Space returns the code that the program has had up to now.
 	Space() unwind.Space
 }
 
 // A Stop is a thread that is about to run an instruction.
 type Stop struct {
-	Thread        int
-	Cause         Cause
-	Regs          unwind.Registers
-	ThreadPointer uint64
+	Thread int
+	Cause  Cause
+	Time   uint64 // on the clock of the target's space
+	Regs   unwind.Registers
 
 	// When the cause is Interrupted: where the thread was, and where the system has saved that.
 	InterruptedPC, InterruptedSP, SavedPCAt uint64

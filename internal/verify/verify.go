@@ -46,7 +46,7 @@ type thread struct {
 	// doubts are walks that differ from the shadow stack. A function that is about to jump out of
 	// its callers, as longjmp is, may rightly describe where it is going.
 	doubts []doubt
-	steps int64
+	steps  int64
 	// reach is how much stack to copy beyond the frames that were seen to be called.
 	reach uint64
 }
@@ -55,6 +55,7 @@ type thread struct {
 type observation struct {
 	trace stack.Trace
 	space unwind.Space
+	time  uint64
 	code  [16]byte // at the pc
 }
 
@@ -155,7 +156,7 @@ func (c *checker) follow(stop *Stop) *thread {
 // check reports whether the thread could be read: another may have ended the program.
 func (c *checker) check(t *thread, stop *Stop) bool {
 	o := &c.now
-	o.space, o.code = c.target.Space(), [16]byte{}
+	o.space, o.time, o.code = c.target.Space(), stop.Time, [16]byte{}
 	n, _ := c.target.ReadAt(o.code[:], int64(t.at.pc))
 	c.cpu.Decode(o.code[:n], t.at.pc, &t.inst)
 	snapshot := c.memory.read(stop, t)
@@ -237,7 +238,7 @@ func (c *checker) walkChain(stop *Stop, t *thread) {
 	for floor := t.at.sp; fp >= floor && len(o.trace.Locations) < unwind.MaxFrames; {
 		record := fp + uint64(c.convention.SavedFP)
 		ret, _ := c.readWord(record + word)
-		location, ok := locate(o.space, stack.ReturnAddress(ret&^c.layout.NonAddressBits))
+		location, ok := o.locate(stack.ReturnAddress(ret &^ c.layout.NonAddressBits))
 		if !ok {
 			break
 		}
@@ -250,8 +251,8 @@ func (c *checker) walkChain(stop *Stop, t *thread) {
 	}
 }
 
-func locate(space unwind.Space, pc stack.PC) (stack.Location, bool) {
-	code, ok := space.Lookup(pc.Lookup(), 0)
+func (o *observation) locate(pc stack.PC) (stack.Location, bool) {
+	code, ok := o.space.Lookup(pc.Lookup(), o.time)
 	if !ok {
 		return stack.Location{PC: pc}, false
 	}

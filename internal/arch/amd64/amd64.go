@@ -63,6 +63,9 @@ func (CPU) Convention() arch.Convention {
 // Decode implements arch.CPU.
 func (CPU) Decode(code []byte, addr uint64, inst *arch.Inst) { x86.Mode64.Decode(code, addr, inst) }
 
+// Disassemble implements arch.CPU.
+func (CPU) Disassemble(code []byte, addr uint64) string { return x86.Mode64.Disassemble(code, addr) }
+
 // ChainGuess implements arch.CPU.
 func (CPU) ChainGuess() *unwind.Rule { return &chainGuess }
 

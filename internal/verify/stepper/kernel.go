@@ -88,3 +88,9 @@ func (p *Process) word(addr uint64) uint64 {
 	_, _ = p.ReadAt(word[:], int64(addr)) // an unreadable word is 0
 	return binary.LittleEndian.Uint64(word[:])
 }
+
+func now() uint64 {
+	var t unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &t) // it cannot fail
+	return uint64(t.Nano())
+}

@@ -31,14 +31,14 @@ type Process struct {
 	// Status is how the program ended, if it has.
 	Status *unix.WaitStatus
 
-	pid     int
-	modules *process.Modules
-	space   *process.Space
-	stale   bool // the mappings may have changed since space was read
-	threads map[int]*thread
-	ready   []event
-	current *thread // stopped, and to be resumed by Next
-	stop    verify.Stop
+	pid           int
+	space         *process.Space
+	stale         bool // the mappings may have changed since space was read
+	threads       map[int]*thread
+	ready         []event
+	current       *thread // stopped, and to be resumed by Next
+	stop          verify.Stop
+	threadPointer uint64 // of that stop
 	lateStart
 	cancel func() bool
 	unlock func()
@@ -71,7 +71,7 @@ func Start(ctx context.Context, cmd *exec.Cmd, modules *process.Modules, options
 		}
 		return nil, fmt.Errorf("cannot run %s: %w", cmd.Args[0], cause(err))
 	}
-	p := &Process{pid: cmd.Process.Pid, modules: modules, stale: true, threads: map[int]*thread{}}
+	p := &Process{pid: cmd.Process.Pid, space: modules.NewLiveSpace(cmd.Process.Pid), stale: true, threads: map[int]*thread{}}
 	p.cancel = context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })
 	p.unlock = func() {
 		_ = cmd.Process.Release()
@@ -114,6 +114,7 @@ func (p *Process) Close() {
 			}
 		}
 	}
+	p.space.Clear(now())
 	p.unlock()
 }
 
@@ -155,7 +156,7 @@ func (p *Process) Next() (*verify.Stop, error) {
 			if delete(p.threads, e.id); e.id == p.pid {
 				p.Status = &e.status
 			}
-			p.stop = verify.Stop{Thread: e.id, Cause: verify.Ended}
+			p.stop = verify.Stop{Thread: e.id, Cause: verify.Ended, Time: now()}
 			return &p.stop, nil
 		}
 		// A thread that another has killed meanwhile reports that next.
@@ -195,6 +196,8 @@ func (p *Process) stopped(e event) (bool, error) {
 		// The other threads are gone, and the step that ran exec is yet to be reported.
 		p.threads, p.stale, p.breakpoint = map[int]*thread{t.id: t}, true, 0
 		t.cause, t.watches = verify.Started, 0
+		p.space.Clear(p.stop.Time + 1)
+		p.stop.Time = now()
 		return false, nil
 	case unix.PTRACE_EVENT_CLONE:
 		return false, nil
@@ -230,7 +233,7 @@ func (p *Process) describe(t *thread, regs *userRegs, inHandler bool) error {
 	if !regs.is64Bit() {
 		return errors.New("cannot step a 32-bit program")
 	}
-	p.stop = verify.Stop{Thread: t.id, Cause: t.cause, ThreadPointer: regs.threadPointer()}
+	p.stop, p.threadPointer = verify.Stop{Thread: t.id, Cause: t.cause, Time: now()}, regs.threadPointer()
 	amd64.FromPtRegs((*[amd64.PtRegsWords]uint64)(regs[:]), &p.stop.Regs)
 	if inHandler && t.cause == verify.Stepped {
 		p.stop.Cause, p.stop.SavedPCAt = verify.Interrupted, regs.sp()+savedPCOffset
@@ -246,9 +249,7 @@ func (p *Process) Space() unwind.Space { return p.mappings() }
 func (p *Process) mappings() *process.Space {
 	if p.stale {
 		// If the program has just ended, its last stops still need the old mappings.
-		if space := p.modules.NewSpace(); space.ReadLive(p.pid, 0) == nil || p.space == nil {
-			p.space = space
-		}
+		_ = p.space.ReadLive(p.stop.Time)
 		p.stale = false
 	}
 	return p.space
