@@ -7,12 +7,17 @@ import (
 
 	"golang.org/x/arch/x86/x86asm"
 
+	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/format/pclntab"
+	"github.com/truestack-dev/truestack/unwind"
 )
 
 // What differs between releases is read from the runtime's own assembly, and not from a table of
 // versions: a stripped binary need not say which release built it.
+
+// cgoCallOldSP holds asmcgocall's stack pointer from when it leaves the goroutine until it calls C.
+const cgoCallOldSP = amd64.RDX
 
 // instructions yields a function's instructions in address order, each with the address after it.
 func (b *Binary) instructions(f *pclntab.Func) iter.Seq2[uint64, x86asm.Inst] {
@@ -39,38 +44,46 @@ func (b *Binary) findCurgOffset() (offset uint64) {
 	return offset
 }
 
-type cgoCallPhase int
-
-const (
-	beforeC   cgoCallPhase = iota
-	inC                    // from the call's return address until the stack pointer is restored
-	backFromC              // from then until the return
-)
-
-// cgoCallPhase says how far asmcgocall has come at addr, and where its frame holds the goroutine.
-func (b *Binary) cgoCallPhase(f *pclntab.Func, addr uint64) (phase cgoCallPhase, gSlot uint64) {
-	aligned := false
+// switchStateAt says how far a function that writes the stack pointer has come at addr. These are
+// short, and none switches inside a loop, so one pass in address order is enough.
+func (b *Binary) switchStateAt(f *pclntab.Func, addr uint64) (state switchState) {
+	atTarget := map[uint64]switchState{}
 	for next, inst := range b.instructions(f) {
 		if next > addr {
 			break
 		}
-		writesSP := inst.Args[0] == x86asm.RSP
-		switch {
-		case inst.Op == x86asm.AND && writesSP:
-			aligned, gSlot = true, 0
-		case inst.Op == x86asm.MOV && aligned && gSlot == 0:
-			if slot, ok := inst.Args[0].(x86asm.Mem); ok && slot.Base == x86asm.RSP {
-				gSlot = uint64(slot.Disp)
-			}
-		case inst.Op == x86asm.CALL && aligned:
-			phase = inC
-		case inst.Op == x86asm.MOV && writesSP && phase == inC:
-			phase = backFromC
-		case inst.Op == x86asm.RET:
-			phase, aligned = beforeC, false
+		if distance, ok := inst.Args[0].(x86asm.Rel); ok && inst.Op != x86asm.CALL {
+			atTarget[next+uint64(distance)] = state
+		}
+		slot, _ := inst.Args[0].(x86asm.Mem)
+		switch writesSP := inst.Args[0] == x86asm.RSP; {
+		case writesSP && inst.Op == x86asm.MOV && state.phase == calledAway:
+			state = switchState{}
+		case writesSP && (inst.Op == x86asm.MOV || inst.Op == x86asm.AND) || writesSP && inst.Op == x86asm.SUB && state.sawSave:
+			state.phase = away
+		case inst.Op == x86asm.MOV && inst.Args[1] == x86asm.RSP && inst.Args[0] != x86asm.RBP:
+			state.sawSave = true
+		case inst.Op == x86asm.MOV && slot.Base == x86asm.RSP && state.phase == away:
+			state.topSlot = max(state.topSlot, uint64(slot.Disp))
+		case inst.Op == x86asm.CALL && state.phase == away:
+			state.phase = calledAway
+		case inst.Op == x86asm.SYSCALL:
+			state.sawSyscall = true
+		case inst.Op == x86asm.RET || inst.Op == x86asm.JMP:
+			state = atTarget[next]
+		}
+		// Where a path that has switched meets one that has not, only a saved copy serves both.
+		if other, ok := atTarget[next]; ok && state.phase == home {
+			state = other
 		}
 	}
-	return phase, gSlot
+	return state
+}
+
+// inClonedChild reports whether a thread that has just made the clone call is the new one.
+func inClonedChild(frame *unwind.Cursor) bool {
+	result, ok := frame.Reg(amd64.RAX)
+	return ok && result == 0
 }
 
 // GOffset returns where a thread keeps its g, from its thread pointer. In a shared library the

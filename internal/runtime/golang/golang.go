@@ -99,7 +99,10 @@ func (b *Binary) Rule(pc stack.PC) *unwind.Rule {
 	case name == "runtime.execute":
 		return stepped(stack.ViaTable, executeFrame{plain})
 	case name == "crosscall2" || name == "_rt0_amd64_lib": // called from C, whose registers they save
-		return b.analyzed(&f, pc, plain)
+		// Its callees keep no frame pointer for it, so only the saved registers come from analysis.
+		saving := *b.analyzed(&f, pc, plain)
+		saving.CFA, saving.Via = plain.CFA, plain.Via
+		return &saving
 	case f.Flags&pclntab.FlagSPWrite != 0:
 		return b.switchRule(&f, name, pc, size)
 	default:

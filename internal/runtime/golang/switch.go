@@ -8,7 +8,6 @@ import (
 
 // The offsets that have not changed since Go 1.18. The linker and cgo know most of them too.
 const (
-	gStackLow  = 0
 	gStackHigh = 8
 	gSchedSP   = 56
 	gSchedPC   = 64
@@ -21,35 +20,62 @@ const (
 	goroutineReplaced        // m.curg is no longer the goroutine that called into the system stack
 )
 
+// A switchState is how far a function that writes the stack pointer has come.
+type switchState struct {
+	phase   switchPhase
+	topSlot uint64 // the highest offset that it has stored to on the other stack
+	// After it has copied the stack pointer, the pclntab no longer counts what it subtracts.
+	sawSave    bool
+	sawSyscall bool
+}
+
+type switchPhase int
+
+const (
+	home       switchPhase = iota // the stack pointer is at the function's own frame
+	away                          // it has been moved
+	calledAway                    // and the function has made its call there
+)
+
 // switchRule is the rule in a function that writes the stack pointer.
 func (b *Binary) switchRule(f *pclntab.Func, name string, pc stack.PC, size int32) *unwind.Rule {
-	plain, analyzed := b.plainRule(size), b.analyzed(f, pc, noRule)
+	state, plain := b.switchStateAt(f, pc.Addr()), b.plainRule(size)
 	frame := switchFrame{cpu: b.cpu, size: uint64(size), curgOffset: b.curgOffset()}
-	if analyzed.CFA == plain.CFA {
-		if name == "runtime.cgocallback" {
-			return stepped(stack.ViaTable, callbackFrame{frame, false})
-		}
+	switch {
+	case name == "runtime.cgocallback" && state.phase == home:
+		return stepped(stack.ViaTable, callbackFrame{frame, false})
+	case name == "runtime.clone" && state.phase == home && state.sawSyscall:
+		return stepped(stack.ViaTable, cloneFrame{plain})
+	case state.phase == home:
 		return plain
-	}
-	switch name {
-	case "runtime.mcall", "runtime.clone":
+	case name == "runtime.mcall" || name == "runtime.clone":
 		return root
-	case "runtime.systemstack":
+	case name == "runtime.systemstack":
 		return stepped(stack.ViaRuntime, systemstackFrame{frame})
-	case "runtime.morestack":
+	case name == "runtime.morestack":
 		return stepped(stack.ViaRuntime, morestackFrame{frame})
-	case "runtime.cgocallback":
+	case name == "runtime.cgocallback":
 		return stepped(stack.ViaRuntime, callbackFrame{frame, true})
-	case "runtime.asmcgocall":
-		switch phase, gSlot := b.cgoCallPhase(f, pc.Addr()); phase {
-		case inC:
-			return stepped(stack.ViaRuntime, cgoCallFrame{frame, gSlot})
-		case backFromC:
-			return plain
-		case beforeC:
-		}
+	case name == "runtime.asmcgocall" && state.phase == calledAway:
+		return stepped(stack.ViaRuntime, cgoCallFrame{frame, state.topSlot})
+	case name == "runtime.asmcgocall":
+		leaving := *plain
+		leaving.Via, leaving.SwitchesStack = stack.ViaRuntime, true
+		leaving.CFA = unwind.FromRegister(cgoCallOldSP, int64(size)+int64(b.cpu.WordSize))
+		return &leaving
+	default:
+		return b.analyzed(f, pc, noRule)
 	}
-	return analyzed
+}
+
+// A cloneFrame is that of runtime.clone just after its system call, where both threads run.
+type cloneFrame struct{ plain *unwind.Rule }
+
+func (s cloneFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
+	if inClonedChild(frame) {
+		return stack.EndComplete
+	}
+	return frame.Apply(s.plain, caller)
 }
 
 // A switchFrame is the frame of a function that has moved the stack pointer away from it.
@@ -81,10 +107,6 @@ func (t *threadState) word(addr uint64) uint64 {
 	return value
 }
 
-func (t *threadState) onGoroutineStack() bool {
-	return t.curg != 0 && t.word(t.curg+gStackLow) <= t.sp && t.sp < t.word(t.curg+gStackHigh)
-}
-
 // returnFrom finds the caller of the frame, given where its stack pointer was before the switch.
 func (s switchFrame) returnFrom(t *threadState, sp uint64, caller *unwind.Registers) stack.End {
 	return s.resume(t, t.word(sp+s.size), sp+s.size+uint64(s.cpu.WordSize), caller)
@@ -103,9 +125,6 @@ type systemstackFrame struct{ switchFrame }
 
 func (s systemstackFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
 	t := s.read(frame)
-	if t.onGoroutineStack() {
-		return s.returnFrom(&t, t.sp, caller)
-	}
 	return s.returnFrom(&t, t.word(t.curg+gSchedSP), caller)
 }
 
@@ -148,7 +167,7 @@ func (s cgoCallFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack
 // stack starts with the stack pointer of the next one out.
 type callbackFrame struct {
 	switchFrame
-	mayHaveSwitched bool
+	onGoroutine bool
 }
 
 func (s callbackFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
@@ -157,10 +176,10 @@ func (s callbackFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stac
 	if twin == 0 {
 		twin = t.word(t.word(t.m+mG0) + gSchedSP)
 	}
-	if !s.mayHaveSwitched {
-		t.missing = false
-	} else if t.onGoroutineStack() {
+	if s.onGoroutine {
 		sp = twin
+	} else {
+		t.missing = false // the runtime's records matter only to callbacks further out
 	}
 	if sp == twin {
 		frame.Scratch[nextCallbackSP] = t.word(sp)
