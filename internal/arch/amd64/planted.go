@@ -14,7 +14,8 @@ var (
 		{0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05}, // mov $15,%rax; syscall
 		{0xb8, 0x0f, 0, 0, 0, 0x0f, 0x05},             // mov $15,%eax; syscall
 	}
-	endbr64 = []byte{0xf3, 0x0f, 0x1e, 0xfa}
+	paddingStarts = []byte{0x90, 0x0f, 0x66, 0xcc, 0xcd, 0xf4} // the nops, int3 in both forms, hlt
+	endbr64       = []byte{0xf3, 0x0f, 0x1e, 0xfa}
 	// glibc's __start_context, where a function that makecontext started returns to.
 	startContext = []byte{0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24} // mov %rbx,%rsp; mov (%rsp),%rdi
 
@@ -32,6 +33,10 @@ func (CPU) Planted(text arch.Text, addr uint64) *unwind.Rule {
 	for _, restorer := range restorers {
 		move, syscall := restorer[:len(restorer)-2], restorer[len(restorer)-2:]
 		if bytes.HasPrefix(code, restorer) || bytes.HasSuffix(before, move) && bytes.HasPrefix(code, syscall) {
+			return signalFrame
+		}
+		// A thread inside rt_sigreturn has its pc past the restorer, in whatever pads it.
+		if bytes.HasSuffix(before, restorer) && bytes.IndexByte(paddingStarts, code[0]) >= 0 {
 			return signalFrame
 		}
 	}
