@@ -82,7 +82,7 @@ func (r *Region) slice(addr uint64, size int) ([]byte, bool) {
 
 func (c *Cursor) whyUnreadable(addr uint64) stack.End {
 	sp, top := c.regs.values[c.cpu.SP], c.snapshot.StackTop
-	onFirstStack := c.snapshot.Regs.values[c.cpu.SP] <= sp && sp < top
+	onFirstStack := c.snapshot.Regs.values[c.cpu.SP] <= sp && sp <= top
 	if onFirstStack && addr >= top || max(addr, sp)-min(addr, sp) > maxFrameSize {
 		return stack.EndBadAddress
 	}

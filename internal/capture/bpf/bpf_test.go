@@ -1,0 +1,75 @@
+package bpf
+
+import (
+	"os/exec"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/cilium/ebpf/btf"
+
+	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/perfevent"
+	"github.com/truestack-dev/truestack/internal/testprog"
+)
+
+// sizes notes how many bytes each sample has from its stack pointer up.
+type sizes struct {
+	copied []int
+}
+
+func (s *sizes) Sample(sample *capture.Sample) {
+	sp, _ := sample.Snapshot.Regs.Get(amd64.RSP)
+	total := 0
+	for _, region := range sample.Snapshot.Regions {
+		total += int(max(region.Addr+uint64(len(region.Data)), sp) - max(region.Addr, sp))
+	}
+	s.copied = append(s.copied, total)
+}
+
+func TestEachEntryPointCopiesOnlyTheLiveStack(t *testing.T) {
+	testprog.NeedRoot(t)
+	for _, test := range []struct {
+		name        string
+		least, most int
+	}{
+		{"vdso", 100, 2 << 10},
+		{"short-threads", 100, 8 << 10},
+		{"large-frame", 4 << 10, 32 << 10}, // of 300 KiB, nearly all untouched
+		{"fiber", 50, 256 << 10},           // nothing marks its end but that of the heap
+	} {
+		prog := testprog.Case(t, test.name)
+		for _, entry := range entryPoints {
+			if got := medianCopy(t, entry, prog); got < test.least || got > test.most {
+				t.Errorf("%s copies %d bytes of %s, want %d to %d", entry, got, test.name, test.least, test.most)
+			}
+		}
+	}
+}
+
+func medianCopy(t *testing.T, entry, prog string) int {
+	t.Helper()
+	sampler, err := load(entry, DefaultStackLimit, btf.NewCache())
+	if err != nil {
+		t.Fatal(err)
+	}
+	session, err := perfevent.Open(sampler, time.Millisecond)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer session.Close()
+	cmd := exec.Command(prog, "300")
+	if err := session.FollowChild(cmd.Start); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	var s sizes
+	for len(s.copied) < 100 {
+		session.Wait(10 * time.Millisecond)
+		sampler.Mark()
+		sampler.Drain(s.Sample)
+	}
+	slices.Sort(s.copied)
+	return s.copied[len(s.copied)/2]
+}
