@@ -1,0 +1,39 @@
+# Each target installs what it lacks. Tools that Debian does not have go into $(TOOLS).
+TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/truestack-tools
+LINT := $(TOOLS)/golangci-lint-v2.12.2
+MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
+OLD_GO := $(foreach minor,18 19 20 21 22 23 24 25,$(TOOLS)/go1.$(minor)/bin/go)
+
+.PHONY: build packages test lint generate check-generated bench test-go-versions
+
+build:
+	CGO_ENABLED=0 go build -o bin/truestack ./cmd/truestack
+
+packages:
+	scripts/install-packages.sh
+
+test: packages
+	set -e; for module in $(MODULES); do (cd $$module && go test -timeout 30m ./...); done
+
+lint: $(LINT)
+	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && $(LINT) run --allow-parallel-runners); done
+
+$(LINT):
+	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+	mv $(TOOLS)/golangci-lint $@
+
+# The eBPF object is committed, so that building needs no clang.
+generate: packages
+	go generate ./...
+
+check-generated: packages
+	scripts/check-generated.sh
+
+bench: packages
+	go test -run '^$$' -bench . -benchtime 1x -timeout 2h -p 1 ./bench/...
+
+test-go-versions: packages $(OLD_GO)
+	TRUESTACK_TEST_GO='$(OLD_GO)' go test -timeout 1h -run 'TestGo' ./...
+
+$(TOOLS)/go1.%/bin/go:
+	micromamba create -qy -p $(TOOLS)/go1.$* -c conda-forge --no-deps go=1.$*
