@@ -65,6 +65,9 @@ func (r *Recorder) MemoryRemedy() string { return r.sampler.memoryRemedy }
 
 // Run records until the context is done, and reports its progress several times a second.
 func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
+	if r.sampler.blindSpots != nil {
+		r.modules.Warn(r.sampler.blindSpots)
+	}
 	interrupted := make(chan struct{})
 	context.AfterFunc(ctx, func() {
 		r.session.Interrupt()

@@ -33,6 +33,7 @@ type goHints interface {
 type sampler struct {
 	perfevent.Sampler
 	goHints      goHints // nil if it takes none
+	blindSpots   error   // nil if it has none
 	memoryRemedy string
 }
 
@@ -45,7 +46,7 @@ func openSampler(options Options) (sampler, error) {
 		switch {
 		case err == nil:
 			remedy = fmt.Sprintf("at most %d KiB of a stack is copied; if yours are deeper, raise --stack-limit", options.StackLimit>>10)
-			return sampler{program, program, remedy}, nil
+			return sampler{Sampler: program, goHints: program, memoryRemedy: remedy}, nil
 		case options.Capture == CaptureBPF:
 			return sampler{}, cannotSample(fmt.Errorf("%w; or use --capture perf", err))
 		case errors.Is(err, bpf.ErrNotPermitted):
@@ -59,12 +60,13 @@ func openSampler(options Options) (sampler, error) {
 	if err != nil {
 		return sampler{}, cannotSample(err)
 	}
-	unseen := "stacks over 64 KiB, or past a signal or Go stack switch"
+	unseen := "stacks over 64 KiB, or callers on another stack (signal handlers, cgo)"
 	if !seesKernel {
 		unseen = "kernel time, " + unseen
 	}
-	if warn := options.Modules.Warn; warn != nil {
-		warn(fmt.Errorf("sampling with perf events, which cannot see %s; for those, %s", unseen, remedy))
-	}
-	return sampler{Sampler: copier, memoryRemedy: "perf events copy at most 64 KiB of one stack; " + remedy}, nil
+	return sampler{
+		Sampler:      copier,
+		blindSpots:   fmt.Errorf("sampling with perf events, which cannot see %s; for those, %s", unseen, remedy),
+		memoryRemedy: "perf events copy at most 64 KiB of one stack; " + remedy,
+	}, nil
 }

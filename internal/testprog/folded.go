@@ -91,7 +91,7 @@ func (f Folded) Exact() Folded { return f.Without("[truncated*").Without("[guess
 
 // String lists the most frequent stacks.
 func (f Folded) String() string {
-	const mostStacks, longestStack = 12, 700
+	const mostStacks, longestStack = 6, 500
 	stacks := make([]string, 0, len(f))
 	for stack := range f {
 		stacks = append(stacks, stack)

@@ -1,0 +1,68 @@
+// Package record_test compares the cost of recording with perf's.
+package record_test
+
+import (
+	"flag"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack/bench/usage"
+	"github.com/truestack-dev/truestack/internal/testprog"
+)
+
+var seconds = flag.Int("seconds", 30, "about how long each workload runs")
+
+func TestMain(m *testing.M) { testprog.Main(m) }
+
+// BenchmarkRecord runs each workload under truestack, with its default outputs and all names, and
+// then under perf record followed by perf script.
+func BenchmarkRecord(b *testing.B) {
+	testprog.NeedRoot(b)
+	truestack, perf := testprog.Truestack(b), testprog.Need(b, "perf")
+	for _, w := range testprog.Workloads {
+		b.Run(w.Name, func(b *testing.B) {
+			dir := b.TempDir()
+			run := func(tool string, args ...string) usage.Usage {
+				cmd := exec.Command(tool, args...)
+				cmd.Dir = dir
+				return usage.Run(b, cmd)
+			}
+			trial := w.Command(b, 2)
+			workload := w.Command(b, max(1, int(float64(2**seconds)/run(trial[0], trial[1:]...).CPU.Seconds()+0.5)))
+			data := filepath.Join(dir, "perf.data")
+
+			ours := run(truestack, append([]string{"record", "-F", "999", "--"}, workload...)...)
+			recorded := run(perf, append(strings.Fields("record -F 999 -N --no-bpf-event --call-graph dwarf,65528 -o "+data+" --"), workload...)...)
+			scripted := run(perf, "script", "--no-inline", "-i", data)
+
+			theirs := recorded.CPU + scripted.CPU
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(ours.ChildCPU.Seconds(), "target-s")
+			b.ReportMetric(ours.CPU.Seconds(), "truestack-s")
+			b.ReportMetric(theirs.Seconds(), "perf-s")
+			b.ReportMetric(ours.CPU.Seconds()/theirs.Seconds(), "of-perf")
+			b.ReportMetric(100*ours.CPU.Seconds()/ours.ChildCPU.Seconds(), "%-of-target")
+			b.ReportMetric(float64(ours.Memory)/1e6, "MB")
+			b.ReportMetric(figure(b, ours.Stderr, `([\d.]+)% of stacks are complete`), "%-complete")
+			b.ReportMetric(figure(b, strings.Replace(ours.Stderr, "none lost", "0 lost", 1), `([\d,]+) lost`), "lost")
+		})
+	}
+}
+
+// figure reads a number from truestack's summary.
+func figure(b *testing.B, summary, pattern string) float64 {
+	b.Helper()
+	match := regexp.MustCompile(pattern).FindStringSubmatch(summary)
+	if match == nil {
+		b.Fatalf("the summary does not match %s:\n%s", pattern, summary)
+	}
+	value, err := strconv.ParseFloat(strings.ReplaceAll(match[1], ",", ""), 64)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return value
+}

@@ -1,0 +1,80 @@
+// Package usage measures what a command costs, apart from the children that it runs.
+package usage
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/truestack-dev/truestack/internal/procfs"
+)
+
+// Usage is the cost of one run.
+type Usage struct {
+	Wall, CPU, ChildCPU time.Duration
+	// Memory is the peak of anonymous memory plus sample rings, in bytes. Mapped files do not count.
+	Memory int64
+	Stderr string
+}
+
+// Run runs the command. The benchmark fails if the command does.
+func Run(b testing.TB, cmd *exec.Cmd) Usage {
+	b.Helper()
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	start := time.Now()
+	if err := cmd.Start(); err != nil {
+		b.Fatal(err)
+	}
+	pid, exited := cmd.Process.Pid, make(chan error)
+	// It is left unreaped, so that its own CPU clock can still be read.
+	go func() { exited <- unix.Waitid(unix.P_PID, pid, nil, unix.WEXITED|unix.WNOWAIT, nil) }()
+	var u Usage
+	for tick, running := time.Tick(5*time.Millisecond), true; running; {
+		select {
+		case <-tick:
+			u.Memory = max(u.Memory, anonymousMemory(pid)+ringMemory(pid))
+		case <-exited:
+			running = false
+		}
+	}
+	u.Wall = time.Since(start)
+	var own unix.Timespec
+	const schedulerClock = 2
+	if err := unix.ClockGettime(^int32(pid)<<3|schedulerClock, &own); err != nil {
+		b.Fatal(err)
+	}
+	if err := cmd.Wait(); err != nil {
+		b.Fatalf("%v: %v\n%s", cmd.Args, err, &stderr)
+	}
+	u.CPU, u.Stderr = time.Duration(own.Nano()), stderr.String()
+	u.ChildCPU = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime() - u.CPU
+	return u
+}
+
+func anonymousMemory(pid int) int64 {
+	status, _ := os.ReadFile(procfs.Path(pid, "status"))
+	_, rest, _ := strings.Cut(string(status), "RssAnon:")
+	digits, _, _ := strings.Cut(rest, "kB")
+	kilobytes, _ := strconv.ParseInt(strings.TrimSpace(digits), 10, 64)
+	return kilobytes << 10
+}
+
+func ringMemory(pid int) (size int64) {
+	mappings, _, _ := procfs.Maps(pid)
+	for _, m := range mappings {
+		switch m.Path {
+		case "anon_inode:[perf_event]":
+			size += int64(m.End - m.Start)
+		case "anon_inode:bpf-map": // mapped twice in a row
+			size += int64(m.End-m.Start) / 2
+		}
+	}
+	return size
+}

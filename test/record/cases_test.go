@@ -1,0 +1,82 @@
+package record_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack/internal/testprog"
+)
+
+// The cases whose callers lie outside the one stretch of stack that a perf event copies.
+var beyondPerf = []string{"go-cgo", "large-frame", "sigaltstack"}
+
+func TestCases(t *testing.T) {
+	files, err := filepath.Glob(testprog.Testdata("cases", "*", "expect"))
+	if err != nil || len(files) == 0 {
+		t.Fatalf("found no cases: %v", err)
+	}
+	for _, file := range files {
+		name := filepath.Base(filepath.Dir(file))
+		t.Run(name, func(t *testing.T) {
+			expect, err := os.ReadFile(file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			run := strings.Split(string(expect), "\n")[1]
+			prog := testprog.Case(t, name)
+			withEachCapture(t, func(t *testing.T, r *testprog.Recording) {
+				if r.Unprivileged {
+					giveToNobody(t, filepath.Dir(prog))
+				}
+				stacks := r.Spin(t, prog)
+				wantNone(t, stacks.With("wrong_*"), "decoys gave their names")
+				if !r.Unprivileged || !slices.Contains(beyondPerf, name) {
+					wantShare(t, stacks, run, 0.9)
+					return
+				}
+				// What the capture holds must be the true inner end of the stack, and marked as cut.
+				frames := strings.Split(run, ";")
+				inner := strings.Join(frames[len(frames)-2:], ";")
+				wantNone(t, stacks.With(inner).Without("^;[truncated: memory-missing]"), "stacks are not marked as cut")
+				if cut := stacks.With(inner); stacks.Share(cut) < 0.9 {
+					t.Errorf("few stacks hold %s:%v", inner, stacks)
+				}
+			})
+		})
+	}
+}
+
+// giveToNobody lets a case that links and renames its own files do so without privilege.
+func giveToNobody(t *testing.T, dir string) {
+	t.Helper()
+	if os.Geteuid() == 0 {
+		testprog.Run(t, "", "chown", "-R", "65534", dir)
+	}
+}
+
+func TestReusedAddressesKeepTheirOwnNames(t *testing.T) {
+	prog := testprog.Case(t, "dlclose")
+	withEachCapture(t, func(t *testing.T, r *testprog.Recording) {
+		r.Enough = atLeast(100, "in_first", "in_second")
+		stacks := r.Spin(t, prog)
+		wantAll(t, stacks.With("in_first"), startUp+"main;call_first;run;in_first")
+		wantAll(t, stacks.With("in_second"), startUp+"main;call_second;run;in_second")
+	})
+}
+
+func TestOverwrittenFileGivesNoNames(t *testing.T) {
+	source := testprog.Testdata("cases", "plain.c")
+	prog := testprog.Compile(t, "gcc", "-g", "-O2", source)
+	decoy := testprog.Compile(t, "gcc", "-g", "-O2", "-Dspin=wrong_spin", "-Douter=wrong_outer", source)
+	r := withBPF(t)
+	// The copy keeps the inode, so our mapping of the program shows the decoy's bytes.
+	stacks := r.Spin(t, "sh", "-c", `cp "$1" prog && ./prog $3 && cp "$2" prog`, "sh", prog, decoy)
+	wantNone(t, stacks.With("wrong_*"), "the decoy gave its names")
+	wantShare(t, stacks, "__libc_start_call_main;prog+0x*", 0.9)
+	if !strings.Contains(r.Stderr, "was overwritten") {
+		t.Errorf("there is no warning in:\n%s", r.Stderr)
+	}
+}

@@ -1,0 +1,121 @@
+package record_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack/internal/testprog"
+)
+
+// toolchains returns our own go command, and those that "make test-go-versions" lists.
+func toolchains() []string {
+	return append([]string{"go"}, strings.Fields(os.Getenv("TRUESTACK_TEST_GO"))...)
+}
+
+func buildGo(t *testing.T, toolchain, dir string, cgo bool, args ...string) string {
+	t.Helper()
+	out := filepath.Join(testprog.TempDir(t), "prog")
+	cmd := exec.Command(testprog.Need(t, toolchain), append([]string{"build", "-o", out}, args...)...)
+	cmd.Dir = testprog.Testdata("record", dir)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "CC=gcc", "CGO_CFLAGS=-g -O2 -fomit-frame-pointer")
+	if cgo {
+		cmd.Env = append(cmd.Env, "CGO_ENABLED=1")
+	}
+	testprog.Output(t, cmd)
+	return out
+}
+
+func TestGo(t *testing.T) {
+	builds := []struct {
+		name       string
+		cgo, named bool // named says that C functions have symbols
+		args       []string
+	}{
+		{"pure stripped", false, false, []string{"-ldflags=-s -w"}},
+		{"cgo", true, true, nil},
+		{"stripped external PIE", true, false, []string{"-buildmode=pie", "-ldflags=-s -w -linkmode=external"}},
+	}
+	for _, toolchain := range toolchains() {
+		version := strings.Fields(testprog.Run(t, "/", toolchain, "version"))[2]
+		for _, build := range builds {
+			t.Run(version+"/"+build.name, func(t *testing.T) {
+				testprog.NeedRoot(t)
+				prog := buildGo(t, toolchain, "gostacks", build.cgo, build.args...)
+				testGoRuntime(t, prog)
+				if build.cgo {
+					testCgo(t, prog, build.named)
+				}
+			})
+		}
+	}
+}
+
+const goMain = "^;runtime.goexit;runtime.main;main.main;"
+
+func testGoRuntime(t *testing.T, prog string) {
+	for _, mode := range []string{"callers", "fault"} {
+		t.Run(mode, func(t *testing.T) {
+			r := withBPF(t)
+			r.Enough = atLeast(100, "main.spin")
+			wantShare(t, r.Spin(t, prog, mode).With("main.spin"), "^;"+strings.TrimSpace(r.Stdout), 0.99)
+		})
+	}
+	for _, test := range []struct{ mode, marker, want string }{
+		{"systemstack", "runtime.callers.func1", goMain + "main.systemStack;runtime.Callers;runtime.callers;runtime.systemstack;runtime.callers.func1"},
+		{"morestack", "runtime.newstack;runtime.copystack", "^;runtime.goexit;main.startGrowing;main.grow;*;runtime.morestack;runtime.newstack;runtime.copystack"},
+		{"signal", "runtime.sigtramp", goMain + "main.signals;*;runtime.sigtramp"},
+		{"vdso", "time.now", goMain + "main.clock;main.running;*;time.now"},
+	} {
+		t.Run(test.mode, func(t *testing.T) {
+			r := withBPF(t, "-F", "4999")
+			r.Enough = atLeast(50, test.marker)
+			stacks := r.Spin(t, prog, test.mode)
+			wantShare(t, stacks.With(test.marker), test.want, 0.9)
+			wantShare(t, stacks, "^", 0.99)
+		})
+	}
+}
+
+func testCgo(t *testing.T, prog string, named bool) {
+	// A stripped C function is named by its offset, unless it is exported to C.
+	run := func(frames string) string {
+		if named {
+			return frames
+		}
+		return regexp.MustCompile(`;c_\w+`).ReplaceAllString(frames, ";prog+0x*")
+	}
+	const intoGo = "crosscall2;runtime.cgocallback;*;"
+	nested := "c_outer;goMiddle;" + intoGo + "main.goMiddle;*;runtime.asmcgocall;*;c_inner;goInnermost;" + intoGo + "main.goInnermost;main.spin"
+	for mode, want := range map[string]string{
+		"callback": goMain + "main.callback;*;runtime.asmcgocall;*;" + nested,
+		"c-thread": "^;clone*;start_thread;c_thread;" + nested,
+	} {
+		t.Run(mode, func(t *testing.T) {
+			r := withBPF(t)
+			r.Enough = atLeast(200, "main.spin")
+			wantShare(t, r.Spin(t, prog, mode).With("main.spin"), run(want), 0.99)
+		})
+	}
+	t.Run("crossings", func(t *testing.T) {
+		stacks := withBPF(t, "-F", "4999").Spin(t, prog, "crossings")
+		wantShare(t, stacks, "^", 0.99)
+		wantAll(t, stacks.Exact().With("runtime.cgocallback"), goMain+"main.crossings;*;runtime.asmcgocall;*;crosscall2;runtime.cgocallback")
+		wantNone(t, stacks.With("crosscall2;*;crosscall2"), "a callback appears twice")
+	})
+}
+
+func TestGoLibraryInC(t *testing.T) {
+	library := buildGo(t, "go", "goshared", true, "-buildmode=c-shared", "lib.go")
+	host := compile(t, "goshared/host.c")
+	r := withBPF(t)
+	// Where the library keeps its g is known only once it runs, so the first samples are marked as cut.
+	r.Enough = atLeast(1000, "main.goSpin")
+	stacks := r.Spin(t, host, library).With("main.goSpin")
+	const want = startUp + "main;outer;goSpin;crosscall2;runtime.cgocallback;*;main.goSpin"
+	wantShare(t, stacks, want, 0.8)
+	wantAll(t, stacks.Exact(), want)
+}

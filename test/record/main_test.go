@@ -1,0 +1,68 @@
+// Package record_test runs "truestack record" on real programs.
+package record_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/truestack-dev/truestack/internal/testprog"
+)
+
+func TestMain(m *testing.M) { testprog.Main(m) }
+
+// compile builds a program in testdata/record, with no frame pointers unless the flags ask for them.
+func compile(t *testing.T, source string, flags ...string) string {
+	t.Helper()
+	usual := []string{"-g", "-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", testprog.Testdata("record", source)}
+	return testprog.Compile(t, "gcc", slices.Concat(usual, flags)...)
+}
+
+func withBPF(t *testing.T, flags ...string) *testprog.Recording {
+	t.Helper()
+	testprog.NeedRoot(t)
+	return &testprog.Recording{Flags: append([]string{"--capture", "bpf"}, flags...)}
+}
+
+// unprivileged leaves the choice of capture to truestack, which must then fall back on perf events.
+func unprivileged(flags ...string) *testprog.Recording {
+	return &testprog.Recording{Flags: flags, Unprivileged: true}
+}
+
+func withEachCapture(t *testing.T, test func(*testing.T, *testprog.Recording)) {
+	t.Helper()
+	t.Run("bpf", func(t *testing.T) { test(t, withBPF(t)) })
+	t.Run("unprivileged", func(t *testing.T) { test(t, unprivileged()) })
+}
+
+// atLeast waits for some samples with each of the runs.
+func atLeast(samples int, runs ...string) func(testprog.Folded) bool {
+	return func(stacks testprog.Folded) bool {
+		return !slices.ContainsFunc(runs, func(run string) bool { return stacks.With(run).Total() < samples })
+	}
+}
+
+// wantAll fails unless every one of the stacks is exact and holds the run.
+func wantAll(t *testing.T, stacks testprog.Folded, run string) {
+	t.Helper()
+	if len(stacks) == 0 || stacks.With(run).Exact().Total() != stacks.Total() {
+		t.Errorf("of %d samples, not all are exact and hold %s:%v%v", stacks.Total(), run, stacks.Without(run), stacks.With(run).With("[*"))
+	}
+}
+
+func wantNone(t *testing.T, stacks testprog.Folded, what string) {
+	t.Helper()
+	if len(stacks) > 0 {
+		t.Errorf("%s:%v", what, stacks)
+	}
+}
+
+func wantShare(t *testing.T, stacks testprog.Folded, run string, least float64) {
+	t.Helper()
+	share := stacks.Share(stacks.With(run).Exact())
+	if t.Logf("%.2f%% of %d samples are exact and hold %s", 100*share, stacks.Total(), run); share < least {
+		t.Errorf("want %.1f%%; these are not:%v%v", 100*least, stacks.Without(run), stacks.With(run).With("[truncated*"))
+	}
+}
+
+// The frames below main in a glibc program.
+const startUp = "^;_start;__libc_start_main;__libc_start_call_main;"
