@@ -55,6 +55,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/capture$
             - github.com/truestack-dev/truestack/internal/procfs
             - github.com/truestack-dev/truestack/internal/format
+            - github.com/truestack-dev/truestack/internal/output/terminal
             - github.com/truestack-dev/truestack/internal/runtime
             - github.com/truestack-dev/truestack/internal/symbols
         capture:

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/truestack-dev/truestack/internal/output/terminal"
+	"github.com/truestack-dev/truestack/internal/symbols/protocol"
 )
 
 // The exit statuses that every command shares.
@@ -28,11 +29,14 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func commands() []*cobra.Command {
-	return []*cobra.Command{recordCommand(), verifyCommand()}
+	return []*cobra.Command{recordCommand(), verifyCommand(), symbolizeCommand()}
 }
 
 // Main runs the command line, whose first argument is the program's name, and returns its status.
 func Main(args []string) int {
+	if tool := protocol.ToolNamed(args[0]); tool != protocol.NoTool {
+		return standIn(tool, args[1:])
+	}
 	started := false
 	root := &cobra.Command{
 		Use:           "truestack",

@@ -21,18 +21,24 @@ type reader struct {
 	native     bool // the fields below are loaded
 	debug      *dwarf.Data
 	debugFiles []*elf.File
-	code       *symtab.Table
+	code, data *symtab.Table
 	stubs      *symtab.Stubs
 
 	inlined     []*source.Function // by the ID of the DWARF function
 	physical    map[physicalKey]*source.Function
 	scratch     []dwarf.Frame
-	goFunctions []source.Function
+	goFunctions map[goKey]*source.Function
 }
 
 type physicalKey struct {
 	symbol   symtab.Match
 	declared int32 // the ID of the DWARF function, or -1
+}
+
+type goKey struct {
+	name, linkage string
+	startLine     int
+	wrapper       bool
 }
 
 func (t *Table) localDebugFile() *elf.File {
@@ -46,12 +52,16 @@ func (t *Table) localDebugFile() *elf.File {
 
 // withDWARF returns the file that has the most to say: the program itself or its debug file.
 func (t *Table) withDWARF() *elf.File {
-	return cmp.Or(t.localDebugFile(), t.file)
+	best := cmp.Or(t.localDebugFile(), t.file)
+	if !t.soughtRemote && !dwarf.Present(best) {
+		t.remote, t.soughtRemote = t.finder.Remote(), true
+	}
+	return cmp.Or(t.remote, best)
 }
 
 func (t *Table) load() *reader {
 	if t.reader == nil {
-		t.reader = &reader{table: t}
+		t.reader = &reader{table: t, goFunctions: map[goKey]*source.Function{}}
 		var err error
 		if t.reader.golang, err = pclntab.New(t.file); err != nil && !errors.Is(err, pclntab.ErrNoTable) {
 			t.warn(fmt.Errorf("cannot read %s: %w", t.file.Path, err))
@@ -125,6 +135,23 @@ func (r *reader) appendFrames(frames []source.Frame, addr uint64) []source.Frame
 	return append(frames, frame)
 }
 
+// bounds returns every address at which the frames can change.
+func (r *reader) bounds() []uint64 {
+	r.loadNative()
+	bounds := r.loadStubs().AppendBounds(r.code.AppendBounds(nil))
+	for i := range r.table.file.Sections {
+		s := &r.table.file.Sections[i]
+		bounds = append(bounds, s.Addr, s.Addr+s.Size)
+	}
+	if r.golang != nil {
+		bounds = r.golang.AppendBounds(bounds)
+	}
+	if r.debug != nil {
+		bounds = r.debug.AppendBounds(bounds)
+	}
+	return bounds
+}
+
 func (r *reader) loadStubs() *symtab.Stubs {
 	if r.stubs == nil {
 		r.stubs = symtab.NewStubs(r.table.file)
@@ -134,12 +161,14 @@ func (r *reader) loadStubs() *symtab.Stubs {
 
 func (r *reader) appendGoFrames(frames []source.Frame, addr, entry uint64) []source.Frame {
 	symbols := r.golang.Symbols(addr)
-	r.goFunctions = r.goFunctions[:0]
-	for i := range symbols {
-		r.goFunctions = append(r.goFunctions, source.FromSymbol(&symbols[i]))
-	}
 	for i, s := range symbols {
-		frame := source.Frame{Function: &r.goFunctions[i], Position: dwarf.Position{File: s.File, Line: uint32(s.Line)}}
+		key := goKey{s.Function, s.Linkage, s.StartLine, s.Wrapper}
+		function := r.goFunctions[key]
+		if function == nil {
+			function = source.FromSymbol(s)
+			r.goFunctions[key] = function
+		}
+		frame := source.Frame{Function: function, Position: dwarf.Position{File: s.File, Line: uint32(s.Line)}}
 		if i == len(symbols)-1 {
 			frame.Start = entry
 		}

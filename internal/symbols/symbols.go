@@ -20,6 +20,12 @@ type Options struct {
 	DebugDirs []string
 	// Warn hears of debug data that is damaged, missing in part, or from another build. It may be nil.
 	Warn func(error)
+	// Package is a .dwp file to try before the usual places.
+	Package string
+	// Offline turns off downloads, which otherwise happen if DEBUGINFOD_URLS is set.
+	Offline bool
+	// Quiet turns off the progress bar that a download draws on a terminal.
+	Quiet bool
 }
 
 // A Table names the addresses of one file. It is safe for concurrent use.
@@ -27,23 +33,31 @@ type Table struct {
 	file *elf.File
 	opts Options
 
-	mu          sync.Mutex
-	finder      locate.Finder
-	local       *elf.File // the separate debug file on this machine
-	soughtLocal bool
-	reader      *reader // nil until the first lookup, and after Release
-	frames      []source.Frame
-	warned      map[string]bool
-	unusable    bool
+	mu               sync.Mutex
+	finder           locate.Finder
+	local            *elf.File // the separate debug file on this machine
+	soughtLocal      bool
+	remote           *elf.File
+	soughtRemote     bool
+	index            *openIndex
+	soughtIndex      bool
+	unindexedLookups int
+	reader           *reader // nil until the first lookup, and after Release
+	frames           []source.Frame
+	warned           map[string]bool
+	unusable         bool
 }
 
 // New returns the table of a file, which must stay open for as long as the table is used. It reads
 // nothing until the first lookup.
 func New(file *elf.File, opts Options) *Table {
 	t := &Table{file: file, opts: opts}
-	t.finder = locate.Finder{File: file, Root: opts.Root, Dirs: opts.DebugDirs, Warn: t.warn}
+	t.finder = locate.Finder{File: file, Root: opts.Root, Dirs: opts.DebugDirs, Package: opts.Package, Download: t.download, Warn: t.warn}
 	return t
 }
+
+// File returns the file that the table describes.
+func (t *Table) File() *elf.File { return t.file }
 
 // Symbols returns the calls in progress at a link-time address, innermost first, or nil if the
 // function there has no name. It implements [stack.SymbolSource].
@@ -55,7 +69,7 @@ func (t *Table) Symbols(addr, _ uint64) []stack.Symbol {
 		}
 		named := make([]stack.Symbol, 0, len(frames))
 		for i := range frames {
-			if s := frames[i].Symbol(false); s.Function != "" {
+			if s := frames[i].Symbol(t.index != nil); s.Function != "" {
 				named = append(named, s)
 			}
 		}
@@ -67,10 +81,7 @@ func (t *Table) Symbols(addr, _ uint64) []stack.Symbol {
 // Visit shows use the frames at addr, innermost first. They and their strings are valid only until
 // it returns, and it must not call the table. Visit reports whether use ran to its end.
 func (t *Table) Visit(addr uint64, use func([]source.Frame)) bool {
-	return t.read(func() {
-		t.frames = t.load().appendFrames(t.frames[:0], addr)
-		use(t.frames)
-	})
+	return t.read(func() { use(t.lookUp(addr)) })
 }
 
 // read runs f with the table locked, and survives a file that shrinks meanwhile.
@@ -106,7 +117,8 @@ func (t *Table) release() {
 	if t.reader != nil {
 		t.reader.close()
 	}
-	t.reader, t.frames = nil, nil
+	t.closeIndex()
+	t.reader, t.frames, t.soughtIndex = nil, nil, false
 }
 
 // Close also closes the debug files, but not the file itself. Later lookups find nothing.
@@ -115,7 +127,7 @@ func (t *Table) Close() {
 	defer t.mu.Unlock()
 	t.release()
 	t.finder.Close()
-	t.local, t.unusable = nil, true
+	t.local, t.remote, t.unusable = nil, nil, true
 }
 
 // warn reports each problem once, and only the first few: damage tends to have many effects.

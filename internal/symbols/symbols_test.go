@@ -1,7 +1,10 @@
 package symbols_test
 
 import (
+	"errors"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -104,4 +107,21 @@ func TestLibcNamesAreThoseThatUsersKnow(t *testing.T) {
 		}
 	}
 	s.wantNoWarning(t)
+}
+
+func writeFile[T string | []byte](t testing.TB, path string, contents T) string {
+	t.Helper()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(contents), 0o755)); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func readFile(t testing.TB, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
 }

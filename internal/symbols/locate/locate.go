@@ -30,6 +30,8 @@ type Finder struct {
 	Root string
 	// Dirs are searched before the system's folder.
 	Dirs []string
+	// Package is a .dwp file to try first, or "".
+	Package string
 	// Download returns the path of a copy of the debug file with a build ID, or "". It may be nil.
 	Download func(buildID string) string
 	Warn     func(error)
@@ -210,6 +212,19 @@ func (f *Finder) Remote() *elf.File {
 	return file
 }
 
+// PathOfBuildID returns the path of a debug file for a program that is not at hand, or "".
+func (f *Finder) PathOfBuildID(id string) string {
+	for file := range f.withBuildID(id) {
+		if f.hasID(file, id) {
+			return file.Path
+		}
+	}
+	if file := f.download(id); file != nil {
+		return file.Path
+	}
+	return ""
+}
+
 func (f *Finder) download(id string) *elf.File {
 	if f.Download == nil || id == "" {
 		return nil
@@ -282,6 +297,9 @@ func (f *Finder) Split(name, compDir string) iter.Seq[*elf.File] {
 		f.splitBases = slices.Compact(append(f.ownPaths(f.File), f.ownPaths(f.withDWARF())...))
 	}
 	var paths []string
+	if f.Package != "" {
+		paths = append(paths, f.Package)
+	}
 	for _, own := range f.splitBases {
 		paths = append(paths, own+".dwp", strings.TrimSuffix(own, ".debug")+".dwp")
 	}

@@ -51,12 +51,12 @@ func NewFunction(symbol string, declared *dwarf.Function) *Function {
 }
 
 // FromSymbol describes a function whose name is already spelled out.
-func FromSymbol(s *stack.Symbol) Function {
-	f := Function{StartLine: uint32(s.StartLine), Wrapper: s.Wrapper}
+func FromSymbol(s stack.Symbol) *Function {
+	f := &Function{StartLine: uint32(s.StartLine), Wrapper: s.Wrapper}
 	if f.Linkage = s.Linkage; f.Linkage == "" {
 		f.Linkage = s.Function
 	}
-	f.Short, f.name, f.signature = f.Linkage, s.Function, f.Linkage
+	f.Short, f.name, f.signature = s.Function, s.Function, f.Linkage
 	return f
 }
 
@@ -109,8 +109,9 @@ func (f *Frame) Symbol(borrowed bool) stack.Symbol {
 		Function: f.Function.Name(), File: f.File, Line: int(f.Line), Column: int(f.Column),
 		StartLine: int(f.Function.StartLine), Wrapper: f.Function.Wrapper,
 	}
-	if f.Function.Linkage != s.Function && f.Function.Linkage != f.Function.Short || IsMangled(f.Function.Linkage) {
-		s.Linkage = f.Function.Linkage
+	// The last part of a qualified name only stands in for a linkage name.
+	if linkage := f.Function.Linkage; linkage != s.Function && linkage != f.Function.Short {
+		s.Linkage = linkage
 	}
 	if borrowed {
 		s.Function, s.Linkage, s.File = strings.Clone(s.Function), strings.Clone(s.Linkage), strings.Clone(s.File)

@@ -1,0 +1,150 @@
+// Package symbolize measures truestack beside llvm-symbolizer, as whole processes that get the same
+// requests and give the same kind of reply. Run it with "make bench-symbolize".
+package symbolize
+
+import (
+	"bufio"
+	"bytes"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/testprog"
+	"github.com/truestack-dev/truestack/internal/testprog/corpus"
+)
+
+var (
+	large    = flag.String("large", "", "a file with over 200 MB of DWARF")
+	debugDir = flag.String("debug-dir", "/usr/lib/debug", "where the debug files are")
+	rounds   = flag.Int("rounds", 3, "how often to repeat each measurement; the median counts")
+)
+
+const bulk = 100_000
+
+func TestMain(m *testing.M) { testprog.Main(m) }
+
+func BenchmarkSymbolize(b *testing.B) {
+	links := b.TempDir()
+	testprog.Run(b, "", testprog.Truestack(b), "symbolize", "--install-links", links)
+	ours, theirs := filepath.Join(links, "llvm-symbolizer"), testprog.Need(b, "llvm-symbolizer-19")
+	files := corpus.Files()
+	if *large != "" {
+		files = append(files, corpus.File{Name: "large", Path: func(testing.TB) string { return *large }})
+	}
+	for _, file := range files {
+		b.Run(file.Name, func(b *testing.B) {
+			path := file.Path(b)
+			indexed := b.TempDir()
+			b.Setenv("TRUESTACK_CACHE", indexed)
+			testprog.Run(b, "", testprog.Truestack(b), "symbolize", "--index", "--debug-dir", *debugDir, "-e", path)
+			var peerOne, one, peerMany, many, fromIndex []cost
+			for round := range *rounds {
+				addresses := seededAddresses(b, path, uint64(round))
+				peerOne = append(peerOne, measure(b, theirs, path, "", addresses[:1]))
+				one = append(one, measure(b, ours, path, b.TempDir(), addresses[:1]))
+				peerMany = append(peerMany, measure(b, theirs, path, "", addresses))
+				many = append(many, measure(b, ours, path, b.TempDir(), addresses))
+				fromIndex = append(fromIndex, measure(b, ours, path, indexed, addresses))
+			}
+			report(b, "one address", one, peerOne)
+			report(b, "100,000", many, peerMany)
+			report(b, "from the index", fromIndex, peerMany)
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+func seededAddresses(b *testing.B, path string, seed uint64) []string {
+	file, err := elf.Open(path)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer file.Close()
+	text, random := file.Section(".text"), rand.New(rand.NewPCG(seed, 1))
+	addresses := make([]string, bulk)
+	for i := range addresses {
+		addresses[i] = fmt.Sprintf("%#x\n", text.Addr+random.Uint64N(text.Size))
+	}
+	return addresses
+}
+
+type cost struct {
+	cpu       time.Duration
+	megabytes float64 // peak anonymous memory
+}
+
+func measure(b *testing.B, tool, path, cache string, addresses []string) cost {
+	cmd := exec.Command(tool, "--debug-file-directory="+*debugDir, "-e", path)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "TRUESTACK_CACHE="+cache), os.Stderr
+	requests, _ := cmd.StdinPipe()
+	replies, _ := cmd.StdoutPipe()
+	testprog.Start(b, cmd)
+	go func() { _, _ = io.WriteString(requests, strings.Join(addresses, "")) }()
+	done := make(chan error)
+	go func() {
+		lines := bufio.NewScanner(replies)
+		lines.Buffer(make([]byte, 1<<20), 1<<20)
+		left := len(addresses)
+		for left > 0 && lines.Scan() {
+			if len(lines.Bytes()) == 0 {
+				left--
+			}
+		}
+		if left > 0 {
+			done <- fmt.Errorf("%s left %d addresses unanswered", tool, left)
+		}
+		close(done)
+	}()
+	// The kernel keeps no peak of anonymous memory, so watch it until the last reply is in.
+	var c cost
+	for waiting := true; waiting; c.megabytes = max(c.megabytes, anonymousMegabytes(cmd.Process.Pid)) {
+		select {
+		case err := <-done:
+			if waiting = false; err != nil {
+				b.Fatal(err)
+			}
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+	_ = requests.Close()
+	if err := cmd.Wait(); err != nil {
+		b.Fatal(err)
+	}
+	c.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	return c
+}
+
+func anonymousMegabytes(pid int) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := bytes.Cut(status, []byte("RssAnon:"))
+	var kilobytes float64
+	_, _ = fmt.Sscan(string(rest), &kilobytes)
+	return kilobytes * 1024 / 1e6
+}
+
+func report(b *testing.B, what string, ours, theirs []cost) {
+	median := func(of func(i int) float64) float64 {
+		values := make([]float64, len(ours))
+		for i := range values {
+			values[i] = of(i)
+		}
+		slices.Sort(values)
+		return values[len(values)/2]
+	}
+	b.Logf("%-15s %5.1f× as fast (%5.0f ms against %6.0f); %3.0f%% of the memory (%4.0f MB against %4.0f)", what,
+		median(func(i int) float64 { return theirs[i].cpu.Seconds() / ours[i].cpu.Seconds() }),
+		median(func(i int) float64 { return ours[i].cpu.Seconds() * 1000 }),
+		median(func(i int) float64 { return theirs[i].cpu.Seconds() * 1000 }),
+		median(func(i int) float64 { return 100 * ours[i].megabytes / theirs[i].megabytes }),
+		median(func(i int) float64 { return ours[i].megabytes }),
+		median(func(i int) float64 { return theirs[i].megabytes }))
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/truestack-dev/truestack/internal/symbols"
+	"github.com/truestack-dev/truestack/internal/symbols/logfilter"
+	"github.com/truestack-dev/truestack/internal/symbols/protocol"
+)
+
+type symbolizeFlags struct {
+	elf, format, linkDir string
+	index                bool
+	options              symbols.Options
+}
+
+func symbolizeCommand() *cobra.Command {
+	var f symbolizeFlags
+	cmd := &cobra.Command{
+		Use:   "symbolize [-e FILE] [ADDRESS...]",
+		Short: "Name addresses, or the frames in a log, with every inlined call",
+		Long: `Name addresses, or the frames in a log, with every inlined call.
+
+Addresses are in hex, as the file has them before loading. With none, standard input is read:
+either addresses, one a line, or a log. A log is copied through, with the unsymbolized frames of
+the sanitizers and of glibc's backtrace expanded.`,
+		Example: `  truestack symbolize -e ./app 0x11d6
+  ./app 2>&1 | truestack symbolize
+  truestack symbolize --install-links ~/bin`,
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(args, cmd.InOrStdin(), cmd.OutOrStdout()) },
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&f.elf, "elf", "e", "", "the program or library `FILE`")
+	flags.StringArrayVar(&f.options.DebugDirs, "debug-dir", nil, "look for debug files in `DIR` too")
+	flags.StringVar(&f.options.Root, "sysroot", "", "look for a log's files, and for debug files, below `DIR`")
+	flags.StringVar(&f.format, "format", "text", "the `FORMAT` for addresses: text or json")
+	flags.BoolVar(&f.index, "index", false, "build the file's index now, so that every later lookup is fast")
+	flags.StringVar(&f.linkDir, "install-links", "", "make links named llvm-symbolizer and addr2line in `DIR`")
+	return cmd
+}
+
+type describeFunc func(out []byte, table *symbols.Table, addr uint64) []byte
+
+func (f *symbolizeFlags) run(args []string, in io.Reader, out io.Writer) error {
+	describe := map[string]describeFunc{"text": protocol.AppendText, "json": protocol.AppendJSON}[f.format]
+	switch {
+	case describe == nil:
+		return usagef("--format must be text or json")
+	case f.linkDir != "" && (f.elf != "" || len(args) > 0):
+		return usagef("--install-links takes no file or address")
+	case f.linkDir != "":
+		return installLinks(f.linkDir, out)
+	case f.elf == "" && (len(args) > 0 || f.index):
+		return usagef("name the program with -e FILE; a log goes to standard input")
+	}
+	addresses := make([]uint64, len(args))
+	for i, arg := range args {
+		var ok bool
+		if addresses[i], ok = protocol.ParseHex([]byte(arg)); !ok {
+			return usagef("%q is not an address in hex; a log goes to standard input", arg)
+		}
+	}
+	for _, dir := range append([]string{f.options.Root}, f.options.DebugDirs...) {
+		if _, err := os.Stat(dir); dir != "" && err != nil {
+			return fmt.Errorf("cannot search %s: %w", dir, errors.Unwrap(err))
+		}
+	}
+	f.options.Warn = warnError
+	files := &symbols.Files{Options: f.options}
+	defer files.Close()
+	var table *symbols.Table
+	var err error
+	if f.elf != "" {
+		if table, err = files.Open(f.elf); err != nil {
+			return err
+		}
+	}
+	if f.index {
+		if err := table.BuildIndex(); err != nil || len(args) == 0 {
+			return err
+		}
+	}
+	if len(args) == 0 {
+		return symbolizeStream(in, out, logfilter.New(files, table), table, describe)
+	}
+	var text []byte
+	for _, addr := range addresses {
+		text = describe(text, table, addr)
+	}
+	_, err = out.Write(text)
+	return err
+}
+
+// symbolizeStream lets the first line that is not blank say whether the input is
+// addresses. In a log, a line that happens to be a hex number must stay as it is.
+func symbolizeStream(in io.Reader, out io.Writer, filter *logfilter.Filter, table *symbols.Table, describe describeFunc) error {
+	decided, isList := false, false
+	var blanks []byte // held back until it is known whether they belong to a log
+	err := protocol.Converse(in, out, func(out, line []byte) []byte {
+		if decided && !isList {
+			return filter.AppendLine(out, line)
+		}
+		text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+		if len(text) == 0 {
+			if !decided {
+				blanks = append(blanks, line...)
+			}
+			return out
+		}
+		addr, isAddress := protocol.ParseHex(text)
+		if !decided {
+			if decided, isList = true, isAddress && table != nil; !isList {
+				out = append(out, blanks...)
+			}
+			if blanks = nil; table == nil && isAddress && bytes.HasPrefix(text, []byte("0x")) {
+				warnf("reading the input as a log; to look up addresses, name their program with -e FILE")
+			}
+		}
+		if isList && isAddress {
+			return describe(out, table, addr)
+		}
+		return filter.AppendLine(out, line)
+	}, func(out, rest []byte) []byte { return append(out, rest...) })
+	if err == nil && len(blanks) > 0 {
+		_, err = out.Write(blanks)
+	}
+	return err
+}
+
+func warnError(err error) { warnf("%v", err) }

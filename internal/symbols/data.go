@@ -1,0 +1,59 @@
+package symbols
+
+import (
+	stdelf "debug/elf"
+
+	"github.com/truestack-dev/truestack/internal/format/dwarf"
+	"github.com/truestack-dev/truestack/internal/symbols/symtab"
+)
+
+// A Global is a variable with a fixed address.
+type Global struct {
+	Linkage     string
+	Start, Size uint64
+	Declared    dwarf.Position
+}
+
+// Global returns the variable that holds addr, or the zero Global.
+func (t *Table) Global(addr uint64) (g Global) {
+	t.read(func() {
+		r := t.load()
+		if r.loadNative(); r.data == nil {
+			r.data = symtab.New(symtab.Data, t.file, r.debugFiles...)
+		}
+		m := r.data.Find(addr)
+		if m == symtab.None {
+			return
+		}
+		g.Linkage = r.data.Name(m, "")
+		if g.Start, g.Size = r.data.Extent(m); r.debug != nil {
+			g.Declared = r.debug.Global(g.Start)
+		}
+	})
+	return g
+}
+
+// Locals returns the variables of the function at addr.
+func (t *Table) Locals(addr uint64) (locals []dwarf.Local) {
+	t.read(func() {
+		r := t.load()
+		if r.loadNative(); r.debug != nil {
+			locals = r.debug.Locals(addr)
+		}
+	})
+	return locals
+}
+
+// AddressOf returns the address of a symbol.
+func (t *Table) AddressOf(name string) (addr uint64, found bool) {
+	t.read(func() {
+		symbol, ok := t.file.LookupSymbol(name)
+		if !ok {
+			symbol, ok = t.withDWARF().LookupSymbol(name)
+		}
+		if addr, found = symbol.Value, ok; t.file.Machine == stdelf.EM_ARM && symbol.Type == stdelf.STT_FUNC {
+			addr &^= 1 // the mark of Thumb code
+		}
+	})
+	return addr, found
+}
