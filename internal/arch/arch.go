@@ -35,3 +35,9 @@ type CPU interface {
 	// ChainGuess is the step along the frame-pointer chain, with nothing to confirm it.
 	ChainGuess() *unwind.Rule
 }
+
+// A Corrector is a CPU that knows code whose unwind table is wrong in a way that no check reveals.
+type Corrector interface {
+	// Correct returns the rule to use in place of the table's at pc, or nil.
+	Correct(text Text, pc stack.PC, table *unwind.Rule) *unwind.Rule
+}

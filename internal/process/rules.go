@@ -67,11 +67,20 @@ func (r *fileRules) described(pc stack.PC) *unwind.Rule {
 	return r.cpu.ChainGuess()
 }
 
-// checked returns a table's rule, unless the table is one that an assembler made for a function
-// whose author described none of its pushes.
+// checked returns a table's rule, unless there is reason to know better.
 func (r *fileRules) checked(fde *cfi.FDE, rule *unwind.Rule, pc stack.PC) *unwind.Rule {
+	if corrector, ok := r.cpu.(arch.Corrector); ok {
+		if corrected := corrector.Correct(r.file, pc, rule); corrected != nil {
+			return corrected
+		}
+	}
+	// Assembly often has an entry that describes none of its pushes.
 	if fde.IsEmpty() && rule.CFA == r.cpu.Layout().AtEntry.CFA && rule.End == 0 {
-		if found := r.analysis.InFunction(fde.Start, fde.End, pc); found != nil && found.CFA != rule.CFA {
+		found := r.analysis.InFunction(fde.Start, fde.End, pc)
+		if found == nil {
+			found = r.analysis.ToReturn(pc)
+		}
+		if found != nil && found.CFA != rule.CFA {
 			return found
 		}
 	}

@@ -168,7 +168,7 @@ func (s *shadow) transfer(m move) (nonLocal bool) {
 	}
 	// Where the return address is in a register, a frame with nothing in it is still there.
 	if !away && (to.sp < top.sp || to.sp == top.sp && !s.convention.CallPushes && m.inst.Flow != arch.Return) {
-		return false
+		return m.inst.Flow == arch.Return // to an address that no call has pushed
 	}
 	// A tail call may move the return address to make room for its arguments.
 	if word, _ := s.word(to.sp); top.caller != nil && word == top.ret && s.convention.CallPushes && distance(to.sp, top.sp) <= maxArguments {

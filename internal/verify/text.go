@@ -18,7 +18,7 @@ import (
 
 // How much of each list the text shows. JSON has all of it.
 const (
-	maxWithStacks = 10
+	maxWithStacks = 5
 	maxBrief      = 5
 	maxStackLines = 8
 )

@@ -216,10 +216,15 @@ func (c *checker) resolveDoubts(t *thread, left *call) {
 			}
 			ahead.Locations = ahead.Locations[1:]
 		}
-		switch result := compare(&ahead, landing, false); {
-		case result.verdict == exact || result.verdict == flagged && result.at > 1:
-			d.verdict, d.at = result.verdict, len(d.trace.Locations)-len(ahead.Locations)+result.at
-		case result.verdict == consistent || t.top.older != nil && t.top.caller == nil:
+		result := compare(&ahead, landing, false)
+		landed := result.at > 1
+		switch result.at += len(d.trace.Locations) - len(ahead.Locations); {
+		case result.verdict == consistent:
+			c.claimOlder(&d.observation, result)
+			return true
+		case result.verdict == exact || result.verdict == flagged && landed:
+			d.verdict, d.at = result.verdict, result.at
+		case t.top.older != nil:
 			d.verdict = unjudged
 		default:
 			d.verdict = wrong

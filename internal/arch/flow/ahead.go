@@ -8,6 +8,7 @@ import (
 
 const (
 	maxCalleeSteps = 2000
+	maxCalleeDepth = 2
 	maxAheadSteps  = 20000
 )
 
@@ -123,10 +124,9 @@ type callee struct {
 	pops    int32
 }
 
-// calleeOf looks for one path through the function called that ends in a proper return. It takes
-// the calls on the way to return: where one does not, the path runs on with the wrong stack
-// pointer, and so is not proper.
-func (a *Analyzer) calleeOf(call *arch.Inst) callee {
+func (a *Analyzer) calleeOf(call *arch.Inst) callee { return a.calleeWithin(call, maxCalleeDepth) }
+
+func (a *Analyzer) calleeWithin(call *arch.Inst, depth int) callee {
 	if call.Indirect {
 		return callee{outcome: a.throughSlot(call.Target)}
 	}
@@ -137,9 +137,33 @@ func (a *Analyzer) calleeOf(call *arch.Inst) callee {
 	if data, _ := a.text.Loaded(call.Target); len(data) == 0 {
 		return result
 	}
-	result.outcome = neverReturns
+	if depth == 0 {
+		return result
+	}
+	if result = a.searchCallee(call.Target, depth, false); result.outcome == mayReturn {
+		result = a.searchCallee(call.Target, depth, true)
+	}
+	if result.outcome != mayReturn || depth == maxCalleeDepth {
+		a.callees[call.Target] = result
+	}
+	return result
+}
+
+// searchCallee looks for one path through a function that ends in a proper return. Unless it is
+// careful it takes the calls on the way to return: where one does not, the path runs on with the
+// wrong stack pointer, and so is not proper.
+func (a *Analyzer) searchCallee(entry uint64, depth int, careful bool) callee {
+	result := callee{outcome: neverReturns}
 	s := search{machine: a.machine, a: a, budget: maxCalleeSteps}
-	s.atCall = func(*path, *arch.Inst) outcome { return returns }
+	s.atCall = func(p *path, inst *arch.Inst) outcome {
+		if _, startsFrame := a.afterPadding(p.addr); startsFrame || a.endsCode(p.addr) {
+			return neverReturns
+		}
+		if careful && a.calleeWithin(inst, depth-1).outcome == neverReturns {
+			return neverReturns
+		}
+		return returns
+	}
 	s.atExit = func(p *path, inst *arch.Inst) bool {
 		_, depthKnown := s.depth(&p.state)
 		switch {
@@ -151,10 +175,9 @@ func (a *Analyzer) calleeOf(call *arch.Inst) callee {
 		}
 		return result.outcome == returns
 	}
-	if !s.run(path{addr: call.Target, state: *s.atEntry()}) && result.outcome != returns {
+	if !s.run(path{addr: entry, state: *s.atEntry()}) && result.outcome != returns {
 		result.outcome = mayReturn
 	}
-	a.callees[call.Target] = result
 	return result
 }
 
@@ -182,7 +205,7 @@ func (a *Analyzer) toReturn(pc stack.PC) *unwind.Rule {
 	s.loads = new([]value)
 	s.atCall = func(p *path, inst *arch.Inst) outcome {
 		target := a.calleeOf(inst)
-		if a.endsCode(p.addr) {
+		if _, startsFrame := a.afterPadding(p.addr); a.endsCode(p.addr) || startsFrame && target.outcome != returns {
 			return neverReturns
 		}
 		if target.outcome == mayReturn {

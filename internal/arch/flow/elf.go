@@ -117,7 +117,7 @@ func neverReturningSlots(file *elf.File) map[uint64]bool {
 	symbols := file.SymbolTable(stdelf.SHT_DYNSYM)
 	for i := range file.Sections {
 		section := &file.Sections[i]
-		hasAddends := section.Type == stdelf.SHT_RELA //nolint:misspell // it is ELF's spelling
+		hasAddends := section.Type == stdelf.SHT_RELA
 		if !hasAddends && section.Type != stdelf.SHT_REL || section.Flags&stdelf.SHF_ALLOC == 0 {
 			continue
 		}

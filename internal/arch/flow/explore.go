@@ -302,6 +302,8 @@ func (e *explorer) jumpIndirect(inst *arch.Inst, s *state) {
 	switch {
 	case s.regs[inst.Through].base == returnAddress:
 		e.leave(inst, s)
+	case !e.trusted && !e.confirmed && s.prologue == 0 && e.frameless(s) && !e.restored(s):
+		e.contradict(s) // it uses registers that it has not saved
 	case e.frameless(s) && (inst.Target != 0 || s.prologue != 0):
 		e.confirmed = e.confirmed || e.restored(s)
 	case inst.Target != 0 && depthKnown:
@@ -368,12 +370,16 @@ func (e *explorer) passCall(addr uint64, inst *arch.Inst, s *state) bool {
 		return false
 	}
 	inside := e.extent.contains(addr)
-	if inside && !e.extent.indexed {
+	if inside && e.extent.bounded() {
 		return true
 	}
-	if known := e.extentAt(addr); known.bounded() || next == known.End {
+	if known := e.extentAt(addr); !inside && (known.bounded() || next == known.End) {
 		return next != known.End
 	}
+	next, startsFrame := e.afterPadding(next)
+	if startsFrame && target.outcome != returns {
+		return false
+	}
 	// What another function jumps to is its own, or else will be reached by that jump.
-	return !slices.ContainsFunc(e.indexAt(next).jumpsInto(next, next+1), func(j jump) bool { return !inside || !e.extent.contains(j.from) })
+	return inside && !e.extent.indexed || !slices.ContainsFunc(e.indexAt(next).jumpsInto(next, next+1), func(j jump) bool { return !inside || !e.extent.contains(j.from) })
 }

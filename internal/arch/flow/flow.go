@@ -65,7 +65,7 @@ type Analyzer struct {
 	mu      sync.Mutex
 	data    []byte // the run of bytes last decoded from
 	dataAt  uint64
-	roots   map[uint64]bool
+	roots   map[stack.PC]bool
 	indexes map[uint64]*index
 	tables  map[Extent]table
 	callees map[uint64]callee
@@ -169,11 +169,7 @@ func (a *Analyzer) isRoot(pc stack.PC) bool {
 	if a.roots == nil {
 		a.roots = a.reachedFromEntry()
 	}
-	addr, ok := pc.Addr(), true
-	if pc.IsReturn() {
-		addr, ok = a.callBefore(addr)
-	}
-	return ok && a.roots[addr]
+	return a.roots[pc]
 }
 
 func (a *Analyzer) extentAt(addr uint64) Extent {
@@ -234,6 +230,21 @@ func (a *Analyzer) startsFunction(addr uint64) bool {
 func (a *Analyzer) endsCode(addr uint64) bool {
 	extent := a.extentAt(addr - 1)
 	return extent.End == addr
+}
+
+// afterPadding returns the first instruction from addr on that does something, and whether that
+// looks like the start of a function: it has been aligned, and builds a frame at once.
+func (a *Analyzer) afterPadding(addr uint64) (next uint64, startsFrame bool) {
+	const longestPadding = 64
+	var inst arch.Inst
+	for next = addr; next < addr+longestPadding; next += uint64(inst.Len) {
+		if a.decode(next, &inst); !inst.Padding {
+			break
+		}
+	}
+	return next, next != addr && slices.ContainsFunc(inst.Effects(), func(e arch.Effect) bool {
+		return e.Op == arch.Move && e.Dst == a.sp && e.Src == a.sp && e.Imm < 0
+	})
 }
 
 func (a *Analyzer) decode(addr uint64, inst *arch.Inst) {

@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/stack"
 )
 
 const (
@@ -76,24 +77,24 @@ func (x *index) jumpsInto(start, end uint64) []jump {
 
 // reachedFromEntry returns the instructions that run from the entry point without a call between.
 // It returns none if that code returns: a library's entry point is often just its first function.
-func (a *Analyzer) reachedFromEntry() map[uint64]bool {
+func (a *Analyzer) reachedFromEntry() map[stack.PC]bool {
 	const maxRootSteps = 512
-	reached, called := map[uint64]bool{}, map[uint64]bool{}
+	reached, called := map[stack.PC]bool{}, map[uint64]bool{}
 	var inst arch.Inst
 	for pending := []uint64{a.module.Entry}; len(pending) > 0 && len(reached) < maxRootSteps; {
 		addr := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
-		if reached[addr] || called[addr] {
+		if reached[stack.ExactPC(addr)] || called[addr] {
 			continue
 		}
 		a.decode(addr, &inst)
 		next := addr + uint64(inst.Len)
-		reached[addr] = inst.Flow != arch.Invalid
+		reached[stack.ExactPC(addr)] = inst.Flow != arch.Invalid
 		switch inst.Flow {
 		case arch.Return:
-			return map[uint64]bool{}
+			return map[stack.PC]bool{}
 		case arch.Call:
-			called[inst.Target] = true
+			called[inst.Target], reached[stack.ReturnAddress(next)] = true, true
 			if a.calleeOf(&inst).outcome == neverReturns {
 				continue
 			}

@@ -64,7 +64,11 @@ func (a *Analyzer) tableOf(extent Extent) table {
 	}
 	if extent.Kind != Function || len(s.functions) > 0 {
 		s.fillGaps(s.prove)
-		s.fillGaps(s.eliminate)
+		// Each case that is found can bring earlier ones within its function.
+		for found := -1; found != s.settled; {
+			found = s.settled
+			s.fillGaps(s.eliminate)
+		}
 		s.fillGaps(s.guessEntry)
 	}
 	t := s.table()
@@ -183,11 +187,11 @@ func (s *survey) inReach(f *function, assumed *state, addr uint64) bool {
 	if start == 0 {
 		start, end = f.start, f.end
 	}
-	if addr <= start || addr > end {
+	// Handlers of exceptions come last, with no padding before them. Cases can be anywhere.
+	if addr <= start || addr > end && (assumed.afterCall || assumed.prologue == 0) {
 		return false
 	}
-	if addr == end {
-		// Handlers of exceptions come last, with no padding before them.
+	if addr >= end {
 		if s.try(addr, s.atEntry(), false); !s.refuted || !f.returns {
 			return false
 		}

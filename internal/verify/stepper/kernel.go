@@ -3,6 +3,7 @@ package stepper
 import (
 	"encoding/binary"
 	"io"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -94,3 +95,13 @@ func now() uint64 {
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &t) // it cannot fail
 	return uint64(t.Nano())
 }
+
+// muteStops spares us a SIGCHLD for every step, which costs as much as the check of its stack.
+var muteStops = sync.OnceFunc(func() {
+	const noChildStop, maskSize = 1, 8 // SA_NOCLDSTOP
+	var action struct{ handler, flags, restorer, mask uint64 }
+	if _, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGCHLD), 0, uintptr(unsafe.Pointer(&action)), maskSize, 0, 0); errno == 0 {
+		action.flags |= noChildStop
+		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGCHLD), uintptr(unsafe.Pointer(&action)), 0, maskSize, 0, 0)
+	}
+})

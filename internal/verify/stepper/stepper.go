@@ -62,6 +62,7 @@ func Start(ctx context.Context, cmd *exec.Cmd, modules *process.Modules, options
 	if runtime.GOARCH != "amd64" {
 		return nil, errors.New("commands can be stepped only on x86-64")
 	}
+	muteStops()
 	runtime.LockOSThread()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Ptrace: true}
 	if err := cmd.Start(); err != nil {
