@@ -99,6 +99,17 @@ func (inst *Inst) Append(effect Effect) {
 // Effects returns the effects in order.
 func (inst *Inst) Effects() []Effect { return inst.effects[:inst.count] }
 
+// Writes returns every register that the instruction may change.
+func (inst *Inst) Writes() unwind.RegSet {
+	set := inst.Clobbers
+	for _, effect := range inst.Effects() {
+		if effect.Op != Store && effect.Op != Compare && effect.Dst < unwind.NumRegs {
+			set |= 1 << effect.Dst
+		}
+	}
+	return set
+}
+
 // A Convention is how functions call each other. A runtime with rules of its own changes a copy.
 type Convention struct {
 	// CallPushes says that a call puts the return address on the stack. Otherwise it is in Link.

@@ -69,6 +69,7 @@ func (r *fileRules) described(pc stack.PC) *unwind.Rule {
 
 // checked returns a table's rule, unless there is reason to know better.
 func (r *fileRules) checked(fde *cfi.FDE, rule *unwind.Rule, pc stack.PC) *unwind.Rule {
+	rule.Fallback = r.fallback
 	if corrector, ok := r.cpu.(arch.Corrector); ok {
 		if corrected := corrector.Correct(r.file, pc, rule); corrected != nil {
 			return corrected
@@ -84,7 +85,6 @@ func (r *fileRules) checked(fde *cfi.FDE, rule *unwind.Rule, pc stack.PC) *unwin
 			return found
 		}
 	}
-	rule.Fallback = r.fallback
 	return rule
 }
 

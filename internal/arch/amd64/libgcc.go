@@ -27,39 +27,29 @@ func toHandler(cfa, pc unwind.Recipe) *unwind.Rule {
 	return &unwind.Rule{Via: stack.ViaRuntime, Interrupted: true, CFA: cfa, Return: pc}
 }
 
-// Correct implements arch.Corrector.
-func (cpu CPU) Correct(text arch.Text, pc stack.PC, table *unwind.Rule) *unwind.Rule {
-	data, start := text.Loaded(pc.Addr())
-	at := int(pc.Addr() - start)
-	if len(data) == 0 || table.Interrupted {
-		return nil
-	}
+// toLibgccHandler returns the rule for an offset in that stretch of code, or nil.
+func toLibgccHandler(data []byte, at int, table *unwind.Rule) *unwind.Rule {
 	for offset, rule := range whileJumping {
 		if rule != nil && offset <= at && bytes.HasPrefix(data[at-offset:], jumpToHandler) {
 			return rule
 		}
 	}
-	// The table of glibc's __start_context gives it a caller, which it does not have.
-	const startContextLen = 32
-	if pc.IsReturn() && table.CFA == layout.AtEntry.CFA && bytes.Contains(data[max(0, at-startContextLen):at], startContext) {
-		return threadRoot
-	}
 	// Only such functions save rax, which carries the exception.
-	if slices.ContainsFunc(table.Saved, func(s unwind.Saved) bool { return s.Reg == RAX }) && cpu.aboutToJump(data, at) {
+	if slices.ContainsFunc(table.Saved, func(s unwind.Saved) bool { return s.Reg == RAX }) && aboutToJump(data, at) {
 		return whileInstalling
 	}
 	return nil
 }
 
 // aboutToJump reports whether at most the call of a debugger's hook lies between at and the jump.
-func (cpu CPU) aboutToJump(data []byte, at int) bool {
+func aboutToJump(data []byte, at int) bool {
 	const longestEpilogue = 64
 	var inst arch.Inst
 	for calls, n := 0, 0; calls <= 1 && n < longestEpilogue && at >= 0 && at < len(data); n++ {
 		if bytes.HasPrefix(data[at:], jumpToHandler) {
 			return true
 		}
-		cpu.Decode(data[at:], uint64(at), &inst)
+		CPU{}.Decode(data[at:], uint64(at), &inst)
 		switch at += inst.Len; {
 		case inst.Flow == arch.Call:
 			calls++

@@ -99,7 +99,11 @@ func (s *survey) adopt(f *function) {
 	found := s.switches
 	for _, site := range s.callSites {
 		site.afterCall = true
-		if !slices.ContainsFunc(f.assumptions, func(old *state) bool { return old.afterCall && old.prologue == site.prologue }) {
+		// A lower stack pointer in the same frame is that of a call with arguments on the stack.
+		supersedes := func(old *state) bool {
+			return old.prologue == site.prologue && (old.afterCall || old.regs[s.sp].off >= site.regs[s.sp].off)
+		}
+		if !slices.ContainsFunc(f.assumptions, supersedes) && !slices.ContainsFunc(s.switches, supersedes) {
 			found = append(found, site)
 		}
 	}

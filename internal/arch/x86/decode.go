@@ -92,6 +92,7 @@ func (d *decoder) moves() bool {
 	}
 	if !d.wholeWord() {
 		if !d.direct && (d.opcode == 0x88 || d.opcode == 0x89 || d.opcode == 0xc6 || d.opcode == 0xc7) {
+			d.disp &^= d.word - 1 // the word that it is part of
 			d.write(arch.Unknown)
 		}
 		return false

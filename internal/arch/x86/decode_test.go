@@ -36,16 +36,6 @@ func registers() map[string]unwind.Reg {
 	return names
 }
 
-func written(inst *arch.Inst) unwind.RegSet {
-	set := inst.Clobbers
-	for _, effect := range inst.Effects() {
-		if effect.Op != arch.Store && effect.Op != arch.Compare && effect.Dst < unwind.NumRegs {
-			set |= 1 << effect.Dst
-		}
-	}
-	return set
-}
-
 var (
 	// Bytes that objdump does not take as one valid instruction, and fwait, which it joins to the next.
 	notOneInstruction = regexp.MustCompile(`\(bad\)|\{bad\}|-bad\}|^\.byte|^rex|^f[a-z]+ ?.*#wait|^((data16|addr\d+|lock|repn?z|[c-gs]s|rex\S*) ?)+$`)
@@ -105,7 +95,7 @@ func check(inst *arch.Inst, code []byte, text string, names map[string]unwind.Re
 		problem = "length " + strconv.Itoa(inst.Len)
 	case inst.Target != 0 && !inst.Indirect && long && !strings.Contains(text, strconv.FormatUint(inst.Target, 16)):
 		problem = "target"
-	case long && isRegister && !written(inst).Has(reg) && !readsLastOperand.MatchString(text):
+	case long && isRegister && !inst.Writes().Has(reg) && !readsLastOperand.MatchString(text):
 		problem = "destination"
 	}
 	// In 64-bit mode Intel and AMD disagree on 16-bit branches.
@@ -140,8 +130,8 @@ func TestWritesThatOperandsDoNotShow(t *testing.T) {
 		for name := range strings.FieldsSeq(want) {
 			set |= 1 << registers()[name]
 		}
-		if inst.Len != len(data) || written(&inst) != set {
-			t.Errorf("%s: %d bytes that write %b, want %s", code, inst.Len, written(&inst), want)
+		if inst.Len != len(data) || inst.Writes() != set {
+			t.Errorf("%s: %d bytes that write %b, want %s", code, inst.Len, inst.Writes(), want)
 		}
 	}
 }
