@@ -29,7 +29,7 @@ func newFileRules(cpu arch.CPU, file *elf.File, goCode *golang.Binary, tables ..
 	if goCode != nil {
 		unaligned := cpu.Convention()
 		unaligned.CallAlignment = 0
-		goCode.Analyze = flow.New(cpu, file, flow.Module{Convention: &unaligned}).InFunction
+		goCode.Analyze = flow.New(cpu, file, flow.Module{Convention: &unaligned, PreferSP: true}).InFunction
 	}
 	return r
 }

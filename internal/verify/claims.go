@@ -23,6 +23,7 @@ type claim struct {
 type site struct {
 	pc    uint64
 	depth int
+	away  bool // a switch of stacks lay between, too
 }
 
 // walks are those from one site that made the same claim.
@@ -55,9 +56,12 @@ func (cs *claims) find(locations []stack.Location, end stack.End) *claim {
 	return c
 }
 
-func (c *claim) count() (n int64) {
-	for _, w := range c.walks {
-		n += w.count
+// weight is how far the claim is to be believed: a walk across a switch of stacks counts for less.
+func (c *claim) weight() (n int64) {
+	for key, w := range c.walks {
+		if n++; !key.away {
+			n += w.count << 16
+		}
 	}
 	return n
 }
@@ -65,7 +69,7 @@ func (c *claim) count() (n int64) {
 // claimOlder puts off the verdict on a walk that is right as far as calls were seen.
 func (c *checker) claimOlder(o *observation, result comparison) {
 	made := result.call.older.find(o.trace.Locations[result.at:], o.trace.End)
-	key := site{o.trace.Locations[0].PC.Addr(), result.at - made.proven}
+	key := site{o.trace.Locations[0].PC.Addr(), result.at - made.proven, result.away}
 	w := made.walks[key]
 	if w == nil {
 		w = &walks{observation: o.clone()}
@@ -95,7 +99,7 @@ func (c *checker) closeClaims(cs *claims) {
 	var usual *claim
 	var most int64
 	for _, made := range cs.all {
-		if n := made.count(); n > most {
+		if n := made.weight(); n > most {
 			usual, most = made, n
 		}
 	}
@@ -122,8 +126,12 @@ func (c *checker) closeClaims(cs *claims) {
 func (c *checker) settle(made *claim, v verdict, same int, rest []stack.PC) {
 	for key, w := range made.walks {
 		at := key.depth + made.proven + same
+		v := v
+		if v == wrong && key.away {
+			v = unjudged
+		}
 		var truth []stack.PC
-		if v == wrong {
+		if v == wrong || v == unjudged {
 			for _, l := range w.trace.Locations[1:at] {
 				truth = append(truth, l.PC)
 			}

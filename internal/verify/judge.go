@@ -20,14 +20,16 @@ type comparison struct {
 	at int
 	// call is what that location should have been, or the bottom of the stack.
 	call *call
+	// away says that the program has switched stacks on the way there.
+	away bool
 }
 
 // compare leaves what lies beyond a bottom with unseen callers to the caller, as consistent.
 func compare(trace *stack.Trace, top *call, away bool) comparison {
 	locations := trace.Locations
-	c := comparison{at: 1, call: top}
+	c := comparison{at: 1, call: top, away: away}
 	differ := func() comparison {
-		if c.verdict = wrong; away {
+		if c.verdict = wrong; c.away {
 			c.verdict = unjudged
 		}
 		return c
@@ -37,20 +39,18 @@ func compare(trace *stack.Trace, top *call, away bool) comparison {
 		case location.Via == stack.ViaGuess:
 			c.verdict = flagged
 			return c
-		case c.call.older != nil && away:
-			return differ()
 		case c.call.older != nil:
 			c.verdict = consistent
 			return c
 		case c.call.caller == nil || location.PC.Addr() != c.call.ret:
 			return differ()
 		}
-		c.call.walked, away = true, away || c.call.callerHome != 0
+		c.call.walked, c.away = true, c.away || c.call.callerHome != 0
 	}
 	switch {
 	case trace.End != stack.EndComplete:
 		c.verdict = flagged
-	case c.call.caller != nil || c.call.older != nil && away:
+	case c.call.caller != nil || c.call.older != nil && c.away:
 		return differ()
 	case c.call.older != nil:
 		c.verdict = consistent

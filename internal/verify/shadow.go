@@ -129,6 +129,7 @@ func (s *shadow) moveStackPointer(m move) {
 		}
 	case s.replacesStackPointer(m.inst) && (sp > top.sp || distance(sp, m.from.sp) > maxFrame || m.smallStacks):
 		s.home = m.from.sp
+		s.suspend()
 	case top.caller == nil:
 		top.sp = max(top.sp, sp)
 	}
@@ -151,7 +152,6 @@ func (s *shadow) transfer(m move) (nonLocal bool) {
 	top, to, away := s.top, m.to, s.home != 0
 	if c := s.suspended[to.sp]; away && c != nil && c.ret == to.pc {
 		delete(s.suspended, to.sp)
-		s.suspend()
 		s.resume(c)
 		return true
 	}
@@ -175,7 +175,6 @@ func (s *shadow) transfer(m move) (nonLocal bool) {
 		top.slot, top.sp, s.home = to.sp, to.sp+uint64(s.layout.WordSize), 0
 		return false
 	}
-	s.suspend()
 	var left *call
 	for c := top; c.caller != nil; c = c.caller {
 		if c.sp <= to.sp && to.sp-c.sp <= maxArguments {

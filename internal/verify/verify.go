@@ -71,6 +71,8 @@ type doubt struct {
 	step int64
 	// top is the frame whose jump would settle the doubt.
 	top *call
+	// crossed says that the walk differs only beyond an older switch of stacks.
+	crossed bool
 }
 
 // The C++ runtime starts to overwrite its frame a few thousand instructions before it jumps.
@@ -192,7 +194,7 @@ func (c *checker) doubt(t *thread, result comparison) {
 			d.verdict = unjudged
 		}
 	}
-	t.doubts = append(t.doubts, doubt{o.clone(), d, t.steps, t.top})
+	t.doubts = append(t.doubts, doubt{o.clone(), d, t.steps, t.top, compare(&o.trace, t.top, false).away})
 }
 
 // expire gives up on the doubts from before a step.
@@ -224,7 +226,7 @@ func (c *checker) resolveDoubts(t *thread, left *call) {
 			return true
 		case result.verdict == exact || result.verdict == flagged && landed:
 			d.verdict, d.at = result.verdict, result.at
-		case t.top.older != nil:
+		case t.top.older != nil || d.crossed:
 			d.verdict = unjudged
 		default:
 			d.verdict = wrong

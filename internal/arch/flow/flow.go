@@ -52,6 +52,8 @@ type Module struct {
 	NeverReturns func(slot uint64) bool
 	// Convention replaces the CPU's.
 	Convention *arch.Convention
+	// PreferSP makes rules start from the stack pointer wherever they can, frame pointer or not.
+	PreferSP bool
 }
 
 // An Analyzer finds the rules of one module, whose bytes must not change. It does nothing until it
@@ -91,7 +93,9 @@ func New(cpu arch.CPU, text arch.Text, module Module) *Analyzer {
 	if module.Convention != nil {
 		convention = *module.Convention
 	}
-	return &Analyzer{machine: newMachine(cpu.Layout(), convention), cpu: cpu, text: text, module: module}
+	a := &Analyzer{machine: newMachine(cpu.Layout(), convention), cpu: cpu, text: text, module: module}
+	a.preferSP = module.PreferSP
+	return a
 }
 
 // Rule returns the rule at pc by whatever means it takes, or nil.

@@ -35,7 +35,7 @@ type shape struct {
 // shapeOf describes the frame in a state that was followed from a function's entry.
 func (m *machine) shapeOf(s *state) shape {
 	sh := shape{via: stack.ViaAnalysis}
-	if m.chainBuilt(s) {
+	if !m.preferSP && m.chainBuilt(s) {
 		sh.via = stack.ViaFramePointer
 	}
 	sh.cfa, sh.cfaPlus = m.findCFA(s, sh.via == stack.ViaFramePointer)

@@ -71,6 +71,7 @@ type machine struct {
 	word      int32
 	pushed    int32        // by a call
 	preserved []unwind.Reg // the registers that rules restore
+	preferSP  bool
 	// loads, if not nil, collects the addresses of words read from memory that the code did not
 	// write first. Without it such words are unknown.
 	loads *[]value
