@@ -166,6 +166,14 @@ func (w *Walker) step(trace *stack.Trace) stack.End {
 	if rule.End != 0 {
 		return rule.End
 	}
+	// A rule that starts from a scratch register during a call vouches that the callee spares it, as
+	// hand-written helpers do. The innermost frame's registers are all that can be had.
+	if reg := rule.CFA.reg; len(trace.Locations) == 2 && rule.CFA.base == baseRegister && reg != w.cpu.SP &&
+		reg != w.cpu.FP && !w.cpu.CalleeSaved.Has(reg) && !w.cursor.regs.known.Has(reg) {
+		if value, ok := w.cursor.snapshot.Regs.Get(reg); ok {
+			w.cursor.regs.Set(reg, value)
+		}
+	}
 	next, end := w.tryRule(rule)
 	if (end == stack.EndBadAddress || end == stack.EndNoRule) && rule.Fallback != nil && !w.cursor.needsDropped {
 		if second := rule.Fallback(pc); second != nil {

@@ -24,7 +24,10 @@ type stackReader struct {
 	used     int
 	stop     *Stop
 	// cut says that the last region ended before the length asked for.
-	cut, hasRuntime bool
+	cut bool
+	// open says that there are callers which were not seen, so the stack's end is not known.
+	open       bool
+	hasRuntime bool
 }
 
 func (r *stackReader) read(stop *Stop, t *thread) *unwind.Snapshot {
@@ -42,6 +45,7 @@ func (r *stackReader) read(stop *Stop, t *thread) *unwind.Snapshot {
 		include(t.home)
 	}
 	for c := t.top; c != nil; c = c.caller {
+		r.open = c.older != nil
 		if include(c.sp); c.callerHome != 0 {
 			include(c.callerHome)
 		}
@@ -74,7 +78,7 @@ func (r *stackReader) extend(t *thread) bool {
 		return true
 	}
 	const maxReach = 1 << 20
-	if r.cut || t.reach >= maxReach || r.snapshot.RuntimeThread != 0 {
+	if r.cut || !r.open || t.reach >= maxReach || r.snapshot.RuntimeThread != 0 {
 		return false
 	}
 	t.reach = max(firstReach, 2*t.reach)

@@ -75,7 +75,7 @@ func (s *search) follow(p *path) (done bool) {
 		switch inst.Flow {
 		case arch.Next:
 		case arch.Call:
-			s.call(&p.state)
+			s.call(&p.state, s.Preserved)
 			switch s.atCall(p, &inst) {
 			case neverReturns:
 				return false
@@ -181,6 +181,30 @@ func (a *Analyzer) searchCallee(entry uint64, depth int, careful bool) callee {
 	return result
 }
 
+// spares reports whether the function called has no instruction that writes a register.
+func (a *Analyzer) spares(call *arch.Inst, reg unwind.Reg) bool {
+	var inst arch.Inst
+	seen := map[uint64]bool{}
+	for pending := []uint64{call.Target}; len(pending) > 0; {
+		addr := pending[len(pending)-1]
+		if pending = pending[:len(pending)-1]; seen[addr] {
+			continue
+		}
+		seen[addr] = true
+		a.decode(addr, &inst)
+		if call.Indirect || inst.Indirect || inst.Flow == arch.Invalid || inst.Writes().Has(reg) || len(seen) > maxCalleeSteps {
+			return false
+		}
+		if inst.Target != 0 {
+			pending = append(pending, inst.Target)
+		}
+		if inst.Flow != arch.Jump && inst.Flow < arch.Return {
+			pending = append(pending, addr+uint64(inst.Len))
+		}
+	}
+	return true
+}
+
 func (a *Analyzer) throughSlot(slot uint64) outcome {
 	if slot != 0 && a.module.NeverReturns != nil && a.module.NeverReturns(slot) {
 		return neverReturns
@@ -190,6 +214,15 @@ func (a *Analyzer) throughSlot(slot uint64) outcome {
 
 // toReturn runs the code from pc to a return, and sees where that takes its values from.
 func (a *Analyzer) toReturn(pc stack.PC) *unwind.Rule {
+	rule, ok := a.ahead[pc]
+	if !ok {
+		rule = a.searchAhead(pc)
+		a.ahead[pc] = rule
+	}
+	return rule
+}
+
+func (a *Analyzer) searchAhead(pc stack.PC) *unwind.Rule {
 	start := path{addr: pc.Addr()}
 	if pc.IsReturn() {
 		var ok bool
@@ -247,7 +280,7 @@ func (s *search) shapeAtExit(p *path, inst *arch.Inst) shape {
 	if inst.Flow != arch.Return {
 		// A jump through a table of the function's own looks the same as a tail call, unless it
 		// goes through a fixed word or the frame has just been taken down.
-		if inst.Target == 0 && (cfa.base != initial(s.sp).base || cfa.off <= 0 || !s.restoredAny(p)) {
+		if inst.Target == 0 && !s.tookFrameDown(p) {
 			return shape{}
 		}
 		if pc = p.regs[s.Link]; s.CallPushes {
@@ -266,7 +299,7 @@ func (s *search) shapeAtExit(p *path, inst *arch.Inst) shape {
 		return shape{}
 	}
 	// A return that takes its address or its stack from anywhere else is a switch of context.
-	if sh.ret.how == atRegister || sh.cfa.reg != s.sp && sh.cfa.reg != s.fp {
+	if sh.ret.how == atRegister || sh.cfa.reg != s.sp && sh.cfa.reg != s.fp && !s.Preserved.Has(sh.cfa.reg) {
 		sh.via = stack.ViaGuess
 	}
 	for i, reg := range s.preserved {
@@ -275,9 +308,12 @@ func (s *search) shapeAtExit(p *path, inst *arch.Inst) shape {
 	return sh
 }
 
-func (s *search) restoredAny(p *path) bool {
+// tookFrameDown reports whether the last word popped was a saved register, or the stack pointer
+// has come back from a register, which was then itself restored.
+func (s *search) tookFrameDown(p *path) bool {
+	sp := p.regs[s.sp]
 	for _, reg := range s.preserved {
-		if at := s.origin(p.regs[reg], p.regs[s.sp]); at.how == atCFA && at.off == -s.word {
+		if at := s.origin(p.regs[reg], sp); at.how == atCFA && (at.off == -s.word || at.off < 0 && sp.base == initial(reg).base) {
 			return true
 		}
 	}

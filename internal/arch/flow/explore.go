@@ -343,13 +343,14 @@ func (e *explorer) noteCallSite(s *state) {
 
 func (e *explorer) passCall(addr uint64, inst *arch.Inst, s *state) bool {
 	target, next := e.calleeOf(inst), addr+uint64(inst.Len)
-	e.call(s)
+	st, kept := &e.steps[e.stepAt[addr]], e.Preserved
+	// Hand-written code may keep its stack pointer in any register that its own helpers spare.
+	if cfa := st.frame.cfa; cfa.how == inRegister && cfa.reg != e.sp && !kept.Has(cfa.reg) && e.spares(inst, cfa.reg) {
+		kept |= 1 << cfa.reg
+	}
 	// The rule of a call also serves while the callee runs, when fewer registers are known.
-	if st := &e.steps[e.stepAt[addr]]; s.changed {
-		if during := e.frameOf(s, st.frame); during.rule != nil {
-			st.frame = during
-		}
-		s.changed = true
+	if e.call(s, kept); s.changed {
+		st.frame = e.frameOf(s, st.frame)
 	}
 	switch {
 	case !e.CallPushes && e.find(s, value{base: returnAddress}).how == nowhere:

@@ -70,6 +70,7 @@ type Analyzer struct {
 	roots   map[stack.PC]bool
 	indexes map[uint64]*index
 	tables  map[Extent]table
+	ahead   map[stack.PC]*unwind.Rule
 	callees map[uint64]callee
 	frames  map[shape]*frame
 	cached  int // rows in tables
@@ -155,8 +156,9 @@ func (a *Analyzer) FunctionStart(addr uint64) (uint64, bool) {
 
 func (a *Analyzer) lock() (unlock func()) {
 	a.mu.Lock()
-	if a.tables == nil || a.cached+len(a.callees)+len(a.frames) > maxCachedRows {
+	if a.tables == nil || a.cached+len(a.callees)+len(a.frames)+len(a.ahead) > maxCachedRows {
 		a.tables, a.callees, a.frames, a.cached = map[Extent]table{}, map[uint64]callee{}, map[shape]*frame{}, 0
+		a.ahead = map[stack.PC]*unwind.Rule{}
 	}
 	if a.indexes == nil {
 		a.indexes = map[uint64]*index{}

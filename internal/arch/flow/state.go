@@ -192,9 +192,9 @@ func (s *state) forget(regs unwind.RegSet) {
 	}
 }
 
-// call applies what any callee may do.
-func (m *machine) call(s *state) {
-	s.forget(^(m.Preserved | 1<<m.sp))
+// call applies what a callee may do that keeps the given registers.
+func (m *machine) call(s *state, kept unwind.RegSet) {
+	s.forget(^(kept | 1<<m.sp))
 	if !m.CallPushes {
 		s.set(m.Link, value{base: staleLink})
 	}
