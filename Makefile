@@ -4,7 +4,7 @@ LINT := $(TOOLS)/golangci-lint-v2.12.2
 MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
 OLD_GO := $(foreach minor,18 19 20 21 22 23 24 25,$(TOOLS)/go1.$(minor)/bin/go)
 
-.PHONY: build packages test lint generate check-generated bench test-go-versions
+.PHONY: build packages test lint generate check-generated bench accuracy test-go-versions
 
 build:
 	CGO_ENABLED=0 go build -o bin/truestack ./cmd/truestack
@@ -31,6 +31,9 @@ check-generated: packages
 
 bench: packages
 	go test -run '^$$' -bench . -benchtime 1x -timeout 2h -p 1 ./bench/...
+
+accuracy: packages
+	go test -timeout 1h -count 1 -run TestAccuracy -v ./internal/verify -full -update
 
 test-go-versions: packages $(OLD_GO)
 	TRUESTACK_TEST_GO='$(OLD_GO)' go test -timeout 1h -run 'TestGo' ./...

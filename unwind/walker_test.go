@@ -26,6 +26,7 @@ const (
 	inUndescribed
 	inSignalFrame
 	inFrameless
+	inNeedsRAX
 	afterNoCall
 )
 
@@ -57,6 +58,7 @@ func testProgram() unwind.Space {
 		inChained:     frameAt(amd64.RBP, 16, unwind.Saved{Reg: amd64.RBP, Recipe: slot}),
 		inSavesRBX:    frameAt(amd64.RSP, 16, unwind.Saved{Reg: amd64.RBX, Recipe: slot}),
 		inNeedsRBX:    frameAt(amd64.RBX, 8),
+		inNeedsRAX:    frameAt(amd64.RAX, 8),
 		inLosesRBP:    losesRBP,
 		inPoppedRBP:   frameAt(amd64.RSP, 8, unwind.Saved{Reg: amd64.RBP, Recipe: slot, Popped: true}),
 		inRedZoneRBP:  frameAt(amd64.RSP, 8, unwind.Saved{Reg: amd64.RBP, Recipe: slot}),
@@ -83,11 +85,12 @@ func snapshotOf(pc, rbp, rbx uint64, words ...uint64) *unwind.Snapshot {
 	s.Regs.Set(amd64.RSP, stackStart)
 	s.Regs.Set(amd64.RBP, rbp)
 	s.Regs.Set(amd64.RBX, rbx)
+	s.Regs.Set(amd64.RAX, rbx)
 	return s
 }
 
 func describe(trace *stack.Trace) string {
-	names := strings.Fields("root small chained savesRBX needsRBX losesRBP poppedRBP redZoneRBP liar undescribed signal frameless")
+	names := strings.Fields("root small chained savesRBX needsRBX losesRBP poppedRBP redZoneRBP liar undescribed signal frameless needsRAX")
 	var out strings.Builder
 	for _, l := range trace.Locations {
 		name := "?"
@@ -116,6 +119,8 @@ func TestWalk(t *testing.T) {
 	}{
 		{"plain frames", snapshotOf(inSmall, word(2), 0, inChained, 99, 0, inRoot), "small! chained root = complete"},
 		{"a register that a fast step drops", snapshotOf(inSavesRBX, 0, 1, word(3), inNeedsRBX, inSmall, inRoot), "savesRBX! needsRBX root = complete"},
+		{"a scratch register that a helper spares", snapshotOf(inSmall, 0, word(2), inNeedsRAX, 0, inRoot), "small! needsRAX root = complete"},
+		{"a scratch register further out", snapshotOf(inSmall, 0, word(2), inSmall, inNeedsRAX, inRoot), "small! small needsRAX = no-rule"},
 		{"a stale register", snapshotOf(inLosesRBP, word(1), 0, inChained, 0, inRoot), "losesRBP! chained = no-rule"},
 		{"a popped register", snapshotOf(inPoppedRBP, word(1), 0, inChained, 0, inRoot), "poppedRBP! chained root = complete"},
 		{"an uncopied red zone", snapshotOf(inRedZoneRBP, word(1), 0, inChained, 0, inRoot), "redZoneRBP! chained = no-rule"},

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/testprog"
@@ -67,30 +66,30 @@ import posix; posix._exit(0)`
 	stock("OpenSSL's assembly, in a thread", "pthread_create", 600_000, func(t *testing.T) []string {
 		return []string{testprog.Compile(t, "gcc", "-O2", "-pthread", source("crypto.c"), libraries+"libcrypto.so.3")}
 	})
-	built := func(name string, tables, short bool, args []string, compiler string, flags ...string) {
+	built := func(name string, tables, short bool, from string, compiler string, flags ...string) {
 		all = append(all, workload{name, tables, short, func(t *testing.T) *verify.Report {
 			program := testprog.Compile(t, compiler, flags...)
 			if !tables {
 				eraseTables(t, program, program)
 			}
-			return run(t, options{}, append([]string{program}, args...)...)
+			return run(t, options{from: from}, program, "24")
 		}})
 	}
-	built("Rust, with a panic", true, false, nil, "rustc", "-O", source("words.rs"))
-	built("C, clang -O2, dynamic, lld", true, false, nil, "clang-19", "-O2", "-fuse-ld=lld-19", "-pthread", source("shapes.c"))
+	built("Rust, with a panic", true, false, "", "rustc", "-O", source("words.rs"))
+	built("C, clang -O2, dynamic, lld", true, false, "", "clang-19", "-O2", "-fuse-ld=lld-19", "-pthread", source("shapes.c"))
 	for _, level := range []string{"-O0", "-O2", "-Os"} {
 		for _, cc := range []struct{ name, c, cxx string }{{"gcc", "gcc", "g++"}, {"clang", "clang-19", "clang++-19"}} {
-			name, rounds := cc.name+" "+level, []string{"24"}
+			name := cc.name + " " + level
 			flags := []string{level, "-static", "-pthread", "-fstack-clash-protection", source("shapes.c")}
 			bare := slices.Concat(flags, []string{"-fno-asynchronous-unwind-tables", "-fno-unwind-tables"})
-			built("C++ exceptions, "+name, true, name == "gcc -O2", nil, cc.cxx, level, "-static", source("exceptions.cc"))
-			built("C, "+name, true, name == "gcc -O2", rounds, cc.c, flags...)
-			built("C, "+name, false, name == "gcc -Os", rounds, cc.c, bare...)
-			built("C, "+name+", stripped", false, name == "clang -O2", rounds, cc.c, slices.Concat(bare, []string{"-s"})...)
+			built("C++ exceptions, "+name+", in a thread", true, name == "gcc -O2", "pthread_create", cc.cxx, level, "-pthread", source("exceptions.cc"))
+			built("C, "+name, true, name == "gcc -O2", "", cc.c, flags...)
+			built("C, "+name, false, name == "gcc -Os", "", cc.c, bare...)
+			built("C, "+name+", stripped", false, name == "clang -O2", "", cc.c, slices.Concat(bare, []string{"-s"})...)
 		}
 	}
-	built("static musl, gcc -O2", false, false, []string{"24"}, "musl-gcc", "-O2", "-static", source("shapes.c"))
-	built("static musl, gcc -O2, stripped", false, true, []string{"24"}, "musl-gcc", "-O2", "-static", "-s", source("shapes.c"))
+	built("static musl, gcc -O2", false, false, "", "musl-gcc", "-O2", "-static", source("shapes.c"))
+	built("static musl, gcc -O2, stripped", false, true, "", "musl-gcc", "-O2", "-static", "-s", source("shapes.c"))
 	return all
 }
 
@@ -128,14 +127,11 @@ func withoutTables(t *testing.T, args []string) []string {
 func TestAccuracy(t *testing.T) {
 	all := slices.DeleteFunc(workloads(), func(w workload) bool { return !w.short && !*full })
 	counts := make([]verify.Counts, len(all))
-	var mu sync.Mutex
 	t.Run("of", func(t *testing.T) {
 		for i, w := range all {
 			t.Run(fmt.Sprintf("%s, tables=%t", w.name, w.tables), func(t *testing.T) {
 				t.Parallel()
 				report := w.run(t)
-				mu.Lock()
-				defer mu.Unlock()
 				if counts[i] = report.Counts; report.Wrong > 0 {
 					t.Error(text(report))
 				} else if report.Flagged+report.Unjudged > 0 || report.TableFaults > 0 {

@@ -1,8 +1,10 @@
 // Exceptions that pass destructors, are thrown again, and come out of the standard library.
 #include <map>
 #include <memory>
+#include <pthread.h>
 #include <stdexcept>
 #include <string>
+#include <unistd.h>
 
 static volatile long sink;
 
@@ -36,7 +38,7 @@ __attribute__((noinline)) long rethrows(Shape &shape, long n)
 	}
 }
 
-int main()
+static void *work(void *)
 {
 	std::unique_ptr<Shape> shape = std::make_unique<Broken>();
 	std::map<long, std::string> names = {{0, "zero"}, {1, "one"}};
@@ -47,4 +49,15 @@ int main()
 			sink = sink + 3;
 		}
 	}
+	return nullptr;
+}
+
+// The first round binds the libraries' symbols, which would otherwise be most of the instructions.
+int main()
+{
+	pthread_t thread;
+	work(nullptr);
+	pthread_create(&thread, nullptr, work, nullptr);
+	pthread_join(thread, nullptr);
+	_exit(0);
 }

@@ -11,9 +11,11 @@ func (p *Process) AddRuntime(snapshot *unwind.Snapshot) {
 	if p.space.Go == nil {
 		return
 	}
-	offset, ok := p.space.Go.GOffset(p, p.space.GoBias)
-	m := p.word(p.word(p.threadPointer+uint64(offset)) + gM)
-	if !ok || m == 0 {
+	if p.gOffset == 0 {
+		p.gOffset, _ = p.space.Go.GOffset(p, p.space.GoBias)
+	}
+	m := p.word(p.word(p.threadPointer+uint64(p.gOffset)) + gM)
+	if p.gOffset == 0 || m == 0 {
 		return
 	}
 	add := func(start, end uint64) {

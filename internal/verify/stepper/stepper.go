@@ -39,6 +39,7 @@ type Process struct {
 	current       *thread // stopped, and to be resumed by Next
 	stop          verify.Stop
 	threadPointer uint64 // of that stop
+	gOffset       int64  // of Go's g from a thread pointer, once known
 	lateStart
 	cancel func() bool
 	unlock func()
@@ -196,7 +197,7 @@ func (p *Process) stopped(e event) (bool, error) {
 	case unix.PTRACE_EVENT_EXEC:
 		// The other threads are gone, and the step that ran exec is yet to be reported.
 		p.threads, p.stale, p.breakpoint = map[int]*thread{t.id: t}, true, 0
-		t.cause, t.watches = verify.Started, 0
+		t.cause, t.watches, p.gOffset = verify.Started, 0, 0
 		p.space.Clear(p.stop.Time + 1)
 		p.stop.Time = now()
 		return false, nil

@@ -1,0 +1,155 @@
+package verify_test
+
+import (
+	"debug/elf"
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/testprog"
+	"github.com/truestack-dev/truestack/internal/verify"
+)
+
+// truestack runs the verify command and returns its output, its messages and its status.
+func truestack(t *testing.T, args ...string) (stdout, stderr string, status int) {
+	t.Helper()
+	var out, messages strings.Builder
+	cmd := exec.Command(testprog.Truestack(t), append([]string{"verify"}, args...)...)
+	cmd.Stdout, cmd.Stderr = &out, &messages
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return out.String(), messages.String(), cmd.ProcessState.ExitCode()
+}
+
+func symbolAddress(t *testing.T, program, name string) string {
+	file, err := elf.Open(program)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	symbols, _ := file.Symbols()
+	i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == name })
+	return fmt.Sprintf("%#x", symbols[i].Value)
+}
+
+func functions(frames []verify.Frame) string {
+	var names []string
+	for _, frame := range frames {
+		names = append(names, frame.Function)
+	}
+	return strings.Join(names, " ")
+}
+
+func TestBrokenTable(t *testing.T) {
+	for _, test := range []struct {
+		name, flag      string
+		wrong, repaired int
+	}{
+		{"leads to a plausible caller", "-DPLAUSIBLE", 1, 0},
+		{"is caught by the call-site check", "-DPLAIN", 0, 1},
+		{"describes nothing", "-DEMPTY", 0, 2},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			program := testprog.Compile(t, "musl-gcc", "-static", test.flag, source("lies.c"))
+			out, _, status := truestack(t, "--format", "json", "--", program)
+			var report verify.Report
+			if err := json.Unmarshal([]byte(out), &report); err != nil {
+				t.Fatal(err)
+			}
+			if len(report.WrongAt) != test.wrong || len(report.RepairedAt) != test.repaired || status != test.wrong ||
+				report.Exact != report.Steps-int64(test.wrong) {
+				t.Fatalf("status %d with %s", status, out)
+			}
+			f := slices.Concat(report.WrongAt, report.RepairedAt)[0]
+			if f.Address != symbolAddress(t, program, "undescribed") || f.Instruction != "inc %rdi" || !f.TableAtFault {
+				t.Errorf("blamed %+v", f)
+			}
+			if test.wrong > 0 && (!strings.Contains(functions(f.Walked), " bystander main ") || f.Actual[1].Function != "main" || f.Differs != 1) {
+				t.Errorf("walked %s, actual %s", functions(f.Walked), functions(f.Actual))
+			}
+			if out, _, status = truestack(t, "--strict", program); status != 1 || !strings.Contains(out, f.Address+"): inc %rdi") {
+				t.Errorf("with --strict, status %d with %s", status, out)
+			}
+		})
+	}
+}
+
+// A caller that was never seen to call is still checked, by the return to it.
+func TestLateStartFindsWrongOlderFrame(t *testing.T) {
+	program := testprog.Compile(t, "musl-gcc", "-static", "-DPLAUSIBLE", source("lies.c"))
+	report := run(t, options{from: "liar"}, program)
+	if report.Wrong != 1 || report.WrongAt[0].Instruction != "inc %rdi" || report.WrongAt[0].Actual[1].Function != "main" ||
+		report.Exact != 0 || report.Consistent != report.Steps-1 {
+		t.Error(text(report))
+	}
+}
+
+func TestFramePointerWalkLosesCallers(t *testing.T) {
+	program := testprog.Compile(t, "musl-gcc", "-static", "-O0", source("shapes.c"))
+	report := run(t, options{framePointer: true, steps: 3000}, program)
+	if !slices.ContainsFunc(report.WrongAt, func(f *verify.Finding) bool {
+		return f.Function == "leaf" && f.Instruction == "push %rbp" && !f.TableAtFault
+	}) {
+		t.Error(text(report))
+	}
+}
+
+func TestStackSwitchesRaiseNoFalseAlarm(t *testing.T) {
+	t.Run("fibers", func(t *testing.T) {
+		report := run(t, options{}, testprog.Compile(t, "gcc", "-O2", "-static", source("fibers.c")))
+		if report.Wrong > 0 || report.Consistent == 0 || report.Flagged+report.Unjudged > 100 {
+			t.Error(text(report))
+		}
+	})
+	t.Run("goroutines", func(t *testing.T) {
+		program := filepath.Join(t.TempDir(), "prog")
+		testprog.Run(t, "", "go", "build", "-o", program, source("goroutines/main.go"))
+		report := run(t, options{from: "main.work", steps: 40_000}, program)
+		if report.Wrong > 0 || report.Exact+report.Consistent < report.Steps/4 {
+			t.Error(text(report))
+		}
+	})
+}
+
+func TestAfterJoinsEveryThread(t *testing.T) {
+	program := testprog.Compile(t, "gcc", "-O2", "-static", "-pthread", source("spinners.c"))
+	report := run(t, options{after: 500 * time.Millisecond, steps: 10_000}, program)
+	if report.Steps != 10_000 || report.Threads != 2 || report.Exact+report.Consistent != report.Steps {
+		t.Error(text(report))
+	}
+}
+
+func TestFollowsExecAndFindsSymbolsInLibraries(t *testing.T) {
+	report := run(t, options{from: "qsort", steps: 500}, "/bin/sh", "-c", "exec "+testprog.Compile(t, "gcc", "-pthread", source("shapes.c")))
+	if report.Consistent != 500 {
+		t.Error(text(report))
+	}
+}
+
+func TestMessages(t *testing.T) {
+	program := testprog.Compile(t, "musl-gcc", "-static", source("lies.c"))
+	for _, test := range []struct {
+		args   []string
+		status int
+		want   string
+	}{
+		{nil, 2, "name a command"},
+		{[]string{"--format", "xml", program}, 2, "use text or json"},
+		{[]string{"--unwinder", "dwarf", program}, 2, "use truestack or frame-pointer"},
+		{[]string{"--", "/no/such/program"}, 1, "cannot run /no/such/program: no such file"},
+		{[]string{"--from", "absent", program}, 1, "has a function absent"},
+		{[]string{"--from", "bystander", program}, 1, "never called bystander"},
+		{[]string{"--after", "1m", program}, 1, "before it was time to start"},
+		{[]string{"--from", "kill", "--", "/bin/sh", "-c", "kill -SEGV $$"}, 0, "was ended by a signal"},
+	} {
+		if _, messages, status := truestack(t, test.args...); status != test.status || !strings.Contains(messages, test.want) {
+			t.Errorf("%v: status %d with %q, want %d with %q", test.args, status, messages, test.status, test.want)
+		}
+	}
+}
