@@ -88,7 +88,7 @@ import posix; posix._exit(0)`
 			built("C, "+name+", stripped", false, name == "clang -O2", "", cc.c, slices.Concat(bare, []string{"-s"})...)
 		}
 	}
-	built("static musl, gcc -O2", false, false, "", "musl-gcc", "-O2", "-static", source("shapes.c"))
+	built("static musl, gcc -O2", false, false, "", "musl-gcc", "-O2", "-static", "-Wl,--strip-debug", source("shapes.c"))
 	built("static musl, gcc -O2, stripped", false, true, "", "musl-gcc", "-O2", "-static", "-s", source("shapes.c"))
 	return all
 }
@@ -132,6 +132,9 @@ func TestAccuracy(t *testing.T) {
 			t.Run(fmt.Sprintf("%s, tables=%t", w.name, w.tables), func(t *testing.T) {
 				t.Parallel()
 				report := w.run(t)
+				if byTable := report.Via["table"]; !w.tables && byTable != nil && (report.Modules["[vdso]"] == nil || byTable.Steps > report.Modules["[vdso]"].Steps) {
+					t.Errorf("a table other than the kernel's was used:\n%s", text(report))
+				}
 				if counts[i] = report.Counts; report.Wrong > 0 {
 					t.Error(text(report))
 				} else if report.Flagged+report.Unjudged > 0 || report.TableFaults > 0 {

@@ -295,7 +295,8 @@ func (s *search) shapeAtExit(p *path, inst *arch.Inst) shape {
 	if sh.cfa = s.origin(cfa, value{}); cfa.base >= firstLoaded {
 		sh.cfa, sh.cfaPlus = s.origin(value{base: cfa.base}, value{}), cfa.off
 	}
-	if sh.cfa.how == nowhere || sh.ret.how == nowhere || sh.cfa.how == inRegister && sh.cfa.reg == s.sp && sh.cfa.off < 0 {
+	belowSP := sh.cfa.how == inRegister && sh.cfa.reg == s.sp && (sh.cfa.off < 0 || sh.ret.how == atCFA && sh.cfa.off+sh.ret.off < 0)
+	if sh.cfa.how == nowhere || sh.ret.how == nowhere || belowSP {
 		return shape{}
 	}
 	// A return that takes its address or its stack from anywhere else is a switch of context.

@@ -178,13 +178,22 @@ func (e *explorer) join(settled *frame, s *state) {
 		}
 		return
 	}
-	if s.regs[settled.cfa.reg].plus(settled.cfa.off) != e.cfa() {
+	if s.regs[settled.cfa.reg].plus(settled.cfa.off) != e.cfa() || e.savesElsewhere(settled, s) {
 		if settled.via != stack.ViaGuess {
 			e.contradict(s)
 		}
 	} else if settled.via != stack.ViaGuess && !s.afterCall {
 		e.confirmed = true
 	}
+}
+
+func (e *explorer) savesElsewhere(settled *frame, s *state) bool {
+	for i, reg := range e.preserved {
+		if at := e.find(s, initial(reg)); at.how == atCFA && settled.saved[i].how == atCFA && at != settled.saved[i] {
+			return true
+		}
+	}
+	return false
 }
 
 func (e *explorer) follow(b *block) {
@@ -210,7 +219,8 @@ func (e *explorer) follow(b *block) {
 		if wasFrameless && !e.frameless(&s) && inst.Flow != arch.Return {
 			s.prologue = addr
 		}
-		if depth, ok := e.depth(&s); ok && depth < -e.pushed {
+		// Only code such as vfork takes its return address off the stack, and it is called.
+		if depth, ok := e.depth(&s); ok && (depth < -e.pushed || depth < 0 && inst.Flow != arch.Return && !e.trusted && e.CallAlignment != 0) {
 			e.contradict(&s)
 		}
 		next := addr + uint64(inst.Len)

@@ -47,6 +47,10 @@ type survey struct {
 	explorer
 	functions []*function
 	frameEnds map[uint64]uint64 // by prologue: where the last instruction in its frame ends
+	// Where the extent may hold several functions, the assumptions that have a frame are kept by
+	// their prologue, and a gap takes those of the last frame before it.
+	byPrologue   map[uint64][]*state
+	lastPrologue uint64
 }
 
 // tableOf analyses an extent once.
@@ -55,7 +59,7 @@ func (a *Analyzer) tableOf(extent Extent) table {
 		return t
 	}
 	s := survey{explorer: explorer{Analyzer: a, extent: extent, budget: maxSteps, stepAt: map[uint64]int32{}}}
-	s.blocks, s.frameEnds = map[uint64]*block{}, map[uint64]uint64{}
+	s.blocks, s.frameEnds, s.byPrologue = map[uint64]*block{}, map[uint64]uint64{}, map[uint64][]*state{}
 	if extent.Kind == Function || extent.Kind == entered {
 		if s.try(extent.Start, a.atEntry(), true); !s.refuted {
 			s.adopt(s.begin(extent.Start))
@@ -96,23 +100,32 @@ func (s *survey) adopt(f *function) {
 		}
 	}
 	f.returns = f.returns || s.confirmed
-	found := s.switches
 	for _, site := range s.callSites {
 		site.afterCall = true
-		// A lower stack pointer in the same frame is that of a call with arguments on the stack.
-		supersedes := func(old *state) bool {
-			return old.prologue == site.prologue && (old.afterCall || old.regs[s.sp].off >= site.regs[s.sp].off)
-		}
-		if !slices.ContainsFunc(f.assumptions, supersedes) && !slices.ContainsFunc(s.switches, supersedes) {
-			found = append(found, site)
-		}
 	}
-	for _, assumed := range found {
-		if len(f.assumptions) < maxAssumptions && !slices.ContainsFunc(f.assumptions, func(old *state) bool { return s.sameFrame(old, assumed) }) {
-			f.assumptions = append(f.assumptions, assumed)
+	for _, assumed := range slices.Concat(s.switches, s.callSites) {
+		if s.extent.bounded() || assumed.prologue == 0 {
+			f.assumptions = s.withAssumption(f.assumptions, assumed)
+		} else {
+			s.byPrologue[assumed.prologue] = s.withAssumption(s.byPrologue[assumed.prologue], assumed)
 		}
 	}
 	s.keep()
+}
+
+func (s *survey) withAssumption(list []*state, assumed *state) []*state {
+	if len(list) >= maxAssumptions || slices.ContainsFunc(list, func(old *state) bool {
+		// A lower stack pointer in the same frame is that of a call with arguments on the stack.
+		return s.sameFrame(old, assumed) ||
+			assumed.afterCall && old.prologue == assumed.prologue && (old.afterCall || old.regs[s.sp].off >= assumed.regs[s.sp].off)
+	}) {
+		return list
+	}
+	return append(list, assumed)
+}
+
+func (s *survey) assumptions(f *function) []*state {
+	return slices.Concat(s.byPrologue[s.lastPrologue], f.assumptions)
 }
 
 // before returns the last function that starts at or before addr, or an empty one.
@@ -126,9 +139,11 @@ func (s *survey) before(addr uint64) *function {
 // fillGaps offers fill each run of instructions that nothing has reached yet.
 func (s *survey) fillGaps(fill func(addr uint64)) {
 	var inst arch.Inst
+	s.lastPrologue = 0
 	for addr, offer := s.extent.Start, true; s.extent.contains(addr) && s.budget > 0; {
 		if i, ok := s.stepAt[addr]; ok {
 			addr, offer = addr+uint64(s.steps[i].length), true
+			s.lastPrologue = cmp.Or(s.steps[i].prologue, s.lastPrologue)
 			continue
 		}
 		s.budget--
@@ -147,7 +162,7 @@ func (s *survey) fillGaps(fill func(addr uint64)) {
 // prove keeps an assumption that the code bears out.
 func (s *survey) prove(addr uint64) {
 	f := s.before(addr)
-	for _, assumed := range f.assumptions {
+	for _, assumed := range s.assumptions(f) {
 		if s.try(addr, assumed, false); !s.refuted && s.confirmed {
 			s.adopt(f)
 			return
@@ -166,7 +181,7 @@ func (s *survey) prove(addr uint64) {
 func (s *survey) eliminate(addr uint64) {
 	f := s.before(addr)
 	var survivor *state
-	for _, assumed := range f.assumptions {
+	for _, assumed := range s.assumptions(f) {
 		if s.undo(); !s.extent.bounded() && !s.inReach(f, assumed, addr) {
 			continue
 		}

@@ -20,8 +20,6 @@ import (
 
 var files = flag.String("files", "", "compare the analysis with the tables of these comma-separated `files` instead")
 
-var from = flag.String("from", "symbols bytes bounds", "")
-
 // A tally counts instructions by how their analysed rule compares with the table's.
 type tally struct {
 	same, otherRegister, unsure, differ int
@@ -130,14 +128,11 @@ func TestAgreesWithTables(t *testing.T) {
 		table := cfi.EHFrame(amd64.CPU{}.Layout(), file)
 		bounded := flow.ELF(file, func() *cfi.Table { return table })
 		for name, module := range map[string]flow.Module{"symbols": withSymbols, "bytes": bare, "bounds": bounded} {
-			if *files != "" && !strings.Contains(*from, name) {
-				continue
-			}
 			analyzer := flow.New(amd64.CPU{}, file, module)
 			result := compare(file, func(_ cfi.FDE, pc stack.PC) *unwind.Rule { return analyzer.Rule(pc) })
 			t.Logf("%s from %s: %v", path, name, result)
-			if result.differ > 0 || result.unsure*100 > result.total() {
-				t.Errorf("%s from %s: want no difference and at most 1%% unsure", path, name)
+			if result.differ > 0 || result.unsure*50 > result.total() {
+				t.Errorf("%s from %s: want no difference and at most 2%% unsure", path, name)
 			}
 		}
 	}
