@@ -29,6 +29,7 @@ type search struct {
 type path struct {
 	addr uint64
 	state
+	branched bool
 	doubtful bool  // a call on the way is not known to return
 	callSP   value // at the latest such call
 }
@@ -85,6 +86,7 @@ func (s *search) follow(p *path) (done bool) {
 			case returns:
 			}
 		case arch.Branch, arch.BranchIfEqual, arch.BranchIfUnequal:
+			p.branched = true
 			taken := *p
 			taken.addr = inst.Target
 			if s.branch(&inst, &taken.state, &p.state); s.firstVisit(taken.addr, &taken) {
@@ -238,8 +240,12 @@ func (a *Analyzer) searchAhead(pc stack.PC) *unwind.Rule {
 	s.loads = new([]value)
 	s.atCall = func(p *path, inst *arch.Inst) outcome {
 		target := a.calleeOf(inst)
-		if _, startsFrame := a.afterPadding(p.addr); a.endsCode(p.addr) || startsFrame && target.outcome != returns {
+		next, startsFrame := a.afterPadding(p.addr)
+		if a.endsCode(p.addr) || startsFrame {
 			return neverReturns
+		}
+		if next != p.addr && target.outcome == returns {
+			target.outcome = mayReturn
 		}
 		if target.outcome == mayReturn {
 			if !s.alignedWith(p.callSP, p.regs[s.sp]) {
@@ -300,7 +306,8 @@ func (s *search) shapeAtExit(p *path, inst *arch.Inst) shape {
 		return shape{}
 	}
 	// A return that takes its address or its stack from anywhere else is a switch of context.
-	if sh.ret.how == atRegister || sh.cfa.reg != s.sp && sh.cfa.reg != s.fp && !s.Preserved.Has(sh.cfa.reg) {
+	// A saved stack pointer is what code uses whose stack depends on the branches that it takes.
+	if sh.cfa.how == atRegister && p.branched || sh.ret.how == atRegister || sh.cfa.reg != s.sp && sh.cfa.reg != s.fp && !s.Preserved.Has(sh.cfa.reg) {
 		sh.via = stack.ViaGuess
 	}
 	for i, reg := range s.preserved {

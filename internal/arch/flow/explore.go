@@ -38,11 +38,12 @@ type block struct {
 }
 
 type trial struct {
-	trusted bool // the assumed state is known to be true
-	guess   bool // it is only the best there is
-	cuts    []uint64
-	blocks  map[uint64]*block
-	queue   []*block
+	trusted   bool // the assumed state is known to be true
+	fromEntry bool // it is that of a function's entry
+	guess     bool // it is only the best there is
+	cuts      []uint64
+	blocks    map[uint64]*block
+	queue     []*block
 	// afterCalls wait until the queue is empty, so that real paths reach a block before false ones.
 	afterCalls []*block
 	findings
@@ -61,7 +62,7 @@ type findings struct {
 
 // try runs a trial. It leaves the steps in place, for keep or undo.
 func (e *explorer) try(addr uint64, assumed *state, trusted bool) {
-	e.trusted, e.cuts = trusted, e.cuts[:0]
+	e.trusted, e.fromEntry, e.cuts = trusted, e.frameless(assumed), e.cuts[:0]
 	for {
 		e.undo()
 		clear(e.blocks)
@@ -102,7 +103,7 @@ func (e *explorer) contradict(s *state) {
 	}
 	var inst arch.Inst
 	e.decode(s.suspect, &inst)
-	if e.trusted || e.confirmed || inst.Flow != arch.Call || e.calleeOf(&inst).outcome != returns {
+	if e.trusted || e.confirmed || e.calls && e.fromEntry || inst.Flow != arch.Call || e.calleeOf(&inst).outcome != returns {
 		e.blamed = s.suspect
 	} else {
 		e.refuted = true

@@ -153,6 +153,18 @@ func TestRules(t *testing.T) {
 			mov -8(%rsi),%rbx
 			lea (%rsi),%rsp
 			ret                  # rsp+8`},
+		{"saved stack pointer that moves with a loop", inFunction, `
+			mov %rsp,%rax
+			and $-64,%rsp
+			mov %rax,-8(%rsp)
+		1:	lea -128(%rsp),%rsp
+			push 120(%rsp)
+			lea 8(%rsp),%rsp
+			xor %eax,%eax
+			dec %edi             # saved
+			jnz 1b
+			mov -8(%rsp),%rsp    # saved
+			ret                  # rsp+8`},
 		{"stack pointer kept across a helper that spares it", inFunction, `
 			mov %rsp,%rax
 			and $-64,%rsp

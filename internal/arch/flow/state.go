@@ -269,7 +269,7 @@ func (m *machine) dropSlotsBelowSP(s *state, onlyRestored bool) {
 			return false
 		}
 		_, restored := s.registerWith(sl.holds)
-		return restored || !onlyRestored
+		return restored && sl.holds.base != initial(m.sp).base || !onlyRestored
 	})
 }
 
