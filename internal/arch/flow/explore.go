@@ -149,6 +149,7 @@ func (e *explorer) arrive(addr uint64, s *state) {
 }
 
 func (e *explorer) merge(b *block, s *state) {
+	e.regain(s, &b.state)
 	if old := &b.state; old.regs[e.sp] != s.regs[e.sp] {
 		merged := *old
 		merged.meet(s)

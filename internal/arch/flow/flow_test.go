@@ -55,19 +55,19 @@ func spell(rule *unwind.Rule) string {
 	case rule.Via == stack.ViaGuess:
 		return "guess"
 	}
-	text := spellRecipe(&rule.CFA)
+	words := []string{spellRecipe(&rule.CFA)}
 	if rule.Return != unwind.FromCFA(-8).Load() {
-		text += " pc=" + spellRecipe(&rule.Return)
+		words = append(words, "pc="+spellRecipe(&rule.Return))
 	}
 	for _, saved := range rule.Saved {
-		text += " " + registerNames[saved.Reg] + "=" + spellRecipe(&saved.Recipe)
+		words = append(words, registerNames[saved.Reg]+"="+spellRecipe(&saved.Recipe))
 	}
 	for reg, name := range registerNames {
 		if rule.Lost.Has(unwind.Reg(reg)) {
-			text += " " + name + "=lost"
+			words = append(words, name+"=lost")
 		}
 	}
-	return text
+	return strings.Join(words, " ")
 }
 
 // assemble returns the code of a listing, and the rule that each comment wants before its line.

@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"slices"
+
 	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
 )
@@ -72,8 +74,9 @@ func (m *machine) findCFA(s *state, chainBuilt bool) (place, int32) {
 	case s.regs[m.fp].base == cfa.base:
 		return from(m.fp), 0
 	}
-	for _, sl := range s.slots[:s.used] {
-		if at := m.address(s, sl.addr); sl.holds.base == cfa.base && at.how != nowhere {
+	// Code that copies the saved stack pointer is about to reuse the place where it was.
+	for _, sl := range slices.Backward(s.slots[:s.used]) {
+		if at := m.address(s, sl.addr); sl.holds.base == cfa.base && at.how != nowhere && !m.abandoned(s, sl.addr) {
 			return at, cfa.off - sl.holds.off
 		}
 	}
@@ -85,6 +88,11 @@ func (m *machine) findCFA(s *state, chainBuilt bool) (place, int32) {
 		}
 	}
 	return place{}, 0
+}
+
+// abandoned reports whether addr is so far below the stack pointer that a signal may overwrite it.
+func (m *machine) abandoned(s *state, addr value) bool {
+	return addr.base == s.regs[m.sp].base && addr.off < s.regs[m.sp].off-redZone
 }
 
 // find prefers the stack to a register, which may be overwritten on a path that was not followed.

@@ -44,7 +44,10 @@ func (v value) plus(n int32) value {
 // A slot is a word of memory whose contents are known.
 type slot struct{ addr, holds value }
 
-const maxSlots = 24
+const (
+	maxSlots = 24
+	redZone  = 128 // the most that any convention leaves alone below the stack pointer
+)
 
 // A state is what is known before one instruction.
 type state struct {
@@ -244,7 +247,11 @@ func (m *machine) nameStackPointer(s *state) {
 // lowered it by different amounts still agree on what they stored above it.
 func (m *machine) normalize(s *state) {
 	sp := s.regs[m.sp]
-	if sp.base > innermost || sp.off == 0 || s.regs[m.fp].base == sp.base {
+	if sp.base > innermost || sp.off == 0 {
+		return
+	}
+	// A frame pointer on the same base is the better thing to measure from.
+	if saved, _ := s.at(s.regs[m.fp].plus(m.SavedFP)); saved == initial(m.fp) && s.regs[m.fp].base == sp.base {
 		return
 	}
 	shift := func(v *value) {
@@ -341,6 +348,25 @@ func (m *machine) worthKeeping(s *state, addr, v value) bool {
 		}
 	}
 	return v.off == 0 && (v.base == returnAddress || v.base >= firstInitial)
+}
+
+// regain is for code that lowers the stack pointer in a loop, carrying a copy of the old one along,
+// and then comes back up to where it first saved it. It gives s that first slot again.
+func (m *machine) regain(s, earlier *state) {
+	sp := s.regs[m.sp]
+	if sp.base > innermost || sp != earlier.regs[m.sp] {
+		return
+	}
+	for i, copied := range s.slots[:s.used] {
+		if copied.holds.base != initial(m.sp).base || !m.abandoned(s, copied.addr) {
+			continue
+		}
+		for _, first := range earlier.slots[:earlier.used] {
+			if first.holds == copied.holds && first.addr.base == sp.base && first.addr.off >= sp.off {
+				s.slots[i] = first
+			}
+		}
+	}
 }
 
 // meet keeps in s only what other agrees with, and reports whether that lost anything.
