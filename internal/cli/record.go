@@ -97,6 +97,7 @@ func (f *recordFlags) run(args []string) error {
 	}
 	recorder, err := record.New(record.Options{
 		Hz: f.hz, Capture: record.Capture(f.capture), StackLimit: int(f.stackLimit), Modules: f.moduleOptions(),
+		KeepTimes: output.WantTimes(targets),
 	})
 	if err != nil {
 		return err

@@ -22,12 +22,13 @@ import (
 type format struct {
 	name, suffix string
 	write        func(io.Writer, *profile.Profile, stack.Filter) error
+	timed        bool // it shows when each sample was taken, if the profile says
 }
 
 var formats = []format{
-	{"pprof", ".pb.gz", unfiltered(pprof.Write)},
-	{"folded", ".folded", folded.Write},
-	{"html", ".html", html.Write},
+	{"pprof", ".pb.gz", unfiltered(pprof.Write), false},
+	{"folded", ".folded", folded.Write, false},
+	{"html", ".html", html.Write, false},
 }
 
 func unfiltered(write func(io.Writer, *profile.Profile) error) func(io.Writer, *profile.Profile, stack.Filter) error {
@@ -86,6 +87,11 @@ func Plan(paths []string, formatName string) ([]Target, error) {
 		}
 	}
 	return targets, nil
+}
+
+// WantTimes reports whether any of the targets has a use for a profile's timeline.
+func WantTimes(targets []Target) bool {
+	return slices.ContainsFunc(targets, func(t Target) bool { return t.format.timed })
 }
 
 func findFormat(matches func(format) bool) *format {

@@ -10,6 +10,9 @@ import (
 // A Builder interns traces into a Profile and sums their samples. Its memory grows only with what
 // is distinct.
 type Builder struct {
+	// KeepTimes makes AddAt fill the timeline, which grows with every sample.
+	KeepTimes bool
+
 	profile   *Profile
 	locations map[locationKey]int32
 	nodes     map[Node]NodeID
@@ -108,15 +111,26 @@ func (b *Builder) Thread(thread Thread) int32 {
 }
 
 // Add adds a sample to the sum for its thread and stack.
-func (b *Builder) Add(s Sample) {
+func (b *Builder) Add(s Sample) { b.add(s) }
+
+// AddAt adds one sample that was taken at the given time.
+func (b *Builder) AddAt(time uint64, s Sample) {
+	if index := b.add(s); b.KeepTimes {
+		b.profile.Timeline = append(b.profile.Timeline, Tick{Time: time, Value: s.Value, Sample: index})
+	}
+}
+
+func (b *Builder) add(s Sample) int32 {
 	key := sampleKey{thread: s.Thread, leaf: s.Stack.Leaf, end: int32(s.Stack.End)}
 	if index, ok := b.samples[key]; ok {
 		b.profile.Samples[index].Count += s.Count
 		b.profile.Samples[index].Value += s.Value
-		return
+		return index
 	}
-	b.samples[key] = int32(len(b.profile.Samples))
+	index := int32(len(b.profile.Samples))
+	b.samples[key] = index
 	b.profile.Samples = append(b.profile.Samples, s)
+	return index
 }
 
 // Symbolize names each location that has no symbols yet. It goes through one module at a time, in

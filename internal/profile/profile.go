@@ -22,6 +22,15 @@ type Profile struct {
 	Nodes     []Node
 	Threads   []Thread
 	Samples   []Sample
+	// Timeline holds every sample in the order of its arrival, or nothing if times were not kept.
+	Timeline []Tick
+}
+
+// A Tick is one sample at its time.
+type Tick struct {
+	Time   uint64 // nanoseconds on the source's clock
+	Value  int64
+	Sample int32 // index into Profile.Samples of the sum that it is part of
 }
 
 // A Location is a distinct physical frame. Its PC is the module's own address and its Bias is 0,

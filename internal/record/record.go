@@ -10,6 +10,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/tracker"
 )
 
 // Options says how to record.
@@ -17,6 +18,7 @@ type Options struct {
 	Hz         int
 	Capture    Capture
 	StackLimit int             // the most bytes to copy of one stack
+	KeepTimes  bool            // gives the profile a timeline
 	Modules    process.Options // its Warn also gets what the capture cannot see
 }
 
@@ -31,7 +33,7 @@ type Recorder struct {
 	sampler sampler
 	session *perfevent.Session
 	modules *process.Modules
-	tracker *tracker
+	tracker *tracker.Tracker
 	profile *profile.Profile
 }
 
@@ -56,7 +58,12 @@ func New(options Options) (*Recorder, error) {
 		modules: process.NewModules(cpu, options.Modules),
 		profile: &profile.Profile{Event: "cpu", Unit: "nanoseconds", Period: int64(period)},
 	}
-	r.tracker = newTracker(r.modules, newStackBuilder(cpu.Layout(), r.profile, options.Modules.NoSymbols), sampler.goHints)
+	builder := profile.NewBuilder(r.profile)
+	builder.KeepTimes = options.KeepTimes
+	r.tracker = tracker.New(tracker.Options{
+		Host: liveHost{r.modules}, CPU: cpu.Layout(), Builder: builder, Kernel: liveKernel(options.Modules.NoSymbols),
+		Warn: r.modules.Warn, GoHints: sampler.goHints, Delay: readInterval,
+	})
 	return r, nil
 }
 
@@ -74,11 +81,11 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 		close(interrupted)
 	})
 	for ctx.Err() == nil {
-		r.session.Wait(r.tracker.maxDelay)
+		r.session.Wait(r.tracker.MaxDelay())
 		r.session.Read(r.tracker)
-		r.tracker.forgetPast()
-		stacks := r.tracker.stacks
-		report(Progress{time.Since(r.profile.Start), stacks.samples, stacks.complete, r.sampler.Lost()})
+		r.tracker.ForgetPast()
+		samples, complete := r.tracker.Counts()
+		report(Progress{time.Since(r.profile.Start), samples, complete, r.sampler.Lost()})
 	}
 	<-interrupted
 	r.profile.Duration = time.Since(r.profile.Start)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
+	"github.com/truestack-dev/truestack/internal/tracker"
 )
 
 // Capture names a way to copy a thread's state.
@@ -24,16 +25,10 @@ const (
 	MaxStackLimit     = bpf.MaxStackLimit
 )
 
-// goHints is a sampler that can follow Go's stack switches, if it can find each thread's g.
-type goHints interface {
-	SetGOffset(pid int, offset int64)
-	ForgetGOffset(pid int)
-}
-
 type sampler struct {
 	perfevent.Sampler
-	goHints      goHints // nil if it takes none
-	blindSpots   error   // nil if it has none
+	goHints      tracker.GoHints // nil if it takes none
+	blindSpots   error           // nil if it has none
 	memoryRemedy string
 }
 

@@ -87,12 +87,12 @@ func (r *Recorder) attach(id int) (pid int, err error) {
 		if err := r.session.FollowProcess(pid); err != nil {
 			return err
 		}
-		return r.tracker.adopt(pid, 0)
+		return r.tracker.Adopt(pid, 0)
 	}
 	if err := follow(pid); err != nil {
 		return 0, err
 	}
-	r.profile.Title = fmt.Sprintf("%s (process %d)", r.tracker.processes[pid].name, pid)
+	r.profile.Title = fmt.Sprintf("%s (process %d)", r.tracker.ProcessName(pid), pid)
 	descendants, err := procfs.Descendants(pid)
 	for _, child := range descendants {
 		if err := follow(child); err != nil && !procfs.IsGone(err) {

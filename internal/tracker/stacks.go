@@ -1,11 +1,9 @@
-package record
+package tracker
 
 import (
-	"os"
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/capture"
-	"github.com/truestack-dev/truestack/internal/format/kallsyms"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
@@ -19,15 +17,6 @@ type stackBuilder struct {
 	trace   stack.Trace
 
 	samples, complete uint64
-}
-
-func newStackBuilder(cpu *unwind.CPU, p *profile.Profile, noSymbols bool) *stackBuilder {
-	b := &stackBuilder{walker: unwind.NewWalker(cpu), builder: profile.NewBuilder(p), kernel: &stack.Module{Path: "[kernel]"}}
-	// Without the list, kernel frames keep their addresses. The file closes with the last use of it.
-	if list, err := os.Open("/proc/kallsyms"); err == nil && !noSymbols {
-		b.kernel.Symbols = kallsyms.New(list)
-	}
-	return b
 }
 
 func (b *stackBuilder) add(sample *capture.Sample, space unwind.Space, thread int32) {
@@ -51,7 +40,7 @@ func (b *stackBuilder) add(sample *capture.Sample, space unwind.Space, thread in
 		}
 	}
 	b.prependKernel(sample.Kernel)
-	b.builder.Add(profile.Sample{Thread: thread, Stack: b.builder.Intern(trace), Count: 1, Value: sample.Value})
+	b.builder.AddAt(sample.Snapshot.Time, profile.Sample{Thread: thread, Stack: b.builder.Intern(trace), Count: 1, Value: sample.Value})
 	if b.samples++; trace.End == stack.EndComplete {
 		b.complete++
 	}

@@ -1,0 +1,60 @@
+package record
+
+import (
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/format/kallsyms"
+	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/procfs"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// liveHost is this machine, now. It implements tracker.Host.
+type liveHost struct{ modules *process.Modules }
+
+func (h liveHost) NewSpace(pid int) *process.Space { return h.modules.NewLiveSpace(pid) }
+
+func (h liveHost) Fork(parent *process.Space, pid int) *process.Space { return parent.Fork(pid) }
+
+func (h liveHost) Opener(thread capture.Thread, at uint64) process.Opener {
+	return h.modules.LiveOpener(thread, wallTime(at))
+}
+
+func (h liveHost) Reread(pid int, space *process.Space, at uint64) (map[int]string, error) {
+	tids, err := procfs.Threads(pid)
+	if err != nil {
+		return nil, err
+	}
+	names := map[int]string{}
+	for _, tid := range tids {
+		if status, err := procfs.ReadStatus(tid); err == nil {
+			names[tid] = status.Name
+		}
+	}
+	return names, space.ReadLive(at)
+}
+
+// wallTime converts a recent time on the kernel's monotonic clock.
+func wallTime(monotonic uint64) time.Time {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it fails only for a bad clock or pointer
+	// A time namespace shifts our reading of that clock, so an unlikely age is not believed.
+	age := time.Duration(now.Nano() - int64(monotonic))
+	if age < 0 || age > 10*time.Second {
+		age = 0
+	}
+	return time.Now().Add(-age)
+}
+
+func liveKernel(noSymbols bool) *stack.Module {
+	kernel := &stack.Module{Path: "[kernel]"}
+	// Without the list, kernel frames keep their addresses. The file closes with the last use of it.
+	if list, err := os.Open("/proc/kallsyms"); err == nil && !noSymbols {
+		kernel.Symbols = kallsyms.New(list)
+	}
+	return kernel
+}

@@ -1,0 +1,236 @@
+// Package tracker follows the processes that a source reports, walks their samples, and adds the
+// stacks to a profile. It serves live recordings and saved ones alike.
+package tracker
+
+import (
+	"errors"
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// Samples arrive out of order by microseconds, so nothing older than this is needed again.
+const history = uint64(time.Second)
+
+// A Host is where the processes are: on this machine now, or in a file that was saved earlier.
+type Host interface {
+	// NewSpace returns an empty address space, and Fork a copy of one for a child process.
+	NewSpace(pid int) *process.Space
+	Fork(parent *process.Space, pid int) *process.Space
+	// Opener opens the files that a thread had mapped at the given time.
+	Opener(thread capture.Thread, at uint64) process.Opener
+	// Reread replaces a space's mappings, from the given time on, with those that the process has
+	// now, and returns the names of its threads. A host that cannot look changes nothing.
+	Reread(pid int, space *process.Space, at uint64) (names map[int]string, err error)
+}
+
+// GoHints is a sampler that can follow Go's stack switches, if it can find each thread's g.
+type GoHints interface {
+	SetGOffset(pid int, offset int64)
+	ForgetGOffset(pid int)
+}
+
+// Options says what a tracker works with.
+type Options struct {
+	Host    Host
+	CPU     *unwind.CPU
+	Builder *profile.Builder
+	Kernel  *stack.Module // of all kernel frames
+	Warn    func(error)
+	GoHints GoHints       // may be nil
+	Delay   time.Duration // how long a sample may wait, unless a runtime asks for less
+}
+
+// A Tracker keeps the state of each sampled process. It implements capture.Handler.
+type Tracker struct {
+	options   Options
+	stacks    stackBuilder
+	processes map[int]*target
+	// The time of the latest sample or exit, and that time when the past was last forgotten.
+	latest, forgotten uint64
+	maxDelay          time.Duration
+}
+
+// A target is one process.
+type target struct {
+	space   *process.Space
+	name    string
+	threads map[int]*thread
+	// inExec holds from an exec until the first sample of the new program's stack.
+	inExec   bool
+	goHinted bool
+	rereadAt uint64
+}
+
+type thread struct {
+	name     string
+	index    int32 // in the profile, or unlisted
+	exitedAt uint64
+}
+
+const unlisted = -1
+
+// New returns a tracker that knows no process yet.
+func New(options Options) *Tracker {
+	stacks := stackBuilder{walker: unwind.NewWalker(options.CPU), builder: options.Builder, kernel: options.Kernel}
+	return &Tracker{options: options, stacks: stacks, processes: map[int]*target{}, maxDelay: options.Delay}
+}
+
+// MaxDelay returns how long a sample may wait: some runtimes soon move what its frames point to.
+func (t *Tracker) MaxDelay() time.Duration { return t.maxDelay }
+
+// Counts returns how many samples have been added, and how many of their stacks are complete.
+func (t *Tracker) Counts() (samples, complete uint64) { return t.stacks.samples, t.stacks.complete }
+
+// ProcessName returns the name of a process's main thread.
+func (t *Tracker) ProcessName(pid int) string { return t.target(pid).name }
+
+func (t *Tracker) target(pid int) *target {
+	p := t.processes[pid]
+	if p == nil {
+		p = &target{space: t.options.Host.NewSpace(pid), threads: map[int]*thread{}}
+		t.processes[pid] = p
+	}
+	return p
+}
+
+func (p *target) thread(tid int) *thread {
+	th := p.threads[tid]
+	if th == nil {
+		th = &thread{name: p.name, index: unlisted}
+		p.threads[tid] = th
+	}
+	return th
+}
+
+// Adopt asks the host for the state of a process whose history we have not seen.
+func (t *Tracker) Adopt(pid int, at uint64) error {
+	p := t.target(pid)
+	p.rereadAt = at
+	names, err := t.options.Host.Reread(pid, p.space, at)
+	for tid, name := range names {
+		t.Rename(capture.Thread{PID: pid, TID: tid}, name)
+	}
+	t.hintGo(pid, p)
+	t.maxDelay = p.space.MaxDelay(t.maxDelay)
+	return err
+}
+
+// Sample implements capture.Handler.
+func (t *Tracker) Sample(sample *capture.Sample) {
+	now := sample.Snapshot.Time
+	t.latest = max(t.latest, now)
+	p := t.target(sample.PID)
+	if sample.User == capture.UserCaptured {
+		if p.inExec = p.inExec && len(sample.Snapshot.Regions) == 0 && len(sample.Kernel) > 0; p.inExec {
+			sample.User = capture.UserGone // the registers are still those of the old program
+		} else if _, known := p.space.Lookup(sample.Snapshot.Regs.PC.Addr(), now); !known && now > p.rereadAt+history {
+			// The kernel does not report mremap. If the process is gone, the stack is marked.
+			_ = t.Adopt(sample.PID, now)
+		}
+		t.hintGo(sample.PID, p)
+	}
+	th := p.thread(sample.TID)
+	if th.index == unlisted {
+		th.index = t.stacks.builder.Thread(profile.Thread{PID: sample.PID, TID: sample.TID, Name: th.name, Process: p.name})
+	}
+	t.stacks.add(sample, p.space, th.index)
+}
+
+// hintGo tells the sampler where a Go process keeps its g, as soon as that can be known.
+func (t *Tracker) hintGo(pid int, p *target) {
+	if t.options.GoHints == nil || p.space.Go == nil || p.goHinted {
+		return
+	}
+	if offset, ok := p.space.Go.GOffset(p.space.Memory(), p.space.GoBias); ok {
+		p.goHinted = true
+		t.options.GoHints.SetGOffset(pid, offset)
+	}
+}
+
+// endProgram lets go of what belongs to the program that a process has been running.
+func (t *Tracker) endProgram(pid int, at uint64) {
+	p := t.target(pid)
+	p.space.Clear(at)
+	clear(p.threads)
+	if p.goHinted {
+		p.goHinted = false
+		t.options.GoHints.ForgetGOffset(pid)
+	}
+}
+
+// Map implements capture.Handler.
+func (t *Tracker) Map(at uint64, thread capture.Thread, mapping capture.Mapping) {
+	p := t.target(thread.PID)
+	p.space.AddMapping(mapping, at, t.options.Host.Opener(thread, at))
+	t.hintGo(thread.PID, p)
+	t.maxDelay = p.space.MaxDelay(t.maxDelay)
+}
+
+// Fork implements capture.Handler.
+func (t *Tracker) Fork(at uint64, parent, child capture.Thread) {
+	p := t.target(parent.PID)
+	name := p.thread(parent.TID).name
+	if child.PID != parent.PID {
+		t.endProgram(child.PID, at) // of an earlier process with this ID
+		p = &target{space: t.options.Host.Fork(p.space, child.PID), name: name, threads: map[int]*thread{}}
+		t.processes[child.PID] = p
+	}
+	p.threads[child.TID] = &thread{name: name, index: unlisted}
+}
+
+// Exec implements capture.Handler.
+func (t *Tracker) Exec(at uint64, thread capture.Thread) {
+	t.endProgram(thread.PID, at)
+	t.target(thread.PID).inExec = true
+}
+
+// Rename implements capture.Handler.
+func (t *Tracker) Rename(thread capture.Thread, name string) {
+	p := t.target(thread.PID)
+	if thread.TID == thread.PID {
+		p.name = name
+	}
+	th := p.thread(thread.TID)
+	th.name, th.index = name, unlisted
+}
+
+// Exit implements capture.Handler.
+func (t *Tracker) Exit(at uint64, thread capture.Thread) {
+	t.latest = max(t.latest, at)
+	t.target(thread.PID).thread(thread.TID).exitedAt = at
+}
+
+// MissedChanges implements capture.Handler.
+func (t *Tracker) MissedChanges(at uint64) {
+	t.options.Warn(errors.New("the kernel dropped some records of mappings, so they were read again; frames sampled just before may have wrong names"))
+	for pid := range t.processes {
+		_ = t.Adopt(pid, at) // it may have ended
+	}
+}
+
+// ForgetPast frees old mappings, and threads and processes that have ended.
+func (t *Tracker) ForgetPast() {
+	if t.latest < t.forgotten+history {
+		return
+	}
+	before := t.forgotten
+	t.forgotten, t.maxDelay = t.latest, t.options.Delay
+	for pid, p := range t.processes {
+		p.space.Forget(before)
+		for tid, th := range p.threads {
+			if th.exitedAt != 0 && th.exitedAt < before {
+				delete(p.threads, tid)
+			}
+		}
+		if len(p.threads) == 0 {
+			t.endProgram(pid, before)
+			delete(t.processes, pid)
+		}
+		t.maxDelay = p.space.MaxDelay(t.maxDelay)
+	}
+}
