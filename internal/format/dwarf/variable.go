@@ -74,16 +74,19 @@ type Local struct {
 	TagOffset      *uint64 // what HWASan adds to the frame's tag
 }
 
-// Locals returns the variables of the function at addr, and of the calls inlined into it.
+// Locals returns the variables of the innermost call at addr, and of the calls inlined into that.
 func (d *Data) Locals(addr uint64) []Local {
 	_, b := d.find(addr)
 	if b == nil {
 		return nil
 	}
-	u, start := b.unit, b.calls[0].offset
+	u, start := b.unit, b.calls[b.innermost(addr)].offset
 	var locals []Local
 	var frameBase []byte
 	var e entry
+	if u.entryAt(b.calls[0].offset, &e) != nil {
+		frameBase = u.bytes(e.get(atFrameBase))
+	}
 	owners := []string{""} // the function that each open entry belongs to
 	for r := wire.At(u.info, start); r.Len() > 0 && (len(owners) > 1 || r.Pos() == start); {
 		offset, owner := r.Pos(), owners[len(owners)-1]
@@ -92,9 +95,7 @@ func (d *Data) Locals(addr uint64) []Local {
 			owners = owners[:len(owners)-1]
 			continue
 		}
-		if u.read(&r, a, &e); offset == start {
-			frameBase = u.bytes(e.get(atFrameBase))
-		}
+		u.read(&r, a, &e)
 		switch {
 		case offset == start || a.tag == dwarf.TagInlinedSubroutine && owner != "":
 			owner = u.function(offset, maxLinks).Name

@@ -1,0 +1,3 @@
+unsigned across(unsigned n);
+
+int main(int argc, char **argv) { return across(argc); }
