@@ -45,6 +45,7 @@ type Mapping struct {
 	Path       string // as the kernel gives it: it may end in " (deleted)", be a name such as "[vdso]", or be empty
 	File       FileID
 	Executable bool
+	Guard      bool // it can be neither read, written nor run
 }
 
 // A Handler receives what a source saw, in time order but for samples a moment apart.

@@ -41,7 +41,8 @@ func parseMapping(line string) (m capture.Mapping, ok bool) {
 		return value
 	}
 	m.Start, m.End = number("-", 16), number(" ", 16)
-	m.Executable = strings.Contains(field(" "), "x")
+	permissions := field(" ")
+	m.Executable, m.Guard = strings.Contains(permissions, "x"), strings.HasPrefix(permissions, "---")
 	m.Offset = number(" ", 16)
 	m.File.Major, m.File.Minor, m.File.Inode = uint32(number(":", 16)), uint32(number(" ", 16)), number(" ", 10)
 	m.Path = strings.ReplaceAll(strings.TrimLeft(line, " "), `\012`, "\n")

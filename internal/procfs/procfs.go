@@ -67,15 +67,7 @@ func ReadStatus(tid int) (Status, error) {
 }
 
 // ProcessOf returns the PID of the process that a thread belongs to.
-func ProcessOf(tid int) (int, error) {
-	data, err := os.ReadFile(Path(tid, "status"))
-	if err != nil {
-		return 0, err
-	}
-	_, rest, _ := strings.Cut(string(data), "\nTgid:\t")
-	pid, _, _ := strings.Cut(rest, "\n")
-	return strconv.Atoi(pid)
-}
+func ProcessOf(tid int) (int, error) { return statusNumber(tid, "Tgid") }
 
 // LiveThread returns a thread of the process that has not exited.
 func LiveThread(pid int) (int, error) {

@@ -1,0 +1,60 @@
+package ptrace
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Request makes a ptrace request that takes numbers and does not block.
+func Request(request, tid int, addr, data uintptr) error {
+	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), addr, data, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+func requestInto(request, tid int, addr uintptr, data unsafe.Pointer) error {
+	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), addr, uintptr(data), 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// SignalInfo describes why a thread has stopped. It fails with ESRCH if the thread has not.
+func SignalInfo(tid int) (info unix.Siginfo, err error) {
+	err = requestInto(unix.PTRACE_GETSIGINFO, tid, 0, unsafe.Pointer(&info))
+	return info, err
+}
+
+// Registers reads a stopped thread's general registers into buffer, and returns the part used.
+func Registers(tid int, buffer []byte) ([]byte, error) {
+	const general = 1 // NT_PRSTATUS
+	vector := unix.Iovec{Base: unsafe.SliceData(buffer)}
+	vector.SetLen(len(buffer))
+	err := requestInto(unix.PTRACE_GETREGSET, tid, general, unsafe.Pointer(&vector))
+	return buffer[:vector.Len], err
+}
+
+// pendingSignal returns the signal that a stopped thread was about to take, or 0.
+func pendingSignal(info *unix.Siginfo) uintptr {
+	if info.Code == info.Signo|unix.PTRACE_EVENT_STOP<<8 {
+		return 0
+	}
+	return uintptr(info.Signo)
+}
+
+// hasEnded reports whether a seized thread is no more, and if so releases what is left of it. The
+// main thread is left for its parent, who may be our caller.
+func hasEnded(pid, tid int) bool {
+	const options, lastEndCode = unix.WEXITED | unix.WNOHANG | unix.WALL, 3 // CLD_DUMPED
+	var info unix.Siginfo
+	if err := unix.Waitid(unix.P_PID, tid, &info, options|unix.WNOWAIT, nil); err != nil {
+		return err == unix.ECHILD //nolint:errorlint // a bare errno
+	}
+	ended := info.Signo != 0 && info.Code <= lastEndCode
+	if ended && tid != pid {
+		_ = unix.Waitid(unix.P_PID, tid, &info, options, nil) // if it fails, the tracer's end does the same
+	}
+	return ended
+}

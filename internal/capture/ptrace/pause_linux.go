@@ -1,0 +1,289 @@
+package ptrace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/machine"
+	"github.com/truestack-dev/truestack/internal/procfs"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+const (
+	// A thread in uninterruptible sleep is given this long to wake, while the others stand still.
+	sleeperPatience = 10 * time.Millisecond
+	// Any other thread only needs a turn on a CPU.
+	patience = 2 * time.Second
+	// Each round finds the threads that were started during the one before.
+	maxRounds = 64
+)
+
+// ErrChanged reports that a process ended, or replaced its program, while it was being halted.
+var ErrChanged = errors.New("it ended or started another program meanwhile")
+
+type phase int
+
+const (
+	stopping phase = iota
+	stopped
+	stuck // it is in the kernel, and will stop before it runs an instruction of its own
+)
+
+type tracee struct {
+	phase  phase
+	signal uintptr // to give back
+}
+
+type tracer struct {
+	pid     int
+	machine *machine.Machine
+	before  map[int]procfs.Status // halting hides what a thread was doing
+
+	mu   sync.Mutex // guards changes of held against the supervisor
+	held map[int]*tracee
+}
+
+// Pause halts a process, calls use with its threads, the main one first, and lets it go on.
+// The threads have registers but no memory yet.
+func Pause(pid int, m *machine.Machine, use func([]capture.Stopped) error) error {
+	t := &tracer{pid: pid, machine: m, before: map[int]procfs.Status{}, held: map[int]*tracee{}}
+	done := make(chan error)
+	var tracerID int
+	go onDoomedThread(func() {
+		tracerID = unix.Gettid()
+		done <- t.run(use)
+	})
+	// A thread in exec waits until its killed siblings are released, and holds a lock that seizing
+	// needs. So the tracer cannot be the one who releases them.
+	ticker := time.NewTicker(20 * time.Millisecond)
+	defer ticker.Stop()
+	for {
+		select {
+		case err := <-done:
+			awaitEnd(tracerID)
+			return err
+		case <-ticker.C:
+			t.mu.Lock()
+			tids := slices.Collect(maps.Keys(t.held))
+			t.mu.Unlock()
+			for _, tid := range tids {
+				hasEnded(pid, tid)
+			}
+		}
+	}
+}
+
+// onDoomedThread runs f on a thread that then exits, which is the only way to let go of a tracee
+// that has not stopped.
+func onDoomedThread(f func()) {
+	runtime.LockOSThread()
+	if unix.Gettid() != os.Getpid() {
+		f()
+		return
+	}
+	// Go never ends the main thread, so it is kept busy while another is found.
+	defer runtime.UnlockOSThread()
+	var other sync.WaitGroup
+	other.Go(func() { onDoomedThread(f) })
+	other.Wait()
+}
+
+// awaitEnd waits for one of our threads to go, so that the process can be traced again at once.
+func awaitEnd(tid int) {
+	for start := time.Now(); unix.Tgkill(os.Getpid(), tid, 0) == nil && time.Since(start) < patience; {
+		nap()
+	}
+}
+
+// nap is shorter than the Go runtime's timers can be.
+func nap() { _ = unix.Nanosleep(&unix.Timespec{Nsec: 50_000}, nil) }
+
+func (t *tracer) run(use func([]capture.Stopped) error) error {
+	defer t.release()
+	deadline := time.Now().Add(patience)
+	for range maxRounds {
+		fresh, err := t.seizeNew()
+		if err != nil {
+			return err
+		}
+		if len(fresh) == 0 {
+			break
+		}
+		for _, tid := range fresh {
+			_ = Request(unix.PTRACE_INTERRUPT, tid, 0, 0) // it fails only for a thread that has ended
+		}
+		t.awaitStops(fresh, deadline)
+	}
+	threads, err := t.describe()
+	if err != nil {
+		return err
+	}
+	return use(threads)
+}
+
+// seizeNew becomes the tracer of the threads that are not yet held. That does not stop them.
+func (t *tracer) seizeNew() ([]int, error) {
+	tids, err := procfs.Threads(t.pid)
+	if err != nil {
+		return nil, ErrChanged
+	}
+	tids = slices.DeleteFunc(tids, func(tid int) bool {
+		if t.held[tid] != nil {
+			return true
+		}
+		status, err := procfs.ReadStatus(tid)
+		t.before[tid] = status
+		return err != nil || status.Exited()
+	})
+	var fresh []int
+	for _, tid := range tids {
+		if err := unix.PtraceSeize(tid); err != nil {
+			if err := t.whyNotSeized(tid, err); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		t.mu.Lock()
+		t.held[tid] = &tracee{}
+		t.mu.Unlock()
+		fresh = append(fresh, tid)
+	}
+	return fresh, nil
+}
+
+// whyNotSeized returns nil for a thread that has merely ended.
+func (t *tracer) whyNotSeized(tid int, cause error) error {
+	if status, err := procfs.ReadStatus(tid); err != nil || status.Exited() || errors.Is(cause, unix.ESRCH) {
+		return nil
+	}
+	switch other, _ := procfs.TracerOf(tid); {
+	case other == unix.Gettid(): // exec has given a thread of ours the main thread's ID
+		return ErrChanged
+	case other != 0:
+		return fmt.Errorf("process %d is tracing it; detach that debugger first", other)
+	case errors.Is(cause, unix.EPERM) && len(t.held) > 0: // the ID was that of a thread on its way out
+		return ErrChanged
+	case errors.Is(cause, unix.EPERM):
+		return NotPermitted()
+	}
+	return cause
+}
+
+// NotPermitted explains why a process may not be traced.
+func NotPermitted() error {
+	const remedy = "run as root or with CAP_SYS_PTRACE"
+	switch scope, _ := procfs.Setting("kernel.yama.ptrace_scope"); {
+	case scope >= 3:
+		return errors.New("kernel.yama.ptrace_scope is 3, which forbids all tracing; dump a core file instead")
+	case scope > 0:
+		return fmt.Errorf("it belongs to another user, or kernel.yama.ptrace_scope=%d forbids tracing it; %s", scope, remedy)
+	}
+	return errors.New("it belongs to another user, or tracing is not permitted here; " + remedy)
+}
+
+func (t *tracer) awaitStops(waiting []int, deadline time.Time) {
+	waiting = slices.Clone(waiting)
+	for nextLook := time.Now().Add(sleeperPatience); ; nap() {
+		now := time.Now()
+		look := now.After(nextLook)
+		if look {
+			nextLook = now.Add(sleeperPatience)
+		}
+		waiting = slices.DeleteFunc(waiting, func(tid int) bool {
+			return t.poll(tid) || look && t.giveUp(tid, now.After(deadline))
+		})
+		if len(waiting) == 0 {
+			return
+		}
+	}
+}
+
+// poll reports whether a thread has stopped or ended.
+func (t *tracer) poll(tid int) bool {
+	if info, err := SignalInfo(tid); err == nil {
+		*t.held[tid] = tracee{phase: stopped, signal: pendingSignal(&info)}
+		return true
+	}
+	ended := hasEnded(t.pid, tid)
+	if ended {
+		t.forget(tid)
+	}
+	return ended
+}
+
+// giveUp reports whether a thread that is slow to stop is not worth waiting for.
+func (t *tracer) giveUp(tid int, late bool) bool {
+	switch status, err := procfs.ReadStatus(tid); {
+	case err != nil || status.Exited(): // wait says nothing of a main thread that others outlive
+		t.forget(tid)
+	case status.State == 'D' || late:
+		t.held[tid].phase, t.before[tid] = stuck, status
+	default:
+		return false
+	}
+	return true
+}
+
+func (t *tracer) forget(tid int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.held, tid)
+}
+
+func (t *tracer) describe() ([]capture.Stopped, error) {
+	threads := make([]capture.Stopped, 0, len(t.held))
+	buffer := make([]byte, 1024)
+	for _, tid := range slices.Collect(maps.Keys(t.held)) {
+		if t.held[tid].phase == stuck {
+			if t.poll(tid); t.held[tid] == nil {
+				continue
+			}
+		}
+		thread := capture.Stopped{TID: tid, Name: t.before[tid].Name, State: t.before[tid].StateName()}
+		if t.held[tid].phase == stuck {
+			t.readBlocked(&thread)
+		} else if data, err := Registers(tid, buffer); err != nil || !t.machine.Decode(data, &thread) {
+			return nil, ErrChanged // only exit and exec end a stopped thread, and they end all
+		}
+		threads = append(threads, thread)
+	}
+	if len(threads) == 0 {
+		return nil, ErrChanged
+	}
+	// IDs wrap around, so those below the main thread's are the youngest.
+	slices.SortFunc(threads, func(a, b capture.Stopped) int { return cmp.Compare(uint(a.TID-t.pid), uint(b.TID-t.pid)) })
+	return threads, nil
+}
+
+// readBlocked gives a thread the few registers that the kernel shows while it sleeps.
+func (t *tracer) readBlocked(thread *capture.Stopped) {
+	call, err := procfs.ReadSyscall(thread.TID)
+	if err != nil {
+		return
+	}
+	regs := &thread.Snapshot.Regs
+	for i, value := range call.Arguments[:min(len(call.Arguments), len(t.machine.SyscallArguments))] {
+		regs.Set(t.machine.SyscallArguments[i], value)
+	}
+	regs.Set(t.machine.CPU.Layout().SP, call.SP)
+	regs.PC = stack.ExactPC(call.PC)
+}
+
+// release lets the stopped threads go. One that job control had stopped stays so.
+func (t *tracer) release() {
+	for tid, held := range t.held {
+		if held.phase == stopped {
+			_ = Request(unix.PTRACE_DETACH, tid, 0, held.signal) // it fails only for a thread that was killed
+		}
+	}
+}

@@ -1,0 +1,14 @@
+package capture
+
+import "github.com/truestack-dev/truestack/unwind"
+
+// A Stopped is one thread of a program that has been halted or has crashed. Unknown fields are zero.
+type Stopped struct {
+	TID           int
+	Name          string
+	State         string // such as "sleeping"
+	Signal        string // what it crashed with, such as "SIGSEGV at address 0x0"
+	ThreadPointer uint64 // where its thread-local storage is
+	// Snapshot has no stack pointer if the thread's registers could not be had.
+	Snapshot unwind.Snapshot
+}

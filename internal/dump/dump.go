@@ -1,0 +1,63 @@
+// Package dump finds the stacks of all threads of a program at one instant.
+//
+// Each source has a file here that fills in a target. Walking, naming and filtering are shared.
+package dump
+
+import (
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/output/threads"
+	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// Options say where a target's code is, and which frames to show.
+type Options struct {
+	ELF     string // the program, where the source does not lead to it
+	Sysroot string // the folder that holds the files of the machine that the source came from
+	Modules process.Options
+	Filter  stack.Filter
+}
+
+// A target is a program at one instant, before any stack is walked.
+type target struct {
+	threads.Process // without threads or goroutines
+
+	cpu     arch.CPU
+	space   unwind.Space
+	stopped []capture.Stopped
+}
+
+// resolve walks and names every stack. The result needs none of the target's files.
+func (t *target) resolve(filter stack.Filter) *threads.Process {
+	result := t.Process
+	walker, names := unwind.NewWalker(t.cpu.Layout()), namer{}
+	for i := range t.stopped {
+		thread := &t.stopped[i]
+		trace := stack.Trace{End: stack.EndMemoryMissing}
+		if _, ok := thread.Snapshot.Regs.Get(t.cpu.Layout().SP); ok {
+			walker.Walk(t.space, &thread.Snapshot, &trace)
+		}
+		result.Threads = append(result.Threads, threads.Thread{
+			TID: thread.TID, Name: thread.Name, State: thread.State, Signal: thread.Signal, Stack: filter.Apply(names.expand(trace)),
+		})
+	}
+	return &result
+}
+
+// A namer looks each distinct location up once.
+type namer map[stack.Location][]stack.Symbol
+
+func (n namer) expand(trace stack.Trace) stack.Stack {
+	frames := make([]stack.Frame, 0, len(trace.Locations))
+	for _, location := range trace.Locations {
+		symbols, ok := n[location]
+		if !ok {
+			symbols = location.Symbols()
+			n[location] = symbols
+		}
+		frames = location.AppendFrames(frames, symbols)
+	}
+	return stack.Stack{Frames: frames, End: trace.End}
+}

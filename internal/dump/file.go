@@ -1,0 +1,38 @@
+package dump
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/output/threads"
+)
+
+// errOtherFormat is how a file source passes a file on to the next.
+var errOtherFormat = errors.New("it is not a core file")
+
+// fileSources are tried in order. The data is valid only during the call.
+var fileSources = []func(data []byte, options Options) (*threads.Process, error){}
+
+// File dumps the program whose state a file holds.
+func File(path string, options Options) (*threads.Process, error) {
+	file, err := mapped.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var result *threads.Process
+	err = errOtherFormat
+	fault := mapped.Guard(func() {
+		for _, source := range fileSources {
+			if result, err = source(file.Data, options); !errors.Is(err, errOtherFormat) {
+				return
+			}
+		}
+	})
+	if err = cmp.Or(fault, err); err != nil {
+		return nil, fmt.Errorf("cannot dump %s: %w", path, err)
+	}
+	return result, nil
+}

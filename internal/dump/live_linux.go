@@ -1,0 +1,150 @@
+package dump
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/machine"
+	"github.com/truestack-dev/truestack/internal/capture/ptrace"
+	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/output/threads"
+	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/procfs"
+)
+
+// Process dumps a running process, given its ID or that of one of its threads.
+func Process(id int, options Options) (*threads.Process, error) {
+	const attempts = 8
+	var result *threads.Process
+	err := ptrace.ErrChanged
+	for i := 0; i < attempts && errors.Is(err, ptrace.ErrChanged); i++ {
+		result, err = dumpLive(id, options)
+	}
+	switch {
+	case err == nil:
+		return result, nil
+	case procfs.IsGone(err):
+		err = errors.New("there is no such process, or it has ended")
+	case errors.Is(err, fs.ErrPermission):
+		err = ptrace.NotPermitted()
+	}
+	return nil, fmt.Errorf("cannot dump process %d: %w", id, err)
+}
+
+// A liveProcess is a target that is being filled in.
+type liveProcess struct {
+	target
+	machine  *machine.Machine
+	modules  *process.Modules
+	memory   *procfs.Memory
+	tid      int // a thread through which /proc shows the process
+	mappings []capture.Mapping
+	pausedAt time.Time
+}
+
+func dumpLive(id int, options Options) (*threads.Process, error) {
+	pid, err := procfs.ProcessOf(id)
+	if err != nil {
+		return nil, err
+	}
+	if pid == os.Getpid() {
+		return nil, errors.New("a process cannot halt itself; dump it from another")
+	}
+	p := &liveProcess{memory: &procfs.Memory{PID: pid}}
+	p.PID = pid
+	if err := p.identify(); err != nil {
+		return nil, err
+	}
+	p.modules = process.NewModules(p.cpu, options.Modules)
+	defer p.modules.Close()
+	space := p.modules.NewSpace(pid, p.memory)
+	defer space.Clear(0)
+
+	p.prepare()
+	if err := ptrace.Pause(pid, p.machine, p.copyState); err != nil {
+		return nil, err
+	}
+	open := p.modules.LiveOpener(capture.Thread{PID: pid, TID: p.tid}, p.pausedAt)
+	for _, mapping := range p.mappings {
+		if mapping.Executable {
+			space.AddMapping(mapping, 0, open)
+		}
+	}
+	p.space = space
+	return p.resolve(options.Filter), nil
+}
+
+// identify finds the process's name, mappings and CPU.
+func (p *liveProcess) identify() error {
+	status, err := procfs.ReadStatus(p.PID)
+	if err != nil {
+		return err
+	}
+	p.Name = status.Name
+	if p.mappings, p.tid, err = procfs.Maps(p.PID); err != nil {
+		return err
+	}
+	if len(p.mappings) == 0 {
+		return errors.New("it has no memory of its own: it is a kernel thread, or is ending")
+	}
+	// The program's file may be unreadable or gone, but its header is mapped.
+	header := make([]byte, 64)
+	for _, mapping := range p.mappings {
+		if mapping.Offset != 0 || mapping.File.Inode == 0 || !p.runs(mapping.File) {
+			continue
+		}
+		if _, err := p.memory.ReadAt(header, int64(mapping.Start)); errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+		if file, err := elf.Parse(mapping.Path, header); err == nil {
+			if p.machine, err = machine.Find(file.Machine, file.WordSize); err == nil {
+				p.cpu = p.machine.CPU
+			}
+			return err
+		}
+	}
+	return ptrace.ErrChanged
+}
+
+// runs reports whether a file is mapped as code.
+func (p *liveProcess) runs(file capture.FileID) bool {
+	return slices.ContainsFunc(p.mappings, func(m capture.Mapping) bool { return m.Executable && m.File == file })
+}
+
+// prepare opens the process's files, since it may be gone by the time that they are needed.
+func (p *liveProcess) prepare() {
+	open := p.modules.LiveOpener(capture.Thread{PID: p.PID, TID: p.tid}, time.Now())
+	for _, mapping := range p.mappings {
+		if mapping.Executable && mapping.File.Inode != 0 {
+			_, _ = open(mapping) // a failure is reported when it is tried again
+		}
+	}
+}
+
+// copyState runs while the process stands still, so it does nothing that can wait.
+func (p *liveProcess) copyState(stopped []capture.Stopped) (err error) {
+	p.stopped, p.pausedAt = stopped, time.Now()
+	if p.mappings, p.tid, err = procfs.Maps(p.PID); err != nil {
+		return err
+	}
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it cannot fail
+	copier := stackCopier{memory: p.memory, machine: p.machine, mappings: p.mappings}
+	for i := range stopped {
+		stopped[i].Snapshot.Time = uint64(now.Nano())
+		copier.copyThread(&stopped[i])
+	}
+	// The descriptor belongs to the program that was prepared for. It gives EOF once that has gone.
+	if _, err := p.memory.ReadAt(make([]byte, 1), 0); errors.Is(err, io.EOF) {
+		return ptrace.ErrChanged
+	}
+	return nil
+}

@@ -1,0 +1,14 @@
+//go:build !linux
+
+package dump
+
+import (
+	"fmt"
+
+	"github.com/truestack-dev/truestack/internal/output/threads"
+)
+
+// Process dumps a running process, which only Linux allows.
+func Process(id int, _ Options) (*threads.Process, error) {
+	return nil, fmt.Errorf("cannot dump process %d: running processes can be read only on Linux", id)
+}

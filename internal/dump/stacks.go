@@ -1,0 +1,116 @@
+package dump
+
+import (
+	"io"
+	"slices"
+	"sort"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/machine"
+	"github.com/truestack-dev/truestack/internal/format/wire"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+const (
+	redZone  = 128 // a function may keep data this far below the stack pointer
+	pageSize = 4096
+	// An overflow leaves the stack pointer below its stack by up to the size of a frame.
+	maxOvershoot = 1 << 20
+
+	maxStackCopy = 256 << 20
+	// A fiber's stack may be a piece of the heap, and nothing says where it ends.
+	maxOpenEndedCopy = 1 << 20
+	maxTotalCopy     = 2 << 30
+	maxStacks        = 8 // of one thread
+)
+
+// A stackCopier copies the live part of every stack that a halted thread is using. It searches
+// memory for what to copy, but only the walker decides what is a frame.
+type stackCopier struct {
+	memory   io.ReaderAt
+	machine  *machine.Machine
+	mappings []capture.Mapping
+	total    uint64
+}
+
+// copyThread fills in a thread's regions.
+func (c *stackCopier) copyThread(thread *capture.Stopped) {
+	snapshot := &thread.Snapshot
+	sp, ok := snapshot.Regs.Get(c.machine.CPU.Layout().SP)
+	if !ok {
+		return
+	}
+	starts := []uint64{sp}
+	for i := 0; i < min(len(starts), maxStacks); i++ {
+		if holds(snapshot.Regions, starts[i]) {
+			continue
+		}
+		top, limit := c.topOf(starts[i], thread.ThreadPointer)
+		if i == 0 {
+			snapshot.StackTop = top
+		}
+		if top != 0 {
+			region := c.copy(starts[i]-min(starts[i], redZone), min(top, starts[i]+limit))
+			snapshot.Regions = append(snapshot.Regions, region)
+			starts = c.appendInterrupted(starts, region)
+		}
+	}
+}
+
+func holds(regions []unwind.Region, addr uint64) bool {
+	return slices.ContainsFunc(regions, func(r unwind.Region) bool { return addr-r.Addr < uint64(len(r.Data)) })
+}
+
+// topOf returns the end of the stack that holds sp, or 0, and how much of it is worth copying.
+func (c *stackCopier) topOf(sp, threadPointer uint64) (top, limit uint64) {
+	first := sort.Search(len(c.mappings), func(i int) bool { return c.mappings[i].End > sp })
+	for i := first; i < len(c.mappings) && c.mappings[i].Start <= sp+maxOvershoot; i++ {
+		m := &c.mappings[i]
+		switch {
+		case m.Guard:
+			continue
+		case m.Path == "[stack]":
+			return m.End, maxStackCopy
+		case sp < threadPointer && threadPointer < m.End: // the C library keeps it above a thread's stack
+			return threadPointer, maxStackCopy
+		case i > 0 && c.mappings[i-1].Guard && c.mappings[i-1].End == m.Start && m.End-sp <= 16*maxOpenEndedCopy:
+			return m.End, maxStackCopy
+		}
+		return m.End, maxOpenEndedCopy
+	}
+	return 0, 0
+}
+
+// copy reads from the first page that can be read, and up to the first after it that cannot.
+func (c *stackCopier) copy(start, end uint64) unwind.Region {
+	data := make([]byte, min(end-start, maxTotalCopy-c.total))
+	c.total += uint64(len(data))
+	for skipped := uint64(0); skipped < min(uint64(len(data)), maxOvershoot); skipped += pageSize - (start+skipped)%pageSize {
+		if n, _ := c.memory.ReadAt(data[skipped:], int64(start+skipped)); n > 0 {
+			return unwind.Region{Addr: start + skipped, Data: data[skipped:][:n]}
+		}
+	}
+	return unwind.Region{}
+}
+
+// appendInterrupted adds the stack pointers that signals saved when they moved the thread to an
+// alternate stack. A struct ucontext there has no link, and describes the stack that it is on.
+func (c *stackCopier) appendInterrupted(starts []uint64, region unwind.Region) []uint64 {
+	const linkWord, baseWord, sizeWord, largestAlternate = 1, 2, 4, 1 << 30
+	word := c.machine.WordSize()
+	at := func(offset int) uint64 {
+		r := wire.NewReader(region.Data[offset:])
+		return r.Uint(word)
+	}
+	for i := int(-region.Addr % uint64(word)); i+c.machine.ContextSP+word <= len(region.Data); i += word {
+		addr, base := region.Addr+uint64(i), at(i+baseWord*word)
+		if addr-base >= largestAlternate || at(i+linkWord*word) != 0 {
+			continue
+		}
+		size, sp := at(i+sizeWord*word), at(i+c.machine.ContextSP)
+		if size <= largestAlternate && addr-base < size && sp-base >= size && sp >= pageSize {
+			starts = append(starts, sp)
+		}
+	}
+	return starts
+}
