@@ -88,9 +88,9 @@ func TestClangSanitizers(t *testing.T) {
 func TestPerfScript(t *testing.T) {
 	testprog.NeedRoot(t)
 	ours, theirs := toolFolders(t)
-	path := build(t, "gcc -g -O1 -fno-omit-frame-pointer $S/faults.c -o prog", "perf record -o perf.data -N --no-bpf-event -e cpu-clock:u -F 499 -g -- ./prog spin")
+	path := build(t, "gcc -g -O1 $S/faults.c -o prog", "perf record -o perf.data -N --no-bpf-event -e cpu-clock:u -F 499 --call-graph dwarf,1024 -- ./prog spin")
 	script := func(tools string) string {
-		cmd := exec.Command("perf", "script", "--inline", "-F", "ip,sym", "--max-stack", "1")
+		cmd := exec.Command("perf", "script", "--inline", "-F", "ip,sym")
 		cmd.Dir, cmd.Env = filepath.Dir(path), append(os.Environ(), "PATH="+tools+":"+os.Getenv("PATH"))
 		// Samples in the C library differ by alias.
 		return strings.Join(regexp.MustCompile(`(?m)^\s+\w{4} .*`).FindAllString(testprog.Output(t, cmd), -1), "\n")
