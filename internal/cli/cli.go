@@ -29,7 +29,7 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func commands() []*cobra.Command {
-	return []*cobra.Command{recordCommand(), dumpCommand(), verifyCommand(), symbolizeCommand()}
+	return []*cobra.Command{recordCommand(), reportCommand(), dumpCommand(), verifyCommand(), symbolizeCommand()}
 }
 
 // Main runs the command line, whose first argument is the program's name, and returns its status.

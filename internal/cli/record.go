@@ -89,10 +89,8 @@ func (f *recordFlags) run(args []string) error {
 	if len(f.outputs) == 0 {
 		f.outputs = []string{"truestack.pb.gz", "truestack.html"}
 	}
-	targets, err := output.Plan(f.outputs, f.format)
-	if errors.Is(err, output.ErrFormat) {
-		return usageError{err}
-	} else if err != nil {
+	targets, err := planOutputs(f.outputs, f.format)
+	if err != nil {
 		return err
 	}
 	recorder, err := record.New(record.Options{
@@ -166,17 +164,7 @@ func (f *recordFlags) sample(ctx context.Context, recorder *record.Recorder) boo
 func (f *recordFlags) write(recorder *record.Recorder, targets []output.Target) error {
 	p := recorder.Profile()
 	options := summary.Options{MemoryRemedy: recorder.MemoryRemedy(), Color: terminal.WantsColor(os.Stderr)}
-	var failure error
-	for _, target := range targets {
-		if err := target.Write(p, f.filter); err != nil {
-			warnf("%v", err)
-			failure = exitStatus(statusFailure)
-		} else if target.Path != output.Stdout {
-			options.Files = append(options.Files, target.Path)
-		}
-	}
-	_ = summary.Write(os.Stderr, p, f.filter, options) // a closed standard error spoils no profile
-	return failure
+	return writeOutputs(targets, p, f.filter, options)
 }
 
 // awaitCommand returns the command's exit status. Being ended by our own time limit is a success.

@@ -60,7 +60,7 @@ func (b *Builder) Intern(trace *stack.Trace) StackID {
 		location := &trace.Locations[len(trace.Locations)-1-depth]
 		key := keyOf(location)
 		if depth >= len(b.lastPath) || b.lastPath[depth].key != key {
-			b.lastPath = append(b.lastPath[:depth], pathStep{key, b.node(node, b.location(key, location))})
+			b.lastPath = append(b.lastPath[:depth], pathStep{key, b.Node(node, b.location(key, location))})
 		}
 		node = b.lastPath[depth].node
 	}
@@ -88,7 +88,8 @@ func (b *Builder) location(key locationKey, l *stack.Location) int32 {
 	return index
 }
 
-func (b *Builder) node(caller NodeID, location int32) NodeID {
+// Node returns the same ID for equal nodes. It serves readers that make their own locations.
+func (b *Builder) Node(caller NodeID, location int32) NodeID {
 	node := Node{Caller: caller, Location: location}
 	id, ok := b.nodes[node]
 	if !ok {

@@ -3,6 +3,8 @@ package profile
 
 import (
 	"fmt"
+	"io"
+	"slices"
 	"time"
 
 	"github.com/truestack-dev/truestack/stack"
@@ -17,6 +19,10 @@ type Profile struct {
 	Start    time.Time
 	Duration time.Duration
 	Lost     uint64 // samples that were taken but never arrived
+	// Unchecked says that the stacks are another tool's, which are complete unless it said otherwise.
+	Unchecked bool
+	Original  Original // nil unless the profile came from another tool's pprof file
+	Selected  bool     // KeepSamples has been at work
 
 	Locations []Location
 	Nodes     []Node
@@ -24,6 +30,13 @@ type Profile struct {
 	Samples   []Sample
 	// Timeline holds every sample in the order of its arrival, or nothing if times were not kept.
 	Timeline []Tick
+}
+
+// An Original is a file that holds more than the Profile that was read from it. The addresses of that
+// profile are offsets in their files.
+type Original interface {
+	// Write writes the file again, with only the threads that p has kept and the names that it has gained.
+	Write(w io.Writer, p *Profile) error
 }
 
 // A Tick is one sample at its time.
@@ -91,6 +104,22 @@ func (p *Profile) Total() (count, value int64) {
 		value += p.Samples[i].Value
 	}
 	return count, value
+}
+
+// KeepSamples drops the other samples, and their ticks.
+func (p *Profile) KeepSamples(keep func(*Sample) bool) {
+	const dropped = -1
+	kept, moved := p.Samples[:0], make([]int32, len(p.Samples))
+	for i, sample := range p.Samples {
+		if moved[i] = dropped; keep(&sample) {
+			moved[i], kept = int32(len(kept)), append(kept, sample)
+		}
+	}
+	for i := range p.Timeline {
+		p.Timeline[i].Sample = moved[p.Timeline[i].Sample]
+	}
+	p.Samples, p.Selected = kept, true
+	p.Timeline = slices.DeleteFunc(p.Timeline, func(t Tick) bool { return t.Sample == dropped })
 }
 
 // Check reports the first reference that leads nowhere.

@@ -55,19 +55,7 @@ func collect(p *profile.Profile, filter stack.Filter) ([]line, []string) {
 	lines := make([]line, len(p.Samples))
 	var ids []int32
 	for i := range p.Samples {
-		calls, end := stacks.Stack(p.Samples[i].Stack)
-		ids = ids[:0]
-		if end != stack.EndComplete {
-			ids = append(ids, names.Add("[truncated: "+end.String()+"];"))
-		} else if len(calls) == 0 {
-			ids = append(ids, names.Add("[no frames];"))
-		}
-		for _, call := range calls {
-			ids = append(ids, names.Of(call.Frame))
-			if call.Guessed {
-				ids = append(ids, names.Add("[guessed];"))
-			}
-		}
+		ids = names.Path(ids[:0], p.Samples[i].Stack)
 		lines[i] = line{slices.Clone(ids), logical.Weight(p, &p.Samples[i])}
 	}
 	return lines, names.Values

@@ -142,15 +142,15 @@ func (e *encoder) writeStacks(out *bufio.Writer, p *profile.Profile) {
 		calls, end := e.stacks.Stack(sample.Stack)
 		sites, previous = previous[:0], sites
 		if end != stack.EndComplete {
-			sites = append(sites, e.marker("[truncated: "+end.String()+"]", "truncated"))
+			sites = append(sites, e.marker(logical.Truncated(end), "truncated"))
 		} else if len(calls) == 0 {
-			sites = append(sites, e.marker("[no frames]", "empty"))
+			sites = append(sites, e.marker(logical.NoFrames, "empty"))
 		}
 		for _, call := range calls {
 			e.shown[call.Frame] = true
 			sites = append(sites, int32(call.Frame))
 			if call.Guessed {
-				sites = append(sites, e.marker("[guessed]", "guessed"))
+				sites = append(sites, e.marker(logical.Guessed, "guessed"))
 			}
 		}
 		shared := 0

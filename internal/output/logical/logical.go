@@ -38,10 +38,11 @@ type Function struct {
 	Module  *stack.Module
 	Kind    stack.Kind
 	Inlined bool
+	Marker  bool // it is no function, but a name such as [Guessed]
 }
 
 func functionOf(f *stack.Frame) Function {
-	return Function{f.Name(), f.File, f.Module, f.Kind, f.Inlined}
+	return Function{Name: f.Name(), File: f.File, Module: f.Module, Kind: f.Kind, Inlined: f.Inlined}
 }
 
 type source struct{ function, line int32 }
@@ -165,9 +166,14 @@ func (s *Stacks) apply(id profile.StackID) ([]Call, stack.End) {
 	return calls, kept.End
 }
 
+// PlainSamples is the event of a profile that does not say what it counts.
+const PlainSamples = "samples"
+
 // CountsSamples reports whether outputs with one number to a stack give the number of samples, as
 // is usual for CPU time, and not the sum of their values.
-func CountsSamples(p *profile.Profile) bool { return p.Event == "cpu" || p.Event == "" }
+func CountsSamples(p *profile.Profile) bool {
+	return p.Event == "cpu" || p.Event == "" || p.Event == PlainSamples
+}
 
 // Weight returns that one number.
 func Weight(p *profile.Profile, sample *profile.Sample) int64 {

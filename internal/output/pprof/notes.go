@@ -29,6 +29,7 @@ type notes struct {
 	Version   int      `json:"version"`
 	Title     string   `json:"title,omitempty"`
 	Lost      uint64   `json:"lost,omitempty"`
+	Unchecked bool     `json:"unchecked,omitempty"`
 	Traits    []traits `json:"traits"`             // the distinct ones
 	Locations []int    `json:"locations"`          // an index into Traits for each location
 	Wrappers  []uint64 `json:"wrappers,omitempty"` // function IDs

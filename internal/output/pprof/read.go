@@ -24,26 +24,41 @@ func Read(r io.Reader) (*profile.Profile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not a whole pprof profile: %w", err)
 	}
+	return readOwn(saved)
+}
+
+func readOwn(saved *pb.Profile) (*profile.Profile, error) {
 	n, err := readNotes(saved)
 	if err != nil {
 		return nil, err
 	}
-	p := &profile.Profile{
-		Title:     n.original(n.Title),
-		Event:     saved.SampleType[1].Type,
-		Unit:      saved.SampleType[1].Unit,
-		Period:    saved.Period,
-		Duration:  time.Duration(saved.DurationNanos),
-		Lost:      n.Lost,
-		Locations: readLocations(saved, n),
-	}
-	if saved.TimeNanos != 0 {
-		p.Start = time.Unix(0, saved.TimeNanos)
-	}
+	p := header(saved, 1)
+	p.Title, p.Lost, p.Unchecked, p.Locations = n.original(n.Title), n.Lost, n.Unchecked, readLocations(saved, n)
 	if err := readSamples(saved, n, p); err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// header returns a profile of one of the sample types, with no samples yet.
+func header(saved *pb.Profile, sampleType int) *profile.Profile {
+	t := saved.SampleType[sampleType]
+	p := &profile.Profile{Event: t.Type, Unit: t.Unit, Duration: time.Duration(saved.DurationNanos)}
+	if saved.PeriodType != nil && saved.PeriodType.Unit == t.Unit {
+		p.Period = saved.Period
+	}
+	if saved.TimeNanos != 0 {
+		p.Start = time.Unix(0, saved.TimeNanos)
+	}
+	return p
+}
+
+func symbolOf(line pb.Line, original func(string) string) stack.Symbol {
+	f := line.Function
+	return stack.Symbol{
+		Function: original(f.Name), Linkage: original(f.SystemName), File: original(f.Filename),
+		Line: int(line.Line), Column: int(line.Column), StartLine: int(f.StartLine),
+	}
 }
 
 // readNotes returns the notes, having checked that they describe this very profile.
@@ -105,12 +120,9 @@ func readLocations(saved *pb.Profile, n *notes) []profile.Location {
 			continue
 		}
 		for _, line := range from.Line {
-			f := line.Function
-			_, wrapper := slices.BinarySearch(n.Wrappers, f.ID)
-			l.Symbols = append(l.Symbols, stack.Symbol{
-				Function: n.original(f.Name), Linkage: n.original(f.SystemName), File: n.original(f.Filename),
-				Line: int(line.Line), Column: int(line.Column), StartLine: int(f.StartLine), Wrapper: wrapper,
-			})
+			symbol := symbolOf(line, n.original)
+			_, symbol.Wrapper = slices.BinarySearch(n.Wrappers, line.Function.ID)
+			l.Symbols = append(l.Symbols, symbol)
 		}
 	}
 	return locations
@@ -119,20 +131,13 @@ func readLocations(saved *pb.Profile, n *notes) []profile.Location {
 func readSamples(saved *pb.Profile, n *notes, p *profile.Profile) error {
 	builder := profile.NewBuilder(p)
 	// Builder.Intern would merge locations that differed only in their tokens.
-	nodes := map[profile.Node]profile.NodeID{}
 	for i, s := range saved.Sample {
 		id := profile.StackID{Leaf: profile.NoNode}
 		if err := id.End.UnmarshalText([]byte(first(s.Label[labelEnd]))); err != nil {
 			return fmt.Errorf("sample %d: %w", i, err)
 		}
 		for _, l := range slices.Backward(s.Location) {
-			node := profile.Node{Caller: id.Leaf, Location: int32(l.ID - 1)}
-			var ok bool
-			if id.Leaf, ok = nodes[node]; !ok {
-				id.Leaf = profile.NodeID(len(p.Nodes))
-				nodes[node] = id.Leaf
-				p.Nodes = append(p.Nodes, node)
-			}
+			id.Leaf = builder.Node(id.Leaf, int32(l.ID-1))
 		}
 		thread := builder.Thread(profile.Thread{
 			PID: int(first(s.NumLabel[labelPID])), TID: int(first(s.NumLabel[labelTID])),

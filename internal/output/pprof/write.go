@@ -19,6 +19,9 @@ import (
 
 // Write writes the whole profile, compressed.
 func Write(w io.Writer, p *profile.Profile) error {
+	if p.Original != nil {
+		return p.Original.Write(w, p)
+	}
 	file := bufio.NewWriterSize(w, 32<<10) // the compressor writes a few hundred bytes at a time
 	zipped, err := gzip.NewWriterLevel(file, gzip.BestSpeed)
 	if err != nil {
@@ -29,7 +32,7 @@ func Write(w io.Writer, p *profile.Profile) error {
 		strings:   map[string]uint64{},
 		mappings:  map[*stack.Module]uint64{nil: 0},
 		functions: make(map[function]uint64, len(p.Locations)/3),
-		notes:     notes{Version: version, Lost: p.Lost, Traits: []traits{}, Respelled: map[string][]byte{}},
+		notes:     notes{Version: version, Lost: p.Lost, Unchecked: p.Unchecked, Traits: []traits{}, Respelled: map[string][]byte{}},
 	}
 	e.notes.Title = e.notes.spell(p.Title)
 	e.stringID("") // the format wants it first

@@ -1,0 +1,91 @@
+package report
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// headSize is how much of a file its format is known by.
+const headSize = 256 << 10
+
+// An input is a file being read. As a reader it gives the content from the start, unzipped and
+// without a byte order mark.
+type input struct {
+	*bufio.Reader
+	Options
+	name     string
+	head     []byte // valid until the first read
+	file     *os.File
+	seekable bool      // the file is a regular one, and holds the content as it is
+	written  time.Time // zero for a pipe
+}
+
+func open(path string, options Options) (in *input, err error) {
+	in = &input{Options: options, name: nameOf(path), file: os.Stdin}
+	if path != Stdin {
+		if in.file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+	}
+	if err := in.unwrap(); err != nil {
+		in.close()
+		return nil, err
+	}
+	return in, nil
+}
+
+func (in *input) unwrap() error {
+	info, err := in.file.Stat()
+	if err != nil {
+		return err
+	}
+	if info.IsDir() {
+		return errors.New("it is a folder; if 'perf record --threads' wrote it, join its files with 'perf inject'")
+	}
+	if err := in.readFrom(in.file); err != nil {
+		return err
+	}
+	if in.seekable = info.Mode().IsRegular(); in.seekable {
+		in.written = info.ModTime()
+	}
+	if in.startsWith("\x1f\x8b") {
+		unzipped, err := gzip.NewReader(in.Reader)
+		if err == nil {
+			err = in.readFrom(unzipped)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if in.startsWith("\xef\xbb\xbf") || in.startsWith("\xff\xfe") || in.startsWith("\xfe\xff") {
+		return in.readFrom(transform.NewReader(in.Reader, unicode.BOMOverride(transform.Nop)))
+	}
+	return nil
+}
+
+func (in *input) startsWith(mark string) bool { return bytes.HasPrefix(in.head, []byte(mark)) }
+
+func (in *input) readFrom(r io.Reader) (err error) {
+	in.Reader, in.seekable = bufio.NewReaderSize(r, headSize), false
+	switch in.head, err = in.Peek(headSize); {
+	case errors.Is(err, io.EOF):
+		return nil
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("it is compressed and cut short; copy it again")
+	}
+	return err
+}
+
+func (in *input) close() {
+	if in.file != os.Stdin {
+		_ = in.file.Close() // it was only read
+	}
+}

@@ -1,0 +1,67 @@
+// Package report reads a saved profile of any known format, and finds the binaries that name it.
+package report
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/profile"
+)
+
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+// Options says how to read a profile, and which part of it.
+type Options struct {
+	ELFs      []string // binaries that the profile may refer to
+	Sysroot   string   // a copy of the recorded machine's root folder
+	Kallsyms  string   // a copy of the recorded machine's /proc/kallsyms
+	Event     string   // which one, if the file holds several
+	Selection Selection
+	KeepTimes bool            // gives the profile a timeline, if the file has times
+	Modules   process.Options // its Warn must be set, and also hears of damage to the file
+}
+
+// Read returns the chosen part of the profile at path, with all the names that can be found.
+func Read(path string, options Options) (*profile.Profile, error) {
+	in, err := open(path, options)
+	if err != nil {
+		return nil, cannotRead(path, err)
+	}
+	defer in.close()
+	f, err := recognize(in.head)
+	if err != nil {
+		return nil, cannotRead(path, err)
+	}
+	if options.Selection.HasWindow() && !f.timed {
+		return nil, fmt.Errorf("%s has no sample times, as no %s has; --from and --to need perf.data or .jsonl", in.name, f.name)
+	}
+	p, err := f.read(in)
+	if err != nil {
+		return nil, cannotRead(path, err)
+	}
+	if p.Title == "" {
+		p.Title = filepath.Base(in.name)
+	}
+	if err := options.Selection.apply(p); err != nil {
+		return nil, fmt.Errorf("%s: %w", in.name, err)
+	}
+	return p, nil
+}
+
+func cannotRead(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == path {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot read %s: %w", nameOf(path), err)
+}
+
+func nameOf(path string) string {
+	if path == Stdin {
+		return "standard input"
+	}
+	return path
+}

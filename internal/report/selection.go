@@ -1,0 +1,82 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/profile"
+)
+
+// A Selection chooses samples. The zero Selection takes all.
+type Selection struct {
+	// Each is an ID, a name, or a pattern with * and ?. A sample must match one of each list that has any.
+	Threads, Processes []string
+	From, To           time.Duration // since the first sample; a To of 0 is the end
+}
+
+// HasWindow reports whether the selection needs sample times.
+func (s *Selection) HasWindow() bool { return s.From > 0 || s.To > 0 }
+
+// inWindow takes the times of a sample and of the first one.
+func (s *Selection) inWindow(at, first uint64) bool {
+	since := time.Duration(max(at, first) - first)
+	return since >= s.From && (s.To == 0 || since < s.To)
+}
+
+// clip returns the length of the part of a recording that is in the window.
+func (s *Selection) clip(whole time.Duration) time.Duration {
+	if s.To > 0 {
+		whole = min(whole, s.To)
+	}
+	return max(0, whole-s.From)
+}
+
+// apply drops the samples of other threads. Readers have dealt with the window.
+func (s *Selection) apply(p *profile.Profile) error {
+	if s.HasWindow() && len(p.Samples) == 0 {
+		return errors.New("no sample is between --from and --to, which count from the first sample")
+	}
+	if len(s.Threads) == 0 && len(s.Processes) == 0 {
+		return nil
+	}
+	chosen := make([]bool, len(p.Threads))
+	for i, t := range p.Threads {
+		chosen[i] = matchesAny(s.Threads, t.TID, t.Name) && matchesAny(s.Processes, t.PID, t.Process)
+	}
+	if !slices.Contains(chosen, true) {
+		return fmt.Errorf("no sample matches --thread and --process; it has %s", listThreads(p.Threads))
+	}
+	p.KeepSamples(func(sample *profile.Sample) bool { return chosen[sample.Thread] })
+	return nil
+}
+
+func matchesAny(patterns []string, id int, name string) bool {
+	// To path.Match a slash is special, and the kernel's threads have names such as "kworker/0:1".
+	flat := func(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
+	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(flat(pattern), flat(name))
+		return matches || pattern == name || pattern == strconv.Itoa(id)
+	})
+}
+
+func listThreads(threads []profile.Thread) string {
+	const shown = 8
+	var list []string
+	for _, t := range threads[:min(len(threads), shown)] {
+		if t != (profile.Thread{}) {
+			list = append(list, fmt.Sprintf("thread %d %q of process %d %q", t.TID, t.Name, t.PID, t.Process))
+		}
+	}
+	switch {
+	case len(list) == 0:
+		return "no threads or processes"
+	case len(threads) > shown:
+		list = append(list, fmt.Sprintf("and %d more", len(threads)-shown))
+	}
+	return strings.Join(list, ", ")
+}
