@@ -12,6 +12,9 @@ type Thread struct{ PID, TID int }
 type Sample struct {
 	Thread
 	Value int64 // what the sample stands for, such as nanoseconds of CPU time
+	// Leaving marks a thread that is giving up its CPU. The sample stands for the wait that follows,
+	// Value times over.
+	Leaving bool
 
 	Kernel    []uint64 // the pc, then return addresses; empty if the thread was in user code
 	KernelCut bool     // the kernel's limit on depth was reached
@@ -58,6 +61,10 @@ type Handler interface {
 	Exec(time uint64, thread Thread)
 	Rename(thread Thread, name string)
 	Exit(time uint64, thread Thread)
+	// SwitchOut and SwitchIn report that a thread has left a CPU, and that it has one again. They
+	// may come before the sample that was taken as it left.
+	SwitchOut(time uint64, thread Thread, preempted bool)
+	SwitchIn(time uint64, thread Thread)
 	// MissedChanges reports that calls other than Sample were lost shortly before the given time.
 	MissedChanges(time uint64)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/signal"
 	"slices"
@@ -21,7 +22,10 @@ import (
 
 type recordFlags struct {
 	stackFlags
-	hz, pid        int
+	target         targetFlags
+	hz             int
+	every          uint64
+	weight         string
 	duration       time.Duration
 	event, capture string
 	stackLimit     byteSize
@@ -32,28 +36,34 @@ type recordFlags struct {
 func recordCommand() *cobra.Command {
 	f := recordFlags{stackLimit: record.DefaultStackLimit}
 	cmd := &cobra.Command{
-		Use:   "record [flags] (-p PID | -- COMMAND...)",
+		Use:   "record [flags] (-p PID | --cgroup PATH | -a | -- COMMAND...)",
 		Short: "Sample a program's stacks and write a profile",
-		Long: `Sample a command or a running process, with all its threads and children, and write a profile.
+		Long: `Sample a command or a running process, with all its threads and children, or a cgroup, or the
+whole machine, and write a profile.
 
 The command keeps its standard streams, and its exit status becomes ours. Ctrl-C ends the recording
 and still writes the profile.`,
 		Example: `  truestack record -- sqlite3 app.db 'select count(*) from events'
   truestack record -p 4312 -d 30s -o app.pb.gz -o app.html
+  truestack record -e offcpu -p 4312 -d 10s
+  truestack record -e uprobe:libc.so.6:malloc --weight arg0 -- ./app
+  truestack record --cgroup /sys/fs/cgroup/system.slice/nginx.service -d 1m
   truestack record -o - --format folded -- make -j8 > build.folded`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := f.check(cmd.Flags().Changed("pid"), args); err != nil {
+			if err := f.check(cmd, args); err != nil {
 				return err
 			}
-			return f.run(args)
+			return f.run()
 		},
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // what follows the command's name is the command's
 	flags.IntVarP(&f.hz, "frequency", "F", 999, "take `HZ` samples for each second of a thread's CPU time")
-	flags.IntVarP(&f.pid, "pid", "p", 0, "sample the running process `PID`")
+	f.target.register(flags)
 	flags.DurationVarP(&f.duration, "duration", "d", 0, "stop after `TIME`, such as 30s; a command is then sent SIGTERM")
-	flags.StringVarP(&f.event, "event", "e", "cpu", "the `EVENT` to sample")
+	flags.StringVarP(&f.event, "event", "e", "cpu", "the `EVENT` to sample: "+record.EventNames())
+	flags.StringVar(&f.weight, "weight", "", "sum a probe's `ARGUMENT` in place of counting hits; arg0 is the first")
+	flags.Uint64Var(&f.every, "every", 0, "sample one event in `N`, which then weighs for all of them")
 	flags.StringVar(&f.capture, "capture", string(record.CaptureAuto), "copy stacks with `METHOD` bpf or perf; auto is bpf where it is allowed")
 	flags.Var(&f.stackLimit, "stack-limit", "copy at most `SIZE` of one stack, such as 256K or 8M")
 	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write `FILE`, in the format of its suffix: "+output.Formats()+"; may repeat (default truestack.pb.gz and truestack.html)")
@@ -62,19 +72,19 @@ and still writes the profile.`,
 	return cmd
 }
 
-func (f *recordFlags) check(hasPID bool, command []string) error {
+func (f *recordFlags) check(cmd *cobra.Command, command []string) error {
 	const maxHz, minStackLimit = 100_000, 1 << 10
+	f.target.Command = command
+	if err := f.target.check(cmd.Flags(), "-p PID, --cgroup PATH, -a or a command after --"); err != nil {
+		return err
+	}
 	switch {
-	case hasPID == (len(command) > 0):
-		return usagef("give either -p PID or a command after --")
-	case hasPID && f.pid <= 0:
-		return usagef("-p needs a process ID above 0")
 	case f.hz < 1 || f.hz > maxHz:
 		return usagef("-F must be from 1 to %d", maxHz)
 	case f.duration < 0:
 		return usagef("-d must not be negative")
-	case f.event != "cpu":
-		return usagef("unknown event %q: use cpu", f.event)
+	case cmd.Flags().Changed("every") && (f.every < 1 || f.every > math.MaxUint32):
+		return usagef("--every must be from 1 to %d", uint32(math.MaxUint32))
 	case !slices.Contains([]record.Capture{record.CaptureAuto, record.CaptureBPF, record.CapturePerf}, record.Capture(f.capture)):
 		return usagef("unknown capture %q: use auto, bpf or perf", f.capture)
 	case f.stackLimit < minStackLimit || f.stackLimit > record.MaxStackLimit:
@@ -85,7 +95,11 @@ func (f *recordFlags) check(hasPID bool, command []string) error {
 	return f.stackFlags.check()
 }
 
-func (f *recordFlags) run(args []string) error {
+func (f *recordFlags) run() error {
+	event, err := record.ParseEvent(f.event, f.hz, f.every, f.weight)
+	if err != nil {
+		return usageError{err}
+	}
 	if len(f.outputs) == 0 {
 		f.outputs = []string{"truestack.pb.gz", "truestack.html"}
 	}
@@ -94,7 +108,8 @@ func (f *recordFlags) run(args []string) error {
 		return err
 	}
 	recorder, err := record.New(record.Options{
-		Hz: f.hz, Capture: record.Capture(f.capture), StackLimit: int(f.stackLimit), Modules: f.moduleOptions(),
+		Target: f.target.Target, Event: event,
+		Capture: record.Capture(f.capture), StackLimit: int(f.stackLimit), Modules: f.moduleOptions(),
 		KeepTimes: output.WantTimes(targets),
 	})
 	if err != nil {
@@ -110,12 +125,7 @@ func (f *recordFlags) run(args []string) error {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	var command *record.Command
-	if len(args) > 0 {
-		ctx, command, err = recorder.Start(ctx, args)
-	} else {
-		ctx, err = recorder.Attach(ctx, f.pid)
-	}
+	ctx, command, err := recorder.Start(ctx)
 	if err != nil {
 		return err
 	}
@@ -135,7 +145,7 @@ func (f *recordFlags) run(args []string) error {
 	if command == nil {
 		return err
 	}
-	status := awaitCommand(command, args[0], timedOut)
+	status := awaitCommand(command, f.target.Command[0], timedOut)
 	if err == nil && status != 0 {
 		return exitStatus(status)
 	}

@@ -38,12 +38,16 @@ func (h liveHost) Reread(pid int, space *process.Space, at uint64) (map[int]stri
 	return names, space.ReadLive(at)
 }
 
-// wallTime converts a recent time on the kernel's monotonic clock.
-func wallTime(monotonic uint64) time.Time {
+func monotonicNow() uint64 {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it fails only for a bad clock or pointer
+	return uint64(now.Nano())
+}
+
+// wallTime converts a recent time on the kernel's monotonic clock.
+func wallTime(monotonic uint64) time.Time {
 	// A time namespace shifts our reading of that clock, so an unlikely age is not believed.
-	age := time.Duration(now.Nano() - int64(monotonic))
+	age := time.Duration(monotonicNow() - monotonic)
 	if age < 0 || age > 10*time.Second {
 		age = 0
 	}

@@ -4,18 +4,23 @@ package record
 
 import (
 	"context"
+	"errors"
+	"os"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/tracker"
+	"github.com/truestack-dev/truestack/unwind"
 )
 
 // Options says how to record.
 type Options struct {
-	Hz         int
+	Target     Target
+	Event      Event
 	Capture    Capture
 	StackLimit int             // the most bytes to copy of one stack
 	KeepTimes  bool            // gives the profile a timeline
@@ -28,8 +33,12 @@ type Progress struct {
 	Samples, Complete, Lost uint64
 }
 
-// A Recorder makes one profile. Call Start or Attach, then Run.
+// A Recorder makes one profile. Call Start, then Run.
 type Recorder struct {
+	options Options
+	cpu     *unwind.CPU
+	cgroup  *os.File // nil unless the target is one
+	handler capture.Handler
 	sampler sampler
 	session *perfevent.Session
 	modules *process.Modules
@@ -42,29 +51,43 @@ const readInterval = 100 * time.Millisecond
 
 // New prepares a recording. The caller must Close it.
 func New(options Options) (*Recorder, error) {
-	sampler, err := openSampler(options)
-	if err != nil {
-		return nil, err
-	}
-	period := time.Second / time.Duration(options.Hz)
-	session, err := perfevent.Open(sampler.Sampler, period)
-	if err != nil {
-		return nil, cannotSample(err)
-	}
-	cpu := amd64.CPU{}
+	cpu, event := amd64.CPU{}, &options.Event
 	r := &Recorder{
-		sampler: sampler,
-		session: session,
+		options: options,
+		cpu:     cpu.Layout(),
 		modules: process.NewModules(cpu, options.Modules),
-		profile: &profile.Profile{Event: "cpu", Unit: "nanoseconds", Period: int64(period)},
+		profile: &profile.Profile{Event: event.name, Unit: event.unit, Period: event.period},
+	}
+	if err := r.open(); err != nil {
+		return nil, errors.Join(err, r.Close())
 	}
 	builder := profile.NewBuilder(r.profile)
 	builder.KeepTimes = options.KeepTimes
 	r.tracker = tracker.New(tracker.Options{
-		Host: liveHost{r.modules}, CPU: cpu.Layout(), Builder: builder, Kernel: liveKernel(options.Modules.NoSymbols),
-		Warn: r.modules.Warn, GoHints: sampler.goHints, Delay: readInterval,
+		Host: liveHost{r.modules}, CPU: r.cpu, Builder: builder, Kernel: liveKernel(options.Modules.NoSymbols),
+		Warn: r.modules.Warn, GoHints: r.sampler.goHints, Delay: readInterval, CountsPreemption: event.countsPreemption,
 	})
+	if r.handler = r.tracker; r.sampler.probes != nil && !r.sampler.probes.FollowsForks() {
+		r.handler = childProber{r.tracker, r.sampler.probes, r.modules.Warn}
+	}
 	return r, nil
+}
+
+func (r *Recorder) open() (err error) {
+	if r.cgroup, err = r.options.Target.openCgroup(); err != nil {
+		return err
+	}
+	probe, err := r.findProbe()
+	if err != nil {
+		return err
+	}
+	if r.sampler, err = openSampler(r.options, probe); err != nil {
+		return err
+	}
+	if r.session, err = perfevent.Open(r.sampler.Sampler, r.options.Event.counters...); err != nil {
+		return cannotSample(err)
+	}
+	return nil
 }
 
 // MemoryRemedy says what to do about stacks that this recording's capture cut.
@@ -82,16 +105,20 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 	})
 	for ctx.Err() == nil {
 		r.session.Wait(r.tracker.MaxDelay())
-		r.session.Read(r.tracker)
+		r.session.Read(r.handler)
 		r.tracker.ForgetPast()
 		samples, complete := r.tracker.Counts()
 		report(Progress{time.Since(r.profile.Start), samples, complete, r.sampler.Lost()})
 	}
 	<-interrupted
 	r.profile.Duration = time.Since(r.profile.Start)
+	end := monotonicNow()
 	r.session.Stop()
-	r.session.Read(r.tracker)
-	r.profile.Lost = r.sampler.Lost()
+	if r.handler = r.tracker; r.sampler.probes != nil {
+		r.sampler.probes.StopProbes()
+	}
+	r.session.Read(r.handler)
+	r.profile.Lost = r.sampler.Lost() + r.tracker.EndWaits(end)
 }
 
 // Profile names the frames that Run recorded and returns the result.
@@ -105,12 +132,15 @@ func (r *Recorder) Profile() *profile.Profile {
 func (r *Recorder) stopCapture() {
 	if r.session != nil {
 		_ = r.session.Close() // nothing can be done about a ring that will not unmap
-		r.session, r.tracker = nil, nil
+		r.session, r.tracker, r.handler = nil, nil, nil
 	}
 }
 
 // Close frees all that the recording holds. Its profile stays valid.
 func (r *Recorder) Close() error {
 	r.stopCapture()
+	if r.cgroup != nil {
+		_ = r.cgroup.Close() // it is a folder
+	}
 	return r.modules.Close()
 }

@@ -28,20 +28,30 @@ const (
 type sampler struct {
 	perfevent.Sampler
 	goHints      tracker.GoHints // nil if it takes none
+	probes       *bpf.Sampler    // nil unless the event is a probe
 	blindSpots   error           // nil if it has none
 	memoryRemedy string
 }
 
 func cannotSample(err error) error { return fmt.Errorf("cannot sample: %w", err) }
 
-func openSampler(options Options) (sampler, error) {
+func openSampler(options Options, probe *bpf.Probe) (sampler, error) {
+	if probe != nil && options.Capture == CapturePerf {
+		return sampler{}, cannotSample(errors.New("probes need the eBPF capture; leave out --capture perf"))
+	}
 	remedy := "use --capture bpf"
 	if options.Capture != CapturePerf {
-		program, err := bpf.Load(options.StackLimit)
+		program, err := bpf.Load(bpf.Options{StackLimit: options.StackLimit, Flood: options.Event.floods, Probe: probe})
 		switch {
 		case err == nil:
 			remedy = fmt.Sprintf("at most %d KiB of a stack is copied; if yours are deeper, raise --stack-limit", options.StackLimit>>10)
-			return sampler{Sampler: program, goHints: program, memoryRemedy: remedy}, nil
+			s := sampler{Sampler: program, goHints: program, memoryRemedy: remedy}
+			if probe != nil {
+				s.probes = program
+			}
+			return s, nil
+		case probe != nil:
+			return sampler{}, cannotSample(err)
 		case options.Capture == CaptureBPF:
 			return sampler{}, cannotSample(fmt.Errorf("%w; or use --capture perf", err))
 		case errors.Is(err, bpf.ErrNotPermitted):

@@ -14,16 +14,64 @@ import (
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
-// Start starts a command, and samples it and all that it starts from the first instruction on.
-// The returned context is done when the command has ended, or when ctx is.
-func (r *Recorder) Start(ctx context.Context, args []string) (context.Context, *Command, error) {
+// A Target is what to record. One of its fields is set.
+type Target struct {
+	Command []string // started, and sampled with all that it starts from its first instruction on
+	PID     int      // or the ID of any thread; sampled with its descendants and all that they start
+	Cgroup  string   // a folder, or a path as /proc/PID/cgroup gives it
+	Machine bool
+}
+
+// Start begins the sampling. The returned context is done when the command or the process has
+// ended, or when ctx is. The command is nil unless the target is one.
+func (r *Recorder) Start(ctx context.Context) (context.Context, *Command, error) {
+	r.profile.Start = time.Now()
+	if r.sampler.probes != nil {
+		if err := r.sampler.probes.StartProbes(); err != nil {
+			return nil, nil, r.cannotProbe(err)
+		}
+	}
+	switch target := &r.options.Target; {
+	case len(target.Command) > 0:
+		return r.startCommand(ctx, target.Command)
+	case target.PID != 0:
+		ctx, err := r.startAttached(ctx, target.PID)
+		return ctx, nil, err
+	}
+	if r.profile.Title = "every process"; r.cgroup != nil {
+		r.profile.Title = "cgroup " + r.options.Target.Cgroup
+	}
+	if err := r.session.FollowMachine(r.cgroup); err != nil {
+		return nil, nil, fmt.Errorf("cannot sample %s: %w", r.profile.Title, err)
+	}
+	return ctx, nil, nil
+}
+
+// openCgroup returns nil unless the target is a cgroup.
+func (t *Target) openCgroup() (*os.File, error) {
+	if t.Cgroup == "" {
+		return nil, nil
+	}
+	for _, mount := range []string{"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/", "/sys/fs/cgroup/perf_event/"} {
+		if _, err := os.Stat(mount + t.Cgroup + "/cgroup.procs"); err == nil {
+			return os.Open(mount + t.Cgroup)
+		}
+	}
+	return nil, fmt.Errorf("cannot sample cgroup %s: there is no such cgroup; give a folder under /sys/fs/cgroup", t.Cgroup)
+}
+
+func (r *Recorder) startCommand(ctx context.Context, args []string) (context.Context, *Command, error) {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if errors.Is(cmd.Err, exec.ErrDot) { // the user's PATH says so, as it does to their shell
 		cmd.Err = nil
 	}
-	r.profile.Title, r.profile.Start = strings.Join(args, " "), time.Now()
-	if err := r.session.FollowChild(func() error { return explainStart(args[0], cmd.Start()) }); err != nil {
+	r.profile.Title = strings.Join(args, " ")
+	start := func() error { return explainStart(args[0], cmd.Start()) }
+	if r.sampler.probes != nil {
+		start = func() error { return startProbed(cmd, r.sampler.probes) }
+	}
+	if err := r.session.FollowChild(start); err != nil {
 		return nil, nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -53,9 +101,7 @@ func explainStart(name string, err error) error {
 	}
 }
 
-// Attach samples a running process, its descendants, and all that they start. The ID of any of its
-// threads will do. The returned context is done when the process has ended, or when ctx is.
-func (r *Recorder) Attach(ctx context.Context, id int) (context.Context, error) {
+func (r *Recorder) startAttached(ctx context.Context, id int) (context.Context, error) {
 	pid, err := r.attach(id)
 	if procfs.IsGone(err) {
 		err = errors.New("there is no such process; check its ID with ps")
@@ -81,13 +127,20 @@ func (r *Recorder) attach(id int) (pid int, err error) {
 	if pid, err = procfs.ProcessOf(id); err != nil {
 		return 0, err
 	}
-	r.profile.Start = time.Now()
 	// The mappings are read once the events are in place, so that no change falls between the two.
 	follow := func(pid int) error {
-		if err := r.session.FollowProcess(pid); err != nil {
-			return err
+		start := monotonicNow()
+		err := r.session.FollowProcess(pid)
+		if err == nil && r.sampler.probes != nil {
+			err = r.sampler.probes.Watch(pid)
 		}
-		return r.tracker.Adopt(pid, 0)
+		if err == nil {
+			err = r.tracker.Adopt(pid, 0)
+		}
+		if err == nil && r.options.Event.waits {
+			r.sampleSleepers(pid, start)
+		}
+		return err
 	}
 	if err := follow(pid); err != nil {
 		return 0, err

@@ -19,7 +19,7 @@ type stackBuilder struct {
 	samples, complete uint64
 }
 
-func (b *stackBuilder) add(sample *capture.Sample, space unwind.Space, thread int32) {
+func (b *stackBuilder) walk(sample *capture.Sample, space unwind.Space) profile.StackID {
 	trace := &b.trace
 	trace.Locations = trace.Locations[:0]
 	switch sample.User {
@@ -40,8 +40,12 @@ func (b *stackBuilder) add(sample *capture.Sample, space unwind.Space, thread in
 		}
 	}
 	b.prependKernel(sample.Kernel)
-	b.builder.AddAt(sample.Snapshot.Time, profile.Sample{Thread: thread, Stack: b.builder.Intern(trace), Count: 1, Value: sample.Value})
-	if b.samples++; trace.End == stack.EndComplete {
+	return b.builder.Intern(trace)
+}
+
+func (b *stackBuilder) add(time uint64, sample profile.Sample) {
+	b.builder.AddAt(time, sample)
+	if b.samples++; sample.Stack.End == stack.EndComplete {
 		b.complete++
 	}
 }

@@ -43,6 +43,8 @@ type Options struct {
 	Warn    func(error)
 	GoHints GoHints       // may be nil
 	Delay   time.Duration // how long a sample may wait, unless a runtime asks for less
+	// CountsPreemption makes a wait for a CPU count like a wait for anything else.
+	CountsPreemption bool
 }
 
 // A Tracker keeps the state of each sampled process. It implements capture.Handler.
@@ -53,6 +55,7 @@ type Tracker struct {
 	// The time of the latest sample or exit, and that time when the past was last forgotten.
 	latest, forgotten uint64
 	maxDelay          time.Duration
+	unfinishedWaits   uint64
 }
 
 // A target is one process.
@@ -64,12 +67,15 @@ type target struct {
 	inExec   bool
 	goHinted bool
 	rereadAt uint64
+	// known holds once we have seen the process start, or have read its state.
+	known bool
 }
 
 type thread struct {
 	name     string
 	index    int32 // in the profile, or unlisted
 	exitedAt uint64
+	absences absences
 }
 
 const unlisted = -1
@@ -98,6 +104,16 @@ func (t *Tracker) target(pid int) *target {
 	return p
 }
 
+// knownTarget first reads the state of a process that was there before we watched. A recording of a
+// whole machine thus spends nothing on idle processes.
+func (t *Tracker) knownTarget(pid int, at uint64) *target {
+	p := t.target(pid)
+	if !p.known {
+		_ = t.Adopt(pid, at) // if it has ended, its stacks are marked
+	}
+	return p
+}
+
 func (p *target) thread(tid int) *thread {
 	th := p.threads[tid]
 	if th == nil {
@@ -110,7 +126,7 @@ func (p *target) thread(tid int) *thread {
 // Adopt asks the host for the state of a process whose history we have not seen.
 func (t *Tracker) Adopt(pid int, at uint64) error {
 	p := t.target(pid)
-	p.rereadAt = at
+	p.rereadAt, p.known = at, true
 	names, err := t.options.Host.Reread(pid, p.space, at)
 	for tid, name := range names {
 		t.Rename(capture.Thread{PID: pid, TID: tid}, name)
@@ -124,7 +140,7 @@ func (t *Tracker) Adopt(pid int, at uint64) error {
 func (t *Tracker) Sample(sample *capture.Sample) {
 	now := sample.Snapshot.Time
 	t.latest = max(t.latest, now)
-	p := t.target(sample.PID)
+	p := t.knownTarget(sample.PID, now)
 	if sample.User == capture.UserCaptured {
 		if p.inExec = p.inExec && len(sample.Snapshot.Regions) == 0 && len(sample.Kernel) > 0; p.inExec {
 			sample.User = capture.UserGone // the registers are still those of the old program
@@ -138,7 +154,12 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 	if th.index == unlisted {
 		th.index = t.stacks.builder.Thread(profile.Thread{PID: sample.PID, TID: sample.TID, Name: th.name, Process: p.name})
 	}
-	t.stacks.add(sample, p.space, th.index)
+	walked := profile.Sample{Thread: th.index, Stack: t.stacks.walk(sample, p.space), Count: 1, Value: sample.Value}
+	if sample.Leaving {
+		t.depart(th, departure{time: now, sample: walked})
+	} else {
+		t.stacks.add(now, walked)
+	}
 }
 
 // hintGo tells the sampler where a Go process keeps its g, as soon as that can be known.
@@ -173,11 +194,11 @@ func (t *Tracker) Map(at uint64, thread capture.Thread, mapping capture.Mapping)
 
 // Fork implements capture.Handler.
 func (t *Tracker) Fork(at uint64, parent, child capture.Thread) {
-	p := t.target(parent.PID)
+	p := t.knownTarget(parent.PID, at)
 	name := p.thread(parent.TID).name
 	if child.PID != parent.PID {
 		t.endProgram(child.PID, at) // of an earlier process with this ID
-		p = &target{space: t.options.Host.Fork(p.space, child.PID), name: name, threads: map[int]*thread{}}
+		p = &target{space: t.options.Host.Fork(p.space, child.PID), name: name, threads: map[int]*thread{}, known: true}
 		t.processes[child.PID] = p
 	}
 	p.threads[child.TID] = &thread{name: name, index: unlisted}
@@ -186,7 +207,8 @@ func (t *Tracker) Fork(at uint64, parent, child capture.Thread) {
 // Exec implements capture.Handler.
 func (t *Tracker) Exec(at uint64, thread capture.Thread) {
 	t.endProgram(thread.PID, at)
-	t.target(thread.PID).inExec = true
+	p := t.target(thread.PID)
+	p.inExec, p.known = true, true
 }
 
 // Rename implements capture.Handler.
@@ -223,6 +245,7 @@ func (t *Tracker) ForgetPast() {
 	for pid, p := range t.processes {
 		p.space.Forget(before)
 		for tid, th := range p.threads {
+			th.absences.forget(before)
 			if th.exitedAt != 0 && th.exitedAt < before {
 				delete(p.threads, tid)
 			}

@@ -6,8 +6,10 @@ package bpf
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"runtime"
+	"slices"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
@@ -26,6 +28,13 @@ const (
 // ErrNotPermitted reports that we lack the privilege to load the program.
 var ErrNotPermitted = errors.New("eBPF needs root, or CAP_BPF and CAP_PERFMON")
 
+// Options says what to load.
+type Options struct {
+	StackLimit int    // the most bytes to copy of each stack
+	Flood      bool   // samples may come as fast as the target can cause them
+	Probe      *Probe // nil if samples come from counters
+}
+
 // A Sampler is a loaded program and its ring. It implements perfevent.Sampler.
 type Sampler struct {
 	objects     *ebpf.Collection
@@ -33,19 +42,20 @@ type Sampler struct {
 	ring        *ring
 	kernelLimit int
 	sample      capture.Sample
+	probes      probes
 }
 
-// The program's entry points, from the one that needs the newest kernel.
-var entryPoints = []string{"sample_with_vma", "sample_without_vma"}
+// The variants of each entry point, from the one that needs the newest kernel.
+var variants = []string{"_with_vma", "_without_vma"}
 
-// Load loads the program, which copies up to stackLimit bytes of each stack.
-func Load(stackLimit int) (s *Sampler, err error) {
+// Load loads the program.
+func Load(options Options) (s *Sampler, err error) {
 	if !perfevent.SeesKernel() {
 		return nil, ErrNotPermitted
 	}
 	types := btf.NewCache()
-	for _, entry := range entryPoints {
-		if s, err = load(entry, stackLimit, types); err == nil {
+	for _, variant := range variants {
+		if s, err = load(variant, options, types); err == nil {
 			return s, nil
 		}
 		if _, verified := errors.AsType[*ebpf.VerifierError](err); !verified && errors.Is(err, unix.EPERM) {
@@ -55,26 +65,36 @@ func Load(stackLimit int) (s *Sampler, err error) {
 	return nil, fmt.Errorf("the kernel refused the eBPF program, which needs Linux 5.15 with BTF: %w", err)
 }
 
-func load(entry string, stackLimit int, types *btf.Cache) (*Sampler, error) {
+func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	spec, err := loadProgram()
 	if err != nil {
 		return nil, err
 	}
-	size := ringSize(stackLimit)
+	size := ringSize(options)
 	spec.Maps["ring"].MaxEntries = uint32(size)
-	spec.Programs = map[string]*ebpf.ProgramSpec{entry: spec.Programs[entry]}
 	err = errors.Join(
-		spec.Variables["stack_limit"].Set(uint64(stackLimit)),
-		spec.Variables["wake_at"].Set(uint64(size/8)),
+		spec.Variables["stack_limit"].Set(uint64(options.StackLimit)),
+		spec.Variables["wake_at"].Set(uint64(min(size/8, 4<<20))),
 		spec.Variables["pid_namespace"].Set(pidNamespace()))
 	if err != nil {
 		return nil, err
 	}
+	entry, helpers := "counter", []string(nil)
+	if options.Probe != nil {
+		if entry, helpers, err = options.Probe.configure(spec); err != nil {
+			return nil, err
+		}
+	}
+	entry += variant
+	maps.DeleteFunc(spec.Programs, func(name string, _ *ebpf.ProgramSpec) bool { return name != entry && !slices.Contains(helpers, name) })
 	objects, err := ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{Cache: types})
 	if err != nil {
 		return nil, err
 	}
-	s := &Sampler{objects: objects, program: objects.Programs[entry], kernelLimit: min(perfevent.KernelDepthLimit(), maxKernelFrames)}
+	s := &Sampler{
+		objects: objects, program: objects.Programs[entry], kernelLimit: min(perfevent.KernelDepthLimit(), maxKernelFrames),
+		probes: probes{Probe: options.Probe},
+	}
 	if s.ring, err = mapRing(objects.Maps["ring"].FD(), size); err != nil {
 		objects.Close()
 		return nil, err
@@ -84,9 +104,12 @@ func load(entry string, stackLimit int, types *btf.Cache) (*Sampler, error) {
 
 // ringSize allows for a reader that is held up for a second of ordinary stacks on each CPU, or for
 // several of the deepest.
-func ringSize(stackLimit int) int {
+func ringSize(options Options) int {
 	size := 16 << 20
-	for size < 8*stackLimit || size < min(runtime.NumCPU()*2<<20, 64<<20) {
+	if options.Flood {
+		size = 128 << 20
+	}
+	for size < 8*options.StackLimit || size < min(runtime.NumCPU()*2<<20, 64<<20) {
 		size *= 2
 	}
 	return size
@@ -117,7 +140,7 @@ func (s *Sampler) Descriptors() []int { return []int{s.objects.Maps["ring"].FD()
 func (s *Sampler) Lost() uint64 {
 	var lost uint64
 	_ = s.objects.Variables["lost"].Get(&lost) // it reads mapped memory of the right size
-	return lost
+	return lost + s.skippedHits()
 }
 
 // SetGOffset says where the threads of a Go process keep their g. Without it they are found only
@@ -131,6 +154,7 @@ func (s *Sampler) ForgetGOffset(pid int) { _ = s.objects.Maps["g_offsets"].Delet
 
 // Close implements perfevent.Sampler.
 func (s *Sampler) Close() error {
+	s.StopProbes()
 	defer s.objects.Close()
 	return s.ring.close()
 }

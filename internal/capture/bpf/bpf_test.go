@@ -40,21 +40,21 @@ func TestEachEntryPointCopiesOnlyTheLiveStack(t *testing.T) {
 		{"fiber", 50, 256 << 10},           // nothing marks its end but that of the heap
 	} {
 		prog := testprog.Case(t, test.name)
-		for _, entry := range entryPoints {
-			if got := medianCopy(t, entry, prog); got < test.least || got > test.most {
-				t.Errorf("%s copies %d bytes of %s, want %d to %d", entry, got, test.name, test.least, test.most)
+		for _, variant := range variants {
+			if got := medianCopy(t, variant, prog); got < test.least || got > test.most {
+				t.Errorf("%s copies %d bytes of %s, want %d to %d", variant, got, test.name, test.least, test.most)
 			}
 		}
 	}
 }
 
-func medianCopy(t *testing.T, entry, prog string) int {
+func medianCopy(t *testing.T, variant, prog string) int {
 	t.Helper()
-	sampler, err := load(entry, DefaultStackLimit, btf.NewCache())
+	sampler, err := load(variant, Options{StackLimit: DefaultStackLimit}, btf.NewCache())
 	if err != nil {
 		t.Fatal(err)
 	}
-	session, err := perfevent.Open(sampler, time.Millisecond)
+	session, err := perfevent.Open(sampler, perfevent.Timer(1000))
 	if err != nil {
 		t.Fatal(err)
 	}

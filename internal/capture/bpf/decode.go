@@ -44,6 +44,7 @@ func (s *Sampler) decode(head *programSample, position uint64) {
 	sample := &s.sample
 	*sample = capture.Sample{
 		Thread: capture.Thread{PID: int(head.Pid), TID: int(head.Tid)},
+		Value:  head.Value,
 		Kernel: sample.Kernel[:0],
 		User:   capture.UserState(head.UserState),
 		Snapshot: unwind.Snapshot{
@@ -57,7 +58,7 @@ func (s *Sampler) decode(head *programSample, position uint64) {
 			continue
 		}
 		chunk := (*programChunk)(unsafe.Pointer(&record[0]))
-		if chunk.Cpu != head.Cpu {
+		if chunk.Writer != head.Writer {
 			continue
 		}
 		left--

@@ -16,11 +16,12 @@ typedef _Bool bool;
 #define INLINE static inline __attribute__((always_inline))
 // The verifier checks a global function once, however often it is called.
 #define CHECKED_ONCE __attribute__((noinline))
+#define SHARED static __attribute__((noinline))
 
 // A map's properties are given as the lengths of arrays.
 #define MAP_PROPERTY(name, value) int(*name)[value]
 
-enum { MAP_TYPE_HASH = 1, MAP_TYPE_RINGBUF = 27, MAP_NO_PREALLOC = 1 };
+enum { MAP_TYPE_HASH = 1, MAP_TYPE_ARRAY = 2, MAP_TYPE_CGROUP_ARRAY = 8, MAP_TYPE_RINGBUF = 27, MAP_NO_PREALLOC = 1 };
 enum { RING_NO_WAKEUP = 1, RING_FORCE_WAKEUP = 2, RING_QUERY_UNREAD = 0 };
 enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
 
@@ -33,6 +34,7 @@ enum { USER_CS_64 = 0x33 };
 
 struct bpf_perf_event_data {
 	struct user_regs regs;
+	u64 sample_period;
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -67,12 +69,21 @@ struct thread_struct {
 	unsigned long fsbase;
 };
 
+typedef struct {
+	int counter;
+} atomic_t;
+
+struct signal_struct {
+	atomic_t live;
+};
+
 struct task_struct {
 	u32 flags;
 	int pid, tgid;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	struct signal_struct *signal;
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct thread_struct thread;
 };
@@ -80,8 +91,11 @@ struct task_struct {
 #pragma clang attribute pop
 
 static void *(*const map_lookup)(void *map, const void *key) = (void *)1;
+static long (*const map_update)(void *map, const void *key, const void *value, u64 flags) = (void *)2;
+static long (*const map_delete)(void *map, const void *key) = (void *)3;
 static u64 (*const monotonic_time)(void) = (void *)5;
-static u32 (*const current_cpu)(void) = (void *)8;
+static u64 (*const current_thread)(void) = (void *)14;
+static long (*const in_cgroup)(void *map, u32 index) = (void *)37;
 static long (*const get_stack)(void *context, void *to, u32 size, u64 flags) = (void *)67;
 static long (*const read_user)(void *to, u32 size, u64 from) = (void *)112;
 static long (*const read_kernel)(void *to, u32 size, const void *from) = (void *)113;
@@ -90,5 +104,6 @@ static void (*const ring_submit)(void *record, u64 flags) = (void *)132;
 static void (*const ring_discard)(void *record, u64 flags) = (void *)133;
 static u64 (*const ring_query)(void *ring, u64 what) = (void *)134;
 static struct task_struct *(*const current_task)(void) = (void *)158;
+static u64 (*const attach_cookie)(void *context) = (void *)174;
 static const void *(*const task_regs)(struct task_struct *task) = (void *)175;
 static long (*const find_vma)(struct task_struct *task, u64 addr, void *callback, void *result, u64 flags) = (void *)180;

@@ -14,12 +14,12 @@ import (
 )
 
 type programChunk struct {
-	_    structs.HostLayout
-	Kind uint32
-	Cpu  uint32
-	Addr uint64
-	Size uint64
-	Data [0]uint8
+	_      structs.HostLayout
+	Kind   uint32
+	Writer uint32
+	Addr   uint64
+	Size   uint64
+	Data   [0]uint8
 }
 
 type programRecordKind uint32
@@ -33,7 +33,7 @@ const (
 type programSample struct {
 	_         structs.HostLayout
 	Kind      uint32
-	Cpu       uint32
+	Writer    uint32
 	Pid       uint32
 	Tid       uint32
 	Chunks    uint32
@@ -41,6 +41,7 @@ type programSample struct {
 	Time      uint64
 	StackTop  uint64
 	GoM       uint64
+	Value     int64
 	Regs      struct {
 		_      structs.HostLayout
 		R15    uint64
@@ -67,22 +68,55 @@ type programSample struct {
 	}
 }
 
+type programScope uint32
+
+const (
+	programScopeSCOPE_OWNER    programScope = 0
+	programScopeSCOPE_FOLLOWED programScope = 1
+	programScopeSCOPE_CGROUP   programScope = 2
+	programScopeSCOPE_MACHINE  programScope = 3
+)
+
+type programWeight struct {
+	_             structs.HostLayout
+	Offset        int64
+	ContextOffset uint32
+	FromContext   uint8
+	Indirect      uint8
+	Size          uint8
+	IsSigned      uint8
+}
+
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	programMapG_offsets          = "g_offsets"
-	programMapRing               = "ring"
-	programProgSampleWithVma     = "sample_with_vma"
-	programProgSampleWithoutVma  = "sample_without_vma"
-	programVarExportedChunk      = "exported_chunk"
-	programVarExportedRecordKind = "exported_record_kind"
-	programVarExportedSample     = "exported_sample"
-	programVarFpStateSize        = "fp_state_size"
-	programVarLost               = "lost"
-	programVarPidNamespace       = "pid_namespace"
-	programVarStackLimit         = "stack_limit"
-	programVarWakeAt             = "wake_at"
+	programMapCgroup                = "cgroup"
+	programMapFollowed              = "followed"
+	programMapG_offsets             = "g_offsets"
+	programMapRing                  = "ring"
+	programMapWeights               = "weights"
+	programProgCounterWithVma       = "counter_with_vma"
+	programProgCounterWithoutVma    = "counter_without_vma"
+	programProgFollowExit           = "follow_exit"
+	programProgFollowFork           = "follow_fork"
+	programProgProbeWithVma         = "probe_with_vma"
+	programProgProbeWithoutVma      = "probe_without_vma"
+	programProgTracepointWithVma    = "tracepoint_with_vma"
+	programProgTracepointWithoutVma = "tracepoint_without_vma"
+	programVarEvery                 = "every"
+	programVarExportedChunk         = "exported_chunk"
+	programVarExportedRecordKind    = "exported_record_kind"
+	programVarExportedSample        = "exported_sample"
+	programVarFpStateSize           = "fp_state_size"
+	programVarHits                  = "hits"
+	programVarLost                  = "lost"
+	programVarPidNamespace          = "pid_namespace"
+	programVarProbesKernel          = "probes_kernel"
+	programVarReaderPid             = "reader_pid"
+	programVarStackLimit            = "stack_limit"
+	programVarWakeAt                = "wake_at"
+	programVarWatched               = "watched"
 )
 
 // loadProgram returns the embedded CollectionSpec for program.
@@ -127,30 +161,44 @@ type programSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type programProgramSpecs struct {
-	SampleWithVma    *ebpf.ProgramSpec `ebpf:"sample_with_vma"`
-	SampleWithoutVma *ebpf.ProgramSpec `ebpf:"sample_without_vma"`
+	CounterWithVma       *ebpf.ProgramSpec `ebpf:"counter_with_vma"`
+	CounterWithoutVma    *ebpf.ProgramSpec `ebpf:"counter_without_vma"`
+	FollowExit           *ebpf.ProgramSpec `ebpf:"follow_exit"`
+	FollowFork           *ebpf.ProgramSpec `ebpf:"follow_fork"`
+	ProbeWithVma         *ebpf.ProgramSpec `ebpf:"probe_with_vma"`
+	ProbeWithoutVma      *ebpf.ProgramSpec `ebpf:"probe_without_vma"`
+	TracepointWithVma    *ebpf.ProgramSpec `ebpf:"tracepoint_with_vma"`
+	TracepointWithoutVma *ebpf.ProgramSpec `ebpf:"tracepoint_without_vma"`
 }
 
 // programMapSpecs contains maps before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type programMapSpecs struct {
+	Cgroup    *ebpf.MapSpec `ebpf:"cgroup"`
+	Followed  *ebpf.MapSpec `ebpf:"followed"`
 	G_offsets *ebpf.MapSpec `ebpf:"g_offsets"`
 	Ring      *ebpf.MapSpec `ebpf:"ring"`
+	Weights   *ebpf.MapSpec `ebpf:"weights"`
 }
 
 // programVariableSpecs contains global variables before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type programVariableSpecs struct {
+	Every              *ebpf.VariableSpec `ebpf:"every"`
 	ExportedChunk      *ebpf.VariableSpec `ebpf:"exported_chunk"`
 	ExportedRecordKind *ebpf.VariableSpec `ebpf:"exported_record_kind"`
 	ExportedSample     *ebpf.VariableSpec `ebpf:"exported_sample"`
 	FpStateSize        *ebpf.VariableSpec `ebpf:"fp_state_size"`
+	Hits               *ebpf.VariableSpec `ebpf:"hits"`
 	Lost               *ebpf.VariableSpec `ebpf:"lost"`
 	PidNamespace       *ebpf.VariableSpec `ebpf:"pid_namespace"`
+	ProbesKernel       *ebpf.VariableSpec `ebpf:"probes_kernel"`
+	ReaderPid          *ebpf.VariableSpec `ebpf:"reader_pid"`
 	StackLimit         *ebpf.VariableSpec `ebpf:"stack_limit"`
 	WakeAt             *ebpf.VariableSpec `ebpf:"wake_at"`
+	Watched            *ebpf.VariableSpec `ebpf:"watched"`
 }
 
 // programObjects contains all objects after they have been loaded into the kernel.
@@ -173,14 +221,20 @@ func (o *programObjects) Close() error {
 //
 // It can be passed to loadProgramObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programMaps struct {
+	Cgroup    *ebpf.Map `ebpf:"cgroup"`
+	Followed  *ebpf.Map `ebpf:"followed"`
 	G_offsets *ebpf.Map `ebpf:"g_offsets"`
 	Ring      *ebpf.Map `ebpf:"ring"`
+	Weights   *ebpf.Map `ebpf:"weights"`
 }
 
 func (m *programMaps) Close() error {
 	return _ProgramClose(
+		m.Cgroup,
+		m.Followed,
 		m.G_offsets,
 		m.Ring,
+		m.Weights,
 	)
 }
 
@@ -188,28 +242,45 @@ func (m *programMaps) Close() error {
 //
 // It can be passed to loadProgramObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programVariables struct {
+	Every              *ebpf.Variable `ebpf:"every"`
 	ExportedChunk      *ebpf.Variable `ebpf:"exported_chunk"`
 	ExportedRecordKind *ebpf.Variable `ebpf:"exported_record_kind"`
 	ExportedSample     *ebpf.Variable `ebpf:"exported_sample"`
 	FpStateSize        *ebpf.Variable `ebpf:"fp_state_size"`
+	Hits               *ebpf.Variable `ebpf:"hits"`
 	Lost               *ebpf.Variable `ebpf:"lost"`
 	PidNamespace       *ebpf.Variable `ebpf:"pid_namespace"`
+	ProbesKernel       *ebpf.Variable `ebpf:"probes_kernel"`
+	ReaderPid          *ebpf.Variable `ebpf:"reader_pid"`
 	StackLimit         *ebpf.Variable `ebpf:"stack_limit"`
 	WakeAt             *ebpf.Variable `ebpf:"wake_at"`
+	Watched            *ebpf.Variable `ebpf:"watched"`
 }
 
 // programPrograms contains all programs after they have been loaded into the kernel.
 //
 // It can be passed to loadProgramObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programPrograms struct {
-	SampleWithVma    *ebpf.Program `ebpf:"sample_with_vma"`
-	SampleWithoutVma *ebpf.Program `ebpf:"sample_without_vma"`
+	CounterWithVma       *ebpf.Program `ebpf:"counter_with_vma"`
+	CounterWithoutVma    *ebpf.Program `ebpf:"counter_without_vma"`
+	FollowExit           *ebpf.Program `ebpf:"follow_exit"`
+	FollowFork           *ebpf.Program `ebpf:"follow_fork"`
+	ProbeWithVma         *ebpf.Program `ebpf:"probe_with_vma"`
+	ProbeWithoutVma      *ebpf.Program `ebpf:"probe_without_vma"`
+	TracepointWithVma    *ebpf.Program `ebpf:"tracepoint_with_vma"`
+	TracepointWithoutVma *ebpf.Program `ebpf:"tracepoint_without_vma"`
 }
 
 func (p *programPrograms) Close() error {
 	return _ProgramClose(
-		p.SampleWithVma,
-		p.SampleWithoutVma,
+		p.CounterWithVma,
+		p.CounterWithoutVma,
+		p.FollowExit,
+		p.FollowFork,
+		p.ProbeWithVma,
+		p.ProbeWithoutVma,
+		p.TracepointWithVma,
+		p.TracepointWithoutVma,
 	)
 }
 

@@ -2,10 +2,10 @@
 
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 //
-// Runs in the timer interrupt and copies a thread's registers and live stacks to a ring. It uses
-// nothing newer than Linux 5.15, except in sample_with_vma.
+// Runs when a counter overflows or a probe is hit, and copies a thread's registers and live stacks
+// to a ring. It uses nothing newer than Linux 5.15, except in the entry points that end in with_vma.
 //
-// A sample is one struct sample followed by its chunks, perhaps with other CPUs' records between.
+// A sample is one struct sample followed by its chunks, perhaps with other threads' records between.
 // The first is submitted last, so a reader that sees it can read the rest.
 
 #include "kernel.h"
@@ -17,13 +17,11 @@ enum {
 	BLOCK = 8 * PAGE, // the most that one chunk holds
 	RED_ZONE = 128,
 	MAX_KERNEL_BYTES = 2048,
-	MAX_PID_LEVEL = 32,
 };
 
 // Set by the loader.
-const volatile u64 stack_limit;   // of each stack
-const volatile u64 wake_at;       // unread bytes
-const volatile u32 pid_namespace; // the inode of the reader's, or 0 for the initial one
+const volatile u64 stack_limit; // of each stack
+const volatile u64 wake_at;     // unread bytes
 
 u64 lost;
 
@@ -45,15 +43,16 @@ enum record_kind { RECORD_SAMPLE, RECORD_USER_MEMORY, RECORD_KERNEL_FRAMES };
 enum user_state { USER_CAPTURED, USER_GONE, USER_NONE, USER_FOREIGN };
 
 struct sample {
-	u32 kind, cpu;
+	u32 kind, writer;
 	u32 pid, tid;
 	u32 chunks, user_state;
 	u64 time, stack_top, go_m;
+	s64 value;
 	struct user_regs regs;
 };
 
 struct chunk {
-	u32 kind, cpu;
+	u32 kind, writer;
 	u64 addr, size;
 	u8 data[];
 };
@@ -73,7 +72,7 @@ INLINE int copy_within(u64 addr, u64 size, const u64 capacity)
 		ring_discard(chunk, RING_NO_WAKEUP);
 		return 0;
 	}
-	*chunk = (struct chunk){RECORD_USER_MEMORY, current_cpu(), addr, size};
+	*chunk = (struct chunk){RECORD_USER_MEMORY, current_thread(), addr, size};
 	ring_submit(chunk, RING_NO_WAKEUP);
 	return 1;
 }
@@ -83,6 +82,8 @@ CHECKED_ONCE int copy_chunk(u64 addr, u64 size)
 {
 	if (size <= 256)
 		return copy_within(addr, size, 256);
+	if (size <= 1024)
+		return copy_within(addr, size, 1024);
 	if (size <= PAGE)
 		return copy_within(addr, size, PAGE);
 	if (size <= 3 * PAGE)
@@ -126,13 +127,13 @@ CHECKED_ONCE int copy_stack(u64 sp, u64 top)
 	return chunks;
 }
 
-INLINE int copy_kernel_frames(struct bpf_perf_event_data *context)
+INLINE int copy_kernel_frames(void *context)
 {
 	struct chunk *chunk = ring_reserve(&ring, sizeof *chunk + MAX_KERNEL_BYTES, 0);
 	if (!chunk)
 		return RING_FULL;
 	long size = get_stack(context, chunk->data, MAX_KERNEL_BYTES, 0);
-	*chunk = (struct chunk){RECORD_KERNEL_FRAMES, current_cpu(), 0, size > 0 ? size : 0};
+	*chunk = (struct chunk){RECORD_KERNEL_FRAMES, current_thread(), 0, size > 0 ? size : 0};
 	ring_submit(chunk, RING_NO_WAKEUP);
 	return 1;
 }
@@ -152,6 +153,8 @@ INLINE bool is_pointer(u64 value)
 
 #include "stacks.h"
 #include "golang.h"
+#include "ids.h"
+#include "probes.h"
 
 INLINE int copy_user_stacks(struct task_struct *task, struct sample *sample, const bool has_find_vma)
 {
@@ -186,28 +189,18 @@ INLINE int copy_user_stacks(struct task_struct *task, struct sample *sample, con
 	return chunks + copy_stack(sp, top);
 }
 
-// Returns a thread's ID as the reader sees it.
-CHECKED_ONCE int visible_id(bool of_process)
+// An old kernel refuses a program that so much as refers to a callback, so there are two of these.
+SHARED int copy_with_vma(struct task_struct *task, struct sample *sample)
 {
-	struct task_struct *task = current_task();
-	struct pid *pid = of_process ? task->group_leader->thread_pid : task->thread_pid;
-	const char *numbers = (const char *)&pid->numbers[0];
-	u32 levels = pid->level;
-	for (u32 level = 0; level <= MAX_PID_LEVEL && level <= levels; level++) {
-		struct {
-			int nr;
-			struct pid_namespace *ns;
-		} number;
-		u32 inode;
-		read_kernel(&number, sizeof number, numbers + level * sizeof number);
-		read_kernel(&inode, sizeof inode, &number.ns->ns.inum);
-		if (inode == pid_namespace)
-			return number.nr;
-	}
-	return 0;
+	return copy_user_stacks(task, sample, true);
 }
 
-INLINE int take_sample(struct bpf_perf_event_data *context, const bool has_find_vma)
+SHARED int copy_without_vma(struct task_struct *task, struct sample *sample)
+{
+	return copy_user_stacks(task, sample, false);
+}
+
+INLINE int take_sample(void *context, u32 pid, s64 value, bool in_kernel, const bool has_find_vma)
 {
 	struct sample *sample = ring_reserve(&ring, sizeof *sample, 0);
 	if (!sample) {
@@ -216,15 +209,15 @@ INLINE int take_sample(struct bpf_perf_event_data *context, const bool has_find_
 	}
 	struct task_struct *task = current_task();
 	sample->kind = RECORD_SAMPLE;
-	sample->cpu = current_cpu();
-	sample->pid = pid_namespace ? visible_id(true) : task->tgid;
-	sample->tid = pid_namespace ? visible_id(false) : task->pid;
+	sample->writer = current_thread();
+	sample->pid = pid;
+	sample->tid = visible_tid(task);
 	sample->time = monotonic_time();
+	sample->value = value;
 	sample->stack_top = sample->go_m = 0;
 	read_kernel(&sample->regs, sizeof sample->regs, task_regs(task));
 
-	u64 cs = context->regs.cs;
-	u32 chunks = cs & 3 ? 0 : copy_kernel_frames(context);
+	u32 chunks = in_kernel ? copy_kernel_frames(context) : 0;
 	if (task->flags & (PF_KTHREAD | PF_IO_WORKER)) {
 		sample->user_state = USER_NONE;
 	} else if (!task->mm) {
@@ -233,7 +226,7 @@ INLINE int take_sample(struct bpf_perf_event_data *context, const bool has_find_
 		sample->user_state = USER_FOREIGN;
 	} else {
 		sample->user_state = USER_CAPTURED;
-		chunks += copy_user_stacks(task, sample, has_find_vma);
+		chunks += has_find_vma ? copy_with_vma(task, sample) : copy_without_vma(task, sample);
 	}
 	sample->chunks = chunks;
 
@@ -248,15 +241,38 @@ INLINE int take_sample(struct bpf_perf_event_data *context, const bool has_find_
 	return 0;
 }
 
-SECTION("perf_event") int sample_with_vma(struct bpf_perf_event_data *context)
+INLINE int on_counter(struct bpf_perf_event_data *context, const bool has_find_vma)
 {
-	return take_sample(context, true);
+	u32 pid = visible_pid(current_task());
+	if (!pid) // an idle CPU, or a process outside the reader's namespace
+		return 0;
+	u64 cs = context->regs.cs;
+	return take_sample(context, pid, context->sample_period, !(cs & 3), has_find_vma);
 }
 
-SECTION("perf_event") int sample_without_vma(struct bpf_perf_event_data *context)
+INLINE int on_probe(void *context, const bool has_find_vma)
 {
-	return take_sample(context, false);
+	u32 pid = visible_pid(current_task());
+	u64 cookie = attach_cookie(context);
+	if (!is_watched(pid, cookie >> 32) || !is_due())
+		return 0;
+	return take_sample(context, pid, weight_at(cookie, context) * every, probes_kernel, has_find_vma);
 }
+
+// Returning 0 would hide the event from every other tracer on the machine.
+INLINE int on_tracepoint(void *context, const bool has_find_vma)
+{
+	on_probe(context, has_find_vma);
+	return 1;
+}
+
+#define ENTRY_POINTS(section, name, handler)                                                       \
+	SECTION(section) int name##_with_vma(void *context) { return handler(context, true); }     \
+	SECTION(section) int name##_without_vma(void *context) { return handler(context, false); }
+
+ENTRY_POINTS("perf_event", counter, on_counter)
+ENTRY_POINTS("kprobe", probe, on_probe)
+ENTRY_POINTS("tracepoint", tracepoint, on_tracepoint)
 
 // These put the records' types into the object, where bpf2go makes Go types of them.
 const struct sample *exported_sample;

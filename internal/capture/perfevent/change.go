@@ -10,7 +10,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/wire"
 )
 
-// A change is any record but a sample: a mapping, a new thread, an exec, an exit.
+// A change is any record but a sample: a mapping, a new thread, an exec, an exit, a switch.
 type change struct {
 	header
 	time uint64
@@ -19,7 +19,7 @@ type change struct {
 
 // changeQueue puts the changes of all CPUs in time order.
 type changeQueue struct {
-	rings   rings
+	rings   []*ring
 	pending []change // sorted by time
 }
 
@@ -83,6 +83,13 @@ func (c *change) deliver(handler capture.Handler) {
 	case unix.PERF_RECORD_EXIT:
 		_, thread := c.relatives()
 		handler.Exit(c.time, thread)
+	case unix.PERF_RECORD_SWITCH, unix.PERF_RECORD_SWITCH_CPU_WIDE:
+		r.Skip(uint64(r.Len() - 16)) // the record ends with its thread and time
+		if thread := readThread(&r); c.misc&unix.PERF_RECORD_MISC_SWITCH_OUT != 0 {
+			handler.SwitchOut(c.time, thread, c.misc&unix.PERF_RECORD_MISC_SWITCH_OUT_PREEMPT != 0)
+		} else {
+			handler.SwitchIn(c.time, thread)
+		}
 	case unix.PERF_RECORD_LOST:
 		handler.MissedChanges(c.time)
 	}

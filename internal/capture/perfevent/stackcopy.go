@@ -30,6 +30,7 @@ type StackCopier struct {
 	stackSize   int
 	seesKernel  bool
 	kernelLimit int
+	hasPeriod   bool
 
 	marked  []markedSample
 	heads   map[*ring]uint64
@@ -69,6 +70,7 @@ func (c *StackCopier) Configure(attr *unix.PerfEventAttr) {
 	attr.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN | unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER
 	attr.Sample_regs_user, attr.Sample_stack_user = registerMask, uint32(c.stackSize)
 	attr.Bits |= unix.PerfBitExcludeCallchainUser
+	c.hasPeriod = attr.Sample_type&unix.PERF_SAMPLE_PERIOD != 0
 	if !c.seesKernel {
 		attr.Bits |= unix.PerfBitExcludeKernel | unix.PerfBitExcludeCallchainKernel
 	}
@@ -127,6 +129,9 @@ func (c *StackCopier) decode(r *ring, position uint64) {
 	s, ids := &c.sample, next()
 	*s = capture.Sample{Thread: capture.Thread{PID: int(uint32(ids)), TID: int(ids >> 32)}, Kernel: s.Kernel[:0]}
 	s.Snapshot.Time = next()
+	if c.hasPeriod {
+		s.Value = int64(next())
+	}
 	for range next() {
 		// The largest values are not addresses, but mark where kernel and user frames begin.
 		if addr := next(); addr != 0 && addr < 1<<64+unix.PERF_CONTEXT_MAX {

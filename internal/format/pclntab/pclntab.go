@@ -5,6 +5,7 @@ package pclntab
 import (
 	"encoding/binary"
 	"errors"
+	"iter"
 	"sort"
 	"sync"
 
@@ -125,10 +126,21 @@ func (t *Table) FuncAt(addr uint64) (Func, bool) {
 	return f, ok && f.sp != 0 && f.Entry <= addr && addr < f.End
 }
 
+// Funcs yields every function, in address order.
+func (t *Table) Funcs() iter.Seq[Func] {
+	return func(yield func(Func) bool) {
+		for i := range t.count {
+			if f, ok := t.funcAtIndex(i); ok && !yield(f) {
+				return
+			}
+		}
+	}
+}
+
 // FuncNamed returns the first function of that name, reading the table from its start.
 func (t *Table) FuncNamed(name string) (Func, bool) {
-	for i := range t.count {
-		if f, ok := t.funcAtIndex(i); ok && string(wire.CStringAt(t.names, uint64(f.name))) == name {
+	for f := range t.Funcs() {
+		if string(wire.CStringAt(t.names, uint64(f.name))) == name {
 			return f, true
 		}
 	}

@@ -1,0 +1,88 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/bpf"
+	"github.com/truestack-dev/truestack/internal/procfs"
+	"github.com/truestack-dev/truestack/internal/tracker"
+)
+
+// findProbe returns nil if the event is not a probe.
+func (r *Recorder) findProbe() (*bpf.Probe, error) {
+	event, target := &r.options.Event, &r.options.Target
+	if event.find == nil {
+		return nil, nil
+	}
+	request := event.request
+	request.Target.PID, request.Symbols = target.PID, r.options.Modules.Symbols
+	if len(target.Command) > 0 {
+		request.Target.Command = target.Command[0]
+	}
+	probe, err := event.find(request)
+	if err != nil {
+		return nil, r.cannotProbe(err)
+	}
+	probe.Every, probe.Machine, probe.Cgroup = event.every, target.Machine, r.cgroup
+	return probe, nil
+}
+
+func (r *Recorder) cannotProbe(err error) error {
+	return fmt.Errorf("cannot record %s: %w", r.options.Event.name, err)
+}
+
+// startProbed starts a command, and holds it before its first instruction until it is probed.
+func startProbed(cmd *exec.Cmd, probes *bpf.Sampler) error {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Ptrace: true}
+	if err := explainStart(cmd.Args[0], cmd.Start()); err != nil {
+		return err
+	}
+	pid := cmd.Process.Pid
+	var err error = unix.EINTR
+	for errors.Is(err, unix.EINTR) {
+		_, err = unix.Wait4(pid, nil, 0, nil)
+	}
+	if err == nil {
+		err = probes.Watch(pid)
+	}
+	if err == nil {
+		err = unix.PtraceDetach(pid)
+	}
+	if err != nil {
+		_, _ = cmd.Process.Kill(), cmd.Wait()
+		return fmt.Errorf("cannot probe %s: %w", cmd.Args[0], err)
+	}
+	return nil
+}
+
+// childProber is a tracker that also probes each new process, since no child inherits a probe in a file.
+type childProber struct {
+	*tracker.Tracker
+	probes *bpf.Sampler
+	warn   func(error)
+}
+
+var errLateProbes = errors.New("a child process is probed a moment after it starts, so its first events may not be counted; with --cgroup all are")
+
+func (p childProber) Fork(at uint64, parent, child capture.Thread) {
+	if child.PID != parent.PID {
+		p.warn(errLateProbes)
+		if err := p.probes.Watch(child.PID); err != nil && !procfs.IsGone(err) {
+			p.warn(fmt.Errorf("cannot probe a child process: %w", err))
+		}
+	}
+	p.Tracker.Fork(at, parent, child)
+}
+
+func (p childProber) Exit(at uint64, thread capture.Thread) {
+	if thread.TID == thread.PID { // the kernel knows a probed process by its main thread
+		p.probes.Unwatch(thread.PID)
+	}
+	p.Tracker.Exit(at, thread)
+}
