@@ -49,14 +49,15 @@ func (m *Map[Code]) Add(r Range[Code], time uint64) {
 }
 
 // Remove takes away the code in [start, end) from the given time on. A range that sticks out of
-// the span keeps the part outside it.
-func (m *Map[Code]) Remove(start, end, time uint64) {
+// the span keeps the part outside it. It reports whether there was any.
+func (m *Map[Code]) Remove(start, end, time uint64) (found bool) {
 	for start < end {
 		next := m.live.firstEndingAfter(start)
 		if next == nil || next.Start >= end {
-			return
+			break
 		}
 		old := *next
+		found = true
 		m.live.delete(old.Start)
 		if old.Start < start {
 			head := old
@@ -72,6 +73,7 @@ func (m *Map[Code]) Remove(start, end, time uint64) {
 			m.retired = append(m.retired, retiredRange[Code]{old, time})
 		}
 	}
+	return found
 }
 
 // Move relocates the range that starts at from, keeping its size and its own addresses. It reports

@@ -101,6 +101,10 @@ func (ms *Modules) opaqueCode(path string, kind stack.Kind) *unwind.Code {
 	return code
 }
 
+func (ms *Modules) isGenerated(code *unwind.Code) bool {
+	return ms.opaque[opaqueKey{code.Module().Path, stack.KindJIT}] == code
+}
+
 // Warn passes a problem on to the user, unless it has been already.
 func (ms *Modules) Warn(err error) {
 	if message := err.Error(); ms.options.Warn != nil && !ms.warned[message] {

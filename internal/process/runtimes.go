@@ -3,16 +3,20 @@ package process
 import (
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/truestack-dev/truestack/codemap"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/runtime/jit"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/unwind"
 )
 
 // detectors lists the sources of generated code, from the one that knows most about it.
-var detectors = []vm.Detector{}
+var detectors = []vm.Detector{
+	jit.Detect, // it answers for all generated code, so it stays last
+}
 
 // runtimes are the readers of one process's generated code.
 type runtimes struct {
@@ -21,6 +25,11 @@ type runtimes struct {
 }
 
 func (r *runtimes) detect(m vm.Mapped) {
+	if !isAnonymous(TrimDeleted(m.Path)) {
+		const maxFiles = 4096
+		files := slices.DeleteFunc(r.target.Files, func(old vm.Mapped) bool { return old.Path == m.Path })
+		r.target.Files = append(files[max(0, len(files)-maxFiles):], m)
+	}
 	for i, detect := range detectors {
 		if len(r.readers) > 0 && r.readers[i] != nil {
 			continue
@@ -67,7 +76,7 @@ func (r *runtimes) close() {
 			_ = closer.Close() // they only read
 		}
 	}
-	r.readers = nil
+	r.readers, r.target.Files = nil, nil
 }
 
 // MaxDelay returns how soon after a sample its walk should happen, or limit if that is sooner.

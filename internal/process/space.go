@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/truestack-dev/truestack/codemap"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/jitdump"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/runtime/golang"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
@@ -29,8 +31,15 @@ type Space struct {
 
 // NewSpace returns an empty address space. The PID is 0 if the process is not running here.
 func (ms *Modules) NewSpace(pid int, memory io.ReaderAt) *Space {
-	return &Space{modules: ms, runtimes: runtimes{target: &vm.Target{CPU: ms.cpu, PID: pid, Memory: memory, Warn: ms.Warn}}}
+	target := &vm.Target{CPU: ms.cpu, PID: pid, Memory: memory, Warn: ms.Warn}
+	if pid != 0 {
+		target.Open = func(m capture.Mapping) (*os.File, error) { return openMapped(capture.Thread{PID: pid, TID: pid}, m) }
+	}
+	return &Space{modules: ms, runtimes: runtimes{target: target}}
 }
+
+// SetOrigin says where a process that is not running here has left its files. Call it before AddMapping.
+func (s *Space) SetOrigin(origin vm.Origin) { s.runtimes.target.Origin = &origin }
 
 // An Opener finds the module that a mapping of a file, or of the vdso, holds.
 type Opener func(mapping capture.Mapping) (*Module, error)
@@ -40,7 +49,7 @@ type Opener func(mapping capture.Mapping) (*Module, error)
 func (s *Space) AddMapping(mapping capture.Mapping, time uint64, open Opener) {
 	r, module := s.modules.codeOf(mapping, open)
 	s.Add(r, time)
-	seen := vm.Mapped{Mapping: mapping, Bias: r.Bias}
+	seen := vm.Mapped{Mapping: mapping, Bias: r.Bias, Generated: s.modules.isGenerated(r.Code)}
 	if module != nil {
 		seen.File = module.File
 		if module.Go != nil && s.Go == nil {
@@ -61,6 +70,9 @@ func (ms *Modules) codeOf(mapping capture.Mapping, open Opener) (codemap.Range[*
 	}
 	if strings.HasPrefix(path, "[") && path != vdsoName {
 		return holding(ms.opaqueCode(path, stack.KindNative), 0), nil
+	}
+	if jitdump.IsName(path) {
+		return holding(ms.opaqueCode(path, stack.KindJIT), mapping.Offset), nil
 	}
 	module, err := open(mapping)
 	if errors.Is(err, elf.ErrNotELF) { // JITs map their code from plain files too
@@ -96,7 +108,7 @@ func (s *Space) Lookup(addr, time uint64) (codemap.Range[*unwind.Code], bool) {
 		return r, ok
 	}
 	_, isFile := r.Code.Module().Symbols.(*Module)
-	return s.runtimes.lookup(addr, time, r, !isFile), true
+	return s.runtimes.lookup(addr, time, r, !isFile && s.modules.isGenerated(r.Code)), true
 }
 
 // Memory returns the process's memory as it is now.

@@ -11,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
+	"strings"
 
 	"github.com/truestack-dev/truestack/internal/format/wire"
 )
@@ -36,6 +38,12 @@ const (
 	recordClose
 	recordUnwind
 )
+
+// IsName reports whether a path is that of a jitdump file. Its writer maps it as if it were code, so
+// that the path shows among the mappings.
+func IsName(name string) bool {
+	return strings.HasSuffix(name, ".dump") && strings.HasPrefix(path.Base(name), "jit-")
+}
 
 // A Header describes a file.
 type Header struct {

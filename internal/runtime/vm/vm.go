@@ -4,6 +4,7 @@ package vm
 
 import (
 	"io"
+	"os"
 	"time"
 
 	"github.com/truestack-dev/truestack/codemap"
@@ -20,6 +21,19 @@ type Target struct {
 	// Memory is the process as it is now, which may be later than the snapshot being walked.
 	Memory io.ReaderAt
 	Warn   func(error) // repeats are dropped
+
+	// Files are the executable mappings of files that the process has made, the latest of each path.
+	Files []Mapped
+	// Open opens the very file that a mapping holds. It is nil unless the process is running here.
+	Open func(capture.Mapping) (*os.File, error)
+	// Origin is nil if the process is running here, or nothing is known of it.
+	Origin *Origin
+}
+
+// An Origin says where to find the files that a process has left behind.
+type Origin struct {
+	PID, UID int
+	Root     string // the folder that stands for the process's "/", or empty for our own
 }
 
 // A Mapped is one executable mapping.
@@ -27,6 +41,8 @@ type Mapped struct {
 	capture.Mapping
 	File *elf.File // nil if it is not an ELF file
 	Bias uint64
+	// Generated says that it is memory that a JIT may fill: anonymous, or of a file that is no program.
+	Generated bool
 }
 
 // A Detector is shown each executable mapping of a process until it returns a reader. It runs inside

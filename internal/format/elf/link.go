@@ -1,0 +1,77 @@
+package elf
+
+import (
+	"debug/elf"
+	"encoding/binary"
+
+	"github.com/truestack-dev/truestack/internal/format/wire"
+)
+
+// LinkInPlace turns a 64-bit object file whose sections have been given addresses, as a JIT hands
+// one to a debugger, into a linked file. It writes to Data, and applies only the relocations that
+// debug data and unwind tables use.
+func (f *File) LinkInPlace() {
+	if f.Type != elf.ET_REL || f.WordSize != 8 {
+		return
+	}
+	f.Type = elf.ET_EXEC
+	symbols := f.SymbolTable(elf.SHT_SYMTAB)
+	for i := range symbols.Len() {
+		const valueOffset = 8
+		if s := symbols.At(i); int(s.Section) < len(f.Sections) {
+			binary.LittleEndian.PutUint64(symbols.entries[i*elf.Sym64Size+valueOffset:], s.Value+loadAddress(&f.Sections[s.Section]))
+		}
+	}
+	// Sections may overlap, so the work is bounded by the size of the file and not by their sum.
+	budget := len(f.Data)
+	for i := range f.Sections {
+		if s := &f.Sections[i]; s.Type == elf.SHT_RELA && int(s.Info) < len(f.Sections) && s.Size <= uint64(budget) {
+			budget -= int(s.Size)
+			f.relocate(&f.Sections[s.Info], f.RawData(s), &symbols)
+		}
+	}
+}
+
+// loadAddress is 0 for debug sections, which refer to each other by offset wherever a JIT has put them.
+func loadAddress(s *Section) uint64 {
+	if s.Flags&elf.SHF_ALLOC == 0 {
+		return 0
+	}
+	return s.Addr
+}
+
+func (f *File) relocate(section *Section, relocations []byte, symbols *SymbolTable) {
+	data := f.RawData(section)
+	for r := wire.NewReader(relocations); ; {
+		offset, kind, symbol, addend := r.U64(), r.U32(), r.U32(), r.U64()
+		if r.Failed() {
+			return
+		}
+		size, relative := relocationForm(f.Machine, kind)
+		value := symbols.At(int(symbol)).Value + addend
+		if relative {
+			value -= section.Addr + offset
+		}
+		var word [8]byte
+		binary.LittleEndian.PutUint64(word[:], value)
+		copy(wire.Slice(data, offset, size), word[:])
+	}
+}
+
+// relocationForm gives a size of 0 for other kinds.
+func relocationForm(machine elf.Machine, kind uint32) (size uint64, relative bool) {
+	is := func(x86 elf.R_X86_64, arm elf.R_AARCH64) bool {
+		return machine == elf.EM_X86_64 && kind == uint32(x86) || machine == elf.EM_AARCH64 && kind == uint32(arm)
+	}
+	switch {
+	case is(elf.R_X86_64_64, elf.R_AARCH64_ABS64):
+		return 8, false
+	case is(elf.R_X86_64_32, elf.R_AARCH64_ABS32):
+		return 4, false
+	case is(elf.R_X86_64_PC64, elf.R_AARCH64_PREL64):
+		return 8, true
+	case is(elf.R_X86_64_PC32, elf.R_AARCH64_PREL32):
+		return 4, true
+	}
+	return 0, false
+}

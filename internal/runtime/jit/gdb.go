@@ -1,0 +1,201 @@
+package jit
+
+import (
+	"fmt"
+	"hash/maphash"
+	"math"
+	"time"
+
+	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/format/wire"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
+)
+
+const (
+	maxObjects     = 1 << 16 // on one list
+	maxObjectSize  = 64 << 20
+	maxObjectBytes = 256 << 20 // of all that are listed at once
+	// A list that looks unchanged may hold new objects at old addresses, so it is read now and then anyway.
+	rereadInterval = uint64(time.Second)
+)
+
+// A gdbSource follows the lists of object files that JITs keep for debuggers. A debugger stops the
+// process at each change; we do not, so a list may change while it is read.
+type gdbSource struct {
+	timeline
+	target   *vm.Target
+	searched map[*elf.File]bool
+	lists    []*gdbList
+	bytes    uint64
+	seed     maphash.Seed
+	dropped  []codemap.Range[*function]
+	since    uint64 // of the last update
+	rereadAt uint64
+}
+
+type gdbList struct {
+	addr       uint64 // of __jit_debug_descriptor
+	descriptor [24]byte
+	objects    map[listed]*gdbObject
+}
+
+// listed is an entry of a list.
+type listed struct{ entry, addr, size uint64 }
+
+type gdbObject struct {
+	hash      uint64
+	functions []codemap.Range[*function]
+	present   bool
+}
+
+// findLists looks in each file of the process: a program may hold several JITs.
+func (g *gdbSource) findLists() {
+	if g.searched == nil {
+		g.searched, g.seed = map[*elf.File]bool{}, maphash.MakeSeed()
+	}
+	for _, m := range g.target.Files {
+		if m.File == nil || g.searched[m.File] {
+			continue
+		}
+		g.searched[m.File] = true
+		_ = mapped.Guard(func() { // a file that is cut short is reported by whatever needs it more
+			if symbol, ok := m.File.LookupSymbol("__jit_debug_descriptor"); ok {
+				g.lists = append(g.lists, &gdbList{addr: symbol.Value + m.Bias, objects: map[listed]*gdbObject{}})
+			}
+		})
+	}
+}
+
+func (g *gdbSource) update(since, now uint64) {
+	if g.target.Memory == nil {
+		return
+	}
+	g.findLists()
+	g.since = since
+	g.readLists(now, now-g.rereadAt > rereadInterval)
+}
+
+// reread is called when instructions have changed since the update before the last.
+func (g *gdbSource) reread(now uint64) {
+	if g.rereadAt != now {
+		g.readLists(now, true)
+	}
+}
+
+func (g *gdbSource) readLists(now uint64, always bool) {
+	if always {
+		g.rereadAt = now
+	}
+	word := g.target.CPU.Layout().WordSize
+	for _, list := range g.lists {
+		var descriptor [24]byte
+		if !g.read(descriptor[:8+2*word], list.addr) || descriptor == list.descriptor && !always {
+			continue
+		}
+		r := wire.NewReader(descriptor[:])
+		version := r.U32()
+		r.Skip(uint64(4 + word)) // the latest action, and its entry
+		if version == 1 && g.readList(list, r.Uint(word), now) {
+			list.descriptor = descriptor
+		}
+	}
+}
+
+func (g *gdbSource) read(data []byte, addr uint64) bool {
+	if addr > math.MaxInt64 {
+		return false
+	}
+	n, _ := g.target.Memory.ReadAt(data, int64(addr))
+	return n == len(data)
+}
+
+// entries follows a list, and fails if its links disagree.
+func (g *gdbSource) entries(first uint64) (found []listed, ok bool) {
+	word := g.target.CPU.Layout().WordSize
+	data := make([]byte, 3*word+8)
+	for at, previous := first, uint64(0); at != 0; {
+		if len(found) == maxObjects || !g.read(data, at) {
+			return found, false
+		}
+		r := wire.NewReader(data)
+		next, back, addr := r.Uint(word), r.Uint(word), r.Uint(word)
+		if back != previous && previous != 0 {
+			return found, false
+		}
+		found = append(found, listed{at, addr, r.U64()})
+		at, previous = next, at
+	}
+	return found, true
+}
+
+func (g *gdbSource) readList(list *gdbList, first, now uint64) (whole bool) {
+	entries, whole := g.entries(first)
+	if len(entries) == maxObjects {
+		g.target.Warn(fmt.Errorf("a JIT lists over %d objects for debuggers, so its oldest code has no names", maxObjects))
+	}
+	var fresh []codemap.Range[*function]
+	// New objects go to the head, so the first that is known and unchanged vouches for the rest.
+	vouched := false
+	for _, entry := range entries {
+		object := list.objects[entry]
+		if object == nil || !vouched {
+			if entry.size > maxObjectSize || object == nil && g.bytes+entry.size > maxObjectBytes || g.full() {
+				g.target.Warn(fmt.Errorf("a JIT lists objects for debuggers of over %d MiB each or %d MiB in all, which have no names", maxObjectSize>>20, maxObjectBytes>>20))
+				continue
+			}
+			image := make([]byte, entry.size)
+			if !g.read(image, entry.addr) {
+				whole = false
+				continue
+			}
+			if hash := maphash.Bytes(g.seed, image); object != nil && object.hash == hash {
+				vouched = true
+			} else {
+				g.drop(list, entry)
+				object = &gdbObject{hash: hash, functions: g.functionsOf(image)}
+				list.objects[entry], g.bytes, fresh = object, g.bytes+entry.size, append(fresh, object.functions...)
+			}
+		}
+		object.present = true
+	}
+	for _, r := range fresh {
+		g.appear(r, g.since, now, g.since)
+	}
+	for entry, object := range list.objects {
+		if !object.present && whole {
+			g.drop(list, entry)
+		}
+		object.present = false
+	}
+	g.removeDropped(now)
+	return whole
+}
+
+func (g *gdbSource) drop(list *gdbList, entry listed) {
+	if object := list.objects[entry]; object != nil {
+		delete(list.objects, entry)
+		g.bytes -= entry.size
+		g.dropped = append(g.dropped, object.functions...)
+	}
+}
+
+// removeDropped keeps code until now: it went at some time since the last update, and ran until then.
+func (g *gdbSource) removeDropped(now uint64) {
+	for _, r := range g.dropped {
+		for addr := r.Start; addr < r.End; {
+			// Newer code may lie over a part of it.
+			found, ok := g.Lookup(addr, codemap.Now)
+			if !ok {
+				break
+			}
+			if addr = found.End; found.Code == r.Code {
+				g.Remove(found.Start, found.End, now)
+			}
+		}
+	}
+	g.dropped = nil
+}
+
+func (g *gdbSource) close() {}

@@ -1,0 +1,150 @@
+// Package jit walks and names the code of any JIT, from its instructions and from what it announces
+// in a jitdump file, a perf map or the GDB JIT interface.
+//
+// Announcements lag: Node buffers megabytes of its jitdump, and a JVM writes its perf map at exit.
+// So a walk does not name a frame. It notes a sighting, which is an address and the times between
+// which the same instructions were seen there, and that is the frame's token. A sighting is named
+// as late as possible, and only if one function was at the address all that while.
+package jit
+
+import (
+	"time"
+
+	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/arch/flow"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// A source is one way in which a JIT announces code.
+type source interface {
+	// update takes in what has been announced since the time of the last update, up to now.
+	update(since, now uint64)
+	codes() *timeline
+	close()
+}
+
+type reader struct {
+	target  *vm.Target
+	sources []source // from the one that knows most
+	gdb     *gdbSource
+	memory  pages
+	// updatedAt is the time up to which the sources and the pages have been read.
+	updatedAt uint64
+	settledAt int // the number of changes to the timelines when sightings were last settled
+
+	table     *table
+	latest    map[uint64]*sighting // by address
+	unsettled []*sighting
+	analyzers map[*function]*flow.Analyzer
+}
+
+const maxDelay = 20 * time.Millisecond
+
+// Detect is a vm.Detector. It takes on every process that has generated code.
+func Detect(target *vm.Target, mapped vm.Mapped) vm.Reader {
+	if !mapped.Generated {
+		return nil
+	}
+	r := &reader{
+		target: target, memory: pages{from: target.Memory}, gdb: &gdbSource{target: target},
+		analyzers: map[*function]*flow.Analyzer{},
+	}
+	r.sources = []source{&dumpSource{target: target}, r.gdb, &mapSource{target: target, finder: findPerfMap(target)}}
+	r.newTable()
+	return r
+}
+
+func (r *reader) Claims() (start, end uint64) { return 0, 0 }
+
+func (r *reader) MaxDelay() time.Duration { return maxDelay }
+
+func (r *reader) Lookup(addr, time uint64, _ codemap.Range[*unwind.Code]) (codemap.Range[*unwind.Code], bool) {
+	return codemap.Range[*unwind.Code]{Start: addr, End: addr + 1, Code: r.sight(addr, r.catchUp(time)).code}, true
+}
+
+// catchUp reads the sources if they may have more to say about a time, and returns that time. A
+// snapshot with no time is taken to be of the present.
+func (r *reader) catchUp(time uint64) uint64 {
+	timeless := time == 0 || time == codemap.Now
+	if !timeless && time <= r.updatedAt {
+		return time
+	}
+	if now := r.now(); r.updatedAt == 0 || time <= now && !timeless || now-r.updatedAt > uint64(maxDelay) {
+		r.update()
+	}
+	if timeless {
+		return r.updatedAt
+	}
+	return min(time, r.updatedAt)
+}
+
+func (r *reader) now() uint64 {
+	if r.target.PID == 0 {
+		return codemap.Now - 1
+	}
+	return monotonicNow()
+}
+
+func (r *reader) update() {
+	now, changes := r.now(), 0
+	for _, s := range r.sources {
+		s.update(r.updatedAt, now)
+		changes += s.codes().changes
+	}
+	r.updatedAt = now
+	r.memory.forget()
+	// Looking into a long history is slow, so it is kept short.
+	const changesToKeep = 4096
+	if changes > r.settledAt+changesToKeep && r.target.PID != 0 {
+		r.settledAt = changes
+		r.forgetPast()
+	}
+}
+
+// at returns the function at an address, with its place there, or none.
+func (r *reader) at(addr, time uint64) placed {
+	for _, s := range r.sources {
+		if found, ok := s.codes().Lookup(addr, time); ok {
+			return placed{found.Code, found.Bias}
+		}
+	}
+	return placed{}
+}
+
+// Close names all that has been seen, since the files may then go.
+func (r *reader) Close() error {
+	r.settleAll()
+	for _, s := range r.sources {
+		s.close()
+	}
+	*r = reader{}
+	return nil
+}
+
+// A table is the sightings that the tokens of one module stand for.
+type table struct {
+	reader    *reader
+	module    *stack.Module
+	sightings []*sighting
+}
+
+// newTable starts another module, so that the last can be freed once no profile refers to it.
+func (r *reader) newTable() {
+	r.table = &table{reader: r}
+	r.table.module = &stack.Module{Path: "[jit]", Symbols: r.table}
+	r.latest = map[uint64]*sighting{}
+}
+
+// Symbols implements stack.SymbolSource.
+func (t *table) Symbols(_, token uint64) []stack.Symbol {
+	if token-1 >= uint64(len(t.sightings)) {
+		return nil
+	}
+	s := t.sightings[token-1]
+	if s.unsettled {
+		t.reader.settleAll()
+	}
+	return s.symbols
+}
