@@ -34,6 +34,9 @@ func (c *Cursor) Bias() uint64 { return c.bias }
 // RuntimeThread returns the snapshot's RuntimeThread.
 func (c *Cursor) RuntimeThread() uint64 { return c.snapshot.RuntimeThread }
 
+// ExceptionPC returns the snapshot's ExceptionPC.
+func (c *Cursor) ExceptionPC() uint64 { return c.snapshot.Regs.ExceptionPC }
+
 // Reg returns the frame's value of a register, if it is known.
 func (c *Cursor) Reg(reg Reg) (uint64, bool) {
 	value, ok := c.regs.Get(reg)

@@ -1,6 +1,9 @@
 package unwind
 
-import "github.com/truestack-dev/truestack/stack"
+import (
+	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/stack"
+)
 
 // A Reg is a general-purpose register, by its DWARF number.
 type Reg uint8
@@ -25,7 +28,11 @@ func (s RegSet) Has(reg Reg) bool { return s&(1<<reg) != 0 }
 
 // Registers is the state of one frame. Each register is known or unknown, and starts unknown.
 type Registers struct {
-	PC     stack.PC
+	PC stack.PC
+	// ExceptionPC is the system register in which some CPUs keep the pc that was interrupted:
+	// RISC-V's mepc, arm64's ELR. It is 0 if not known, and counts only in a [Snapshot].
+	ExceptionPC uint64
+
 	known  RegSet
 	values [NumRegs]uint64
 }
@@ -78,4 +85,7 @@ type CPU struct {
 	// AtEntry is the rule before a function's first instruction. It finds the caller after a
 	// call to an address that holds no code.
 	AtEntry Rule
+	// Builtin is a range of addresses that hold no code and that the CPU itself gives a meaning to,
+	// such as Cortex-M's exception returns. It is empty on most.
+	Builtin codemap.Range[*Code]
 }

@@ -69,8 +69,9 @@ func (w *Walker) resolve(pc stack.PC) *cachedRule {
 	if !w.code.Contains(pc.Lookup()) {
 		var ok bool
 		if w.code, ok = w.space.Lookup(pc.Lookup(), w.cursor.snapshot.Time); !ok {
-			w.code = codemap.Range[*Code]{}
-			return nil
+			if w.code = w.cpu.Builtin; !w.code.Contains(pc.Lookup()) {
+				return nil
+			}
 		}
 	}
 	return w.cache.find(w.cpu, w.code.Code, pc.Addr()-w.code.Bias, pc.IsReturn())

@@ -17,6 +17,8 @@ type Text interface {
 // A CPU describes one architecture. The rules that it returns are shared and must not be changed.
 type CPU interface {
 	Decoder
+	// Name is what people call it.
+	Name() string
 	Machine() elf.Machine
 	// Convention is the platform's calling convention.
 	Convention() Convention
@@ -40,4 +42,46 @@ type CPU interface {
 type Corrector interface {
 	// Correct returns the rule to use in place of the table's at pc, or nil.
 	Correct(text Text, pc stack.PC, table *unwind.Rule) *unwind.Rule
+}
+
+// A Linker is a CPU whose stubs take several instructions to find the word that they jump through.
+type Linker interface {
+	// StubSlot returns the address of that word, if a stub starts at addr.
+	StubSlot(text Text, addr uint64) (slot uint64, ok bool)
+}
+
+// A Switcher is a CPU whose compilers put the table of a switch among the instructions.
+type Switcher interface {
+	// Cases returns where the jump or call at addr can lead, and where its table ends. It returns
+	// none if that is no switch, or if the size of the table is not sure.
+	Cases(text Text, addr uint64) (targets []uint64, end uint64)
+}
+
+// Around returns the bytes before addr and those from it on. Both are empty if addr is not loaded.
+func Around(text Text, addr uint64) (before, from []byte) {
+	data, start := text.Loaded(addr)
+	if len(data) == 0 {
+		return nil, nil
+	}
+	return data[:addr-start], data[addr-start:]
+}
+
+// CallEndsAt implements FollowsCall for a CPU whose calls have the given lengths, shortest first.
+// Instructions are aligned to the shortest.
+func CallEndsAt(decoder Decoder, text Text, addr uint64, lengths ...int) bool {
+	data, start := text.Loaded(addr - 1)
+	if len(data) == 0 {
+		return true
+	}
+	var inst Inst
+	before := data[:addr-start]
+	for _, n := range lengths {
+		if n > len(before) || addr%uint64(lengths[0]) != 0 {
+			break
+		}
+		if decoder.Decode(before[len(before)-n:], addr-uint64(n), &inst); inst.Flow == Call && inst.Len == n {
+			return true
+		}
+	}
+	return false
 }

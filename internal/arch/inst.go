@@ -11,8 +11,10 @@ type Decoder interface {
 
 // Registers that exist only in effects.
 const (
+	// ExceptionPC is the system register in which some CPUs keep the pc that was interrupted.
+	ExceptionPC unwind.Reg = unwind.NumRegs + iota
 	// Temp carries a value between the effects of one instruction, such as a popped pc.
-	Temp unwind.Reg = unwind.NumRegs + iota
+	Temp
 	// Unknown reads as a value that nothing is known about.
 	Unknown
 )
@@ -32,6 +34,11 @@ type Inst struct {
 	Through unwind.Reg
 	// Pops is how many bytes of arguments a return removes, beyond its effects.
 	Pops int32
+	// Resumes marks a Stop that returns from an interrupt, to the address in Through.
+	Resumes bool
+	// Literal is the address of LiteralLen bytes among the instructions that this one reads as data.
+	Literal    uint64
+	LiteralLen uint8
 	// Padding marks an instruction that does nothing, as assemblers put between functions.
 	Padding bool
 	// Clobbers are the registers that may be written in ways that the effects do not describe.
@@ -70,19 +77,22 @@ type Op uint8
 
 // The kinds of effect.
 const (
-	Move     Op = iota // Dst = Src + Imm
-	Constant           // Dst = Imm
-	Add                // Dst = Src + Operand
-	Subtract           // Dst = Src - Operand
-	Load               // Dst = the word at Src + Imm
-	Store              // the word at Dst + Imm = Src
-	Compare            // Dst with Src
+	Move      Op = iota // Dst = Src + Imm
+	Constant            // Dst = Imm
+	Add                 // Dst = Src + Operand
+	Subtract            // Dst = Src - Operand
+	Load                // Dst = the word at Src + Imm
+	Store               // the word at Dst + Imm = Src
+	Compare             // Dst with Src
+	ShiftLeft           // Dst = Src << Imm
+	SetHigh             // Dst = the low 16 bits of Src, with Imm above them
 )
 
 // Reset makes inst an instruction that does nothing.
 func (inst *Inst) Reset() {
 	inst.Len, inst.Flow, inst.Target, inst.Indirect, inst.Through = 1, Next, 0, false, Unknown
 	inst.Pops, inst.Padding, inst.Clobbers, inst.count = 0, false, 0, 0
+	inst.Resumes, inst.Literal, inst.LiteralLen = false, 0, 0
 }
 
 // Do appends an effect that has no Operand.
@@ -95,6 +105,20 @@ func (inst *Inst) Append(effect Effect) {
 	inst.effects[inst.count] = effect
 	inst.count++
 }
+
+// GoTo makes inst a direct call, jump or branch.
+func (inst *Inst) GoTo(flow Flow, target uint64) { inst.Flow, inst.Target = flow, target }
+
+// GoThrough makes inst a call, jump or return to the address in a register.
+func (inst *Inst) GoThrough(flow Flow, reg unwind.Reg) {
+	inst.Flow, inst.Through, inst.Indirect = flow, reg, flow != Return
+}
+
+// Resume makes inst a return from an interrupt, to the address in a register.
+func (inst *Inst) Resume(reg unwind.Reg) { inst.Flow, inst.Through, inst.Resumes = Stop, reg, true }
+
+// Clobber adds registers to the clobbers, and ignores those that exist only in effects.
+func (inst *Inst) Clobber(regs ...unwind.Reg) { inst.Clobbers |= unwind.RegSetOf(regs...) }
 
 // Effects returns the effects in order.
 func (inst *Inst) Effects() []Effect { return inst.effects[:inst.count] }
@@ -122,4 +146,15 @@ type Convention struct {
 	CallAlignment int32
 	// SavedFP is where a built frame keeps the caller's frame pointer, from its own.
 	SavedFP int32
+}
+
+// BranchOn returns the flow of a branch with one of Arm's condition codes.
+func BranchOn(condition int32) Flow {
+	switch condition {
+	case 0:
+		return BranchIfEqual
+	case 1:
+		return BranchIfUnequal
+	}
+	return Branch
 }

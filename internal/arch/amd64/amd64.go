@@ -41,13 +41,13 @@ var layout = unwind.CPU{
 	AtEntry:     unwind.Rule{CFA: unwind.FromRegister(RSP, 8), Return: unwind.FromCFA(-8).Load()},
 }
 
-var chainGuess = unwind.Rule{
-	Via:    stack.ViaGuess,
-	CFA:    unwind.FromRegister(RBP, 16),
-	Return: unwind.FromCFA(-8).Load(),
-	Saved:  []unwind.Saved{{Reg: RBP, Recipe: unwind.FromCFA(-16).Load()}},
-	Lost:   layout.CalleeSaved,
-}
+var chainGuess = arch.ChainStep(&layout, 0)
+
+// Name implements arch.CPU.
+func (CPU) Name() string { return "x86-64" }
+
+// FollowsCall implements arch.CPU.
+func (CPU) FollowsCall(text arch.Text, addr uint64) bool { return x86.FollowsCall(text, addr) }
 
 // Machine implements arch.CPU.
 func (CPU) Machine() elf.Machine { return elf.EM_X86_64 }
@@ -67,7 +67,7 @@ func (CPU) Decode(code []byte, addr uint64, inst *arch.Inst) { x86.Mode64.Decode
 func (CPU) Disassemble(code []byte, addr uint64) string { return x86.Mode64.Disassemble(code, addr) }
 
 // ChainGuess implements arch.CPU.
-func (CPU) ChainGuess() *unwind.Rule { return &chainGuess }
+func (CPU) ChainGuess() *unwind.Rule { return chainGuess }
 
 // ptRegsOrder is the start of the kernel's struct pt_regs and of struct user_regs_struct.
 var ptRegsOrder = [...]unwind.Reg{R15, R14, R13, R12, RBP, RBX, R11, R10, R9, R8, RAX, RCX, RDX, RSI, RDI}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/arch/x86"
 	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
 )
@@ -25,55 +26,10 @@ func (CPU) Idiom(text arch.Text, pc stack.PC) *unwind.Rule {
 	if len(data) == 0 {
 		return nil
 	}
-	at := int(pc.Lookup() - start)
-	if offset := int(pc.Lookup() % pltEntrySize); offset <= at && !pc.IsReturn() {
-		if rule := lazyStub(data, at-offset, offset); rule != nil {
-			return rule
-		}
+	if words, ok := x86.Mode64.PushedByStub(text, pc); ok {
+		return pushed[words]
 	}
-	return threadStart(data, at)
-}
-
-const pltEntrySize = 16
-
-// lazyStub knows the entries of a procedure linkage table, which push the number of a symbol and
-// jump to the table's head, which pushes a word more and jumps to the dynamic linker.
-func lazyStub(data []byte, entry, offset int) *unwind.Rule {
-	if end, ok := pltHead(data[entry:]); ok {
-		if offset < end {
-			return pushed[1]
-		}
-		return pushed[2]
-	}
-	if entry+pltEntrySize > len(data) {
-		return nil
-	}
-	const pushImmediate, pushLen = 0x68, 5
-	code, push := data[entry:entry+pltEntrySize], len(endbr64)
-	if bytes.HasPrefix(code, []byte{0xff, 0x25}) {
-		push = 6
-	} else if !bytes.HasPrefix(code, endbr64) {
-		return nil
-	}
-	var jump arch.Inst
-	CPU{}.Decode(code[push+pushLen:], uint64(entry+push+pushLen), &jump)
-	if code[push] != pushImmediate || jump.Flow != arch.Jump || jump.Indirect || jump.Target >= uint64(entry) {
-		return nil
-	}
-	if _, ok := pltHead(data[jump.Target:]); !ok {
-		return nil
-	}
-	if offset <= push {
-		return pushed[0]
-	}
-	return pushed[1]
-}
-
-// pltHead matches "push GOT+8(%rip); jmp *GOT+16(%rip)" and returns where the push ends.
-func pltHead(code []byte) (end int, ok bool) {
-	const pushLen, bnd = 6, 0xf2
-	return pushLen, len(code) >= pltEntrySize && bytes.HasPrefix(code, []byte{0xff, 0x35}) &&
-		bytes.HasPrefix(bytes.TrimPrefix(code[pushLen:], []byte{bnd}), []byte{0xff, 0x25})
+	return threadStart(data, int(pc.Lookup()-start))
 }
 
 // threadStart knows the C libraries' wrappers of clone and clone3. After the system call they test

@@ -49,14 +49,6 @@ func (CPU) Planted(text arch.Text, addr uint64) *unwind.Rule {
 // newSignalFrame describes the struct ucontext that the stack pointer is at when a handler returns.
 func newSignalFrame() *unwind.Rule {
 	const sigcontextOffset = 40
-	order := []unwind.Reg{R8, R9, R10, R11, R12, R13, R14, R15, RDI, RSI, RBP, RBX, RDX, RAX, RCX, RSP}
-	slot := func(i int) unwind.Recipe { return unwind.FromRegister(RSP, int64(sigcontextOffset+8*i)).Load() }
-	rule := &unwind.Rule{
-		Kind: stack.KindSignal, Via: stack.ViaRuntime, Planted: true, Interrupted: true, SwitchesStack: true,
-		CFA: slot(len(order) - 1), Return: slot(len(order)),
-	}
-	for i, reg := range order[:len(order)-1] {
-		rule.Saved = append(rule.Saved, unwind.Saved{Reg: reg, Recipe: slot(i)})
-	}
-	return rule
+	order := []unwind.Reg{R8, R9, R10, R11, R12, R13, R14, R15, RDI, RSI, RBP, RBX, RDX, RAX, RCX, RSP, arch.SavedPC}
+	return arch.SignalFrame(&layout, sigcontextOffset, order)
 }

@@ -144,6 +144,10 @@ func (m *machine) execute(s *state, inst *arch.Inst) bool {
 			s.set(e.Dst, sum(src, s.regs[e.Operand]))
 		case arch.Subtract:
 			s.set(e.Dst, difference(src, s.regs[e.Operand]))
+		case arch.ShiftLeft:
+			s.set(e.Dst, ifConstant(src, src.off<<e.Imm))
+		case arch.SetHigh:
+			s.set(e.Dst, ifConstant(src, src.off&0xffff|e.Imm<<16))
 		case arch.Load:
 			s.set(e.Dst, m.load(s, src.plus(e.Imm)))
 		case arch.Store:
@@ -163,6 +167,13 @@ func (m *machine) execute(s *state, inst *arch.Inst) bool {
 		m.dropSlotsBelowSP(s, true)
 	}
 	return sensible
+}
+
+func ifConstant(operand value, result int32) value {
+	if operand.base != zero {
+		return value{}
+	}
+	return value{zero, result}
 }
 
 func sum(a, b value) value {

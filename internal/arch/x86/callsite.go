@@ -1,10 +1,10 @@
-package amd64
+package x86
 
 import "github.com/truestack-dev/truestack/internal/arch"
 
 // FollowsCall implements arch.CPU. Instructions cannot be decoded backwards, so it accepts any
 // bytes that would be a call ending exactly at addr.
-func (CPU) FollowsCall(text arch.Text, addr uint64) bool {
+func FollowsCall(text arch.Text, addr uint64) bool {
 	data, start := text.Loaded(addr - 1)
 	if len(data) == 0 {
 		return true
@@ -22,7 +22,7 @@ func (CPU) FollowsCall(text arch.Text, addr uint64) bool {
 	return false
 }
 
-// indirectCallLen returns the length of the "call r/m64" that code starts with, or 0. A prefix
+// indirectCallLen returns the length of the "call r/m" that code starts with, or 0. A prefix
 // would not change where it ends.
 func indirectCallLen(code []byte) int {
 	mod, operation, rm := code[1]>>6, code[1]>>3&7, code[1]&7

@@ -1,0 +1,42 @@
+// Package cpus lists the CPUs that truestack knows.
+package cpus
+
+import (
+	stdelf "debug/elf"
+	"fmt"
+	"strings"
+
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/arch/arm64"
+	"github.com/truestack-dev/truestack/internal/arch/cortexm"
+	"github.com/truestack-dev/truestack/internal/arch/i386"
+	"github.com/truestack-dev/truestack/internal/arch/riscv"
+	"github.com/truestack-dev/truestack/internal/format/elf"
+)
+
+// All returns every CPU.
+func All() []arch.CPU {
+	return []arch.CPU{amd64.CPU{}, i386.CPU{}, arm64.CPU{}, riscv.RV32, riscv.RV64, cortexm.CPU{}}
+}
+
+// For returns the CPU that an ELF header names by its machine and its word size in bytes.
+func For(machine stdelf.Machine, wordSize int) (arch.CPU, error) {
+	var names []string
+	for _, cpu := range All() {
+		if cpu.Machine() == machine && cpu.Layout().WordSize == wordSize {
+			return cpu, nil
+		}
+		names = append(names, cpu.Name())
+	}
+	return nil, fmt.Errorf("its CPU, %d-bit %s, is not one of %s", 8*wordSize, strings.TrimPrefix(machine.String(), "EM_"), strings.Join(names, ", "))
+}
+
+// Of returns the CPU that a file is for.
+func Of(file *elf.File) (arch.CPU, error) {
+	cpu, err := For(file.Machine, file.WordSize)
+	if err != nil {
+		return nil, fmt.Errorf("cannot unwind %s: %w", file.Path, err)
+	}
+	return cpu, nil
+}

@@ -1,0 +1,51 @@
+package riscv
+
+import (
+	"encoding/binary"
+
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+var (
+	rtSigreturn = []byte{0x93, 0x08, 0xb0, 0x08} // li a7, 139
+	syscall     = []byte{0x73, 0x00, 0x00, 0x00} // ecall
+)
+
+// Planted implements arch.CPU.
+func (c *CPU) Planted(text arch.Text, addr uint64) *unwind.Rule {
+	if arch.Within(text, addr, rtSigreturn, syscall) {
+		return c.signalFrame
+	}
+	return nil
+}
+
+// The sizes of the parts of a procedure linkage table, which is aligned to its entries.
+const stubSize, stubHeadSize = 16, 32
+
+func word(code []byte, i int) arch.Word { return arch.Word(binary.LittleEndian.Uint32(code[4*i:])) }
+
+// StubSlot implements arch.Linker. A stub is auipc t3; a load of t3; jalr t1, t3.
+func (*CPU) StubSlot(text arch.Text, addr uint64) (uint64, bool) {
+	_, code := arch.Around(text, addr)
+	if len(code) < stubSize || !word(code, 0).Is(0xfff, 0xe17) || !word(code, 1).Is(0xfefff, 0xe2e03) || word(code, 2) != 0x000e0367 {
+		return 0, false
+	}
+	return addr + uint64(int64(word(code, 0).Signed(31, 12))<<12+int64(word(code, 1).Signed(31, 20))), true
+}
+
+// isStubHead matches auipc t2; sub t1, t1, t3; and five instructions later jr t3.
+func isStubHead(text arch.Text, addr uint64) bool {
+	_, code := arch.Around(text, addr)
+	return len(code) >= stubHeadSize && word(code, 0).Is(0xfff, 0x397) && word(code, 1) == 0x41c30333 && word(code, 7) == 0x000e0067
+}
+
+// Idiom implements arch.CPU.
+func (c *CPU) Idiom(text arch.Text, pc stack.PC) *unwind.Rule {
+	start := pc.Addr() &^ (stubSize - 1)
+	if _, ok := c.StubSlot(text, start); !pc.IsReturn() && (ok || isStubHead(text, start) || isStubHead(text, start-stubSize)) {
+		return &leaf
+	}
+	return nil
+}

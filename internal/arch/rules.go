@@ -1,0 +1,84 @@
+package arch
+
+import (
+	"bytes"
+
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// SavedPC stands for the pc in a list of saved registers.
+const SavedPC = Temp
+
+// SignalFrame returns the rule for a frame that holds every register of interrupted code: one word
+// each, in the given order, from an offset above the stack pointer. Unknown marks a word to skip.
+func SignalFrame(layout *unwind.CPU, offset int, order []unwind.Reg) *unwind.Rule {
+	rule := &unwind.Rule{Kind: stack.KindSignal, Via: stack.ViaRuntime, Planted: true, Interrupted: true, SwitchesStack: true}
+	for i, reg := range order {
+		switch slot := unwind.FromRegister(layout.SP, int64(offset+i*layout.WordSize)).Load(); reg {
+		case layout.SP:
+			rule.CFA = slot
+		case SavedPC:
+			rule.Return = slot
+		case Unknown:
+		default:
+			rule.Saved = append(rule.Saved, unwind.Saved{Reg: reg, Recipe: slot})
+		}
+	}
+	return rule
+}
+
+// Within reports whether addr is the start of one of some instructions, which stand there in a row.
+func Within(text Text, addr uint64, instructions ...[]byte) bool {
+	before, from := Around(text, addr)
+	all, done := bytes.Join(instructions, nil), 0
+	for _, instruction := range instructions {
+		if bytes.HasPrefix(from, all[done:]) && bytes.HasSuffix(before, all[:done]) {
+			return true
+		}
+		done += len(instruction)
+	}
+	return false
+}
+
+// ChainStep returns a guess along frame pointers that point savedFP bytes before a record of two
+// words: the caller's frame pointer, then the return address. The record is taken to end the frame.
+func ChainStep(layout *unwind.CPU, savedFP int32) *unwind.Rule {
+	word := int64(layout.WordSize)
+	return &unwind.Rule{
+		Via:    stack.ViaGuess,
+		CFA:    unwind.FromRegister(layout.FP, int64(savedFP)+2*word),
+		Return: unwind.FromCFA(-word).Load(),
+		Saved:  []unwind.Saved{{Reg: layout.FP, Recipe: unwind.FromCFA(-2 * word).Load()}},
+		Lost:   layout.CalleeSaved,
+	}
+}
+
+// Leaf returns the rule for code that has its return address in the link register, and has lowered
+// the stack pointer by depth.
+func Leaf(sp, link unwind.Reg, depth int64) unwind.Rule {
+	return unwind.Rule{Via: stack.ViaAnalysis, CFA: unwind.FromRegister(sp, depth), Return: unwind.FromRegister(link, 0)}
+}
+
+// RegRange returns the registers from first to last.
+func RegRange(first, last unwind.Reg) (regs []unwind.Reg) {
+	for reg := first; reg <= last; reg++ {
+		regs = append(regs, reg)
+	}
+	return regs
+}
+
+// A Word is an instruction of a CPU that encodes its operands as fields of bits.
+type Word uint32
+
+// Bits returns the field from bit high down to bit low.
+func (w Word) Bits(high, low int) int32 { return int32(w >> low & (1<<(high-low+1) - 1)) }
+
+// Signed is Bits for a field whose highest bit is its sign.
+func (w Word) Signed(high, low int) int32 { return int32(w) << (31 - high) >> (31 - high + low) }
+
+// Bit reports whether one bit is set.
+func (w Word) Bit(n int) bool { return w>>n&1 != 0 }
+
+// Is reports whether the bits in mask are those of pattern.
+func (w Word) Is(mask, pattern Word) bool { return w&mask == pattern }
