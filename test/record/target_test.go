@@ -182,8 +182,8 @@ func TestRefusalsAreOneLineAndStartNothing(t *testing.T) {
 		status int
 		want   string
 	}{
-		{"no target", nil, 2, "either -p PID or a command"},
-		{"two targets", append([]string{"-p", "1"}, touch...), 2, "either -p PID or a command"},
+		{"no target", nil, 2, "give one of -p PID"},
+		{"two targets", append([]string{"-p", "1"}, touch...), 2, "give one of -p PID"},
 		{"bad rate", append([]string{"-F", "0"}, touch...), 2, "-F must be"},
 		{"bad format", append([]string{"-o", "out.xyz"}, touch...), 2, ".folded"},
 		{"unwritable output", append([]string{"-o", "missing/out.html"}, touch...), 1, "missing/out.html"},
