@@ -65,7 +65,11 @@ func (out printer) headline(p *profile.Profile, samples int64) {
 	switch lost := int64(p.Lost); {
 	case lost > 0:
 		loss := fmt.Sprintf("%s lost (%s)", terminal.Count(lost, "sample"), percent(lost, lost+samples))
-		out.linef("%s, %s: they came faster than they could be read; lower the rate with -F", text, out.Paint(terminal.Yellow, loss))
+		remedy := "thin them with --every"
+		if logical.CountsSamples(p) || p.Event == "wall" {
+			remedy = "lower the rate with -F"
+		}
+		out.linef("%s, %s: they came faster than they could be read; %s", text, out.Paint(terminal.Yellow, loss), remedy)
 	case samples > 0:
 		out.linef("%s, none lost", text)
 	case logical.CountsSamples(p):
