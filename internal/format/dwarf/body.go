@@ -29,6 +29,7 @@ type call struct {
 	start                             uint64
 	function                          *Function // nil until it is needed
 	parent                            int32
+	origin                            uint32 // from the start of the unit, if the entry there says all; else 0
 	file, line, column, discriminator uint32 // where the parent makes the call
 }
 
@@ -94,7 +95,7 @@ func (u *unit) scanCalls(start uint64) *body {
 				ranges = u.appendRanges(ranges, &e, uint32(len(calls)))
 			}
 			calls = append(calls, call{
-				offset: offset, start: u.address(e.get(atLowPC)), parent: parent,
+				offset: offset, start: u.address(e.get(atLowPC)), parent: parent, origin: e.plainOrigin(),
 				file: uint32(e.get(atCallFile).n), line: uint32(e.get(atCallLine).n),
 				column: uint32(e.get(atCallColumn).n), discriminator: uint32(e.get(atDiscriminator).n),
 			})
@@ -130,7 +131,11 @@ func (b *body) innermost(addr uint64) int {
 
 func (u *unit) callee(c *call) *Function {
 	if c.function == nil {
-		c.function = u.function(c.offset, maxLinks)
+		offset := c.offset
+		if c.origin != 0 {
+			offset = u.offset + uint64(c.origin)
+		}
+		c.function = u.function(offset, maxLinks)
 	}
 	return c.function
 }

@@ -2,6 +2,7 @@ package dwarf
 
 import (
 	"debug/dwarf"
+	"math"
 
 	"github.com/truestack-dev/truestack/internal/format/interval"
 	"github.com/truestack-dev/truestack/internal/format/wire"
@@ -29,9 +30,21 @@ func (f *Function) DeclFile() string {
 	return f.declFile.unit.home().lineTable().fileName(f.declFile.offset)
 }
 
+func (e *entry) describesFunction() bool {
+	return e.has&(1<<atName|1<<atLinkageName|1<<atDeclFile|1<<atDeclLine) != 0
+}
+
+// plainOrigin returns the entry in the same unit that this one adds nothing to, or 0.
+func (e *entry) plainOrigin() uint32 {
+	if origin := e.get(atOrigin); origin.class == classUnitRef && origin.n <= math.MaxUint32 && !e.describesFunction() {
+		return uint32(origin.n)
+	}
+	return 0
+}
+
 // function returns what the entry at an offset, and those that it completes, say of a function.
 func (u *unit) function(offset uint64, links int) *Function {
-	if f := u.object.functions[offset]; f != nil {
+	if f := u.functions[offset]; f != nil {
 		return f
 	}
 	var e entry
@@ -46,7 +59,7 @@ func (u *unit) function(offset uint64, links int) *Function {
 	}
 	if origin := u.follow(link); origin.unit != nil && links > 0 {
 		inherited := origin.unit.function(origin.offset, links-1)
-		if e.has&(1<<atName|1<<atLinkageName|1<<atDeclFile|1<<atDeclLine) == 0 {
+		if !e.describesFunction() {
 			return inherited
 		}
 		f = *inherited
@@ -67,7 +80,10 @@ func (u *unit) function(offset uint64, links int) *Function {
 	}
 	f.ID = u.object.data.functionCount
 	u.object.data.functionCount++
-	u.object.functions[offset] = &f
+	if u.functions == nil {
+		u.functions = map[uint64]*Function{}
+	}
+	u.functions[offset] = &f
 	return &f
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // rowsPerCheckpoint trades memory against the rows that a lookup must run.
-const rowsPerCheckpoint = 16
+const rowsPerCheckpoint = 8
 
 // A lineTable is a unit's line program.
 type lineTable struct {

@@ -42,7 +42,6 @@ type object struct {
 	units      map[uint64]*unit // nil for one that is damaged
 	unitStarts []uint64         // as far as they are known; the last is the end of the one before
 	abbrevs    map[abbrevKey]*abbrevTable
-	functions  map[uint64]*Function
 
 	supplement       *object
 	soughtSupplement bool
@@ -51,7 +50,7 @@ type object struct {
 func (d *Data) openObject(file *elf.File, suffix string) *object {
 	o := &object{
 		data: d, file: file, unitStarts: []uint64{0},
-		units: map[uint64]*unit{}, abbrevs: map[abbrevKey]*abbrevTable{}, functions: map[uint64]*Function{},
+		units: map[uint64]*unit{}, abbrevs: map[abbrevKey]*abbrevTable{},
 	}
 	for id, name := range sectionNames {
 		o.openSection(sectionID(id), file.Section(name+suffix))

@@ -26,9 +26,10 @@ type unit struct {
 	skeleton                                       *unit // set in a split unit
 	split                                          *unit // set in a skeleton, once it has been sought
 
-	lines  *lineTable
-	bodies *bodyTable
-	scopes interval.Set // by entry offset
+	lines     *lineTable
+	bodies    *bodyTable
+	functions map[uint64]*Function // by entry offset
+	scopes    interval.Set         // by entry offset
 }
 
 // The kinds of unit whose header has more fields.
