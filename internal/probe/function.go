@@ -73,7 +73,7 @@ func functions(file, debug *elf.File) iter.Seq[function] {
 		if table, err := pclntab.New(file); err == nil {
 			for f := range table.Funcs() {
 				// A wrapper between calling conventions has the name of what it calls, which would count twice.
-				if frames := table.Symbols(f.Entry); len(frames) > 0 && !frames[len(frames)-1].Wrapper && !yield(function{name: f.Name(), addr: f.Entry, isGo: true}) {
+				if !f.IsWrapper() && !yield(function{name: f.Name(), addr: f.Entry, isGo: true}) {
 					return
 				}
 			}

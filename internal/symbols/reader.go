@@ -24,21 +24,24 @@ type reader struct {
 	code, data *symtab.Table
 	stubs      *symtab.Stubs
 
-	inlined     []*source.Function // by the ID of the DWARF function
-	physical    map[physicalKey]*source.Function
-	scratch     []dwarf.Frame
-	goFunctions map[goKey]*source.Function
+	inlined  []*source.Function // by the ID of the DWARF function
+	physical map[physicalKey]*source.Function
+	latest   []physicalAnswer // by symbol: nearly always there is only one, which spares the map
+	scratch  []dwarf.Frame
+
+	goNamer     *pclntab.Namer
+	goCalls     []pclntab.Call
+	goFunctions map[pclntab.Source]*source.Function
+}
+
+type physicalAnswer struct {
+	declared *dwarf.Function
+	function *source.Function
 }
 
 type physicalKey struct {
 	symbol   symtab.Match
 	declared int32 // the ID of the DWARF function, or -1
-}
-
-type goKey struct {
-	name, linkage string
-	startLine     int
-	wrapper       bool
 }
 
 func (t *Table) localDebugFile() *elf.File {
@@ -61,7 +64,7 @@ func (t *Table) withDWARF() *elf.File {
 
 func (t *Table) load() *reader {
 	if t.reader == nil {
-		t.reader = &reader{table: t, goFunctions: map[goKey]*source.Function{}}
+		t.reader = &reader{table: t}
 		var err error
 		if t.reader.golang, err = pclntab.New(t.file); err != nil && !errors.Is(err, pclntab.ErrNoTable) {
 			t.warn(fmt.Errorf("cannot read %s: %w", t.file.Path, err))
@@ -102,7 +105,7 @@ func (r *reader) close() {
 func (r *reader) appendFrames(frames []source.Frame, addr uint64) []source.Frame {
 	if r.golang != nil {
 		if f, ok := r.golang.FuncAt(addr); ok {
-			return r.appendGoFrames(frames, addr, f.Entry)
+			return r.appendGoFrames(frames, addr, &f)
 		}
 	}
 	r.loadNative()
@@ -159,18 +162,20 @@ func (r *reader) loadStubs() *symtab.Stubs {
 	return r.stubs
 }
 
-func (r *reader) appendGoFrames(frames []source.Frame, addr, entry uint64) []source.Frame {
-	symbols := r.golang.Symbols(addr)
-	for i, s := range symbols {
-		key := goKey{s.Function, s.Linkage, s.StartLine, s.Wrapper}
-		function := r.goFunctions[key]
+func (r *reader) appendGoFrames(frames []source.Frame, addr uint64, f *pclntab.Func) []source.Frame {
+	if r.goNamer == nil {
+		r.goNamer, r.goFunctions = r.golang.NewNamer(), map[pclntab.Source]*source.Function{}
+	}
+	r.goCalls = r.goNamer.AppendCalls(r.goCalls[:0], f, addr)
+	for i, call := range r.goCalls {
+		function := r.goFunctions[call.Source]
 		if function == nil {
-			function = source.FromSymbol(s)
-			r.goFunctions[key] = function
+			function = source.FromSymbol(r.golang.Describe(call.Source))
+			r.goFunctions[call.Source] = function
 		}
-		frame := source.Frame{Function: function, Position: dwarf.Position{File: s.File, Line: uint32(s.Line)}}
-		if i == len(symbols)-1 {
-			frame.Start = entry
+		frame := source.Frame{Function: function, Position: dwarf.Position{File: call.File, Line: call.Line}}
+		if i == len(r.goCalls)-1 {
+			frame.Start = f.Entry
 		}
 		frames = append(frames, frame)
 	}
@@ -190,6 +195,20 @@ func (r *reader) inlinedFunction(declared *dwarf.Function) *source.Function {
 // physicalFunction names the function that holds the code by its symbol, where it has one. That is
 // the name that its callers use, and debug data may lack the mangled name.
 func (r *reader) physicalFunction(symbol symtab.Match, declared *dwarf.Function) *source.Function {
+	if symbol == symtab.None {
+		return r.findPhysical(symbol, declared)
+	}
+	if missing := int(symbol) + 1 - len(r.latest); missing > 0 {
+		r.latest = append(r.latest, make([]physicalAnswer, missing)...)
+	}
+	latest := &r.latest[symbol]
+	if latest.function == nil || latest.declared != declared {
+		*latest = physicalAnswer{declared, r.findPhysical(symbol, declared)}
+	}
+	return latest.function
+}
+
+func (r *reader) findPhysical(symbol symtab.Match, declared *dwarf.Function) *source.Function {
 	key, declaredName := physicalKey{symbol, -1}, ""
 	if declared != nil {
 		key.declared = int32(declared.ID)

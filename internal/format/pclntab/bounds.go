@@ -2,7 +2,7 @@ package pclntab
 
 import "github.com/truestack-dev/truestack/internal/format/wire"
 
-// AppendBounds appends every address at which the result of [Table.Symbols] can change.
+// AppendBounds appends every address at which the result of [Namer.AppendCalls] can change.
 func (t *Table) AppendBounds(bounds []uint64) []uint64 {
 	for i := range t.count {
 		f, ok := t.funcAtIndex(i)

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"iter"
+	"math"
 	"sort"
 	"sync"
 
@@ -107,6 +108,7 @@ type Func struct {
 	Flags      Flag
 
 	table                  *Table
+	checkpoints            checkpoints // nil unless a Namer keeps them
 	id                     uint8
 	name, unit, startLine  uint32
 	sp, fileIndex, line    uint32 // offsets of pc-value tables
@@ -180,15 +182,35 @@ func (f *Func) value(table uint32, addr uint64) (int32, bool) {
 	if table == 0 {
 		return -1, false
 	}
-	r := wire.At(f.table.values, uint64(table))
-	for value, pc := int32(-1), f.Entry; ; {
+	at := run{next: table, value: -1}
+	if offset := addr - f.Entry; f.checkpoints != nil && offset > checkpointDistance {
+		at = f.checkpoints.before(f.table, table, offset)
+	}
+	at, ok := f.table.advance(at, addr-f.Entry)
+	if !ok {
+		return -1, false
+	}
+	return at.value, true
+}
+
+// A run is the state of a pc-value table just after one of its rows.
+type run struct {
+	end   uint32 // of the row's code, from the function's entry
+	next  uint32 // where the next row is
+	value int32
+}
+
+// advance reads on to the row that covers an offset from the function's entry.
+func (t *Table) advance(at run, offset uint64) (run, bool) {
+	r := wire.At(t.values, uint64(at.next))
+	for end := uint64(at.end); ; {
 		zigzag := uint32(r.ULEB())
-		if zigzag == 0 && pc != f.Entry || r.Failed() {
-			return -1, false
+		if zigzag == 0 && end != 0 || r.Failed() {
+			return at, false
 		}
-		value += int32(zigzag>>1) ^ -int32(zigzag&1)
-		if pc += r.ULEB() * f.table.quantum; addr < pc {
-			return value, true
+		at.value += int32(zigzag>>1) ^ -int32(zigzag&1)
+		if end += r.ULEB() * t.quantum; offset < end {
+			return run{end: uint32(min(end, math.MaxUint32)), next: uint32(r.Pos()), value: at.value}, true
 		}
 	}
 }

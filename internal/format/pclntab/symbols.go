@@ -14,35 +14,70 @@ const (
 	maxInlineDepth    = 1024
 )
 
-// Symbols returns the calls in progress at addr, innermost first, or none if it is not in Go code.
-func (t *Table) Symbols(addr uint64) []stack.Symbol {
-	f, ok := t.FuncAt(addr)
-	if !ok {
-		return nil
+// A Namer finds the calls in progress at addresses, and gets faster with use. It is not safe for
+// concurrent use.
+type Namer struct {
+	table       *Table
+	checkpoints checkpoints
+	files       map[uint32]string
+}
+
+// NewNamer returns a namer of the table's code.
+func (t *Table) NewNamer() *Namer {
+	return &Namer{table: t, checkpoints: checkpoints{}, files: map[uint32]string{}}
+}
+
+// A Call is a place in a source function.
+type Call struct {
+	Source
+	File string
+	Line uint32
+}
+
+// AppendCalls appends the calls in progress at addr in f, innermost first, or none in its padding.
+func (n *Namer) AppendCalls(calls []Call, f *Func, addr uint64) []Call {
+	own := *f
+	own.checkpoints = n.checkpoints
+	if _, inCode := own.value(own.line, addr); !inCode {
+		return calls
 	}
-	if _, inCode := f.SPDelta(addr); !inCode {
-		return nil
-	}
-	var symbols []stack.Symbol
 	for range maxInlineDepth {
-		call, ok := f.inlinedCallAt(addr)
+		call, ok := own.inlinedCallAt(addr)
 		if !ok {
 			break
 		}
-		symbols = append(symbols, f.symbol(addr, call))
+		calls = append(calls, n.call(&own, addr, call.Source))
 		addr = f.Entry + uint64(call.callerOffset)
 	}
-	return append(symbols, f.symbol(addr, sourceFunc{id: f.id, name: f.name, startLine: f.startLine}))
+	return append(calls, n.call(&own, addr, Source{id: f.id, name: f.name, startLine: f.startLine}))
 }
 
-// A sourceFunc is a function as written, inlined or not.
-type sourceFunc struct {
-	id              uint8
+func (n *Namer) call(f *Func, addr uint64, source Source) Call {
+	line, _ := f.value(f.line, addr)
+	call := Call{Source: source, Line: uint32(max(line, 0))}
+	index, _ := f.value(f.fileIndex, addr)
+	r := wire.At(n.table.units, 4*(uint64(f.unit)+uint64(index)))
+	if offset := r.U32(); index >= 0 && !r.Failed() {
+		if call.File = n.files[offset]; call.File == "" {
+			call.File = string(wire.CStringAt(n.table.files, uint64(offset)))
+			n.files[offset] = call.File
+		}
+	}
+	return call
+}
+
+// A Source identifies a function as written, inlined or not.
+type Source struct {
 	name, startLine uint32
-	callerOffset    uint32 // of an instruction whose position is the call that was inlined
+	id              uint8
 }
 
-func (f *Func) inlinedCallAt(addr uint64) (call sourceFunc, ok bool) {
+type inlinedCall struct {
+	Source
+	callerOffset uint32 // of an instruction whose position is the call that was inlined
+}
+
+func (f *Func) inlinedCallAt(addr uint64) (call inlinedCall, ok bool) {
 	tables, pointers := wire.At(f.pcTables, 4*inlineIndexTable), wire.At(f.funcPointers, 4*inlineTreePointer)
 	index, _ := f.value(tables.U32(), addr)
 	tree := pointers.U32()
@@ -63,25 +98,22 @@ func (f *Func) inlinedCallAt(addr uint64) (call sourceFunc, ok bool) {
 	return call, !r.Failed()
 }
 
-func (f *Func) symbol(addr uint64, source sourceFunc) stack.Symbol {
-	t := f.table
+// Describe names a function.
+func (t *Table) Describe(source Source) stack.Symbol {
 	symbol := stack.Symbol{Function: string(wire.CStringAt(t.names, uint64(source.name))), StartLine: int(source.startLine)}
 	// The runtime shows every instance of a generic function under one name.
 	name := symbol.Function
 	if open, end := strings.IndexByte(name, '['), strings.LastIndexByte(name, ']'); 0 <= open && open < end && name[open:end] != "[..." {
 		symbol.Function, symbol.Linkage = name[:open]+"[...]"+name[end+1:], name
 	}
-	if wrapper, ok := t.wrapperID(); ok {
-		symbol.Wrapper = source.id == wrapper
-	}
-	if line, _ := f.value(f.line, addr); line > 0 {
-		symbol.Line = int(line)
-	}
-	if index, _ := f.value(f.fileIndex, addr); index >= 0 {
-		r := wire.At(t.units, 4*(uint64(f.unit)+uint64(index)))
-		if offset := r.U32(); !r.Failed() {
-			symbol.File = string(wire.CStringAt(t.files, uint64(offset)))
-		}
-	}
+	symbol.Wrapper = t.isWrapper(source.id)
 	return symbol
+}
+
+// IsWrapper reports whether the function is glue that the compiler made.
+func (f *Func) IsWrapper() bool { return f.table.isWrapper(f.id) }
+
+func (t *Table) isWrapper(id uint8) bool {
+	wrapper, ok := t.wrapperID()
+	return ok && id == wrapper
 }
