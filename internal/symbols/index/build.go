@@ -22,6 +22,7 @@ type call struct {
 type builder struct {
 	parts     [partCount][]byte
 	strings   map[string]uint32
+	files     map[string]uint32
 	functions map[*source.Function]uint32
 	calls     map[call]uint32
 
@@ -36,8 +37,8 @@ type builder struct {
 // Build returns an index of what lookup answers, given every address at which that can change. It
 // reorders bounds. The same function must always be the same pointer.
 func Build(from Fingerprint, bounds []uint64, lookup func(addr uint64) []source.Frame) ([]byte, error) {
-	b := &builder{strings: map[string]uint32{"": 0}, functions: map[*source.Function]uint32{}, calls: map[call]uint32{}}
-	b.parts[partStrings] = []byte{0}
+	b := &builder{strings: map[string]uint32{}, files: map[string]uint32{}, functions: map[*source.Function]uint32{}, calls: map[call]uint32{}}
+	b.fileID("")
 	slices.Sort(bounds)
 	for _, addr := range slices.Compact(bounds) {
 		b.add(addr, lookup(addr))
@@ -67,7 +68,7 @@ func (b *builder) add(addr uint64, frames []source.Frame) {
 		at := frames[0].Position
 		next.call, next.line, next.column, next.discriminator = b.chainID(frames), at.Line, at.Column, at.Discriminator
 		if next.file = b.last.file; at.File != b.lastFile || next.file == 0 {
-			next.file, b.lastFile = b.stringID(at.File), at.File
+			next.file, b.lastFile = b.fileID(at.File), at.File
 		}
 	}
 	if next == b.last {
@@ -108,7 +109,7 @@ func (b *builder) callID(c call) uint32 {
 	id, known := b.calls[c]
 	if !known {
 		calls := binary.LittleEndian.AppendUint64(appendWords(b.parts[partCalls], b.functionID(c.function), c.caller), c.start)
-		b.parts[partCalls] = appendWords(calls, b.stringID(c.site.File), c.site.Line, c.site.Column, c.site.Discriminator)
+		b.parts[partCalls] = appendWords(calls, b.fileID(c.site.File), c.site.Line, c.site.Column, c.site.Discriminator)
 		id = uint32(len(b.parts[partCalls]) / callSize)
 		b.calls[c] = id
 	}
@@ -121,7 +122,7 @@ func (b *builder) functionID(f *source.Function) uint32 {
 		id = uint32(len(b.functions))
 		b.functions[f] = id
 		for _, spelling := range f.All() {
-			b.parts[partFunctions] = appendWords(b.parts[partFunctions], b.stringID(spelling))
+			b.parts[partFunctions] = appendWords(b.parts[partFunctions], b.stringOffset(spelling), uint32(len(spelling)))
 		}
 		var flags uint32
 		if f.Wrapper {
@@ -132,12 +133,22 @@ func (b *builder) functionID(f *source.Function) uint32 {
 	return id
 }
 
-func (b *builder) stringID(s string) uint32 {
+func (b *builder) fileID(name string) uint32 {
+	id, known := b.files[name]
+	if !known {
+		id = uint32(len(b.files))
+		b.files[name] = id
+		b.parts[partFiles] = appendWords(b.parts[partFiles], b.stringOffset(name), uint32(len(name)))
+	}
+	return id
+}
+
+func (b *builder) stringOffset(s string) uint32 {
 	offset, known := b.strings[s]
 	if !known {
 		offset = uint32(len(b.parts[partStrings]))
 		b.strings[s] = offset
-		b.parts[partStrings] = append(binary.AppendUvarint(b.parts[partStrings], uint64(len(s))), s...)
+		b.parts[partStrings] = append(b.parts[partStrings], s...)
 	}
 	return offset
 }

@@ -3,12 +3,13 @@
 // The layout, little-endian, is:
 //
 //	header     magic and version, fingerprint, size before the checksums, offsets of the parts
-//	groups     for every 16 rows: the first address (8 bytes) and the offset of the rows (4)
+//	groups     for every 4 rows: the first address (8 bytes) and the offset of the rows (4)
 //	rows       where the answer changes: address, call, file, line, column and discriminator,
 //	           as LEB128, the first four as differences within the group
 //	calls      function, caller, entry, and the position in the caller
-//	functions  spellings, start line, flags
-//	strings    length as LEB128, then the bytes
+//	functions  the offset and length of each spelling, start line, flags
+//	files      the offset and length of each name
+//	strings    their bytes
 //	checksums  CRC-32 of every 4 KiB before them
 //
 // A page is checked when it is first read, so that damage is always noticed and opening costs the
@@ -27,7 +28,7 @@ import (
 )
 
 // magic ends in the version. Raise that whenever the layout or any answer changes.
-const magic = "truestack idx\x00\x00\x01"
+const magic = "truestack idx\x00\x00\x02"
 
 // A Fingerprint identifies the debug data that an index was built from.
 type Fingerprint [32]byte
@@ -37,6 +38,7 @@ const (
 	partRows
 	partCalls
 	partFunctions
+	partFiles
 	partStrings
 	partCount
 )
@@ -44,10 +46,10 @@ const (
 const (
 	headerSize   = uint64(len(magic) + len(Fingerprint{}) + 8*(partCount+1))
 	pageSize     = 4096
-	rowsPerGroup = 16
+	rowsPerGroup = 4
 	groupSize    = 12
 	callSize     = 32
-	functionSize = 4 * (source.SpellingCount + 2)
+	functionSize = 8 * (source.SpellingCount + 1)
 	maxRowSize   = 6 * binary.MaxVarintLen64
 )
 
@@ -61,6 +63,8 @@ type Index struct {
 	checked         []bool
 	damaged         bool
 	functions       []source.Function
+	lookups         int
+	directory       directory
 }
 
 // Parse checks the header of an index.
@@ -110,13 +114,18 @@ func (x *Index) read(part int, offset, size uint64) []byte {
 	return x.data[start:end]
 }
 
-func (x *Index) string(offset uint32) string {
-	if offset == 0 {
+// textAt does not touch the bytes, once their pages are checked: most spellings are never looked at.
+func (x *Index) textAt(extent []byte) string {
+	offset, size := uint64(u32(extent)), uint64(u32(extent[4:]))
+	if size == 0 {
 		return ""
 	}
-	size, n := binary.Uvarint(x.read(partStrings, uint64(offset), binary.MaxVarintLen32))
-	text := x.read(partStrings, uint64(offset)+uint64(max(n, 0)), size)
+	text := x.read(partStrings, offset, size)
 	return unsafe.String(&text[0], len(text))
+}
+
+func (x *Index) fileName(id uint32) string {
+	return x.textAt(x.read(partFiles, 8*uint64(id), 8))
 }
 
 // A row is the answer from an address on. Its call counts from 1; 0 means that there is no answer.
@@ -126,10 +135,9 @@ type row struct {
 }
 
 func (x *Index) find(addr uint64) (found row) {
-	groups := (x.parts[partRows] - x.parts[partGroups]) / groupSize
-	low, high := uint64(0), groups
+	low, high := x.candidates(addr)
 	for low < high {
-		if middle := (low + high) / 2; binary.LittleEndian.Uint64(x.read(partGroups, middle*groupSize, 8)) <= addr {
+		if middle := (low + high) / 2; x.groupStart(middle) <= addr {
 			low = middle + 1
 		} else {
 			high = middle
@@ -153,12 +161,13 @@ func (x *Index) find(addr uint64) (found row) {
 	return found
 }
 
+func u32(data []byte) uint32 { return binary.LittleEndian.Uint32(data) }
+
 func unzigzag(n uint64) uint32 { return uint32(n>>1) ^ -uint32(n&1) }
 
 // AppendFrames appends the frames at addr. Their strings lie in the index, and their Functions are
 // valid until the next call. After an error the index is of no more use.
 func (x *Index) AppendFrames(frames []source.Frame, addr uint64) ([]source.Frame, error) {
-	u32 := binary.LittleEndian.Uint32
 	first, at := len(frames), x.find(addr)
 	x.functions = x.functions[:0]
 	for at.call != 0 && !x.damaged {
@@ -166,17 +175,13 @@ func (x *Index) AppendFrames(frames []source.Frame, addr uint64) ([]source.Frame
 		function := x.read(partFunctions, uint64(u32(call))*functionSize, functionSize)
 		var spellings [source.SpellingCount]string
 		for i := range spellings {
-			if offset := u32(function[4*i:]); i > 0 && offset == u32(function) {
-				spellings[i] = spellings[0]
-			} else {
-				spellings[i] = x.string(offset)
-			}
+			spellings[i] = x.textAt(function[8*i:])
 		}
-		function = function[4*len(spellings):]
+		function = function[8*len(spellings):]
 		x.functions = append(x.functions, source.Function{Spellings: source.Stored(spellings), StartLine: u32(function), Wrapper: u32(function[4:]) != 0})
 		frames = append(frames, source.Frame{
 			Function: &x.functions[len(x.functions)-1], Start: binary.LittleEndian.Uint64(call[8:]),
-			Position: dwarf.Position{File: x.string(at.file), Line: at.line, Column: at.column, Discriminator: at.discriminator},
+			Position: dwarf.Position{File: x.fileName(at.file), Line: at.line, Column: at.column, Discriminator: at.discriminator},
 		})
 		caller := row{call: u32(call[4:]), file: u32(call[16:]), line: u32(call[20:]), column: u32(call[24:]), discriminator: u32(call[28:])}
 		// Callers are stored first, so a chain cannot loop.
