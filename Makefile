@@ -40,3 +40,16 @@ test-go-versions: packages $(OLD_GO)
 
 $(TOOLS)/go1.%/bin/go:
 	micromamba create -qy -p $(TOOLS)/go1.$* -c conda-forge --no-deps go=1.$*
+
+# Symbolizing 100,000 addresses of each kind of file beside llvm-symbolizer. Ceph's monitor is the large one.
+.PHONY: agreement bench-symbolize
+CEPH := $(TOOLS)/ceph-mon
+
+agreement: packages
+	go test -timeout 1h -count 1 -run TestAgreement -v ./internal/symbols -addresses 100000
+
+bench-symbolize: packages $(CEPH)
+	go test -run '^$$' -bench . -benchtime 1x -timeout 2h ./bench/symbolize -large $(CEPH)/usr/bin/ceph-mon -debug-dir $(CEPH)/usr/lib/debug
+
+$(CEPH):
+	scripts/unpack-packages.sh $@ ceph-mon ceph-mon-dbg

@@ -24,11 +24,14 @@ import (
 
 var (
 	large    = flag.String("large", "", "a file with over 200 MB of DWARF")
-	debugDir = flag.String("debug-dir", "/usr/lib/debug", "where the debug files are")
+	debugDir = flag.String("debug-dir", systemDir, "where the large file's debug file is")
 	rounds   = flag.Int("rounds", 3, "how often to repeat each measurement; the median counts")
 )
 
-const bulk = 100_000
+const (
+	bulk      = 100_000
+	systemDir = "/usr/lib/debug"
+)
 
 func TestMain(m *testing.M) { testprog.Main(m) }
 
@@ -42,18 +45,22 @@ func BenchmarkSymbolize(b *testing.B) {
 	}
 	for _, file := range files {
 		b.Run(file.Name, func(b *testing.B) {
-			path := file.Path(b)
+			path, dir := file.Path(b), systemDir
+			if path == *large {
+				dir = *debugDir
+			}
+			args := []string{"--debug-file-directory=" + dir, "-e", path}
 			indexed := b.TempDir()
 			b.Setenv("TRUESTACK_CACHE", indexed)
-			testprog.Run(b, "", testprog.Truestack(b), "symbolize", "--index", "--debug-dir", *debugDir, "-e", path)
+			testprog.Run(b, "", testprog.Truestack(b), "symbolize", "--index", "--debug-dir", dir, "-e", path)
 			var peerOne, one, peerMany, many, fromIndex []cost
 			for round := range *rounds {
 				addresses := seededAddresses(b, path, uint64(round))
-				peerOne = append(peerOne, measure(b, theirs, path, "", addresses[:1]))
-				one = append(one, measure(b, ours, path, b.TempDir(), addresses[:1]))
-				peerMany = append(peerMany, measure(b, theirs, path, "", addresses))
-				many = append(many, measure(b, ours, path, b.TempDir(), addresses))
-				fromIndex = append(fromIndex, measure(b, ours, path, indexed, addresses))
+				peerOne = append(peerOne, measure(b, theirs, args, "", addresses[:1]))
+				one = append(one, measure(b, ours, args, b.TempDir(), addresses[:1]))
+				peerMany = append(peerMany, measure(b, theirs, args, "", addresses))
+				many = append(many, measure(b, ours, args, b.TempDir(), addresses))
+				fromIndex = append(fromIndex, measure(b, ours, args, indexed, addresses))
 			}
 			report(b, "one address", one, peerOne)
 			report(b, "100,000", many, peerMany)
@@ -82,8 +89,8 @@ type cost struct {
 	megabytes float64 // peak anonymous memory
 }
 
-func measure(b *testing.B, tool, path, cache string, addresses []string) cost {
-	cmd := exec.Command(tool, "--debug-file-directory="+*debugDir, "-e", path)
+func measure(b *testing.B, tool string, args []string, cache string, addresses []string) cost {
+	cmd := exec.Command(tool, args...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), "TRUESTACK_CACHE="+cache), os.Stderr
 	requests, _ := cmd.StdinPipe()
 	replies, _ := cmd.StdoutPipe()
