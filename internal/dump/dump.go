@@ -27,22 +27,38 @@ type target struct {
 	cpu     arch.CPU
 	space   unwind.Space
 	stopped []capture.Stopped
+	golang  *goState // nil unless it runs Go
+
+	walker *unwind.Walker
+	traces []stack.Trace // of the threads, once they are walked
+}
+
+// walk unwinds the threads, unless that has been done.
+func (t *target) walk() {
+	if t.walker != nil {
+		return
+	}
+	t.walker, t.traces = unwind.NewWalker(t.cpu.Layout()), make([]stack.Trace, len(t.stopped))
+	for i := range t.stopped {
+		snapshot := &t.stopped[i].Snapshot
+		t.traces[i].End = stack.EndMemoryMissing
+		if _, ok := snapshot.Regs.Get(t.cpu.Layout().SP); ok {
+			t.walker.Walk(t.space, snapshot, &t.traces[i])
+		}
+	}
 }
 
 // resolve walks and names every stack. The result needs none of the target's files.
 func (t *target) resolve(filter stack.Filter) *threads.Process {
-	result := t.Process
-	walker, names := unwind.NewWalker(t.cpu.Layout()), namer{}
+	t.walk()
+	result, names := t.Process, namer{}
 	for i := range t.stopped {
 		thread := &t.stopped[i]
-		trace := stack.Trace{End: stack.EndMemoryMissing}
-		if _, ok := thread.Snapshot.Regs.Get(t.cpu.Layout().SP); ok {
-			walker.Walk(t.space, &thread.Snapshot, &trace)
-		}
 		result.Threads = append(result.Threads, threads.Thread{
-			TID: thread.TID, Name: thread.Name, State: thread.State, Signal: thread.Signal, Stack: filter.Apply(names.expand(trace)),
+			TID: thread.TID, Name: thread.Name, State: thread.State, Signal: thread.Signal, Stack: filter.Apply(names.expand(t.traces[i])),
 		})
 	}
+	result.Goroutines = t.resolveGoroutines(names, filter)
 	return &result
 }
 

@@ -13,7 +13,7 @@ import (
 var errOtherFormat = errors.New("it is not a core file")
 
 // fileSources are tried in order. The data is valid only during the call.
-var fileSources = []func(data []byte, options Options) (*threads.Process, error){}
+var fileSources = []func(data []byte, options Options) (*threads.Process, error){dumpCore, dumpCompressedCore}
 
 // File dumps the program whose state a file holds.
 func File(path string, options Options) (*threads.Process, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/output/threads"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/procfs"
+	"github.com/truestack-dev/truestack/internal/runtime/golang"
 )
 
 // Process dumps a running process, given its ID or that of one of its threads.
@@ -48,6 +50,8 @@ type liveProcess struct {
 	tid      int // a thread through which /proc shows the process
 	mappings []capture.Mapping
 	pausedAt time.Time
+	code     *process.Space
+	loaded   []capture.Mapping // the executable mappings that code has
 }
 
 func dumpLive(id int, options Options) (*threads.Process, error) {
@@ -65,20 +69,17 @@ func dumpLive(id int, options Options) (*threads.Process, error) {
 	}
 	p.modules = process.NewModules(p.cpu, options.Modules)
 	defer p.modules.Close()
-	space := p.modules.NewSpace(pid, p.memory)
-	defer space.Clear(0)
+	p.code = p.modules.NewSpace(pid, p.memory)
+	defer p.code.Clear(0)
+	p.space = p.code
 
-	p.prepare()
+	// Files are opened beforehand, since the process may be gone by the time that they are needed.
+	p.loadCode(time.Now())
+	p.findGo(p.code)
 	if err := ptrace.Pause(pid, p.machine, p.copyState); err != nil {
 		return nil, err
 	}
-	open := p.modules.LiveOpener(capture.Thread{PID: pid, TID: p.tid}, p.pausedAt)
-	for _, mapping := range p.mappings {
-		if mapping.Executable {
-			space.AddMapping(mapping, 0, open)
-		}
-	}
-	p.space = space
+	p.loadCode(p.pausedAt)
 	return p.resolve(options.Filter), nil
 }
 
@@ -119,17 +120,25 @@ func (p *liveProcess) runs(file capture.FileID) bool {
 	return slices.ContainsFunc(p.mappings, func(m capture.Mapping) bool { return m.Executable && m.File == file })
 }
 
-// prepare opens the process's files, since it may be gone by the time that they are needed.
-func (p *liveProcess) prepare() {
-	open := p.modules.LiveOpener(capture.Thread{PID: p.PID, TID: p.tid}, time.Now())
-	for _, mapping := range p.mappings {
-		if mapping.Executable && mapping.File.Inode != 0 {
-			_, _ = open(mapping) // a failure is reported when it is tried again
-		}
+// loadCode brings the code up to date with the mappings, which were read at the given time.
+func (p *liveProcess) loadCode(at time.Time) {
+	executable := slices.DeleteFunc(slices.Clone(p.mappings), func(m capture.Mapping) bool { return !m.Executable })
+	if slices.Equal(executable, p.loaded) {
+		return
 	}
+	var version uint64
+	if p.loaded != nil {
+		version = 1
+		p.code.Remove(0, math.MaxUint64, version)
+	}
+	open := p.modules.LiveOpener(capture.Thread{PID: p.PID, TID: p.tid}, at)
+	for _, mapping := range executable {
+		p.code.AddMapping(mapping, version, open)
+	}
+	p.loaded = executable
 }
 
-// copyState runs while the process stands still, so it does nothing that can wait.
+// copyState runs while the process stands still, so it does no more than it must.
 func (p *liveProcess) copyState(stopped []capture.Stopped) (err error) {
 	p.stopped, p.pausedAt = stopped, time.Now()
 	if p.mappings, p.tid, err = procfs.Maps(p.PID); err != nil {
@@ -137,10 +146,24 @@ func (p *liveProcess) copyState(stopped []capture.Stopped) (err error) {
 	}
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it cannot fail
+	p.readGo()
 	copier := stackCopier{memory: p.memory, machine: p.machine, mappings: p.mappings}
 	for i := range stopped {
 		stopped[i].Snapshot.Time = uint64(now.Nano())
-		copier.copyThread(&stopped[i])
+		var inGo golang.Thread
+		if p.golang != nil {
+			inGo = p.golang.threads[i]
+		}
+		copier.copyThread(&stopped[i], inGo)
+	}
+	if p.golang != nil {
+		p.golang.now = now.Nano()
+		copier.copyGoroutines(p.golang.goroutines)
+	}
+	// A virtual machine's frames point into its heap, which cannot be copied and will not keep.
+	if never := time.Duration(math.MaxInt64); p.code.MaxDelay(never) != never {
+		p.loadCode(p.pausedAt)
+		p.walk()
 	}
 	// The descriptor belongs to the program that was prepared for. It gives EOF once that has gone.
 	if _, err := p.memory.ReadAt(make([]byte, 1), 0); errors.Is(err, io.EOF) {

@@ -82,6 +82,7 @@ func (ms *Modules) Close() error {
 	var errs []error
 	for _, module := range ms.all {
 		module.changed, module.checked = true, true
+		module.symbols.Close()
 		errs = append(errs, module.File.Close())
 	}
 	ms.all = nil

@@ -111,3 +111,26 @@ func (b *Binary) GOffset(memory io.ReaderAt, bias uint64) (offset int64, ok bool
 	})
 	return offset, ok && err == nil
 }
+
+// addressesUsedBy returns the addresses in the file that some functions take.
+func (b *Binary) addressesUsedBy(functions ...string) (addrs []uint64) {
+	for _, function := range functions {
+		addrs = append(addrs, b.operands(function, x86asm.LEA, 1)...)
+	}
+	return addrs
+}
+
+// addressesStoredBy returns the addresses of the variables that a function sets.
+func (b *Binary) addressesStoredBy(function string) []uint64 {
+	return b.operands(function, x86asm.MOV, 0)
+}
+
+func (b *Binary) operands(function string, op x86asm.Op, argument int) (addrs []uint64) {
+	f, _ := b.Table.FuncNamed(function)
+	for next, inst := range b.instructions(&f) {
+		if operand, ok := inst.Args[argument].(x86asm.Mem); ok && inst.Op == op && operand.Base == x86asm.RIP {
+			addrs = append(addrs, next+uint64(int32(operand.Disp)))
+		}
+	}
+	return addrs
+}

@@ -69,7 +69,7 @@ func (f *Finder) open(p place) *elf.File {
 	if tried {
 		return file
 	}
-	file, err := openIn(p.root, p.path)
+	file, err := OpenIn(p.root, p.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !isUnreachable(err) {
 		f.Warn(err)
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 )
 
-// openIn opens a path as a process with that root would: an absolute link stays inside the root.
-func openIn(root, path string) (*elf.File, error) {
+// OpenIn opens a path as a process with that root would: an absolute link stays inside the root.
+func OpenIn(root, path string) (*elf.File, error) {
 	full := filepath.Join(root, path)
 	if root == "" {
 		return elf.Open(full)

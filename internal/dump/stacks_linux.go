@@ -8,12 +8,12 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/machine"
 	"github.com/truestack-dev/truestack/internal/format/wire"
+	"github.com/truestack-dev/truestack/internal/runtime/golang"
 	"github.com/truestack-dev/truestack/unwind"
 )
 
 const (
-	redZone  = 128 // a function may keep data this far below the stack pointer
-	pageSize = 4096
+	redZone = 128 // a function may keep data this far below the stack pointer
 	// An overflow leaves the stack pointer below its stack by up to the size of a frame.
 	maxOvershoot = 1 << 20
 
@@ -34,18 +34,26 @@ type stackCopier struct {
 }
 
 // copyThread fills in a thread's regions.
-func (c *stackCopier) copyThread(thread *capture.Stopped) {
+func (c *stackCopier) copyThread(thread *capture.Stopped, inGo golang.Thread) {
 	snapshot := &thread.Snapshot
 	sp, ok := snapshot.Regs.Get(c.machine.CPU.Layout().SP)
 	if !ok {
 		return
 	}
 	starts := []uint64{sp}
+	for _, s := range inGo.Stacks {
+		if s.SP != 0 {
+			starts = append(starts, s.SP)
+		}
+	}
 	for i := 0; i < min(len(starts), maxStacks); i++ {
 		if holds(snapshot.Regions, starts[i]) {
 			continue
 		}
 		top, limit := c.topOf(starts[i], thread.ThreadPointer)
+		if j := slices.IndexFunc(inGo.Stacks, func(s golang.Stack) bool { return s.Holds(starts[i]) }); j >= 0 {
+			top, limit = inGo.Stacks[j].High, maxStackCopy
+		}
 		if i == 0 {
 			snapshot.StackTop = top
 		}
@@ -53,6 +61,16 @@ func (c *stackCopier) copyThread(thread *capture.Stopped) {
 			region := c.copy(starts[i]-min(starts[i], redZone), min(top, starts[i]+limit))
 			snapshot.Regions = append(snapshot.Regions, region)
 			starts = c.appendInterrupted(starts, region)
+		}
+	}
+	snapshot.Regions = append(snapshot.Regions, inGo.Records...)
+}
+
+// copyGoroutines copies each one's stack from where it was left.
+func (c *stackCopier) copyGoroutines(goroutines []goroutine) {
+	for i := range goroutines {
+		if s := goroutines[i].Stack; s.Holds(s.SP) {
+			goroutines[i].regions = []unwind.Region{c.copy(s.SP, min(s.High, s.SP+maxStackCopy))}
 		}
 	}
 }

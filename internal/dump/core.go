@@ -1,0 +1,75 @@
+package dump
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/truestack-dev/truestack/internal/capture/core"
+	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/output/terminal"
+	"github.com/truestack-dev/truestack/internal/output/threads"
+	"github.com/truestack-dev/truestack/internal/process"
+)
+
+func dumpCore(data []byte, options Options) (*threads.Process, error) {
+	c, err := core.Parse(data)
+	if errors.Is(err, elf.ErrNotELF) {
+		return nil, errOtherFormat
+	} else if err != nil {
+		return nil, err
+	}
+	t := target{cpu: c.Machine.CPU, stopped: c.Threads}
+	t.PID, t.Name, t.Signal = c.PID, c.Name, c.Signal
+	if c.Missing > 0 {
+		t.Notes = append(t.Notes, fmt.Sprintf("the core file is cut short: it lacks its last %s", terminal.Count(int64(c.Missing), "byte")))
+	}
+	modules := process.NewModules(t.cpu, options.Modules)
+	defer modules.Close()
+	files := newCoreFiles(c, modules, options)
+	defer files.close()
+	if err := files.list(); err != nil {
+		return nil, err
+	}
+	t.Notes = append(t.Notes, files.notes...)
+	space := modules.NewSpace(0, &files.memory)
+	defer space.Clear(0)
+	for _, mapping := range files.code() {
+		space.AddMapping(mapping, 0, files.module)
+	}
+	t.space = space
+	t.findGo(space)
+	t.readGo()
+	if t.golang != nil {
+		for i := range t.golang.goroutines {
+			t.golang.goroutines[i].regions = c.Threads[0].Snapshot.Regions // all that the core holds
+		}
+	}
+	return t.resolve(options.Filter), nil
+}
+
+// dumpCompressedCore goes through a file, since a core can be larger than our memory.
+func dumpCompressedCore(data []byte, options Options) (*threads.Process, error) {
+	if !core.IsCompressed(data) {
+		return nil, errOtherFormat
+	}
+	temporary, err := os.CreateTemp("", "truestack-core-")
+	if err != nil {
+		return nil, fmt.Errorf("it must be decompressed into a folder that TMPDIR names: %w", err)
+	}
+	// It holds all the secrets of a process. Only Windows cannot unlink a file that is open.
+	if os.Remove(temporary.Name()) != nil {
+		defer os.Remove(temporary.Name())
+	}
+	if err := core.Inflate(temporary, data); err != nil {
+		return nil, cmp.Or(err, temporary.Close())
+	}
+	file, err := mapped.Map(temporary)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return dumpCore(file.Data, options)
+}

@@ -1,0 +1,305 @@
+package dump
+
+import (
+	"bytes"
+	"cmp"
+	stdelf "debug/elf"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"sort"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/core"
+	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/symbols/locate"
+)
+
+const (
+	vdsoName = "[vdso]"
+	pageSize = 4096 // the smallest
+)
+
+// coreFiles finds the files that a core's process had mapped, and takes none from another build.
+type coreFiles struct {
+	core    *core.Core
+	memory  core.Memory
+	modules *process.Modules
+	options Options
+
+	mappings []capture.Mapping // in address order
+	images   map[string]*image // by the path that the core gives
+	notes    []string
+}
+
+// An image is one mapped file.
+type image struct {
+	path     string
+	mappings []capture.Mapping
+	header   *elf.File // as much of its start as the core holds, or nil
+
+	sought bool
+	file   *elf.File
+	module *process.Module // it owns the file
+	err    error
+}
+
+func newCoreFiles(c *core.Core, modules *process.Modules, options Options) *coreFiles {
+	f := &coreFiles{core: c, modules: modules, options: options, images: map[string]*image{}}
+	f.memory = core.Memory{Core: c, Mapped: f.bytesAt}
+	return f
+}
+
+func (f *coreFiles) close() {
+	for _, im := range f.images {
+		if im.file != nil && im.module == nil {
+			_ = im.file.Close() // it was only read
+		}
+	}
+}
+
+// list finds out which files were mapped where. It fails only if the options are at fault.
+func (f *coreFiles) list() error {
+	if f.options.Sysroot != "" {
+		if info, err := os.Stat(f.options.Sysroot); err != nil || !info.IsDir() {
+			return fmt.Errorf("the sysroot %s is not a folder", f.options.Sysroot)
+		}
+	}
+	if len(f.core.Files) == 0 {
+		return f.listByLinker()
+	}
+	f.add(f.core.Files)
+	if f.options.ELF == "" {
+		return nil
+	}
+	file, err := f.openProgram()
+	if err != nil {
+		return err
+	}
+	// The entry point is the dynamic linker's if that was run as a command.
+	for _, m := range f.mappings {
+		if im := f.images[m.Path]; im.header != nil && file.BuildID() != "" && im.header.BuildID() == file.BuildID() {
+			im.file, im.sought = file, true
+			return nil
+		}
+	}
+	err = errors.New("the core does not say where its program was loaded")
+	if m := f.mappingAt(f.core.Entry); m != nil {
+		im := f.images[m.Path]
+		if err = f.check(im, file); err == nil {
+			im.file, im.sought = file, true
+			return nil
+		}
+	}
+	return cmp.Or(fmt.Errorf("%s is not its program: %w", f.options.ELF, err), file.Close())
+}
+
+func (f *coreFiles) openProgram() (*elf.File, error) {
+	file, err := elf.Open(f.options.ELF)
+	if err == nil && len(file.BytesAt(file.Entry)) == 0 {
+		return nil, cmp.Or(fmt.Errorf("%s holds no program's code; name the folder of a debug file with --debug-dir", file.Path), file.Close())
+	}
+	return file, err
+}
+
+func (f *coreFiles) add(mappings []capture.Mapping) {
+	for _, m := range mappings {
+		im := f.images[m.Path]
+		if im == nil {
+			im = &image{path: process.TrimDeleted(m.Path)}
+			f.images[m.Path] = im
+		}
+		im.mappings = append(im.mappings, m)
+		if m.Offset == 0 && im.header == nil {
+			data := f.core.BytesAt(m.Start)
+			im.header, _ = elf.ParseLoaded(im.path, data[:min(len(data), pageSize)]) // not every file is code
+		}
+	}
+	f.mappings = append(f.mappings, mappings...)
+}
+
+func (f *coreFiles) mappingAt(addr uint64) *capture.Mapping {
+	i := sort.Search(len(f.mappings), func(i int) bool { return f.mappings[i].End > addr })
+	if i == len(f.mappings) || f.mappings[i].Start > addr {
+		return nil
+	}
+	return &f.mappings[i]
+}
+
+// bytesAt returns the bytes of the file that was mapped at addr, from there on.
+func (f *coreFiles) bytesAt(addr uint64) []byte {
+	m := f.mappingAt(addr)
+	if m == nil {
+		return nil
+	}
+	file, offset := f.find(f.images[m.Path]), addr-m.Start+m.Offset
+	if file == nil || offset >= uint64(len(file.Data)) {
+		return nil
+	}
+	return file.Data[offset:]
+}
+
+// find returns an image's file, or nil with the reason in its err.
+func (f *coreFiles) find(im *image) *elf.File {
+	if !im.sought {
+		im.sought = true
+		if im.file, im.err = f.open(im); im.file == nil {
+			im.file = f.rebuild(im)
+		}
+	}
+	return im.file
+}
+
+func (f *coreFiles) open(im *image) (*elf.File, error) {
+	roots := []string{f.options.Sysroot}
+	// Beside a sysroot, one of our own files will do only if it is known to be the same.
+	if f.options.Sysroot != "" && im.header != nil && im.header.BuildID() != "" {
+		roots = append(roots, "")
+	}
+	var problem error
+	for _, root := range roots {
+		file, err := locate.OpenIn(root, im.path)
+		if err == nil {
+			if err = f.check(im, file); err == nil {
+				file.Path = im.path
+				return file, nil
+			}
+			err = cmp.Or(fmt.Errorf("%s is not the file that ran: %w", file.Path, err), file.Close())
+		} else if errors.Is(err, elf.ErrNotELF) && im.header != nil {
+			err = errors.New("the file there now is not an ELF file")
+		}
+		if problem == nil && !errors.Is(err, fs.ErrNotExist) {
+			problem = err
+		}
+	}
+	return nil, cmp.Or(problem, errors.New("it was not found; name the program with --elf, and a copy of the machine's files with --sysroot"))
+}
+
+// check compares a file with the first page of the one that ran, which most cores hold.
+func (f *coreFiles) check(im *image, file *elf.File) error {
+	if cpu := f.core.Machine.CPU; file.Machine != cpu.Machine() || file.WordSize != cpu.Layout().WordSize {
+		return fmt.Errorf("it is %d-bit code for %v", 8*file.WordSize, file.Machine)
+	}
+	if im.header == nil {
+		return nil
+	}
+	if want, have := im.header.BuildID(), file.BuildID(); want != "" {
+		if want != have {
+			return fmt.Errorf("its build ID is %s, and the core has %s", cmp.Or(have, "missing"), want)
+		}
+		return nil
+	}
+	// Stripping moves much, but neither code nor notes such as Go's own build ID.
+	same := im.header.Entry == file.Entry && slices.Equal(codeExtents(im.header), codeExtents(file))
+	notes := slices.Collect(file.Notes())
+	for want := range im.header.Notes() {
+		same = same && slices.ContainsFunc(notes, func(n elf.Note) bool { return bytes.Equal(n.Data, want.Data) })
+	}
+	if !same {
+		return errors.New("its headers differ from those in the core")
+	}
+	return nil
+}
+
+func isCode(s *elf.Segment) bool { return s.Type == stdelf.PT_LOAD && s.Flags&stdelf.PF_X != 0 }
+
+func codeExtents(file *elf.File) (bounds []uint64) {
+	for _, s := range file.Segments {
+		if isCode(&s) {
+			bounds = append(bounds, s.Addr, s.MemSize)
+		}
+	}
+	return bounds
+}
+
+// rebuild puts a file together from a core that holds all of its mappings, or returns nil.
+func (f *coreFiles) rebuild(im *image) *elf.File {
+	const maxImageSize, maxGaps = 1 << 30, 16 << 20
+	var size, held uint64
+	for _, m := range im.mappings {
+		length := min(uint64(len(f.core.BytesAt(m.Start))), m.End-m.Start)
+		if s := f.core.SegmentAt(m.Start); s != nil && s.Guard {
+			continue
+		}
+		if im.header == nil || length < m.End-m.Start || m.Offset > maxImageSize {
+			return nil
+		}
+		size, held = max(size, m.Offset+length), held+length
+	}
+	if size == 0 || size > min(maxImageSize, 2*held+maxGaps) {
+		return nil
+	}
+	data := make([]byte, size)
+	// Where segments share a page, the first holds it as the file did and later ones are relocated.
+	for _, m := range slices.Backward(im.mappings) {
+		if s := f.core.SegmentAt(m.Start); !s.Guard {
+			copy(data[m.Offset:][:m.End-m.Start], f.core.BytesAt(m.Start))
+		}
+	}
+	file, err := elf.ParseLoaded(im.path, data)
+	if err == nil {
+		f.modules.Warn(fmt.Errorf("%s has only the names that its image in the core leads to: %w", im.path, im.err))
+	}
+	return file
+}
+
+// code returns the executable mappings.
+func (f *coreFiles) code() (code []capture.Mapping) {
+	for _, m := range f.mappings {
+		if m.Executable = f.isExecutable(m); m.Executable {
+			code = append(code, m)
+		}
+	}
+	for _, s := range f.core.Segments {
+		if s.Executable && f.mappingAt(s.Start) == nil {
+			m := capture.Mapping{Start: s.Start, End: s.End, Executable: true}
+			if s.Start == f.core.VDSO {
+				m.Path = vdsoName
+			} else if len(f.core.Files) == 0 && !s.Writable {
+				m.Path = "[unknown]"
+			}
+			code = append(code, m)
+		}
+	}
+	return code
+}
+
+func (f *coreFiles) isExecutable(m capture.Mapping) bool {
+	if len(f.core.Files) == 0 {
+		return m.Executable
+	}
+	if s := f.core.SegmentAt(m.Start); s != nil {
+		return s.Executable
+	}
+	// gcore has no segment for a mapping that it leaves out.
+	im := f.images[m.Path]
+	headers := im.header
+	if headers == nil {
+		headers = f.find(im)
+	}
+	return headers != nil && slices.ContainsFunc(headers.Segments, func(s elf.Segment) bool {
+		return isCode(&s) && m.Offset < s.Offset+s.FileSize && s.Offset < m.Offset+m.End-m.Start
+	})
+}
+
+// module is a process.Opener.
+func (f *coreFiles) module(m capture.Mapping) (*process.Module, error) {
+	im := f.images[m.Path]
+	if im == nil { // the vdso, which is only in the core
+		file, err := elf.Parse(vdsoName, f.core.BytesAt(m.Start))
+		if err != nil {
+			return nil, errors.New("the core does not hold it")
+		}
+		return f.modules.Add(file, f.options.Sysroot)
+	}
+	if im.module == nil && f.find(im) != nil {
+		im.module, im.err = f.modules.Add(im.file, f.options.Sysroot)
+		if im.file = nil; im.module != nil {
+			im.file = im.module.File
+		}
+	}
+	return im.module, im.err
+}

@@ -1,0 +1,145 @@
+package golang
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/truestack-dev/truestack/internal/format/mapped"
+)
+
+// A Runtime reads the goroutines of one process. It needs neither symbols nor the release's number:
+// the runtime's own code leads to its variables, and to the descriptions of its types that it keeps
+// for the garbage collector.
+type Runtime struct {
+	binary  *Binary
+	bias    uint64
+	memory  reader
+	gOffset int64
+	allgs   uint64
+	reasons uint64 // the array of the names of reasons to wait, or 0
+
+	g struct{ size, m, syscallSP, syscallPC, status, id, waitSince, waitReason, lockedM, creator uint64 }
+	m struct{ size, gsignal, curg, vdsoSP uint64 }
+}
+
+// A reader gives zero for what cannot be read.
+type reader struct{ io.ReaderAt }
+
+func (r reader) bytes(addr, size uint64) []byte {
+	data := make([]byte, size)
+	if _, err := r.ReadAt(data, int64(addr)); err != nil {
+		return nil
+	}
+	return data
+}
+
+func (r reader) word(addr uint64) uint64 { return wordAt(r.bytes(addr, 8), 0) }
+
+func (r reader) text(header uint64) string {
+	const longest = 64
+	return string(r.bytes(r.word(header), min(r.word(header+8), longest)))
+}
+
+func wordAt(record []byte, offset uint64) uint64 {
+	if len(record) < 8 || offset > uint64(len(record)-8) {
+		return 0
+	}
+	return binary.LittleEndian.Uint64(record[offset:])
+}
+
+// Runtime finds the runtime in the memory of a process that has loaded the file with a bias.
+func (b *Binary) Runtime(memory io.ReaderAt, bias uint64) (*Runtime, error) {
+	if b.file.Machine != elf.EM_X86_64 {
+		return nil, errors.New("they can be read only on x86-64")
+	}
+	r := &Runtime{binary: b, bias: bias, memory: reader{memory}}
+	r.gOffset, _ = b.GOffset(memory, bias) // without it, no thread is known to run a goroutine
+	found := false
+	if err := mapped.Guard(func() { found = r.findLayouts() && r.findVariables() }); err != nil {
+		return nil, err
+	}
+	if !found {
+		return nil, errors.New("the Go runtime's records are missing, or not laid out as in Go 1.18 to 1.26")
+	}
+	return r, nil
+}
+
+func (r *Runtime) findLayouts() bool {
+	const pointerElem = 48
+	for _, addr := range r.binary.addressesUsedBy("runtime.malg") { // it allocates a g
+		g := r.memory.structAt(addr + r.bias)
+		if g.fields["goid"].kind == 0 {
+			continue
+		}
+		m := r.memory.structAt(r.memory.word(g.fields["m"].kind + pointerElem))
+		r.g.size, r.m.size = g.size, m.size
+		return g.offsets(map[string]*uint64{
+			"m": &r.g.m, "syscallsp": &r.g.syscallSP, "syscallpc": &r.g.syscallPC, "atomicstatus": &r.g.status, "goid": &r.g.id,
+			"waitsince": &r.g.waitSince, "waitreason": &r.g.waitReason, "lockedm": &r.g.lockedM, "gopc": &r.g.creator,
+		}) && m.offsets(map[string]*uint64{"gsignal": &r.m.gsignal, "curg": &r.m.curg, "vdsoSP": &r.m.vdsoSP}) &&
+			g.fields["sched"].offset == gSchedSP
+	}
+	return false
+}
+
+func (r *Runtime) findVariables() bool {
+	for _, addr := range r.binary.addressesUsedBy("runtime.goroutineheader", "runtime.waitReason.String") {
+		if r.memory.text(addr+r.bias+16) == "GC assist marking" {
+			r.reasons = addr + r.bias
+		}
+	}
+	// Appending to a slice stores all its three words, and that function appends to one slice.
+	stored := r.binary.addressesStoredBy("runtime.allgadd")
+	for _, addr := range stored {
+		if slices.Contains(stored, addr+8) && slices.Contains(stored, addr+16) {
+			r.allgs = addr + r.bias
+			return true
+		}
+	}
+	return false
+}
+
+type structType struct {
+	size   uint64
+	fields map[string]structField
+}
+
+type structField struct{ kind, offset uint64 }
+
+// structAt reads the description of a struct type. It has no fields if something else is there.
+func (r reader) structAt(addr uint64) structType {
+	const kindByte, kindMask, kindStruct, fieldsSlice, fieldSize, mostFields, largest = 23, 31, 25, 56, 24, 512, 64 << 10
+	header := r.bytes(addr, fieldsSlice+16)
+	count := wordAt(header, fieldsSlice+8)
+	s := structType{size: wordAt(header, 0), fields: map[string]structField{}}
+	if header == nil || header[kindByte]&kindMask != kindStruct || count == 0 || count > mostFields || s.size > largest {
+		return s
+	}
+	fields := r.bytes(wordAt(header, fieldsSlice), count*fieldSize)
+	// Go 1.18 doubles each offset, which puts the last fields beyond the end.
+	shift := 0
+	if wordAt(fields, count*fieldSize-8) > s.size {
+		shift = 1
+	}
+	for field := range slices.Chunk(fields, fieldSize) {
+		// A name is a byte of flags, a length, and the text. Only short ones are of interest.
+		if name := r.bytes(wordAt(field, 0), 16); name != nil && int(name[1]) <= len(name)-2 {
+			s.fields[string(name[2:][:name[1]])] = structField{kind: wordAt(field, 8), offset: wordAt(field, 16) >> shift}
+		}
+	}
+	return s
+}
+
+// offsets looks fields up by name, and reports whether all are there.
+func (s structType) offsets(wanted map[string]*uint64) bool {
+	for name, offset := range wanted {
+		field, ok := s.fields[name]
+		if *offset = field.offset; !ok || field.offset >= s.size {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,23 @@
+package main
+
+// void start_thread_in_c(void);
+// void call_go(void);
+// void wait_in_c(void);
+import "C"
+
+func init() {
+	blockers = append(blockers, throughC, inC)
+	C.start_thread_in_c()
+	<-called
+}
+
+var called = make(chan int, 2)
+
+func throughC() { C.call_go() }
+func inC()      { C.wait_in_c() }
+
+//export calledFromC
+func calledFromC() {
+	called <- 1
+	<-never
+}
