@@ -31,6 +31,7 @@ type recordFlags struct {
 	stackLimit     byteSize
 	outputs        []string
 	format         string
+	noJVMOptions   bool
 }
 
 func recordCommand() *cobra.Command {
@@ -68,6 +69,7 @@ and still writes the profile.`,
 	flags.Var(&f.stackLimit, "stack-limit", "copy at most `SIZE` of one stack, such as 256K or 8M")
 	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write `FILE`, in the format of its suffix: "+output.Formats()+"; may repeat (default truestack.pb.gz and truestack.html)")
 	flags.StringVar(&f.format, "format", "", "the format `NAME` for '-o -', which is standard output")
+	flags.BoolVar(&f.noJVMOptions, "no-jvm-options", false, "do not turn on DebugNonSafepoints in the JVMs that a command starts")
 	f.register(flags)
 	return cmd
 }
@@ -110,7 +112,7 @@ func (f *recordFlags) run() error {
 	recorder, err := record.New(record.Options{
 		Target: f.target.Target, Event: event,
 		Capture: record.Capture(f.capture), StackLimit: int(f.stackLimit), Modules: f.moduleOptions(),
-		KeepTimes: output.WantTimes(targets),
+		KeepTimes: output.WantTimes(targets), NoJVMOptions: f.noJVMOptions,
 	})
 	if err != nil {
 		return err

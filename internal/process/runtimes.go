@@ -8,6 +8,7 @@ import (
 
 	"github.com/truestack-dev/truestack/codemap"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/runtime/hotspot"
 	"github.com/truestack-dev/truestack/internal/runtime/jit"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/unwind"
@@ -15,6 +16,7 @@ import (
 
 // detectors lists the sources of generated code, from the one that knows most about it.
 var detectors = []vm.Detector{
+	hotspot.Detect,
 	jit.Detect, // it answers for all generated code, so it stays last
 }
 

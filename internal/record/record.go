@@ -25,6 +25,8 @@ type Options struct {
 	StackLimit int             // the most bytes to copy of one stack
 	KeepTimes  bool            // gives the profile a timeline
 	Modules    process.Options // its Warn also gets what the capture cannot see
+	// NoJVMOptions leaves a command's environment as it is.
+	NoJVMOptions bool
 }
 
 // Progress is how far a recording has come.

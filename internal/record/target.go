@@ -67,6 +67,7 @@ func (r *Recorder) startCommand(ctx context.Context, args []string) (context.Con
 		cmd.Err = nil
 	}
 	r.profile.Title = strings.Join(args, " ")
+	r.addJVMOptions(cmd)
 	start := func() error { return explainStart(args[0], cmd.Start()) }
 	if r.sampler.probes != nil {
 		start = func() error { return startProbed(cmd, r.sampler.probes) }

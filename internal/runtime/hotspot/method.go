@@ -1,0 +1,201 @@
+package hotspot
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/truestack-dev/truestack/internal/format/wire"
+)
+
+// A method is what a Method of the JVM held in some epoch.
+type method struct {
+	*function
+	class          *class
+	native         bool
+	code, codeSize uint64 // of its bytecodes
+	nameIndex      uint64
+	lines          []line
+	tokens         map[int32]uint64 // by bytecode index
+	checked        uint64
+}
+
+// A line starts at a bytecode index. A method's lines are in no particular order.
+type line struct{ start, number int32 }
+
+type class struct {
+	name, file string
+	checked    uint64
+}
+
+// methodAt returns the method at addr, or nil. Once its class or its process is gone, that is the
+// last one that was there.
+func (r *reader) methodAt(addr uint64) *method {
+	m := r.methods[addr]
+	if m != nil && m.checked == r.epoch {
+		return m
+	}
+	if now := r.readMethod(addr, m); now != nil {
+		m, r.methods[addr] = now, now
+	}
+	if m != nil {
+		m.checked = r.epoch
+	}
+	return m
+}
+
+// readMethod returns before if that is still right.
+func (r *reader) readMethod(addr uint64, before *method) *method {
+	l, c := r.layout, &r.layout.constMethod
+	header := r.mem.peek(addr, l.method.size)
+	constant, native := l.method.constant.in(header), l.method.access.in(header)&accessNative != 0
+	header = r.mem.peek(constant, c.size)
+	m := method{native: native, code: constant + c.size, codeSize: c.codeSize.in(header), nameIndex: c.name.in(header)}
+	pool, end, hasLines := c.pool.in(header), constant+c.words.in(header)*wordSize, c.flags.in(header)&c.hasLineTable != 0
+	if m.class = r.classOf(pool); m.class == nil {
+		return nil
+	}
+	if before != nil && before.class == m.class && before.code == m.code && before.codeSize == m.codeSize && before.nameIndex == m.nameIndex {
+		return before
+	}
+	name := r.poolSymbol(pool, m.nameIndex)
+	if name == "" {
+		return nil
+	}
+	m.function = intern(r.names.functions, function{name: m.class.name + "." + name, file: m.class.file})
+	if hasLines {
+		m.lines = readLines(r.numbers(r.mem.span(m.code+m.codeSize, end), 0))
+	}
+	found := m
+	return &found
+}
+
+// classOf returns the class that owns a constant pool, or nil.
+func (r *reader) classOf(pool uint64) *class {
+	c := r.classes[pool]
+	if c != nil && c.checked == r.epoch {
+		return c
+	}
+	l := r.layout
+	header := r.mem.peek(pool, l.pool.size)
+	holder, fileIndex := l.pool.holder.in(header), l.pool.sourceFile.in(header)
+	name := r.symbol(r.mem.get(holder, l.className))
+	if name == "" {
+		return nil
+	}
+	if name = externalName(name); c == nil || c.name != name {
+		c = &class{name: name, file: r.poolSymbol(pool, fileIndex)}
+		r.classes[pool] = c
+	}
+	c.checked = r.epoch
+	return c
+}
+
+// externalName spells a class as Java does. A hidden class's name ends in a slash and an address.
+func externalName(internal string) string {
+	name := strings.ReplaceAll(internal, "/", ".")
+	if i := strings.LastIndex(name, "+0x"); i >= 0 {
+		return name[:i] + "/" + name[i+1:]
+	}
+	return name
+}
+
+func (r *reader) poolSymbol(pool, index uint64) string {
+	if index == 0 {
+		return ""
+	}
+	return r.symbol(r.mem.word(pool + r.layout.pool.size + index*wordSize))
+}
+
+// symbol returns "" for what is not text, as memory that has been reused mostly is not.
+func (r *reader) symbol(addr uint64) string {
+	const usualSize = 128
+	data := r.mem.peek(addr, usualSize)
+	body, length := r.layout.symbolBody.offset, r.layout.symbolLength.in(data)
+	text := wire.Slice(data, body, length)
+	if text == nil {
+		text = r.mem.span(addr+body, addr+body+length)
+	}
+	name := joinSurrogates(text)
+	if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+		return ""
+	}
+	return name
+}
+
+// joinSurrogates turns a class file's UTF-8, which encodes each half of a surrogate pair, into the real one.
+func joinSurrogates(text []byte) string {
+	const lead, pairLen = 0xed, 6
+	half := func(b []byte) rune { return 0xd000 | rune(b[1]&0x3f)<<6 | rune(b[2]&0x3f) }
+	var out strings.Builder
+	out.Grow(len(text))
+	for ; len(text) > 0; text = text[1:] {
+		if text[0] == lead && len(text) >= pairLen && text[3] == lead {
+			if joined := utf16.DecodeRune(half(text), half(text[3:])); joined != unicode.ReplacementChar {
+				out.WriteRune(joined)
+				text = text[pairLen-1:]
+				continue
+			}
+		}
+		out.WriteByte(text[0])
+	}
+	return out.String()
+}
+
+// numbers is a stream of HotSpot's compressed numbers.
+type numbers struct {
+	wire.Reader
+	bias uint32
+}
+
+func (r *reader) numbers(data []byte, offset uint64) numbers {
+	return numbers{wire.At(data, offset), r.layout.byteBias}
+}
+
+func (n *numbers) unsigned() (value uint32) {
+	const maxBytes, lowestContinuing, bitsPerByte = 5, 192, 6
+	for i := range maxBytes {
+		b := uint32(n.U8())
+		if value += (b - n.bias) << (bitsPerByte * i); b < lowestContinuing {
+			break
+		}
+	}
+	return value
+}
+
+func (n *numbers) signed() int32 {
+	value := n.unsigned()
+	return int32(value>>1) ^ -int32(value&1)
+}
+
+func readLines(table numbers) (lines []line) {
+	const escape = 0xff
+	var at line
+	for b := table.U8(); b != 0; b = table.U8() {
+		if b == escape {
+			at.start += table.signed()
+			at.number += table.signed()
+		} else {
+			at.start += int32(b >> 3)
+			at.number += int32(b & 7)
+		}
+		lines = append(lines, at)
+	}
+	return lines
+}
+
+// lineAt returns 0 if the method has no lines. The index -1 is that of a method being entered.
+func (m *method) lineAt(index int32) int32 {
+	var best line
+	index = max(index, 0)
+	for _, l := range m.lines {
+		if l.start == index {
+			return l.number
+		}
+		if best.start <= l.start && l.start < index {
+			best = l
+		}
+	}
+	return best.number
+}

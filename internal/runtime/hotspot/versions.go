@@ -1,0 +1,137 @@
+package hotspot
+
+// A sum gives a value by adding up fields of one structure, which are named as HotSpot exports them.
+type sum []string
+
+// self stands in a sum for the address of the structure.
+const self = "this"
+
+// A version is what differs between releases, and what the exported tables do not say.
+type version struct {
+	// From the header of any blob of code.
+	codeBegin, codeEnd sum
+	// From that of a compiled method. The first three are its entries.
+	entry, verifiedEntry, osrEntry sum
+	method                         sum
+	stubsBegin                     sum
+	deoptHandler, deoptMHHandler   sum
+	pcsBegin, pcsEnd               sum
+	scopesBegin, scopesEnd         sum
+	metadataBegin, metadataEnd     sum
+
+	methodFlags, hasLineTable string
+	// byteBias is added to each byte of a compressed number, so that none is zero.
+	byteBias uint32
+}
+
+var jdk17 = version{
+	codeBegin:      sum{"CodeBlob::_code_begin"},
+	codeEnd:        sum{"CodeBlob::_code_end"},
+	entry:          sum{"nmethod::_entry_point"},
+	verifiedEntry:  sum{"nmethod::_verified_entry_point"},
+	osrEntry:       sum{"nmethod::_osr_entry_point"},
+	method:         sum{"CompiledMethod::_method"},
+	stubsBegin:     sum{self, "nmethod::_stub_offset"},
+	deoptHandler:   sum{"CompiledMethod::_deopt_handler_begin"},
+	deoptMHHandler: sum{"CompiledMethod::_deopt_mh_handler_begin"},
+	pcsBegin:       sum{self, "nmethod::_scopes_pcs_offset"},
+	pcsEnd:         sum{self, "nmethod::_dependencies_offset"},
+	scopesBegin:    sum{"CompiledMethod::_scopes_data_begin"},
+	scopesEnd:      sum{self, "nmethod::_scopes_pcs_offset"},
+	metadataBegin:  sum{self, "nmethod::_metadata_offset"},
+	metadataEnd:    sum{"CompiledMethod::_scopes_data_begin"},
+	methodFlags:    "ConstMethod::_flags",
+	hasLineTable:   "ConstMethod::_has_linenumber_table",
+}
+
+var jdk21 = func() version {
+	v := jdk17
+	v.methodFlags, v.hasLineTable = "ConstMethod::_flags._flags", "ConstMethodFlags::_misc_has_linenumber_table"
+	v.byteBias = 1
+	return v
+}()
+
+// Here the debug data has left the code cache, and addresses have become offsets.
+var jdk25 = func() version {
+	v := jdk21
+	v.codeBegin = sum{self, "CodeBlob::_code_offset"}
+	v.codeEnd = sum{self, "CodeBlob::_data_offset"}
+	v.entry = sum{self, "CodeBlob::_code_offset", "nmethod::_entry_offset"}
+	v.verifiedEntry = sum{self, "CodeBlob::_code_offset", "nmethod::_verified_entry_offset"}
+	v.method = sum{"nmethod::_method"}
+	v.deoptHandler = sum{self, "nmethod::_deopt_handler_offset"}
+	v.deoptMHHandler = sum{self, "nmethod::_deopt_mh_handler_offset"}
+	v.pcsBegin = sum{"nmethod::_immutable_data", "nmethod::_scopes_pcs_offset"}
+	v.pcsEnd = sum{"nmethod::_immutable_data", "nmethod::_scopes_data_offset"}
+	v.scopesBegin = v.pcsEnd
+	v.scopesEnd = sum{"nmethod::_immutable_data", "nmethod::_immutable_data_size"}
+	v.metadataBegin = sum{"CodeBlob::_mutable_data", "CodeBlob::_relocation_size"}
+	v.metadataEnd = sum{"CodeBlob::_mutable_data", "CodeBlob::_mutable_data_size"}
+	return v
+}()
+
+// versions is keyed by the feature release.
+var versions = map[uint64]*version{17: &jdk17, 21: &jdk21, 25: &jdk25}
+
+// The rest holds in all of those versions, on x86-64.
+const (
+	wordSize = 8
+
+	// Slots of an interpreted frame, from its frame pointer.
+	senderSPSlot = -1 * wordSize
+	methodSlot   = -3 * wordSize
+	bcpSlot      = -8 * wordSize
+	// The call stub keeps rbx and r12 to r15 from here downwards.
+	callStubSavedSlot = -7 * wordSize
+
+	// The list of stubs is in the symbol table alone. These are fields of a StubCodeDesc.
+	stubListSymbol                                 = "_ZN12StubCodeDesc5_listE"
+	stubNextAt, stubNameAt, stubBeginAt, stubEndAt = 0, 16, 24, 32
+
+	accessNative = 0x100
+	freeSegment  = 0xff
+)
+
+// A role says how the code in a blob, or in a part of the interpreter, treats the stack.
+type role uint8
+
+const (
+	roleStub role = iota // called like a C function
+	roleCompiled
+	roleNativeWrapper
+	roleInterpreter
+	roleFrameless
+	roleAdapter // rearranges the arguments between compiled and interpreted code
+	// roleMethodEntry is entered as the interpreter is: the method in rbx, the caller's stack pointer in r13.
+	roleMethodEntry
+	// roleHandler is jumped to, and makes up a return address or rewrites the frames above it.
+	roleHandler
+	roleBytecode // runs in a built interpreted frame
+	roleResume   // the same, and its address is pushed where a call would have put one
+)
+
+// blobRoles is keyed by a blob's name.
+var blobRoles = map[string]role{
+	"nmethod":                roleCompiled,
+	"native nmethod":         roleNativeWrapper,
+	"Interpreter":            roleInterpreter,
+	"vtable chunks":          roleFrameless,
+	"InlineCacheBuffer":      roleFrameless,
+	"I2C/C2I adapters":       roleAdapter,
+	"MethodHandles adapters": roleMethodEntry,
+	"SafepointBlob":          roleHandler,
+	"DeoptimizationBlob":     roleHandler,
+	"UncommonTrapBlob":       roleHandler,
+	"ExceptionBlob":          roleHandler,
+}
+
+// codeletRoles is keyed by the description of a part of the interpreter, up to any parenthesis.
+// All other parts are roleBytecode.
+var codeletRoles = map[string]role{
+	"method entry point":               roleMethodEntry,
+	"slow signature handler":           roleStub,
+	"result handlers for native calls": roleStub,
+	"return entry points":              roleResume,
+	"invoke return entry points":       roleResume,
+	"deoptimization entry points":      roleResume,
+}
