@@ -22,6 +22,7 @@ type Cursor struct {
 	// dropped are the registers that fast steps made unknown and general steps might have kept.
 	dropped      RegSet
 	needsDropped bool
+	interrupted  bool // an earlier frame was a handler's
 	failure      stack.End
 }
 
@@ -34,8 +35,13 @@ func (c *Cursor) Bias() uint64 { return c.bias }
 // RuntimeThread returns the snapshot's RuntimeThread.
 func (c *Cursor) RuntimeThread() uint64 { return c.snapshot.RuntimeThread }
 
-// ExceptionPC returns the snapshot's ExceptionPC.
-func (c *Cursor) ExceptionPC() uint64 { return c.snapshot.Regs.ExceptionPC }
+// ExceptionPC returns the snapshot's ExceptionPC, or 0 once the walk has passed the interrupt that set it.
+func (c *Cursor) ExceptionPC() uint64 {
+	if c.interrupted {
+		return 0
+	}
+	return c.snapshot.Regs.ExceptionPC
+}
 
 // Reg returns the frame's value of a register, if it is known.
 func (c *Cursor) Reg(reg Reg) (uint64, bool) {

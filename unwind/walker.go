@@ -33,6 +33,11 @@ type Walker struct {
 	cursor   Cursor
 	caller   Registers
 	switches int
+
+	// exact are the registers of the latest frame that made no call, and exactDepth counts it.
+	exact       *Registers
+	exactDepth  int
+	interrupted Registers
 }
 
 // NewWalker returns a walker for threads of the given CPU.
@@ -47,13 +52,14 @@ func (w *Walker) Walk(space Space, snapshot *Snapshot, trace *stack.Trace) {
 	if w.cursor.needsDropped {
 		w.walk(snapshot, trace, false)
 	}
-	w.space, w.cursor.snapshot, w.cursor.region = nil, nil, Region{}
+	w.space, w.exact, w.cursor.snapshot, w.cursor.region = nil, nil, nil, Region{}
 }
 
 func (w *Walker) walk(snapshot *Snapshot, trace *stack.Trace, fast bool) {
 	c := &w.cursor
 	*c = Cursor{cpu: w.cpu, snapshot: snapshot, regs: snapshot.Regs}
 	w.code, w.switches = codemap.Range[*Code]{}, 0
+	w.exact, w.exactDepth = &snapshot.Regs, 1
 	trace.Locations = trace.Locations[:0]
 	w.enter(trace, w.resolve(c.regs.PC), stack.ViaRegisters)
 	for trace.End = 0; trace.End == 0; {
@@ -167,13 +173,9 @@ func (w *Walker) step(trace *stack.Trace) stack.End {
 	if rule.End != 0 {
 		return rule.End
 	}
-	// A rule that starts from a scratch register during a call vouches that the callee spares it, as
-	// hand-written helpers do. The innermost frame's registers are all that can be had.
-	if reg := rule.CFA.reg; len(trace.Locations) == 2 && rule.CFA.base == baseRegister && reg != w.cpu.SP &&
-		reg != w.cpu.FP && !w.cpu.CalleeSaved.Has(reg) && !w.cursor.regs.known.Has(reg) {
-		if value, ok := w.cursor.snapshot.Regs.Get(reg); ok {
-			w.cursor.regs.Set(reg, value)
-		}
+	if len(trace.Locations) == w.exactDepth+1 {
+		w.borrow(&rule.CFA)
+		w.borrow(&rule.Return)
 	}
 	next, end := w.tryRule(rule)
 	if (end == stack.EndBadAddress || end == stack.EndNoRule) && rule.Fallback != nil && !w.cursor.needsDropped {
@@ -197,7 +199,23 @@ func (w *Walker) step(trace *stack.Trace) stack.End {
 	}
 	w.cursor.regs = w.caller
 	w.enter(trace, next, via)
+	if !w.caller.PC.IsReturn() {
+		w.interrupted, w.exact, w.exactDepth = w.caller, &w.interrupted, len(trace.Locations)
+		w.cursor.interrupted = w.cursor.interrupted || rule.SwitchesStack
+	}
 	return 0
+}
+
+// borrow takes the scratch register that a recipe starts from out of the frame before, which was
+// stopped with all its registers. A rule that uses one during a call vouches that the callee spares
+// it, as hand-written helpers do. No call spares the link register.
+func (w *Walker) borrow(r *Recipe) {
+	if r.base != baseRegister || w.cursor.regs.known.Has(r.reg) || w.cpu.CalleeSaved.Has(r.reg) || r.reg == w.cpu.FP || *r == w.cpu.AtEntry.Return {
+		return
+	}
+	if value, ok := w.exact.Get(r.reg); ok {
+		w.cursor.regs.Set(r.reg, value)
+	}
 }
 
 // tryRule leaves the caller that a rule finds in w.caller and, if it is a real one, returns its rule.
@@ -216,7 +234,7 @@ func (w *Walker) tryRule(rule *Rule) (*cachedRule, stack.End) {
 	sp, _ := c.regs.Get(w.cpu.SP)
 	if callerSP, _ := caller.Get(w.cpu.SP); callerSP <= sp {
 		// A frame can be empty only while its return address is still in a register.
-		frameless := callerSP == sp && !rule.Return.load && !c.regs.PC.IsReturn()
+		frameless := callerSP == sp && !rule.Return.load && caller.PC != c.regs.PC
 		if w.switches++; w.switches > maxStackSwitches || !frameless && !rule.SwitchesStack {
 			return nil, stack.EndBadAddress
 		}

@@ -50,6 +50,19 @@ type Linker interface {
 	StubSlot(text Text, addr uint64) (slot uint64, ok bool)
 }
 
+// A FarCaller is a CPU that takes two instructions to call or jump to a fixed address far away.
+type FarCaller interface {
+	// FarTarget returns that address, if the second of them is at addr.
+	FarTarget(text Text, addr uint64) (target uint64, ok bool)
+}
+
+// A Predicator is a CPU whose instructions can govern those after them.
+type Predicator interface {
+	// Either returns a rule that finds out whether the instructions after the governing one at addr
+	// have had their effect, and applies one of the two.
+	Either(text Text, addr uint64, ran, skipped *unwind.Rule) *unwind.Rule
+}
+
 // A Switcher is a CPU whose compilers put the table of a switch among the instructions.
 type Switcher interface {
 	// Cases returns where the jump or call at addr can lead, and where its table ends. It returns

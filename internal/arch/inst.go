@@ -36,6 +36,12 @@ type Inst struct {
 	Pops int32
 	// Resumes marks a Stop that returns from an interrupt, to the address in Through.
 	Resumes bool
+	// Waits marks a Stop that only a program with no kernel above it goes on from.
+	Waits bool
+	// Inline marks a Call that spares the link register, to a helper that works on the caller's frame.
+	Inline bool
+	// Governs marks a Branch that jumps nowhere: the CPU passes through what it skips, to no effect.
+	Governs bool
 	// Literal is the address of LiteralLen bytes among the instructions that this one reads as data.
 	Literal    uint64
 	LiteralLen uint8
@@ -92,7 +98,7 @@ const (
 func (inst *Inst) Reset() {
 	inst.Len, inst.Flow, inst.Target, inst.Indirect, inst.Through = 1, Next, 0, false, Unknown
 	inst.Pops, inst.Padding, inst.Clobbers, inst.count = 0, false, 0, 0
-	inst.Resumes, inst.Literal, inst.LiteralLen = false, 0, 0
+	inst.Resumes, inst.Waits, inst.Inline, inst.Governs, inst.Literal, inst.LiteralLen = false, false, false, false, 0, 0
 }
 
 // Do appends an effect that has no Operand.
@@ -146,6 +152,13 @@ type Convention struct {
 	CallAlignment int32
 	// SavedFP is where a built frame keeps the caller's frame pointer, from its own.
 	SavedFP int32
+	// ExactTables says that compilers' unwind tables hold at every instruction, not only at calls.
+	ExactTables bool
+	// Scratch are the other registers that rules start from, and so must be followed through interrupts.
+	Scratch unwind.RegSet
+	// InterruptedSP says where the stack pointer of interrupted code is, if it is not the one that
+	// the return from the interrupt leaves.
+	InterruptedSP unwind.Recipe
 }
 
 // BranchOn returns the flow of a branch with one of Arm's condition codes.

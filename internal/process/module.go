@@ -51,7 +51,7 @@ func (ms *Modules) newModule(file *elf.File, buildID, root string) *Module {
 		}
 		return table
 	}
-	m.rules = newFileRules(ms.cpu, file, m.Go,
+	m.rules = newFileRules(ms.cpu, file, ms.options.BareMetal, m.Go,
 		sync.OnceValue(func() *cfi.Table { return cfi.EHFrame(layout, file) }),
 		sync.OnceValue(func() *cfi.Table { return debugFrame(file) }),
 		sync.OnceValue(func() *cfi.Table { return debugFrame(m.symbols.DebugFile()) }),

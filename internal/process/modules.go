@@ -15,6 +15,8 @@ import (
 
 // Options says how modules are named.
 type Options struct {
+	// BareMetal says that the code is firmware, which handles interrupts itself.
+	BareMetal bool
 	NoSymbols bool
 	Symbols   symbols.Options // its Root and Warn are set for each module
 	Warn      func(error)     // told once of each problem that costs names or frames; may be nil

@@ -5,6 +5,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/format/cfi"
 	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/exidx"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/runtime/golang"
 	"github.com/truestack-dev/truestack/stack"
@@ -19,12 +20,15 @@ type fileRules struct {
 	goCode *golang.Binary // nil if there is none
 	// Each gives nil if the file has no such table.
 	tables   []func() *cfi.Table
+	index    *exidx.Table
 	analysis *flow.Analyzer
 	fallback func(stack.PC) *unwind.Rule // made once, since every rule from a table has it
 }
 
-func newFileRules(cpu arch.CPU, file *elf.File, goCode *golang.Binary, tables ...func() *cfi.Table) *fileRules {
-	r := &fileRules{cpu: cpu, file: file, goCode: goCode, tables: tables, analysis: flow.New(cpu, file, flow.ELF(file, tables...))}
+func newFileRules(cpu arch.CPU, file *elf.File, bareMetal bool, goCode *golang.Binary, tables ...func() *cfi.Table) *fileRules {
+	module := flow.ELF(file, tables...)
+	module.BareMetal = bareMetal
+	r := &fileRules{cpu: cpu, file: file, goCode: goCode, tables: tables, index: exidx.Of(file), analysis: flow.New(cpu, file, module)}
 	r.fallback = r.secondOpinion
 	if goCode != nil {
 		unaligned := cpu.Convention()
@@ -60,6 +64,9 @@ func (r *fileRules) described(pc stack.PC) *unwind.Rule {
 	}
 	// A return address that follows no call is about to be refused, so it is not worth analysing.
 	if !pc.IsReturn() || r.cpu.FollowsCall(r.file, pc.Addr()) {
+		if entry := r.index.Rule(pc.Lookup()); entry != nil {
+			return r.analysis.AmendIndex(pc, entry)
+		}
 		if rule := r.analysis.Rule(pc); rule != nil {
 			return rule
 		}
@@ -75,13 +82,16 @@ func (r *fileRules) checked(fde *cfi.FDE, rule *unwind.Rule, pc stack.PC) *unwin
 			return corrected
 		}
 	}
+	if amended := r.analysis.Amend(pc, rule); amended != rule {
+		return amended
+	}
 	// Assembly often has an entry that describes none of its pushes.
 	if fde.IsEmpty() && rule.CFA == r.cpu.Layout().AtEntry.CFA && rule.End == 0 {
 		found := r.analysis.InFunction(fde.Start, fde.End, pc)
 		if found == nil {
 			found = r.analysis.ToReturn(pc)
 		}
-		if found != nil && found.CFA != rule.CFA {
+		if found != nil && (found.CFA != rule.CFA || found.Return != rule.Return) {
 			return found
 		}
 	}
@@ -127,6 +137,7 @@ func (m *Module) HasTable(addr uint64) (found bool) {
 			}
 		}
 		_, found = m.rules.findFDE(addr)
+		found = found || m.rules.index.Rule(addr) != nil
 	})
 	return found
 }

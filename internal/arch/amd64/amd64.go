@@ -57,7 +57,10 @@ func (CPU) Layout() *unwind.CPU { return &layout }
 
 // Convention implements arch.CPU.
 func (CPU) Convention() arch.Convention {
-	return arch.Convention{CallPushes: true, Preserved: layout.CalleeSaved, CallAlignment: 16}
+	return arch.Convention{
+		CallPushes: true, Preserved: layout.CalleeSaved, CallAlignment: 16, ExactTables: true,
+		Scratch: unwind.RegSetOf(RAX, RDX, RCX, RSI, RDI, R10, R11), InterruptedSP: unwind.FromCFA(0).Load(),
+	}
 }
 
 // Decode implements arch.CPU.

@@ -55,7 +55,10 @@ func (CPU) Machine() elf.Machine { return elf.EM_AARCH64 }
 func (c CPU) Layout() *unwind.CPU { return &layouts[min(int(c.AddressBits), len(layouts)-1)] }
 
 // Convention implements arch.CPU.
-func (CPU) Convention() arch.Convention { return arch.Convention{Link: LR, Preserved: calleeSaved} }
+func (CPU) Convention() arch.Convention {
+	// Loops that probe a large frame keep its end in x12 (GCC) or x9 (Clang).
+	return arch.Convention{Link: LR, Preserved: calleeSaved, Scratch: unwind.RegSetOf(LR, 9, 12)}
+}
 
 // ChainGuess implements arch.CPU.
 func (CPU) ChainGuess() *unwind.Rule { return chainGuess }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
 )
 
@@ -62,7 +61,7 @@ func (CPU) Layout() *unwind.CPU { return &layout }
 
 // Convention implements arch.CPU.
 func (CPU) Convention() arch.Convention {
-	return arch.Convention{Link: LR, Preserved: layout.CalleeSaved}
+	return arch.Convention{Link: LR, Preserved: layout.CalleeSaved, Scratch: unwind.RegSetOf(LR)}
 }
 
 // ChainGuess implements arch.CPU.
@@ -75,9 +74,6 @@ func (c CPU) FollowsCall(text arch.Text, addr uint64) bool {
 
 // Planted implements arch.CPU. Exceptions return to addresses outside all code; see the layout's Builtin.
 func (CPU) Planted(arch.Text, uint64) *unwind.Rule { return nil }
-
-// Idiom implements arch.CPU.
-func (CPU) Idiom(arch.Text, stack.PC) *unwind.Rule { return nil }
 
 // Disassemble implements arch.CPU.
 func (c CPU) Disassemble(code []byte, addr uint64) string {

@@ -29,8 +29,12 @@ func (CPU) Decode(code []byte, addr uint64, inst *arch.Inst) {
 		d.narrow()
 		return
 	}
-	d.Word = d.Word<<16 | arch.Word(binary.LittleEndian.Uint16(code[2:]))
+	d.Word = wideWord(code)
 	d.wide()
+}
+
+func wideWord(code []byte) arch.Word {
+	return arch.Word(bits.RotateLeft32(binary.LittleEndian.Uint32(code), 16))
 }
 
 func length(code []byte) int {
@@ -196,6 +200,7 @@ func (d decoder) miscellaneous() {
 		inst.Padding = d.Word == nop
 	case d.Is(0xff00, 0xbf00):
 		inst.GoTo(arch.Branch, d.addr+uint64(blockLen(d.code)))
+		inst.Governs = true
 	default:
 		inst.Flow = arch.Invalid
 	}

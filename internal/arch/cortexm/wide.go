@@ -88,13 +88,16 @@ func (d decoder) shiftedRegister() {
 
 func (d decoder) imm12() int32 { return d.Bits(26, 26)<<11 | d.Bits(14, 12)<<8 | d.Bits(7, 0) }
 
-func (d decoder) modifiedImmediate() {
+func (d decoder) modifiedValue() int32 {
 	encoded := uint32(d.imm12())
-	imm := int32(bits.RotateLeft32(0x80|encoded&0x7f, -int(encoded>>7)))
 	if encoded < 0x400 {
-		imm = int32(encoded & 0xff * [...]uint32{1, 0x00010001, 0x01000100, 0x01010101}[encoded>>8])
+		return int32(encoded & 0xff * [...]uint32{1, 0x00010001, 0x01000100, 0x01010101}[encoded>>8])
 	}
-	switch operation, dst, src := d.Bits(24, 21), d.reg(rd), d.reg(rn); {
+	return int32(bits.RotateLeft32(0x80|encoded&0x7f, -int(encoded>>7)))
+}
+
+func (d decoder) modifiedImmediate() {
+	switch operation, dst, src, imm := d.Bits(24, 21), d.reg(rd), d.reg(rn), d.modifiedValue(); {
 	case dst == arch.Unknown:
 	case operation == opAdd || operation == opSub:
 		d.inst.Do(arch.Move, dst, src, negatedIf(operation == opSub, imm))

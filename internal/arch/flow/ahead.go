@@ -24,6 +24,8 @@ type search struct {
 	// each jump to an unknown place, and returns true to end the search.
 	atCall func(p *path, inst *arch.Inst) outcome
 	atExit func(p *path, inst *arch.Inst) bool
+	// atResume, if set, is like atExit for returns from interrupts.
+	atResume func(p *path, inst *arch.Inst) bool
 }
 
 type path struct {
@@ -72,10 +74,24 @@ func (s *search) follow(p *path) (done bool) {
 		if !s.execute(&p.state, &inst) {
 			return false
 		}
+		if targets, _ := s.a.cases(p.addr, &inst); len(targets) > 0 {
+			for _, p.addr = range targets {
+				if p.branched = true; s.firstVisit(p.addr, p) {
+					s.pending = append(s.pending, *p)
+				}
+			}
+			return false
+		}
 		p.addr += uint64(inst.Len)
 		switch inst.Flow {
 		case arch.Next:
 		case arch.Call:
+			if inst.Inline {
+				if !s.a.runInline(&s.machine, &inst, &p.state) {
+					return false
+				}
+				continue
+			}
 			s.call(&p.state, s.Preserved)
 			switch s.atCall(p, &inst) {
 			case neverReturns:
@@ -105,7 +121,7 @@ func (s *search) follow(p *path) (done bool) {
 		case arch.Return:
 			return s.atExit(p, &inst)
 		case arch.Stop, arch.Invalid:
-			return false
+			return inst.Resumes && s.atResume != nil && s.atResume(p, &inst)
 		}
 	}
 	return false
@@ -141,6 +157,9 @@ func (a *Analyzer) calleeWithin(call *arch.Inst, depth int) callee {
 	}
 	if depth == 0 {
 		return result
+	}
+	if slot, ok := a.stubSlot(call.Target); ok {
+		return callee{outcome: a.throughSlot(slot)}
 	}
 	if result = a.searchCallee(call.Target, depth, false); result.outcome == mayReturn {
 		result = a.searchCallee(call.Target, depth, true)
@@ -205,6 +224,13 @@ func (a *Analyzer) spares(call *arch.Inst, reg unwind.Reg) bool {
 		}
 	}
 	return true
+}
+
+func (a *Analyzer) stubSlot(addr uint64) (uint64, bool) {
+	if linker, ok := a.cpu.(arch.Linker); ok {
+		return linker.StubSlot(a.text, addr)
+	}
+	return 0, false
 }
 
 func (a *Analyzer) throughSlot(slot uint64) outcome {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/format/cfi"
 	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/exidx"
 	"github.com/truestack-dev/truestack/internal/format/wire"
 )
 
@@ -21,7 +22,20 @@ import (
 func ELF(file *elf.File, tables ...func() *cfi.Table) Module {
 	functions := sync.OnceValue(func() []Extent { return functionSymbols(file) })
 	slots := sync.OnceValue(func() map[uint64]bool { return neverReturningSlots(file) })
+	index := exidx.Of(file)
+	var data func(uint64) uint64
+	if file.Machine == stdelf.EM_ARM || file.Machine == stdelf.EM_AARCH64 {
+		marked := sync.OnceValue(func() []Extent { return dataSymbols(file) })
+		data = func(addr uint64) uint64 {
+			all := marked()
+			if i := sort.Search(len(all), func(i int) bool { return all[i].End > addr }); i < len(all) && all[i].contains(addr) {
+				return all[i].End
+			}
+			return 0
+		}
+	}
 	return Module{
+		Data:         data,
 		Entry:        file.Entry &^ modeBit(file),
 		NeverReturns: func(slot uint64) bool { return slots()[slot] },
 		Extent: func(addr uint64) Extent {
@@ -30,6 +44,9 @@ func ELF(file *elf.File, tables ...func() *cfi.Table) Module {
 				if extent.Kind == Gap && table() != nil {
 					extent = amongDescriptions(table(), extent, addr)
 				}
+			}
+			if start, end := index.Bounds(addr); extent.Kind == Gap && start <= addr && addr < end {
+				extent.Start, extent.End = max(extent.Start, start), min(extent.End, end)
 			}
 			return extent
 		},
@@ -72,6 +89,40 @@ func functionSymbols(file *elf.File) []Extent {
 	}
 	slices.SortFunc(extents, func(a, b Extent) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End)) })
 	return slices.Clone(slices.CompactFunc(extents, func(a, b Extent) bool { return a.Start == b.Start }))
+}
+
+// dataSymbols returns, in order, what Arm's mapping symbols mark as data, or as instructions that
+// are not Thumb's.
+func dataSymbols(file *elf.File) []Extent {
+	type mark struct {
+		addr   uint64
+		isData bool
+	}
+	var marks []mark
+	table := file.SymbolTable(stdelf.SHT_SYMTAB)
+	for s := range table.Defined() {
+		if s.Type != stdelf.STT_NOTYPE || sectionAt(file, s.Value).End == math.MaxUint64 {
+			continue
+		}
+		switch name, _, _ := bytes.Cut(table.Name(s), []byte(".")); string(name) {
+		case "$d", "$a":
+			marks = append(marks, mark{s.Value, true})
+		case "$t", "$x":
+			marks = append(marks, mark{s.Value, false})
+		}
+	}
+	slices.SortStableFunc(marks, func(a, b mark) int { return cmp.Compare(a.addr, b.addr) })
+	var extents []Extent
+	for i, m := range marks {
+		end := sectionAt(file, m.addr).End
+		if i+1 < len(marks) {
+			end = min(end, marks[i+1].addr)
+		}
+		if m.isData && end > m.addr && (i == 0 || marks[i-1].addr != m.addr || marks[i-1].isData) {
+			extents = append(extents, Extent{Start: m.addr, End: end})
+		}
+	}
+	return extents
 }
 
 func amongSymbols(symbols []Extent, gap Extent, addr uint64) Extent {

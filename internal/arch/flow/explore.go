@@ -16,7 +16,8 @@ type explorer struct {
 
 	steps   []step
 	stepAt  map[uint64]int32
-	settled int // how many steps earlier trials have left
+	settled int             // how many steps earlier trials have left
+	data    map[uint64]bool // the bytes that those steps read as data
 
 	trial
 }
@@ -28,6 +29,7 @@ type step struct {
 	block    *block // that was being followed
 	prologue uint64
 	length   uint8
+	governs  uint8 // how many bytes from its own first
 }
 
 // A block is an address where paths meet.
@@ -56,6 +58,7 @@ type findings struct {
 	confirmed bool
 	// calls says that a path reached its first call with a frame fit to call from.
 	calls     bool
+	literals  []Extent
 	switches  []*state // at jumps that may go through a table
 	callSites []*state // for each prologue, at the call with the fewest arguments on the stack
 }
@@ -86,7 +89,14 @@ func (e *explorer) try(addr uint64, assumed *state, trusted bool) {
 	}
 }
 
-func (e *explorer) keep() { e.settled = len(e.steps) }
+func (e *explorer) keep() {
+	e.settled = len(e.steps)
+	for _, literal := range e.literals {
+		for addr := literal.Start; addr < literal.End; addr++ {
+			e.data[addr] = true
+		}
+	}
+}
 
 func (e *explorer) undo() {
 	for _, st := range e.steps[e.settled:] {
@@ -209,11 +219,20 @@ func (e *explorer) follow(b *block) {
 			e.refuted = true
 			return
 		}
-		e.decode(addr, &inst)
+		if e.decode(addr, &inst); inst.Flow == arch.Invalid && inst.Len > 1 && e.module.Data != nil || e.data[addr] {
+			e.refuted = !e.trusted && s.suspect == 0
+			return
+		}
 		if current == nil || s.changed {
 			current = e.frameOf(&s, current)
 		}
-		e.record(step{addr, current, b, s.prologue, uint8(inst.Len)})
+		e.record(step{addr, current, b, s.prologue, uint8(inst.Len), 0})
+		if inst.Governs {
+			e.steps[e.stepAt[addr]].governs = uint8(inst.Target - addr)
+		}
+		if inst.LiteralLen != 0 {
+			e.literals = append(e.literals, Extent{Start: inst.Literal, End: inst.Literal + uint64(inst.LiteralLen)})
+		}
 		wasFrameless := e.frameless(&s)
 		if !e.execute(&s, &inst) {
 			e.doubt(&s)
@@ -259,10 +278,24 @@ func (e *explorer) record(st step) {
 
 // transfer follows an instruction's flow, and reports whether it can go on to the next one.
 func (e *explorer) transfer(addr uint64, inst *arch.Inst, s *state) bool {
+	if targets, end := e.cases(addr, inst); len(targets) > 0 {
+		if inst.Flow == arch.Call {
+			s.set(e.Link, value{base: staleLink})
+			e.steps[e.stepAt[addr]].frame = e.frameOf(s, nil)
+		}
+		e.literals = append(e.literals, Extent{Start: addr + uint64(inst.Len), End: end})
+		for _, target := range targets {
+			e.jump(target, new(*s))
+		}
+		return false
+	}
 	switch inst.Flow {
 	case arch.Next:
 		return true
 	case arch.Call:
+		if inst.Inline {
+			return e.runInline(&e.machine, inst, s)
+		}
 		return e.passCall(addr, inst, s)
 	case arch.Branch, arch.BranchIfEqual, arch.BranchIfUnequal:
 		taken := *s
@@ -302,6 +335,8 @@ func (e *explorer) jump(target uint64, s *state) {
 	switch toFunction := e.startsFunction(target); {
 	case e.frameless(s) && (toFunction || e.trusted || e.confirmed):
 		e.confirmed = e.confirmed || e.restored(s)
+	case toFunction && e.takesFrameDown(target, *s):
+		e.confirmed = true
 	case toFunction:
 		e.doubt(s)
 	default:
@@ -356,9 +391,19 @@ func (e *explorer) noteCallSite(s *state) {
 func (e *explorer) passCall(addr uint64, inst *arch.Inst, s *state) bool {
 	target, next := e.calleeOf(inst), addr+uint64(inst.Len)
 	st, kept := &e.steps[e.stepAt[addr]], e.Preserved
+	// Where jumps have a short reach, a call stands in for a long one.
+	if e.switcher != nil && !inst.Indirect && e.extent.bounded() && e.extent.contains(inst.Target) && inst.Target != e.extent.Start && target.outcome != returns {
+		s.set(e.Link, value{base: staleLink})
+		e.arrive(inst.Target, s)
+		return false
+	}
 	// Hand-written code may keep its stack pointer in any register that its own helpers spare.
 	if cfa := st.frame.cfa; cfa.how == inRegister && cfa.reg != e.sp && !kept.Has(cfa.reg) && e.spares(inst, cfa.reg) {
 		kept |= 1 << cfa.reg
+	}
+	// So may it keep its return address, as do the callers of code that a compiler has outlined.
+	if reg, ok := s.registerWith(value{base: returnAddress}); ok && reg != e.Link && !kept.Has(reg) && st.frame.ret.how == inRegister && e.spares(inst, reg) {
+		kept |= 1 << reg
 	}
 	// The rule of a call also serves while the callee runs, when fewer registers are known.
 	if e.call(s, kept); s.changed {

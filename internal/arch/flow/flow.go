@@ -50,6 +50,10 @@ type Module struct {
 	Extent func(addr uint64) Extent
 	// NeverReturns reports whether a word that code calls through holds a function that never returns.
 	NeverReturns func(slot uint64) bool
+	// Data returns where the data that lies among the instructions at an address ends, or 0.
+	Data func(addr uint64) (end uint64)
+	// BareMetal says that the code runs with no kernel above it, and so may handle interrupts.
+	BareMetal bool
 	// Convention replaces the CPU's.
 	Convention *arch.Convention
 	// PreferSP makes rules start from the stack pointer wherever they can, frame pointer or not.
@@ -63,17 +67,21 @@ type Analyzer struct {
 	cpu    arch.CPU
 	text   arch.Text
 	module Module
+	// Each is nil unless the CPU is one.
+	farCaller arch.FarCaller
+	switcher  arch.Switcher
 
-	mu      sync.Mutex
-	data    []byte // the run of bytes last decoded from
-	dataAt  uint64
-	roots   map[stack.PC]bool
-	indexes map[uint64]*index
-	tables  map[Extent]table
-	ahead   map[stack.PC]*unwind.Rule
-	callees map[uint64]callee
-	frames  map[shape]*frame
-	cached  int // rows in tables
+	mu       sync.Mutex
+	data     []byte // the run of bytes last decoded from
+	dataAt   uint64
+	roots    map[stack.PC]bool
+	indexes  map[uint64]*index
+	tables   map[Extent]table
+	ahead    map[stack.PC]*unwind.Rule
+	callees  map[uint64]callee
+	handlers map[uint64]bool
+	frames   map[shape]*frame
+	cached   int // rows in tables
 }
 
 // A frame is a shape with its rule, which is nil for the zero shape.
@@ -96,6 +104,8 @@ func New(cpu arch.CPU, text arch.Text, module Module) *Analyzer {
 	}
 	a := &Analyzer{machine: newMachine(cpu.Layout(), convention), cpu: cpu, text: text, module: module}
 	a.preferSP = module.PreferSP
+	a.farCaller, _ = cpu.(arch.FarCaller)
+	a.switcher, _ = cpu.(arch.Switcher)
 	return a
 }
 
@@ -112,6 +122,9 @@ func (a *Analyzer) Rule(pc stack.PC) *unwind.Rule {
 	extent := a.regionAt(addr)
 	if !extent.contains(addr) {
 		return nil
+	}
+	if a.handlesInterrupt(extent, pc) {
+		return a.toResume(pc)
 	}
 	var best *unwind.Rule
 	settles := func(rule *unwind.Rule) bool {
@@ -156,9 +169,9 @@ func (a *Analyzer) FunctionStart(addr uint64) (uint64, bool) {
 
 func (a *Analyzer) lock() (unlock func()) {
 	a.mu.Lock()
-	if a.tables == nil || a.cached+len(a.callees)+len(a.frames)+len(a.ahead) > maxCachedRows {
+	if a.tables == nil || a.cached+len(a.callees)+len(a.frames)+len(a.ahead)+len(a.handlers) > maxCachedRows {
 		a.tables, a.callees, a.frames, a.cached = map[Extent]table{}, map[uint64]callee{}, map[shape]*frame{}, 0
-		a.ahead = map[stack.PC]*unwind.Rule{}
+		a.ahead, a.handlers = map[stack.PC]*unwind.Rule{}, map[uint64]bool{}
 	}
 	if a.indexes == nil {
 		a.indexes = map[uint64]*index{}
@@ -259,7 +272,28 @@ func (a *Analyzer) decode(addr uint64, inst *arch.Inst) {
 			a.dataAt = addr
 		}
 	}
+	if a.module.Data != nil && a.module.Data(addr) != 0 {
+		inst.Reset()
+		inst.Len, inst.Flow = int(a.module.Data(addr)-addr), arch.Invalid
+		return
+	}
 	a.cpu.Decode(a.data[addr-a.dataAt:], addr, inst)
+	if inst.Waits && a.module.BareMetal {
+		inst.Flow = arch.Next
+	}
+	if inst.Indirect && a.farCaller != nil {
+		if target, ok := a.farCaller.FarTarget(a.text, addr); ok {
+			inst.Target, inst.Indirect = target, false
+		}
+	}
+}
+
+// cases returns where an instruction leads if it is a switch with its table after it.
+func (a *Analyzer) cases(addr uint64, inst *arch.Inst) (targets []uint64, end uint64) {
+	if a.switcher == nil || inst.Flow != arch.Call && !inst.Indirect {
+		return nil, 0
+	}
+	return a.switcher.Cases(a.text, addr)
 }
 
 func (a *Analyzer) intern(sh *shape) *frame {

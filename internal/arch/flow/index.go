@@ -35,7 +35,7 @@ func (a *Analyzer) indexAt(addr uint64) *index {
 	offset := window.Start - start - min(window.Start-start, indexWindow)
 	for end := min(uint64(len(data)), window.Start-start+2*indexWindow); offset < end; offset += uint64(inst.Len) {
 		from := start + offset
-		a.cpu.Decode(data[offset:], from, &inst)
+		a.decode(from, &inst)
 		switch to := inst.Target; {
 		case inst.Indirect || to == 0 || !window.contains(to):
 		case inst.Flow == arch.Call:

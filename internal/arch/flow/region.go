@@ -59,6 +59,7 @@ func (a *Analyzer) tableOf(extent Extent) table {
 		return t
 	}
 	s := survey{explorer: explorer{Analyzer: a, extent: extent, budget: maxSteps, stepAt: map[uint64]int32{}}}
+	s.data = map[uint64]bool{}
 	s.blocks, s.frameEnds, s.byPrologue = map[uint64]*block{}, map[uint64]uint64{}, map[uint64][]*state{}
 	if extent.Kind == Function || extent.Kind == entered {
 		if s.try(extent.Start, a.atEntry(), true); !s.refuted {
@@ -144,6 +145,10 @@ func (s *survey) fillGaps(fill func(addr uint64)) {
 		if i, ok := s.stepAt[addr]; ok {
 			addr, offer = addr+uint64(s.steps[i].length), true
 			s.lastPrologue = cmp.Or(s.steps[i].prologue, s.lastPrologue)
+			continue
+		}
+		if s.data[addr] {
+			addr++
 			continue
 		}
 		s.budget--
@@ -234,10 +239,27 @@ func (s *survey) guessEntry(addr uint64) {
 	}
 }
 
+// governed returns the frame at a step that the CPU passes even if it skips those before it.
+func (s *survey) governed(governor, st step) *frame {
+	var inst arch.Inst
+	predicator, ok := s.cpu.(arch.Predicator)
+	// A call's rule is also that of its return address, which is reached only if it ran.
+	if s.decode(st.addr, &inst); !ok || st.frame.shape == governor.frame.shape || inst.Flow == arch.Call {
+		return st.frame
+	}
+	return &frame{rule: predicator.Either(s.text, governor.addr, st.frame.rule, governor.frame.rule)}
+}
+
 func (s *survey) table() table {
 	slices.SortFunc(s.steps, func(a, b step) int { return cmp.Compare(a.addr, b.addr) })
 	var t []row
+	var governor step
 	for _, st := range s.steps {
+		if st.addr-governor.addr < uint64(governor.governs) {
+			st.frame = s.governed(governor, st)
+		} else if st.governs != 0 {
+			governor = st
+		}
 		end := st.addr + uint64(st.length)
 		if n := len(t) - 1; n >= 0 && t[n].end >= st.addr {
 			if t[n].rule == st.frame.rule {

@@ -7,7 +7,7 @@ import (
 	"github.com/truestack-dev/truestack/unwind"
 )
 
-const maxPreserved = 14
+const maxPreserved = 15
 
 // A place says how to get a value from a frame.
 type place struct {
@@ -140,10 +140,10 @@ func (m *machine) rule(sh *shape) *unwind.Rule {
 		rule.CFA = unwind.FromExpression(savedStackPointer{sh.cfa, sh.cfaPlus})
 	}
 	for i, reg := range m.preserved {
-		switch at := sh.saved[i]; at {
-		case place{}:
+		switch at := sh.saved[i]; {
+		case at == place{}:
 			rule.Lost |= 1 << reg
-		case place{how: inRegister, reg: reg}:
+		case at == place{how: inRegister, reg: reg} && !m.Scratch.Has(reg):
 		default:
 			rule.Saved = append(rule.Saved, unwind.Saved{Reg: reg, Recipe: at.recipe()})
 		}

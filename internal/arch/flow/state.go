@@ -2,6 +2,7 @@ package flow
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/unwind"
@@ -25,8 +26,8 @@ const (
 	// amount or loaded. There are two because the frame pointer may hold on to one.
 	inner
 	innermost
-	firstInitial                                 // plus a register: its value where the analysis started
-	firstLoaded  = firstInitial + unwind.NumRegs // plus an index: a word that was in memory by then
+	firstInitial                                  // plus a register: its value where the analysis started
+	firstLoaded  = firstInitial + base(arch.Temp) // plus an index: a word that was in memory by then
 )
 
 func initial(reg unwind.Reg) value { return value{base: firstInitial + base(reg)} }
@@ -85,12 +86,18 @@ func newMachine(layout *unwind.CPU, convention arch.Convention) machine {
 	if convention.CallPushes {
 		m.pushed = m.word
 	}
+	m.restore(layout.CalleeSaved | convention.Preserved)
+	return m
+}
+
+// restore adds registers to those that rules restore.
+func (m *machine) restore(regs unwind.RegSet) {
+	m.preserved = slices.Clone(m.preserved)
 	for reg := range unwind.Reg(unwind.NumRegs) {
-		if (layout.CalleeSaved | convention.Preserved).Has(reg) && reg != m.sp && len(m.preserved) < maxPreserved {
+		if regs.Has(reg) && reg != m.sp && len(m.preserved) < maxPreserved {
 			m.preserved = append(m.preserved, reg)
 		}
 	}
-	return m
 }
 
 // atEntry returns the state before the first instruction of a function.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/arch/cpus"
 	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/format/cfi"
 	"github.com/truestack-dev/truestack/internal/format/elf"
@@ -19,6 +19,8 @@ import (
 )
 
 var files = flag.String("files", "", "compare the analysis with the tables of these comma-separated `files` instead")
+
+var everywhere = flag.Bool("everywhere", false, "compare at every instruction, even where tables need hold only at calls")
 
 // A tally counts instructions by how their analysed rule compares with the table's.
 type tally struct {
@@ -32,7 +34,7 @@ func (t tally) String() string {
 	percent := func(n int) float64 { return 100 * float64(n) / float64(t.total()) }
 	return fmt.Sprintf("%d instructions: %.3f%% the same, %.3f%% by another register, %.3f%% unsure, %d differ in %d functions %s",
 		t.total(), percent(t.same), percent(t.otherRegister), percent(t.unsure), t.differ, len(t.examples),
-		strings.Join(t.examples[:min(8, len(t.examples))], ""))
+		strings.Join(t.examples[:min(14, len(t.examples))], ""))
 }
 
 // The fields of an unwind.Recipe.
@@ -67,6 +69,9 @@ func difference(got, want *unwind.Rule) string {
 	if sameBase(&got.CFA, &want.CFA) && got.CFA != want.CFA {
 		return fmt.Sprintf("CFA at %d, not %d", field(&got.CFA, offset).Int(), field(&want.CFA, offset).Int())
 	}
+	if sameBase(&got.Return, &want.Return) && got.Return != want.Return {
+		return "the return address is elsewhere"
+	}
 	for _, saved := range got.Saved {
 		if other, ok := savedAt(want, saved.Reg); ok && !other.Popped && sameBase(&saved.Recipe, &other.Recipe) && saved.Recipe != other.Recipe {
 			return fmt.Sprintf("register %d is elsewhere", saved.Reg)
@@ -76,23 +81,35 @@ func difference(got, want *unwind.Rule) string {
 }
 
 // compare asks for a rule at each instruction that the file's table describes.
-func compare(file *elf.File, rule func(fde cfi.FDE, pc stack.PC) *unwind.Rule) tally {
+func compare(cpu arch.CPU, file *elf.File, table *cfi.Table, rule func(fde cfi.FDE, pc stack.PC) *unwind.Rule) tally {
 	var result tally
 	var inst arch.Inst
-	cpu := amd64.CPU{}
-	table := cfi.EHFrame(cpu.Layout(), file)
+	isData := flow.ELF(file).Data
 	for i := range table.Len() {
 		fde, _ := table.At(i)
 		shown := false
 		for addr := fde.Start; addr < fde.End; addr += uint64(inst.Len) {
 			cpu.Decode(file.BytesAt(addr), addr, &inst)
 			want := fde.Rule(addr)
+			if isData != nil && isData(addr) != 0 {
+				inst.Len = int(isData(addr) - addr)
+				continue
+			}
+			// Elsewhere the tables hold only at calls.
+			pc := stack.ExactPC(addr)
+			if !cpu.Convention().ExactTables && !*everywhere {
+				if pc = stack.ReturnAddress(addr + uint64(inst.Len)); inst.Flow != arch.Call {
+					continue
+				}
+			}
 			if inst.Padding || inst.Flow == arch.Stop || want == nil || want.End != 0 || want.Interrupted || fde.Start == file.Entry {
 				continue
 			}
-			switch got := rule(fde, stack.ExactPC(addr)); {
+			switch got := rule(fde, pc); {
 			case got == nil || got.Via == stack.ViaGuess:
-				result.unsure++
+				if result.unsure++; os.Getenv("UNSURE") != "" && !shown {
+					result.examples, shown = append(result.examples, fmt.Sprintf("\n\t%#x in %#x: unsure", addr, fde.Start)), true
+				}
 			case difference(got, want) != "":
 				if result.differ++; !shown {
 					result.examples = append(result.examples, fmt.Sprintf("\n\t%#x in %#x: %s", addr, fde.Start, difference(got, want)))
@@ -125,11 +142,18 @@ func TestAgreesWithTables(t *testing.T) {
 		defer file.Close()
 		withSymbols := flow.ELF(file)
 		bare := flow.Module{Entry: file.Entry, NeverReturns: withSymbols.NeverReturns}
-		table := cfi.EHFrame(amd64.CPU{}.Layout(), file)
+		cpu, err := cpus.Of(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		table, _ := cfi.DebugFrame(cpu.Layout(), file)
+		if table == nil {
+			table = cfi.EHFrame(cpu.Layout(), file)
+		}
 		bounded := flow.ELF(file, func() *cfi.Table { return table })
 		for name, module := range map[string]flow.Module{"symbols": withSymbols, "bytes": bare, "bounds": bounded} {
-			analyzer := flow.New(amd64.CPU{}, file, module)
-			result := compare(file, func(_ cfi.FDE, pc stack.PC) *unwind.Rule { return analyzer.Rule(pc) })
+			analyzer := flow.New(cpu, file, module)
+			result := compare(cpu, file, table, func(_ cfi.FDE, pc stack.PC) *unwind.Rule { return analyzer.Rule(pc) })
 			t.Logf("%s from %s: %v", path, name, result)
 			if result.differ > 0 || result.unsure*50 > result.total() {
 				t.Errorf("%s from %s: want no difference and at most 2%% unsure", path, name)

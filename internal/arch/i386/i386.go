@@ -53,7 +53,22 @@ func (CPU) Layout() *unwind.CPU { return &layout }
 
 // Convention implements arch.CPU. Linux aligns calls to 16 bytes, but firmware and older code do not.
 func (CPU) Convention() arch.Convention {
-	return arch.Convention{CallPushes: true, Preserved: layout.CalleeSaved}
+	return arch.Convention{
+		CallPushes: true, Preserved: layout.CalleeSaved,
+		Scratch: unwind.RegSetOf(EAX, ECX, EDX), InterruptedSP: unwind.FromExpression(interruptedSP{}),
+	}
+}
+
+// interruptedSP follows the saved pc, code segment and flags only if the interrupt came from user mode.
+type interruptedSP struct{}
+
+func (interruptedSP) Eval(frame *unwind.Cursor, cfa uint64) (uint64, bool) {
+	const privilege = 3
+	segment, ok := frame.Word(cfa - 8)
+	if segment&privilege != 0 {
+		return frame.Word(cfa)
+	}
+	return cfa, ok
 }
 
 // Decode implements arch.CPU.

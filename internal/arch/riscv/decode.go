@@ -151,7 +151,10 @@ func (d decoder) linking(rd unwind.Reg) arch.Flow {
 	if rd == RA {
 		return arch.Call
 	}
-	d.inst.Clobber(rd)
+	if d.inst.Clobber(rd); rd == T0 {
+		d.inst.Inline = true
+		return arch.Call
+	}
 	return arch.Jump
 }
 

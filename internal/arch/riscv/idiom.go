@@ -47,5 +47,16 @@ func (c *CPU) Idiom(text arch.Text, pc stack.PC) *unwind.Rule {
 	if _, ok := c.StubSlot(text, start); !pc.IsReturn() && (ok || isStubHead(text, start) || isStubHead(text, start-stubSize)) {
 		return &leaf
 	}
-	return nil
+	return c.inSaveHelper(text, pc)
+}
+
+// FarTarget implements arch.FarCaller: auipc, then jalr through the same register.
+func (c *CPU) FarTarget(text arch.Text, addr uint64) (uint64, bool) {
+	_, code := arch.Around(text, addr-4)
+	if len(code) < 8 {
+		return 0, false
+	}
+	high, low := word(code, 0), word(code, 1)
+	target := decoder{addr: addr - 4, word: c.word}.relative(high.Signed(31, 12)<<12 + low.Signed(31, 20))
+	return target, high.Is(0x7f, opAUIPC) && low.Is(0x707f, opJALR) && high.Bits(11, 7) == low.Bits(19, 15)
 }

@@ -17,6 +17,7 @@ const (
 	RA   unwind.Reg = 1
 	SP   unwind.Reg = 2
 	T0   unwind.Reg = 5
+	T1   unwind.Reg = 6
 	S0   unwind.Reg = 8 // the frame pointer
 	S1   unwind.Reg = 9
 	A0   unwind.Reg = 10
@@ -63,7 +64,7 @@ func (c *CPU) Layout() *unwind.CPU { return &c.layout }
 
 // Convention implements arch.CPU. The frame pointer is the caller's stack pointer.
 func (c *CPU) Convention() arch.Convention {
-	return arch.Convention{Link: RA, Preserved: c.layout.CalleeSaved, SavedFP: -2 * c.word}
+	return arch.Convention{Link: RA, Preserved: c.layout.CalleeSaved, SavedFP: -2 * c.word, Scratch: unwind.RegSetOf(RA, T0, T1)}
 }
 
 // ChainGuess implements arch.CPU.

@@ -192,6 +192,10 @@ func (d *decoder) usesStack() bool {
 	case 0xc2, 0xc3:
 		d.pop()
 		inst.Flow, inst.Through, inst.Pops = arch.Return, arch.Temp, int32(uint16(d.imm))
+	case 0xcf: // iret
+		inst.Do(arch.Load, arch.Temp, stackPointer, 0)
+		inst.Do(arch.Move, stackPointer, stackPointer, 3*d.word)
+		inst.Resume(arch.Temp)
 	case 0xc8: // enter
 		d.push(framePointer)
 		inst.Do(arch.Move, framePointer, stackPointer, 0)
@@ -261,11 +265,10 @@ func (d *decoder) oneByteFlow() {
 		if d.reg&7 == 7 { // xbegin
 			d.goTo(arch.Branch)
 		}
-	case 0x9a, 0xca, 0xcb, 0xcc, 0xcf, 0xea, 0xf1:
+	case 0x9a, 0xca, 0xcb, 0xcc, 0xea, 0xf1:
 		d.inst.Flow = arch.Stop
 	case 0xf4:
-		// In a kernel, hlt waits for an interrupt, but nothing else tells the two uses apart.
-		d.inst.Flow = arch.Stop
+		d.inst.Flow, d.inst.Waits = arch.Stop, true
 	case 0xff:
 		switch d.reg & 7 {
 		case 2:

@@ -1,0 +1,74 @@
+package riscv
+
+import (
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// inSaveHelper knows __riscv_save_N, which builds the frame of a function compiled with
+// -msave-restore. It is called through t0, stores ra last, gives back the room that it did not need,
+// which t1 says, and returns.
+func (c *CPU) inSaveHelper(text arch.Text, pc stack.PC) *unwind.Rule {
+	const longestHelper = 24
+	var inst arch.Inst
+	rule := &unwind.Rule{Via: stack.ViaAnalysis, Return: unwind.FromRegister(T0, 0), Saved: []unwind.Saved{{Reg: RA, Recipe: unwind.FromRegister(RA, 0)}}}
+	lowered, storesRA, givesBack := int32(0), false, false
+	for addr, n := pc.Addr(), 0; n < longestHelper && !pc.IsReturn(); n++ {
+		_, code := arch.Around(text, addr)
+		c.Decode(code, addr, &inst)
+		var e arch.Effect
+		if effects := inst.Effects(); len(effects) > 0 {
+			e = effects[0]
+		}
+		switch {
+		case inst.Flow == arch.Jump && inst.Through == T0 && storesRA:
+			return rule
+		case inst.Flow == arch.Jump && inst.Through == T0 && c.endsSaveHelper(text, addr):
+			// The frame is complete, so the caller is described by its next instruction.
+			if rule.CFA, rule.Interrupted = unwind.FromRegister(SP, 0), true; givesBack {
+				rule.CFA = unwind.FromExpression(afterGivingBack{})
+			}
+			return rule
+		case inst.Flow == arch.Jump && !inst.Indirect:
+			addr = inst.Target
+			continue
+		case inst.Flow != arch.Next:
+			return nil
+		case e.Op == arch.Store && e.Dst == SP && e.Src == RA:
+			rule.CFA, storesRA = unwind.FromRegister(SP, int64(lowered+e.Imm+c.word)), true
+		case e.Op == arch.Move && e.Dst == SP && e.Src == SP:
+			lowered += e.Imm
+		case e == givingBack:
+			givesBack = true
+		case inst.Writes() != 1<<T1 && (e.Op != arch.Store || e.Dst != SP):
+			return nil
+		}
+		addr += uint64(inst.Len)
+	}
+	return nil
+}
+
+var givingBack = arch.Effect{Op: arch.Subtract, Dst: SP, Src: SP, Operand: T1}
+
+// endsSaveHelper tells the helper's return, which is at addr, from any other jump through t0.
+func (c *CPU) endsSaveHelper(text arch.Text, addr uint64) bool {
+	var inst arch.Inst
+	for _, n := range [...]uint64{2, 4} {
+		_, code := arch.Around(text, addr-n)
+		if c.Decode(code, addr-n, &inst); inst.Len == int(n) && len(inst.Effects()) == 1 {
+			if e := inst.Effects()[0]; e == givingBack || e.Op == arch.Store && e.Dst == SP && e.Src == RA {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+type afterGivingBack struct{}
+
+func (afterGivingBack) Eval(frame *unwind.Cursor, _ uint64) (uint64, bool) {
+	sp, spKnown := frame.Reg(SP)
+	unused, known := frame.Reg(T1)
+	return sp - unused, spKnown && known
+}
