@@ -14,12 +14,14 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/verify"
+	"github.com/truestack-dev/truestack/internal/verify/remote"
 	"github.com/truestack-dev/truestack/internal/verify/stepper"
 )
 
 type verifyFlags struct {
 	check            verify.Options
 	start            stepper.Options
+	remote           remoteFlags
 	format, unwinder string
 	strict           bool
 }
@@ -27,15 +29,23 @@ type verifyFlags struct {
 func verifyCommand() *cobra.Command {
 	var f verifyFlags
 	cmd := &cobra.Command{
-		Use:   "verify [flags] -- COMMAND...",
+		Use:   "verify [flags] (-- COMMAND... | --remote HOST:PORT --elf FILE)",
 		Short: "Check the stack at every instruction of a command against the calls that really ran",
 		Long: `Verify runs a command one instruction at a time, keeps a shadow stack of the calls that really
 ran, and compares the unwinder's stack with it at each one. It exits with 1 if any stack is wrong
 without saying so. The command's own output goes to standard error.`,
 		Example: `  truestack verify -- sqlite3 :memory: 'select 1'
   truestack verify --strict --from my_assembly --steps 100000 -- ./test
-  truestack verify --unwinder frame-pointer -- ./app`,
-		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), args) },
+  truestack verify --unwinder frame-pointer -- ./app
+  truestack verify --remote localhost:1234 --elf zephyr.elf --steps 50000`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if f.remote.given() {
+				if err := f.remote.check(cmd.Flags(), args, "after"); err != nil {
+					return err
+				}
+			}
+			return f.run(cmd.Context(), args)
+		},
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
@@ -45,12 +55,13 @@ without saying so. The command's own output goes to standard error.`,
 	flags.StringVar(&f.unwinder, "unwinder", "truestack", "what to check: truestack, or frame-pointer for a plain chain walk")
 	flags.BoolVar(&f.strict, "strict", false, "also exit with 1 if an unwind table is wrong where the stack was repaired or flagged")
 	flags.StringVar(&f.format, "format", "text", "text or json")
+	f.remote.register(flags)
 	return cmd
 }
 
 func (f *verifyFlags) validate(args []string) error {
 	switch {
-	case len(args) == 0:
+	case len(args) == 0 && !f.remote.given():
 		return usagef("name a command to run, after --")
 	case f.format != "text" && f.format != "json":
 		return usagef("unknown format %q: use text or json", f.format)
@@ -75,9 +86,7 @@ func (f *verifyFlags) run(ctx context.Context, args []string) error {
 			fmt.Fprint(os.Stderr, clearLine, terminal.Count(steps, "instruction"), " checked\r")
 		}
 	}
-	command := exec.Command(args[0], args[1:]...)
-	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stderr, os.Stderr
-	report, err := stepper.Verify(ctx, command, f.start, f.check, func(err error) { warnf("%v", err) })
+	report, err := f.verify(ctx, args)
 	if f.check.Progress != nil {
 		fmt.Fprint(os.Stderr, clearLine)
 	}
@@ -95,4 +104,14 @@ func (f *verifyFlags) run(ctx context.Context, args []string) error {
 		return exitStatus(statusFailure)
 	}
 	return err
+}
+
+func (f *verifyFlags) verify(ctx context.Context, args []string) (*verify.Report, error) {
+	if f.remote.given() {
+		f.remote.Modules.Warn = warnError
+		return remote.Verify(ctx, f.remote.RemoteOptions, f.start.From, f.check)
+	}
+	command := exec.Command(args[0], args[1:]...)
+	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stderr, os.Stderr
+	return stepper.Verify(ctx, command, f.start, f.check, warnError)
 }

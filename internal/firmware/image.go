@@ -1,0 +1,158 @@
+// Package firmware finds the stacks of a program that is one ELF file and runs somewhere else: from
+// what it has printed, or through a GDB stub.
+package firmware
+
+import (
+	stdelf "debug/elf"
+	"fmt"
+	"slices"
+
+	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/arch/cpus"
+	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// An Image is an ELF file as an address space. It is an unwind.Space.
+type Image struct {
+	codemap.Map[*unwind.Code]
+	CPU arch.CPU
+
+	file    *elf.File
+	modules *process.Modules
+	module  *process.Module
+	code    *unwind.Code
+	text    []span
+	symbols symbolIndex
+	roots   []span
+}
+
+type span struct{ start, end uint64 }
+
+func (s span) contains(addr uint64) bool { return s.start <= addr && addr < s.end }
+
+func anyContains(spans []span, addr uint64) bool {
+	return slices.ContainsFunc(spans, func(s span) bool { return s.contains(addr) })
+}
+
+// Open reads the image at path.
+func Open(path string, options process.Options) (*Image, error) {
+	// A build may well overwrite the file during a long recording, so it is copied, not mapped.
+	file, err := copyELF(path)
+	if err != nil {
+		return nil, err
+	}
+	cpu, err := cpus.Of(file)
+	if err != nil {
+		return nil, err
+	}
+	im := &Image{CPU: cpu, file: file, modules: process.NewModules(cpu, options), symbols: indexSymbols(file)}
+	if im.text = im.findText(); len(im.text) == 0 {
+		return nil, fmt.Errorf("%s holds no code; name the linked program, such as build/zephyr/zephyr.elf", path)
+	}
+	if im.module, err = im.modules.Add(file, ""); err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	module, rules := *im.module.Code.Module(), imageRules{im.module, im}
+	module.Symbols = rules
+	im.code = unwind.NewCode(&module, rules)
+	// Every Zephyr thread starts in z_thread_entry, whose return address is whatever the stack held.
+	threadEntry, _ := file.LookupSymbol("z_thread_entry")
+	for _, addr := range []uint64{im.Entry(), threadEntry.Value &^ thumbBit(file)} {
+		if function, ok := im.symbols.functions.at(addr); ok && addr != 0 && function.start == addr {
+			im.roots = append(im.roots, function)
+		}
+	}
+	im.place(im.code, im.text, 0)
+	return im, nil
+}
+
+func copyELF(path string) (file *elf.File, err error) {
+	original, err := elf.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer original.Close()
+	var data []byte
+	if err := mapped.Guard(func() { data = slices.Clone(original.Data) }); err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	return elf.Parse(path, data)
+}
+
+// Close frees the image. Names that it has given stay valid.
+func (im *Image) Close() error { return im.modules.Close() }
+
+// Entry returns the file's address of the first instruction that runs.
+func (im *Image) Entry() uint64 { return im.file.Entry &^ thumbBit(im.file) }
+
+func (im *Image) warnf(format string, args ...any) { im.modules.Warn(fmt.Errorf(format, args...)) }
+
+func (im *Image) place(code *unwind.Code, text []span, bias uint64) {
+	for _, s := range text {
+		im.Add(codemap.Range[*unwind.Code]{Start: s.start + bias, End: s.end + bias, Bias: bias, Code: code}, 0)
+	}
+}
+
+// findText prefers the linker's marks, since firmware often has its vectors and constants in
+// executable sections too. Code that is copied to RAM has marks of its own.
+func (im *Image) findText() (text []span) {
+	for _, name := range []string{"__text_region", "__ramfunc", "__itcm"} {
+		start, hasStart := im.file.LookupSymbol(name + "_start")
+		end, hasEnd := im.file.LookupSymbol(name + "_end")
+		if hasStart && hasEnd && start.Value < end.Value && len(im.file.BytesAt(start.Value)) > 0 {
+			text = append(text, span{start.Value, end.Value})
+		} else if len(text) == 0 {
+			return executableParts(im.file)
+		}
+	}
+	return text
+}
+
+func executableParts(file *elf.File) (parts []span) {
+	for i := range file.Sections {
+		if s := &file.Sections[i]; s.Flags&stdelf.SHF_EXECINSTR != 0 && s.Size > 0 && len(file.BytesAt(s.Addr)) > 0 {
+			parts = append(parts, span{s.Addr, s.Addr + s.Size})
+		}
+	}
+	for _, s := range file.Segments {
+		if len(file.Sections) == 0 && s.Type == stdelf.PT_LOAD && s.Flags&stdelf.PF_X != 0 {
+			parts = append(parts, span{s.Addr, s.Addr + s.FileSize})
+		}
+	}
+	return parts
+}
+
+// imageRules adds what is known of a firmware's threads to the rules and names of its file.
+type imageRules struct {
+	*process.Module
+	image *Image
+}
+
+var rootRule = &unwind.Rule{End: stack.EndComplete}
+
+func (r imageRules) Rule(pc stack.PC) *unwind.Rule {
+	rule := r.Module.Rule(pc)
+	if !rule.NoCall && anyContains(r.image.roots, pc.Lookup()) {
+		return rootRule
+	}
+	return rule
+}
+
+// Symbols takes a token, unless it is 0, as how many of the outer calls at addr are certain. Their
+// lines are not: the frame is in one of several calls.
+func (r imageRules) Symbols(addr, token uint64) []stack.Symbol {
+	symbols := r.Module.Symbols(addr, 0)
+	if token == 0 || len(symbols) == 0 {
+		return symbols
+	}
+	symbols = slices.Clone(symbols[len(symbols)-min(len(symbols), int(token)):])
+	for i := range symbols {
+		symbols[i].Line, symbols[i].Column = 0, 0
+	}
+	return symbols
+}

@@ -1,0 +1,54 @@
+package firmware
+
+import (
+	"cmp"
+	stdelf "debug/elf"
+	"slices"
+	"sort"
+
+	"github.com/truestack-dev/truestack/internal/format/elf"
+)
+
+// A symbolIndex holds the extents of an image's functions and variables.
+type symbolIndex struct{ functions, variables spans }
+
+// spans are in order of their starts.
+type spans []span
+
+func (s spans) at(addr uint64) (span, bool) {
+	i := sort.Search(len(s), func(i int) bool { return s[i].start > addr })
+	if i == 0 || !s[i-1].contains(addr) {
+		return span{}, false
+	}
+	return s[i-1], true
+}
+
+// thumbBit is set in the addresses of Thumb functions.
+func thumbBit(file *elf.File) uint64 {
+	if file.Machine == stdelf.EM_ARM {
+		return 1
+	}
+	return 0
+}
+
+func indexSymbols(file *elf.File) (index symbolIndex) {
+	table := file.SymbolTable(stdelf.SHT_SYMTAB)
+	for s := range table.Defined() {
+		switch start := s.Value &^ thumbBit(file); {
+		case s.Size > 0 && s.Type == stdelf.STT_FUNC:
+			index.functions = append(index.functions, span{start, start + s.Size})
+		case s.Size > 0 && s.Type == stdelf.STT_OBJECT:
+			index.variables = append(index.variables, span{s.Value, s.Value + s.Size})
+		}
+	}
+	for _, list := range []spans{index.functions, index.variables} {
+		slices.SortFunc(list, func(a, b span) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.end, b.end)) })
+	}
+	return index
+}
+
+// FunctionNamed returns the file's address of a function.
+func (im *Image) FunctionNamed(name string) (uint64, bool) {
+	addr, ok := im.module.FunctionNamed(name)
+	return addr &^ thumbBit(im.file), ok
+}
