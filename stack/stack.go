@@ -58,8 +58,9 @@ type Symbol struct {
 	File      string
 	Line      int
 	Column    int
-	StartLine int  // where the function is declared
-	Wrapper   bool // compiler-made glue that the language's own traces leave out
+	StartLine int    // where the function is declared
+	Start     uint64 // the module's own address of the function's code; 0 in an inlined call
+	Wrapper   bool   // compiler-made glue that the language's own traces leave out
 }
 
 // A Location is one physical frame.

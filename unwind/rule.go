@@ -30,6 +30,9 @@ func NewCode(module *stack.Module, rules RuleSource) *Code {
 // Module returns the module that frames in this code belong to.
 func (c *Code) Module() *stack.Module { return c.module }
 
+// Rule returns the rule at one of the module's own addresses. Unlike a walker, it caches nothing.
+func (c *Code) Rule(pc stack.PC) *Rule { return c.rules.Rule(pc) }
+
 // A RuleSource describes the frames of one module.
 type RuleSource interface {
 	// Rule returns the rule at one of the module's own addresses. It is never nil, must not change

@@ -19,6 +19,9 @@ type Sample struct {
 	Kernel    []uint64 // the pc, then return addresses; empty if the thread was in user code
 	KernelCut bool     // the kernel's limit on depth was reached
 
+	Chain    []uint64 // if User is UserChain: the pc, then what the kernel took for return addresses
+	ChainCut bool     // the kernel's limit on depth was reached
+
 	User     UserState
 	Snapshot unwind.Snapshot // its Time is always set, the rest only if User is UserCaptured
 }
@@ -32,6 +35,7 @@ const (
 	UserGone               // the thread is exiting and has given up its memory
 	UserNone               // the thread only ever runs in the kernel
 	UserForeign            // the thread runs code for another CPU, such as 32-bit code
+	UserChain              // only addresses were recorded, by following frame pointers
 )
 
 // A FileID tells a file from any other that has had its path.
@@ -47,6 +51,7 @@ type Mapping struct {
 	Offset     uint64 // in the file
 	Path       string // as the kernel gives it: it may end in " (deleted)", be a name such as "[vdso]", or be empty
 	File       FileID
+	BuildID    string // in hex, if the source noted it
 	Executable bool
 	Guard      bool // it can be neither read, written nor run
 }

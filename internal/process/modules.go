@@ -42,8 +42,8 @@ type buildKey struct {
 }
 
 type opaqueKey struct {
-	path string
-	kind stack.Kind
+	path, buildID string
+	kind          stack.Kind
 }
 
 // NewModules returns an empty set of modules for a CPU.
@@ -93,19 +93,23 @@ func (ms *Modules) Close() error {
 
 // opaqueCode stands for code that cannot be read, so that its frames at least say where they are.
 func (ms *Modules) opaqueCode(path string, kind stack.Kind) *unwind.Code {
-	key := opaqueKey{path, kind}
+	return ms.opaqueBuild(opaqueKey{path: path, kind: kind})
+}
+
+// opaqueBuild also keeps a build ID, by which the file may be found later.
+func (ms *Modules) opaqueBuild(key opaqueKey) *unwind.Code {
 	code := ms.opaque[key]
 	if code == nil {
 		rule := *ms.cpu.ChainGuess()
-		rule.Kind = kind
-		code = unwind.NewCode(&stack.Module{Path: path}, opaqueRules{&rule})
+		rule.Kind = key.kind
+		code = unwind.NewCode(&stack.Module{Path: key.path, BuildID: key.buildID}, opaqueRules{&rule})
 		ms.opaque[key] = code
 	}
 	return code
 }
 
 func (ms *Modules) isGenerated(code *unwind.Code) bool {
-	return ms.opaque[opaqueKey{code.Module().Path, stack.KindJIT}] == code
+	return ms.opaque[opaqueKey{path: code.Module().Path, kind: stack.KindJIT}] == code
 }
 
 // Warn passes a problem on to the user, unless it has been already.

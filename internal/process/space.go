@@ -85,7 +85,8 @@ func (ms *Modules) codeOf(mapping capture.Mapping, open Opener) (codemap.Range[*
 		err = errors.New("the mapped part is in none of its segments")
 	}
 	ms.Warn(fmt.Errorf("no names or unwind rules for %s: %w", path, err))
-	return holding(ms.opaqueCode(path, stack.KindNative), mapping.Offset), nil
+	code := ms.opaqueBuild(opaqueKey{path: path, buildID: mapping.BuildID, kind: stack.KindNative})
+	return holding(code, mapping.Offset), nil
 }
 
 const vdsoName = "[vdso]"

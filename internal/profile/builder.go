@@ -1,9 +1,6 @@
 package profile
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -132,30 +129,4 @@ func (b *Builder) add(s Sample) int32 {
 	b.samples[key] = index
 	b.profile.Samples = append(b.profile.Samples, s)
 	return index
-}
-
-// Symbolize names each location that has no symbols yet. It goes through one module at a time, in
-// address order, so that a source decodes each part of its debug data once. It then calls done, if
-// not nil, so that the source can free that data before the next one needs the memory.
-func (p *Profile) Symbolize(done func(*stack.Module)) {
-	var modules []*stack.Module
-	byModule := map[*stack.Module][]*Location{}
-	for i := range p.Locations {
-		if l := &p.Locations[i]; l.Module != nil && len(l.Symbols) == 0 {
-			if byModule[l.Module] == nil {
-				modules = append(modules, l.Module)
-			}
-			byModule[l.Module] = append(byModule[l.Module], l)
-		}
-	}
-	for _, module := range modules {
-		locations := byModule[module]
-		slices.SortFunc(locations, func(a, b *Location) int { return cmp.Compare(a.PC.Lookup(), b.PC.Lookup()) })
-		for _, l := range locations {
-			l.Symbols = l.Location.Symbols()
-		}
-		if done != nil {
-			done(module)
-		}
-	}
 }

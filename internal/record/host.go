@@ -55,9 +55,9 @@ func wallTime(monotonic uint64) time.Time {
 }
 
 func liveKernel(noSymbols bool) *stack.Module {
-	kernel := &stack.Module{Path: "[kernel]"}
+	kernel := kallsyms.Running()
 	// Without the list, kernel frames keep their addresses. The file closes with the last use of it.
-	if list, err := os.Open("/proc/kallsyms"); err == nil && !noSymbols {
+	if list, err := os.Open(kallsyms.RunningList); err == nil && !noSymbols {
 		kernel.Symbols = kallsyms.New(list)
 	}
 	return kernel

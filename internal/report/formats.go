@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/capture/perfdata"
 	"github.com/truestack-dev/truestack/internal/output/folded"
 	"github.com/truestack-dev/truestack/internal/output/pprof"
 	"github.com/truestack-dev/truestack/internal/profile"
@@ -20,6 +21,7 @@ type format struct {
 
 // The first format that recognizes a file reads it, so the least distinctive come last.
 var formats = []format{
+	{name: "perf.data", recognize: perfdata.Recognize, read: readPerfData, timed: true},
 	{name: "pprof profile", recognize: pprof.Recognize, read: readPprof},
 	{name: "file of folded stacks", recognize: folded.Recognize, read: readFolded},
 }
@@ -38,6 +40,12 @@ func recognize(head []byte) (*format, error) {
 	return nil, fmt.Errorf("it is none of these: %s", strings.Join(names, ", "))
 }
 
-func readPprof(in *input) (*profile.Profile, error) { return pprof.ReadAny(in, in.Event) }
+func readPprof(in *input) (*profile.Profile, error) {
+	p, err := pprof.ReadAny(in, in.Event)
+	if err == nil {
+		err = addSymbols(p, in, inPprof)
+	}
+	return p, err
+}
 
 func readFolded(in *input) (*profile.Profile, error) { return folded.Read(in) }

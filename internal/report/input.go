@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
@@ -22,6 +23,7 @@ type input struct {
 	*bufio.Reader
 	Options
 	name     string
+	folder   string // that holds the file, or the current one
 	head     []byte // valid until the first read
 	file     *os.File
 	seekable bool      // the file is a regular one, and holds the content as it is
@@ -29,8 +31,12 @@ type input struct {
 }
 
 func open(path string, options Options) (in *input, err error) {
-	in = &input{Options: options, name: nameOf(path), file: os.Stdin}
+	in = &input{Options: options, name: nameOf(path), folder: filepath.Dir(path), file: os.Stdin}
 	if path != Stdin {
+		// "perf record --threads" writes a folder.
+		if info, err := os.Stat(filepath.Join(path, "data")); err == nil && !info.IsDir() {
+			path = filepath.Join(path, "data")
+		}
 		if in.file, err = os.Open(path); err != nil {
 			return nil, err
 		}
@@ -48,7 +54,7 @@ func (in *input) unwrap() error {
 		return err
 	}
 	if info.IsDir() {
-		return errors.New("it is a folder; if 'perf record --threads' wrote it, join its files with 'perf inject'")
+		return errors.New("it is a folder")
 	}
 	if err := in.readFrom(in.file); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/truestack-dev/truestack/internal/process"
@@ -27,6 +28,11 @@ type Options struct {
 
 // Read returns the chosen part of the profile at path, with all the names that can be found.
 func Read(path string, options Options) (*profile.Profile, error) {
+	for _, other := range []string{options.Sysroot, options.Kallsyms} {
+		if _, err := os.Stat(other); other != "" && err != nil {
+			return nil, cannotRead(other, err)
+		}
+	}
 	in, err := open(path, options)
 	if err != nil {
 		return nil, cannotRead(path, err)

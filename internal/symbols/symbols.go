@@ -73,6 +73,9 @@ func (t *Table) Symbols(addr, _ uint64) []stack.Symbol {
 				named = append(named, s)
 			}
 		}
+		if len(named) > 0 {
+			named[len(named)-1].Start = frames[len(frames)-1].Start
+		}
 		symbols = named
 	})
 	return symbols

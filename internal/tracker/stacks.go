@@ -12,6 +12,7 @@ import (
 // A stackBuilder walks each sample, joins its kernel frames on, and adds it to a profile.
 type stackBuilder struct {
 	walker  *unwind.Walker
+	chains  chainChecker
 	builder *profile.Builder
 	kernel  *stack.Module
 	trace   stack.Trace
@@ -25,6 +26,8 @@ func (b *stackBuilder) walk(sample *capture.Sample, space unwind.Space) profile.
 	switch sample.User {
 	case capture.UserCaptured:
 		b.walker.Walk(space, &sample.Snapshot, trace)
+	case capture.UserChain:
+		b.chains.check(space, sample, trace)
 	case capture.UserNone:
 		trace.End = stack.EndComplete
 	case capture.UserGone:

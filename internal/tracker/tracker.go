@@ -83,6 +83,7 @@ const unlisted = -1
 // New returns a tracker that knows no process yet.
 func New(options Options) *Tracker {
 	stacks := stackBuilder{walker: unwind.NewWalker(options.CPU), builder: options.Builder, kernel: options.Kernel}
+	stacks.chains = chainChecker{cpu: options.CPU, walker: stacks.walker}
 	return &Tracker{options: options, stacks: stacks, processes: map[int]*target{}, maxDelay: options.Delay}
 }
 

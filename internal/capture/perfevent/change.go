@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/perfrecord"
 	"github.com/truestack-dev/truestack/internal/format/wire"
 )
 
@@ -63,45 +64,20 @@ func (q *changeQueue) deliver(until uint64, handler capture.Handler) {
 func (c *change) deliver(handler capture.Handler) {
 	r := wire.NewReader(c.body)
 	switch c.kind {
-	case unix.PERF_RECORD_MMAP2:
-		thread := readThread(&r)
-		m := capture.Mapping{Start: r.U64(), Executable: true}
-		m.End, m.Offset = m.Start+r.U64(), r.U64()
-		m.File = capture.FileID{Major: r.U32(), Minor: r.U32(), Inode: r.U64(), Generation: r.U64()}
-		r.Skip(8) // protection, flags
-		m.Path = string(r.CString())
-		handler.Map(c.time, thread, m)
-	case unix.PERF_RECORD_COMM:
-		thread := readThread(&r)
-		if c.misc&unix.PERF_RECORD_MISC_COMM_EXEC != 0 {
-			handler.Exec(c.time, thread)
-		}
-		handler.Rename(thread, string(r.CString()))
-	case unix.PERF_RECORD_FORK:
-		parent, child := c.relatives()
-		handler.Fork(c.time, parent, child)
-	case unix.PERF_RECORD_EXIT:
-		_, thread := c.relatives()
-		handler.Exit(c.time, thread)
 	case unix.PERF_RECORD_SWITCH, unix.PERF_RECORD_SWITCH_CPU_WIDE:
 		r.Skip(uint64(r.Len() - 16)) // the record ends with its thread and time
-		if thread := readThread(&r); c.misc&unix.PERF_RECORD_MISC_SWITCH_OUT != 0 {
+		if thread := perfrecord.ReadThread(&r); c.misc&unix.PERF_RECORD_MISC_SWITCH_OUT != 0 {
 			handler.SwitchOut(c.time, thread, c.misc&unix.PERF_RECORD_MISC_SWITCH_OUT_PREEMPT != 0)
 		} else {
 			handler.SwitchIn(c.time, thread)
 		}
 	case unix.PERF_RECORD_LOST:
 		handler.MissedChanges(c.time)
+	default:
+		c.record().Deliver(handler)
 	}
 }
 
-func readThread(r *wire.Reader) capture.Thread {
-	return capture.Thread{PID: int(r.U32()), TID: int(r.U32())}
-}
-
-// relatives reads a fork or an exit.
-func (c *change) relatives() (parent, thread capture.Thread) {
-	r := wire.NewReader(c.body)
-	thread.PID, parent.PID, thread.TID, parent.TID = int(r.U32()), int(r.U32()), int(r.U32()), int(r.U32())
-	return parent, thread
+func (c *change) record() *perfrecord.Change {
+	return &perfrecord.Change{Kind: c.kind, Misc: c.misc, Time: c.time, Body: c.body}
 }

@@ -103,7 +103,7 @@ func (s *Session) FollowProcess(pid int) error {
 		s.changes.read()
 		for i := range s.changes.pending {
 			if c := &s.changes.pending[i]; c.kind == unix.PERF_RECORD_FORK {
-				_, child := c.relatives()
+				_, child := c.record().Relatives()
 				seen[child.TID] = true
 			}
 		}

@@ -54,9 +54,16 @@ func yieldNotes(data []byte, wideAlignment bool, yield func(Note) bool) bool {
 }
 
 // BuildID returns the GNU build ID in lower-case hex, or "".
-func (f *File) BuildID() string {
+func (f *File) BuildID() string { return buildIDAmong(f.Notes()) }
+
+// BuildIDOfNotes is like [File.BuildID], for notes with no file around them.
+func BuildIDOfNotes(data []byte) string {
+	return buildIDAmong(func(yield func(Note) bool) { yieldNotes(data, false, yield) })
+}
+
+func buildIDAmong(notes iter.Seq[Note]) string {
 	const noteBuildID, longestID = 3, 64
-	for note := range f.Notes() {
+	for note := range notes {
 		if note.Owner == "GNU" && note.Type == noteBuildID && len(note.Data) <= longestID {
 			return hex.EncodeToString(note.Data)
 		}

@@ -46,7 +46,7 @@ func (t *Table) Symbols(addr, _ uint64) []stack.Symbol {
 	}
 	// What follows a dot is the compiler's mark on a copy or a part of the function.
 	name, _, _ := strings.Cut(string(t.names[t.symbols[i].start:t.symbols[i].end]), ".")
-	return []stack.Symbol{{Function: name}}
+	return []stack.Symbol{{Function: name, Start: t.symbols[i].addr}}
 }
 
 // readPast reads until addr is covered. The kernel's own symbols come first and in order; those

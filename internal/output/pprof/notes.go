@@ -33,10 +33,35 @@ type notes struct {
 	Traits    []traits `json:"traits"`             // the distinct ones
 	Locations []int    `json:"locations"`          // an index into Traits for each location
 	Wrappers  []uint64 `json:"wrappers,omitempty"` // function IDs
+	Offsets   []int64  `json:"offsets,omitempty"`  // for each location: see offsetOf
 	Checksum  checksum `json:"checksum"`
 
 	// Strict readers refuse a whole file for one string that is not UTF-8.
 	Respelled map[string][]byte `json:"respelled,omitempty"`
+}
+
+// offsetOf returns 1 for an address at the start of its function, and so on; 0 if that is unknown.
+// Code that the compiler has split off may lie before the start, and is counted from -1.
+func offsetOf(address, start uint64) int64 {
+	switch offset := int64(address - start); {
+	case start == 0:
+		return 0
+	case offset >= 0:
+		return offset + 1
+	default:
+		return offset
+	}
+}
+
+// startOf undoes offsetOf.
+func startOf(address uint64, offset int64) uint64 {
+	switch {
+	case offset == 0:
+		return 0
+	case offset > 0:
+		offset--
+	}
+	return address - uint64(offset)
 }
 
 // spell returns a string as the file holds it.

@@ -124,6 +124,9 @@ func readLocations(saved *pb.Profile, n *notes) []profile.Location {
 			_, symbol.Wrapper = slices.BinarySearch(n.Wrappers, line.Function.ID)
 			l.Symbols = append(l.Symbols, symbol)
 		}
+		if len(l.Symbols) > 0 && i < len(n.Offsets) {
+			l.Symbols[len(l.Symbols)-1].Start = startOf(from.Address, n.Offsets[i])
+		}
 	}
 	return locations
 }

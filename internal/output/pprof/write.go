@@ -161,6 +161,7 @@ func (e *encoder) locations(p *profile.Profile) {
 			symbols = []stack.Symbol{{Function: frame.Name()}}
 		}
 		address := l.ModulePC().Lookup()
+		e.notes.Offsets = append(e.notes.Offsets, offsetOf(address, symbols[len(symbols)-1].Start))
 		summed = append(summed[:0], address)
 		m = m[:0].number(locationID, uint64(i+1)).number(locationMapping, e.mappingID(l.Module)).number(locationAddress, address)
 		for j := range symbols {

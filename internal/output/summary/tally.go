@@ -91,7 +91,7 @@ func (t *tally) addFault(p *profile.Profile, sample *profile.Sample, end stack.E
 	c := cause{end: end}
 	if end != sample.Stack.End {
 		c.detail = hiddenGuess
-	} else if outermost != nil && outermost.Kind == stack.KindKernel {
+	} else if outermost != nil && outermost.Kind == stack.KindKernel && end == stack.EndMemoryMissing {
 		c.detail = noUserStack
 	}
 	if t.faults[c] == nil {

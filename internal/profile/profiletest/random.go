@@ -19,7 +19,13 @@ var names = append([]string{"main", "run", "run2", "run fast", "leaf", "runtime.
 // source names an address by the address and token alone, as a real one would.
 type source [][]stack.Symbol
 
-func (s source) Symbols(addr, token uint64) []stack.Symbol { return s[(addr+token)%uint64(len(s))] }
+func (s source) Symbols(addr, token uint64) []stack.Symbol {
+	symbols := slices.Clone(s[(addr+token)%uint64(len(s))])
+	if n := len(symbols); n > 0 && symbols[n-1].Line > 0 {
+		symbols[n-1].Start = addr + 2 - uint64(symbols[n-1].Line)
+	}
+	return symbols
+}
 
 var symbols = rapid.Custom(func(t *rapid.T) stack.Symbol {
 	name, small := rapid.SampledFrom(names), rapid.IntRange(0, 3)

@@ -1,0 +1,268 @@
+package report
+
+import (
+	"cmp"
+	stdelf "debug/elf"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/machine"
+	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/symbols"
+)
+
+const vdsoPath = "[vdso]"
+
+// binaries finds the files that a profile refers to, and takes none that is known to be another build.
+type binaries struct {
+	in       *input
+	recorded time.Time // when the recording had ended, or zero
+	given    []givenFile
+	modules  map[arch.CPU]*process.Modules
+	opened   map[wanted]outcome
+	// namesOnly admits separate debug files, which have no code to unwind by.
+	namesOnly  bool
+	debugFiles symbols.Files
+	// recordedHere holds once a file has turned out to be the very one that was mapped.
+	recordedHere bool
+}
+
+// A givenFile is the argument of an --elf.
+type givenFile struct {
+	path, buildID string
+	used          bool
+}
+
+// wanted is what a profile knows of a file. Unknown fields are zero.
+type wanted struct {
+	path, buildID string
+	inode         uint64
+}
+
+type outcome struct {
+	module *process.Module
+	err    error
+}
+
+// A place is where a file may be. With no build ID to go by, the place decides whether it is believed.
+type place struct {
+	path  string
+	trust trust
+}
+
+type trust uint8
+
+const (
+	byBuildID   trust = iota
+	vouchedFor        // the user has named it
+	ifUnchanged       // it is where it was
+	withWarning       // only its name speaks for it
+)
+
+func newBinaries(in *input, recorded time.Time) (*binaries, error) {
+	b := &binaries{in: in, recorded: recorded, modules: map[arch.CPU]*process.Modules{}, opened: map[wanted]outcome{}}
+	b.debugFiles.Options = in.Modules.Symbols
+	b.debugFiles.Options.Root, b.debugFiles.Options.Warn = in.Sysroot, in.Modules.Warn
+	for _, path := range in.ELFs {
+		file, err := elf.Open(path)
+		if err != nil {
+			return nil, fmt.Errorf("--elf: %w", err)
+		}
+		b.given = append(b.given, givenFile{path: path, buildID: buildIDOf(file)})
+		_ = file.Close() // it was only read
+	}
+	return b, nil
+}
+
+func (b *binaries) close() {
+	for _, g := range b.given {
+		if !g.used {
+			b.in.Modules.Warn(fmt.Errorf("--elf %s was not used: nothing unnamed in the profile has its build ID or, lacking one, its name", g.path))
+		}
+	}
+	for _, modules := range b.modules {
+		_ = modules.Close() // they were only read
+	}
+	b.debugFiles.Close()
+}
+
+func (b *binaries) modulesFor(cpu arch.CPU) *process.Modules {
+	if b.modules[cpu] == nil {
+		b.modules[cpu] = process.NewModules(cpu, b.in.Modules)
+	}
+	return b.modules[cpu]
+}
+
+// open adds the wanted file to modules or, if that is nil, to those of the file's own CPU.
+func (b *binaries) open(w wanted, modules *process.Modules) (*process.Module, error) {
+	o, tried := b.opened[w]
+	if !tried {
+		var file *elf.File
+		if file, o.err = b.find(w); o.err == nil {
+			o.module, o.err = b.add(file, modules)
+		} else if w.path == vdsoPath {
+			o.module, o.err = b.ownVDSO(w, modules)
+		}
+		if o.err == nil {
+			o.module.Code.Module().Path = w.path
+		}
+		b.opened[w] = o
+	}
+	return o.module, o.err
+}
+
+func (b *binaries) add(file *elf.File, modules *process.Modules) (*process.Module, error) {
+	if modules == nil {
+		m, err := machine.Find(file.Machine, file.WordSize)
+		if err != nil {
+			return nil, errors.Join(err, file.Close())
+		}
+		modules = b.modulesFor(m.CPU)
+	}
+	return modules.Add(file, b.in.Sysroot)
+}
+
+func (b *binaries) places(w wanted) (places []place) {
+	name := path.Base(w.path)
+	for _, g := range b.given {
+		if w.buildID != "" && sameBuild(w.buildID, g.buildID) || filepath.Base(g.path) == name {
+			places = append(places, place{g.path, vouchedFor})
+		}
+	}
+	if path.IsAbs(w.path) {
+		if b.in.Sysroot != "" {
+			places = append(places, place{filepath.Join(b.in.Sysroot, w.path), vouchedFor})
+		}
+		places = append(places, place{w.path, ifUnchanged}, place{filepath.Join(b.in.folder, w.path), withWarning})
+	}
+	places = append(places, place{filepath.Join(b.in.folder, name), withWarning})
+	for _, dir := range b.in.Modules.Symbols.DebugDirs {
+		places = append(places, place{filepath.Join(dir, name), byBuildID})
+	}
+	for _, entry := range b.cacheEntries(w.buildID) {
+		// An old perf keeps the file itself there, and a new one a folder.
+		places = append(places, place{path: filepath.Join(entry, "elf")}, place{path: filepath.Join(entry, "vdso")}, place{path: entry})
+	}
+	return places
+}
+
+// cacheEntries returns where "perf record" and "perf archive" may have kept a copy of a build.
+func (b *binaries) cacheEntries(buildID string) (entries []string) {
+	if len(buildID) < 4 || strings.Trim(buildID, "0123456789abcdef") != "" {
+		return nil
+	}
+	home, _ := os.UserHomeDir()
+	dirs := []string{b.in.folder, filepath.Join(b.in.folder, ".debug"), cmp.Or(os.Getenv("PERF_BUILDID_DIR"), filepath.Join(home, ".debug"))}
+	for _, dir := range append(dirs, b.in.Modules.Symbols.DebugDirs...) {
+		entries = append(entries, filepath.Join(dir, ".build-id", buildID[:2], buildID[2:]))
+	}
+	return entries
+}
+
+func (b *binaries) find(w wanted) (*elf.File, error) {
+	var refusal error
+	for _, p := range b.places(w) {
+		info, err := os.Stat(p.path)
+		if err != nil || !info.Mode().IsRegular() || w.buildID == "" && p.trust == byBuildID {
+			continue
+		}
+		file, err := elf.Open(p.path)
+		if err == nil {
+			if err = b.judge(w, p, file, info); err == nil {
+				b.markUsed(p.path)
+				return file, nil
+			}
+			_ = file.Close() // it was only read
+		}
+		// Only a file that never had a build ID can have been a JIT's and not a program.
+		if !errors.Is(err, elf.ErrNotELF) || w.buildID == "" && p.path == w.path {
+			refusal = cmp.Or(refusal, err)
+		}
+	}
+	if b.namesOnly && w.buildID != "" {
+		if table, err := b.debugFiles.OpenBuildID(w.buildID); err == nil {
+			return elf.Open(table.File().Path)
+		}
+	}
+	if refusal == nil && strings.HasPrefix(w.path, "/memfd:") {
+		return nil, elf.ErrNotELF
+	}
+	return nil, fmt.Errorf("%w; give the right one with --elf or --sysroot", cmp.Or(refusal, errors.New("it was not found")))
+}
+
+// judge returns why a file cannot be taken for the wanted one.
+func (b *binaries) judge(w wanted, p place, file *elf.File, info fs.FileInfo) error {
+	sameInode := p.trust == ifUnchanged && w.inode != 0 && w.inode == inodeOf(info)
+	switch {
+	case w.buildID != "":
+		if !sameBuild(w.buildID, buildIDOf(file)) {
+			return fmt.Errorf("%s is not the build %s", p.path, w.buildID)
+		}
+	case p.trust == vouchedFor:
+	case p.trust == ifUnchanged && w.inode != 0 && !sameInode,
+		p.trust == ifUnchanged && !b.recorded.IsZero() && info.ModTime().After(b.recorded),
+		p.trust == withWarning && isSameFile(info, w.path):
+		return fmt.Errorf("%s is not the file that ran, and the profile has no build ID to compare", p.path)
+	case p.trust == withWarning:
+		b.in.Modules.Warn(fmt.Errorf("taking %s for %s, though the profile has no build ID to confirm that", p.path, w.path))
+	}
+	b.recordedHere = b.recordedHere || sameInode
+	return nil
+}
+
+func isSameFile(info fs.FileInfo, path string) bool {
+	other, err := os.Stat(path)
+	return err == nil && os.SameFile(info, other)
+}
+
+func (b *binaries) markUsed(path string) {
+	for i := range b.given {
+		b.given[i].used = b.given[i].used || b.given[i].path == path
+	}
+}
+
+var ownMachine = map[string]stdelf.Machine{"amd64": stdelf.EM_X86_64, "arm64": stdelf.EM_AARCH64, "riscv64": stdelf.EM_RISCV}
+
+// ownVDSO gives this process's vdso, if that is the same.
+func (b *binaries) ownVDSO(w wanted, modules *process.Modules) (*process.Module, error) {
+	if m, err := machine.Find(ownMachine[runtime.GOARCH], 8); modules == nil && err == nil {
+		modules = b.modulesFor(m.CPU)
+	}
+	if modules != nil && (w.buildID != "" || b.sameBoot()) {
+		module, err := modules.LiveOpener(capture.Thread{}, time.Time{})(capture.Mapping{Path: vdsoPath, End: ^uint64(0)})
+		if err == nil && (w.buildID == "" || sameBuild(w.buildID, module.Code.Module().BuildID)) {
+			return module, nil
+		}
+	}
+	return nil, errors.New("it is not known to be this kernel's; 'perf archive' saves a copy")
+}
+
+// sameBoot reports whether the profile was recorded on this machine since it last started.
+func (b *binaries) sameBoot() bool {
+	var seconds float64
+	uptime, _ := os.ReadFile("/proc/uptime")
+	_, err := fmt.Sscan(string(uptime), &seconds)
+	return err == nil && b.recordedHere && (b.recorded.IsZero() || time.Since(b.recorded).Seconds() < seconds)
+}
+
+func buildIDOf(file *elf.File) (id string) {
+	_ = mapped.Guard(func() { id = file.BuildID() }) // a file that has shrunk matches nothing
+	return id
+}
+
+// sameBuild allows for perf, which cuts an ID to 20 bytes and, before 5.11, padded it to that.
+func sameBuild(recorded, actual string) bool {
+	const digits = 40
+	return actual != "" && (recorded == actual || recorded == (actual + strings.Repeat("0", digits))[:digits])
+}

@@ -1,0 +1,174 @@
+package report
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/perfdata"
+	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/internal/tracker"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+func readPerfData(in *input) (*profile.Profile, error) {
+	if perfdata.IsPipe(in.head) && !in.seekable {
+		rec, err := perfdata.OpenPipe(in, in.Modules.Warn)
+		if err != nil {
+			return nil, err
+		}
+		return replay(rec, in)
+	}
+	file := in.file
+	if !in.seekable { // the build IDs come after the samples that need them
+		var err error
+		if file, err = os.CreateTemp("", "truestack-perf-"); err != nil {
+			return nil, err
+		}
+		defer os.Remove(file.Name())
+		defer file.Close()
+		if _, err := io.Copy(file, in); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+			return nil, err
+		}
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	rec, err := perfdata.OpenFile(file, info.Size(), in.Modules.Warn)
+	if err != nil {
+		return nil, err
+	}
+	for i := 0; rec.HasParts; i++ {
+		part, err := os.Open(fmt.Sprint(in.file.Name(), ".", i))
+		if i > 0 && errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		if err == nil {
+			defer part.Close()
+			info, err = part.Stat()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("its samples are in the other files of its folder: %w", err)
+		}
+		rec.AddPart(part, info.Size())
+	}
+	return replay(rec, in)
+}
+
+func replay(rec *perfdata.Recording, in *input) (*profile.Profile, error) {
+	event, err := rec.Event(in.Event)
+	if err != nil {
+		return nil, err
+	}
+	if in.Selection.HasWindow() && !event.HasTimes() {
+		return nil, errors.New("it has no sample times for --from and --to; record with 'perf record -T'")
+	}
+	cpu, err := rec.CPU()
+	if err != nil {
+		return nil, err
+	}
+	found, err := newBinaries(in, in.written)
+	if err != nil {
+		return nil, err
+	}
+	defer found.close()
+
+	p := &profile.Profile{Title: rec.Command, Event: event.Name, Unit: "count", Period: event.Period()}
+	if event.IsClock() {
+		p.Event, p.Unit = "cpu", "nanoseconds"
+	}
+	builder, kernel := profile.NewBuilder(p), &stack.Module{Path: kernelPath}
+	builder.KeepTimes = in.KeepTimes && event.HasTimes()
+	modules := found.modulesFor(cpu)
+	handler := windowed{selection: &in.Selection, Tracker: tracker.New(tracker.Options{
+		Host: savedHost{found, modules}, CPU: cpu.Layout(), Builder: builder, Kernel: kernel, Warn: modules.Warn,
+	})}
+	if err := rec.Replay(event, &handler); err != nil {
+		return nil, err
+	}
+	p.Lost, p.Duration = rec.Lost, in.Selection.clip(time.Duration(handler.last-handler.first))
+	if !rec.Start.IsZero() {
+		p.Start = rec.Start.Add(time.Duration(handler.first-rec.StartClock) + in.Selection.From)
+	}
+	explain(rec, event, in)
+
+	kernel.BuildID, kernel.Base = rec.Kernel.BuildID, rec.Kernel.AnchorAddr
+	if !in.Modules.NoSymbols && handler.inKernel {
+		kernel.Symbols = found.kernelSymbols(kernel, rec.Kernel.Anchor)
+	}
+	p.Symbolize(process.Release)
+	return p, nil
+}
+
+// explain tells of what a reader might expect of the file and will not see.
+func explain(rec *perfdata.Recording, shown *perfdata.Event, in *input) {
+	if !shown.HasCallers() && shown.Samples > 0 {
+		in.Modules.Warn(errors.New("perf recorded no callers; add '--call-graph dwarf,65528' to 'perf record'"))
+	}
+	var others []string
+	for _, e := range rec.Events {
+		if e != shown && e.Samples > 0 {
+			others = append(others, e.Name)
+		}
+	}
+	if len(others) > 0 && in.Event == "" {
+		in.Modules.Warn(errors.New("showing " + shown.Name + "; -e chooses one of the other events: " + strings.Join(others, ", ")))
+	}
+}
+
+// windowed passes on only the samples between --from and --to, so that the others cost no walk.
+type windowed struct {
+	*tracker.Tracker
+	selection         *Selection
+	first, last       uint64
+	started, inKernel bool
+}
+
+func (w *windowed) Sample(sample *capture.Sample) {
+	at := sample.Snapshot.Time
+	if !w.started {
+		w.first, w.started = at, true
+	}
+	if w.last = max(w.last, at); w.selection.inWindow(at, w.first) {
+		w.inKernel = w.inKernel || len(sample.Kernel) > 0
+		w.Tracker.Sample(sample)
+		w.ForgetPast()
+	}
+}
+
+// savedHost is a machine of which only some files are left. It implements tracker.Host.
+type savedHost struct {
+	binaries *binaries
+	modules  *process.Modules
+}
+
+func (h savedHost) NewSpace(pid int) *process.Space {
+	space := h.modules.NewSpace(0, bytes.NewReader(nil))
+	space.SetOrigin(vm.Origin{PID: pid, Root: h.binaries.in.Sysroot})
+	return space
+}
+
+func (h savedHost) Fork(parent *process.Space, pid int) *process.Space {
+	child := h.NewSpace(pid)
+	for r := range parent.All() {
+		child.Add(r, 0)
+	}
+	return child
+}
+
+func (h savedHost) Opener(capture.Thread, uint64) process.Opener {
+	return func(m capture.Mapping) (*process.Module, error) {
+		return h.binaries.open(wanted{path: process.TrimDeleted(m.Path), buildID: m.BuildID, inode: m.File.Inode}, h.modules)
+	}
+}
+
+func (savedHost) Reread(int, *process.Space, uint64) (map[int]string, error) { return nil, nil }
