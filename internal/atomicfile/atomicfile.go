@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // Write replaces the file at path with what fill writes. If anything fails, the old file stays and
@@ -52,6 +53,21 @@ func Check(path string) error {
 	}
 	dest.discard(file)
 	return nil
+}
+
+const tempPrefix, tempSuffix = ".truestack-", ".tmp"
+
+// RemoveAbandoned deletes the temporary files that killed writers have left in a folder.
+func RemoveAbandoned(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), tempPrefix) || !strings.HasSuffix(entry.Name(), tempSuffix) {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Minute {
+			os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
 }
 
 // A destination is where a path leads.
@@ -105,7 +121,7 @@ func (d destination) open() (*os.File, error) {
 		old.Close()
 		mode = d.old.Mode().Perm()
 	}
-	temp := filepath.Join(filepath.Dir(d.path), ".truestack-"+rand.Text()+".tmp")
+	temp := filepath.Join(filepath.Dir(d.path), tempPrefix+rand.Text()+tempSuffix)
 	return os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 }
 

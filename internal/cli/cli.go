@@ -10,6 +10,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/symbols/protocol"
+	"github.com/truestack-dev/truestack/internal/version"
 )
 
 // The exit statuses that every command shares.
@@ -29,7 +30,7 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func commands() []*cobra.Command {
-	return []*cobra.Command{recordCommand(), reportCommand(), dumpCommand(), verifyCommand(), symbolizeCommand()}
+	return []*cobra.Command{recordCommand(), reportCommand(), dumpCommand(), verifyCommand(), symbolizeCommand(), agentCommand()}
 }
 
 // Main runs the command line, whose first argument is the program's name, and returns its status.
@@ -41,6 +42,7 @@ func Main(args []string) int {
 	root := &cobra.Command{
 		Use:           "truestack",
 		Short:         "A stack unwinder, symbolizer and profiler: a stack is right, or it says where it stops being right",
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		// Cobra has checked the flags and arguments by now, so later errors are not about usage.

@@ -20,7 +20,7 @@ type stackFlags struct {
 func (f *stackFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.noSymbols, "no-symbols", false, "name frames by module and offset only")
 	flags.StringArrayVar(&f.debugDirs, "debug-dir", nil, "also look for debug files in `DIR`; may repeat")
-	flags.IntVar(&f.filter.MaxDepth, "max-depth", 0, "show at most `N` frames of a stack, counted after the filters")
+	flags.IntVar(&f.filter.MaxDepth, "max-depth", f.filter.MaxDepth, "show at most `N` frames of a stack, counted after the filters")
 	flags.TextVar(&f.filter.View, "view", stack.ViewDefault, "the `VIEW`: default hides trampolines, managed shows only a runtime's own frames, raw hides nothing")
 	flags.Func("skip", "drop leading frames whose name matches `REGEXP`", addPattern(&f.filter.Skip))
 	flags.Func("hide", "drop all frames whose name matches `REGEXP`", addPattern(&f.filter.Hide))

@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 	"time"
 
@@ -22,20 +21,19 @@ import (
 
 type recordFlags struct {
 	stackFlags
-	target         targetFlags
-	hz             int
-	every          uint64
-	weight         string
-	duration       time.Duration
-	event, capture string
-	stackLimit     byteSize
-	outputs        []string
-	format         string
-	noJVMOptions   bool
+	samplingFlags
+	every    uint64
+	weight   string
+	duration time.Duration
+	event    string
+	outputs  []string
+	format   string
+
+	noJVMOptions bool
 }
 
 func recordCommand() *cobra.Command {
-	f := recordFlags{stackLimit: record.DefaultStackLimit}
+	f := recordFlags{samplingFlags: samplingFlags{hz: 999, memory: 1 << 30}}
 	cmd := &cobra.Command{
 		Use:   "record [flags] (-p PID | --cgroup PATH | -a | -- COMMAND...)",
 		Short: "Sample a program's stacks and write a profile",
@@ -59,38 +57,28 @@ and still writes the profile.`,
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // what follows the command's name is the command's
-	flags.IntVarP(&f.hz, "frequency", "F", 999, "take `HZ` samples for each second of a thread's CPU time")
-	f.target.register(flags)
+	f.samplingFlags.register(flags)
 	flags.DurationVarP(&f.duration, "duration", "d", 0, "stop after `TIME`, such as 30s; a command is then sent SIGTERM")
 	flags.StringVarP(&f.event, "event", "e", "cpu", "the `EVENT` to sample: "+record.EventNames())
 	flags.StringVar(&f.weight, "weight", "", "sum a probe's `ARGUMENT` in place of counting hits; arg0 is the first")
 	flags.Uint64Var(&f.every, "every", 0, "sample one event in `N`, which then weighs for all of them")
-	flags.StringVar(&f.capture, "capture", string(record.CaptureAuto), "copy stacks with `METHOD` bpf or perf; auto is bpf where it is allowed")
-	flags.Var(&f.stackLimit, "stack-limit", "copy at most `SIZE` of one stack, such as 256K or 8M")
 	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write `FILE`, in the format of its suffix: "+output.Formats()+"; may repeat (default truestack.pb.gz and truestack.html)")
 	flags.StringVar(&f.format, "format", "", "the format `NAME` for '-o -', which is standard output")
 	flags.BoolVar(&f.noJVMOptions, "no-jvm-options", false, "do not turn on DebugNonSafepoints in the JVMs that a command starts")
-	f.register(flags)
+	f.stackFlags.register(flags)
 	return cmd
 }
 
 func (f *recordFlags) check(cmd *cobra.Command, command []string) error {
-	const maxHz, minStackLimit = 100_000, 1 << 10
 	f.target.Command = command
-	if err := f.target.check(cmd.Flags(), "-p PID, --cgroup PATH, -a or a command after --"); err != nil {
+	if err := f.samplingFlags.check(cmd.Flags(), "-p PID, --cgroup PATH, -a or a command after --"); err != nil {
 		return err
 	}
 	switch {
-	case f.hz < 1 || f.hz > maxHz:
-		return usagef("-F must be from 1 to %d", maxHz)
 	case f.duration < 0:
 		return usagef("-d must not be negative")
 	case cmd.Flags().Changed("every") && (f.every < 1 || f.every > math.MaxUint32):
 		return usagef("--every must be from 1 to %d", uint32(math.MaxUint32))
-	case !slices.Contains([]record.Capture{record.CaptureAuto, record.CaptureBPF, record.CapturePerf}, record.Capture(f.capture)):
-		return usagef("unknown capture %q: use auto, bpf or perf", f.capture)
-	case f.stackLimit < minStackLimit || f.stackLimit > record.MaxStackLimit:
-		return usagef("--stack-limit must be from 1K to %dM", record.MaxStackLimit>>20)
 	case f.format != "" && len(f.outputs) == 0:
 		return usagef("--format needs -o, as in '-o - --format %s'", f.format)
 	}
@@ -109,11 +97,9 @@ func (f *recordFlags) run() error {
 	if err != nil {
 		return err
 	}
-	recorder, err := record.New(record.Options{
-		Target: f.target.Target, Event: event,
-		Capture: record.Capture(f.capture), StackLimit: int(f.stackLimit), Modules: f.moduleOptions(),
-		KeepTimes: output.WantTimes(targets), NoJVMOptions: f.noJVMOptions,
-	})
+	options := f.recordOptions(event, f.moduleOptions())
+	options.KeepTimes, options.NoJVMOptions = output.WantTimes(targets), f.noJVMOptions
+	recorder, err := record.New(options)
 	if err != nil {
 		return err
 	}

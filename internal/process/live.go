@@ -20,6 +20,7 @@ func (ms *Modules) NewLiveSpace(pid int) *Space { return ms.NewSpace(pid, &procf
 // in a child, so its readers are not copied.
 func (s *Space) Fork(pid int) *Space {
 	child := s.modules.NewLiveSpace(pid)
+	child.held = slices.Clone(s.held)
 	for r := range s.All() {
 		child.Add(r, 0)
 	}

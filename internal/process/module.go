@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/truestack-dev/truestack/internal/format/cfi"
 	"github.com/truestack-dev/truestack/internal/format/elf"
@@ -28,6 +29,8 @@ type Module struct {
 	symbols *symbols.Table
 	// Whether the file still holds what was mapped is checked once for each run of lookups.
 	checked, changed bool
+	// When a space last held the module, and when its tables or symbols were last read, if they are loaded.
+	heldAt, usedAt time.Time
 }
 
 var unreadable = &unwind.Rule{End: stack.EndNoRule}
@@ -40,6 +43,15 @@ func (ms *Modules) newModule(file *elf.File, buildID, root string) *Module {
 	if m.Go, err = golang.Open(file, ms.cpu); err != nil && !errors.Is(err, pclntab.ErrNoTable) {
 		ms.Warn(fmt.Errorf("cannot unwind the Go code in %s: %w", file.Path, err))
 	}
+	m.loadRules()
+	base, size := file.Extent()
+	m.Code = unwind.NewCode(&stack.Module{Path: file.Path, BuildID: buildID, Base: base, Size: size, Symbols: m}, m)
+	return m
+}
+
+// loadRules starts afresh with tables that are read when they are needed.
+func (m *Module) loadRules() {
+	ms, file := m.owner, m.File
 	layout := ms.cpu.Layout()
 	debugFrame := func(file *elf.File) *cfi.Table {
 		if file == nil {
@@ -56,14 +68,18 @@ func (ms *Modules) newModule(file *elf.File, buildID, root string) *Module {
 		sync.OnceValue(func() *cfi.Table { return debugFrame(file) }),
 		sync.OnceValue(func() *cfi.Table { return debugFrame(m.symbols.DebugFile()) }),
 	)
-	base, size := file.Extent()
-	m.Code = unwind.NewCode(&stack.Module{Path: file.Path, BuildID: buildID, Base: base, Size: size, Symbols: m}, m)
-	return m
+}
+
+func (m *Module) close() error {
+	m.changed, m.checked = true, true
+	m.symbols.Close()
+	return m.File.Close()
 }
 
 // Rule implements unwind.RuleSource.
 func (m *Module) Rule(pc stack.PC) *unwind.Rule {
 	rule := unreadable
+	m.usedAt = time.Now()
 	m.guard(func() { rule = m.rules.Rule(pc) })
 	return rule
 }

@@ -20,6 +20,10 @@ type Options struct {
 	NoSymbols bool
 	Symbols   symbols.Options // its Root and Warn are set for each module
 	Warn      func(error)     // told once of each problem that costs names or frames; may be nil
+	// MemoryBudget is the heap that FitBudget aims for, in bytes.
+	MemoryBudget uint64
+	// Freed is told when tables have been given up, which cached rules keep in memory. It may be nil.
+	Freed func()
 }
 
 // Modules is the code of all the processes under study.
@@ -45,6 +49,9 @@ type opaqueKey struct {
 	path, buildID string
 	kind          stack.Kind
 }
+
+// Warnings and unreadable code are remembered by path, and a busy machine makes new paths for ever.
+const maxRemembered = 4096
 
 // NewModules returns an empty set of modules for a CPU.
 func NewModules(cpu arch.CPU, options Options) *Modules {
@@ -83,9 +90,7 @@ func (ms *Modules) Add(file *elf.File, root string) (module *Module, err error) 
 func (ms *Modules) Close() error {
 	var errs []error
 	for _, module := range ms.all {
-		module.changed, module.checked = true, true
-		module.symbols.Close()
-		errs = append(errs, module.File.Close())
+		errs = append(errs, module.close())
 	}
 	ms.all = nil
 	return errors.Join(errs...)
@@ -102,19 +107,35 @@ func (ms *Modules) opaqueBuild(key opaqueKey) *unwind.Code {
 	if code == nil {
 		rule := *ms.cpu.ChainGuess()
 		rule.Kind = key.kind
-		code = unwind.NewCode(&stack.Module{Path: key.path, BuildID: key.buildID}, opaqueRules{&rule})
+		module := &stack.Module{Path: key.path, BuildID: key.buildID}
+		if key.kind == stack.KindJIT {
+			module.Symbols = generated{}
+		}
+		code = unwind.NewCode(module, opaqueRules{&rule})
+		if len(ms.opaque) >= maxRemembered {
+			clear(ms.opaque)
+		}
 		ms.opaque[key] = code
 	}
 	return code
 }
 
-func (ms *Modules) isGenerated(code *unwind.Code) bool {
-	return ms.opaque[opaqueKey{path: code.Module().Path, kind: stack.KindJIT}] == code
+// generated is the stack.SymbolSource of memory that a JIT fills, where no reader knows better.
+type generated struct{}
+
+func (generated) Symbols(_, _ uint64) []stack.Symbol { return nil }
+
+func isGenerated(code *unwind.Code) bool {
+	_, ok := code.Module().Symbols.(generated)
+	return ok
 }
 
 // Warn passes a problem on to the user, unless it has been already.
 func (ms *Modules) Warn(err error) {
 	if message := err.Error(); ms.options.Warn != nil && !ms.warned[message] {
+		if len(ms.warned) >= maxRemembered {
+			clear(ms.warned)
+		}
 		ms.warned[message] = true
 		ms.options.Warn(err)
 	}

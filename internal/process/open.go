@@ -7,13 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
@@ -21,25 +21,26 @@ import (
 // or only in another mount namespace, so every way to it is checked against the mapped inode.
 func openMapped(thread capture.Thread, mapping capture.Mapping) (*os.File, error) {
 	path := TrimDeleted(mapping.Path)
-	var candidates []string
+	type place struct{ root, path string }
+	var candidates []place
 	// The thread that made the mapping may have ended since, and so may the main one.
 	for _, id := range slices.Compact([]int{thread.TID, thread.PID}) {
 		candidates = append(candidates,
-			procfs.Path(id, fmt.Sprintf("map_files/%x-%x", mapping.Start, mapping.End)), // needs privilege
-			procfs.Path(id, "root")+path,
-			procfs.Path(id, "exe"))
+			place{path: procfs.Path(id, fmt.Sprintf("map_files/%x-%x", mapping.Start, mapping.End))}, // needs privilege
+			place{procfs.Path(id, "root"), path},
+			place{path: procfs.Path(id, "exe")})
 	}
-	candidates = append(candidates, path)
+	candidates = append(candidates, place{path: path})
 	problem := errors.New("it was deleted or replaced, and only root can open it still")
 	if _, err := procfs.LiveThread(thread.PID); err != nil {
 		problem = errors.New("its process ended before it could be opened, and it is no longer at that path")
 	}
 	for _, candidate := range candidates {
-		file, err := openIfMapped(candidate, mapping.File)
+		file, err := openIfMapped(candidate.root, candidate.path, mapping.File)
 		if file != nil {
 			return file, nil
 		}
-		if candidate == path && errors.Is(err, fs.ErrPermission) {
+		if candidate.path == path && errors.Is(err, fs.ErrPermission) {
 			problem = errors.New("we may not read it")
 		}
 	}
@@ -47,7 +48,7 @@ func openMapped(thread capture.Thread, mapping capture.Mapping) (*os.File, error
 	descriptors, _ := filepath.Glob(procfs.Path(thread.TID, "fd/*"))
 	for _, candidate := range descriptors {
 		if target, _ := os.Readlink(candidate); strings.HasPrefix(target, path) {
-			if file, _ := openIfMapped(candidate, mapping.File); file != nil {
+			if file, _ := openIfMapped("", candidate, mapping.File); file != nil {
 				return file, nil
 			}
 		}
@@ -55,21 +56,15 @@ func openMapped(thread capture.Thread, mapping capture.Mapping) (*os.File, error
 	return nil, problem
 }
 
-// openIfMapped returns nil unless path leads to the given regular file. Until that is known it only
-// holds a reference, since merely opening a device or a FIFO can block or have effects.
-func openIfMapped(path string, id capture.FileID) (*os.File, error) {
-	reference, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+// openIfMapped returns nil unless path leads to the given regular file.
+func openIfMapped(root, path string, id capture.FileID) (*os.File, error) {
+	file, err := mapped.OpenIn(root, path)
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(reference)
 	var stat unix.Stat_t
-	if err := unix.Fstat(reference, &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return nil, err
-	}
-	file, err := os.OpenFile("/proc/self/fd/"+strconv.Itoa(reference), os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
+	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
+		return nil, errors.Join(err, file.Close())
 	}
 	seen := capture.FileID{Major: unix.Major(stat.Dev), Minor: unix.Minor(stat.Dev), Inode: stat.Ino}
 	if seen.Major != id.Major || seen.Minor != id.Minor {

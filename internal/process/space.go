@@ -27,6 +27,7 @@ type Space struct {
 
 	modules  *Modules
 	runtimes runtimes
+	held     []*Module
 }
 
 // NewSpace returns an empty address space. The PID is 0 if the process is not running here.
@@ -49,8 +50,9 @@ type Opener func(mapping capture.Mapping) (*Module, error)
 func (s *Space) AddMapping(mapping capture.Mapping, time uint64, open Opener) {
 	r, module := s.modules.codeOf(mapping, open)
 	s.Add(r, time)
-	seen := vm.Mapped{Mapping: mapping, Bias: r.Bias, Generated: s.modules.isGenerated(r.Code)}
+	seen := vm.Mapped{Mapping: mapping, Bias: r.Bias, Generated: isGenerated(r.Code)}
 	if module != nil {
+		s.hold(module)
 		seen.File = module.File
 		if module.Go != nil && s.Go == nil {
 			s.Go, s.GoBias = module.Go, r.Bias
@@ -108,8 +110,7 @@ func (s *Space) Lookup(addr, time uint64) (codemap.Range[*unwind.Code], bool) {
 	if !ok || len(s.runtimes.readers) == 0 {
 		return r, ok
 	}
-	_, isFile := r.Code.Module().Symbols.(*Module)
-	return s.runtimes.lookup(addr, time, r, !isFile && s.modules.isGenerated(r.Code)), true
+	return s.runtimes.lookup(addr, time, r, isGenerated(r.Code)), true
 }
 
 // Memory returns the process's memory as it is now.

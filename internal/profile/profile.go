@@ -24,6 +24,8 @@ type Profile struct {
 	Original  Original // nil unless the profile came from another tool's pprof file
 	Selected  bool     // KeepSamples has been at work
 
+	Labels map[string]string // of every sample, such as its host
+
 	Locations []Location
 	Nodes     []Node
 	Threads   []Thread
@@ -77,7 +79,11 @@ type Thread struct {
 	PID, TID int
 	Name     string
 	Process  string // the name of the process's main thread
+	Origin
 }
+
+// An Origin says what a process is part of. Unknown fields are empty.
+type Origin struct{ Service, Container string }
 
 // A Sample is the sum of all samples with one thread and stack.
 type Sample struct {

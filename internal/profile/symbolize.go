@@ -12,7 +12,12 @@ import (
 // Symbolize names each location that has no symbols yet. After each module it calls done, if not
 // nil, so that the source can free its debug data before the next one needs the memory.
 func (p *Profile) Symbolize(done func(*stack.Module)) {
-	for _, locations := range p.ByModule(func(l *Location) bool { return len(l.Symbols) == 0 }) {
+	p.SymbolizeSome(func(*stack.Module) bool { return true }, done)
+}
+
+// SymbolizeSome is Symbolize for the chosen modules alone.
+func (p *Profile) SymbolizeSome(chosen func(*stack.Module) bool, done func(*stack.Module)) {
+	for _, locations := range p.ByModule(func(l *Location) bool { return len(l.Symbols) == 0 && chosen(l.Module) }) {
 		for _, l := range locations {
 			l.Symbols = l.Location.Symbols()
 		}

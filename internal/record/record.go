@@ -24,6 +24,7 @@ type Options struct {
 	Capture    Capture
 	StackLimit int             // the most bytes to copy of one stack
 	KeepTimes  bool            // gives the profile a timeline
+	Origins    bool            // tells each thread its service and container
 	Modules    process.Options // its Warn also gets what the capture cannot see
 	// NoJVMOptions leaves a command's environment as it is.
 	NoJVMOptions bool
@@ -33,6 +34,7 @@ type Options struct {
 type Progress struct {
 	Elapsed                 time.Duration
 	Samples, Complete, Lost uint64
+	Processes, Modules      int // being followed, and open
 }
 
 // A Recorder makes one profile. Call Start, then Run.
@@ -46,6 +48,9 @@ type Recorder struct {
 	modules *process.Modules
 	tracker *tracker.Tracker
 	profile *profile.Profile
+
+	sweptAt     time.Time
+	lostEarlier uint64 // in the profiles that Rotate has returned
 }
 
 // Samples wait in the ring for this long, unless it fills or the target maps something.
@@ -57,18 +62,24 @@ func New(options Options) (*Recorder, error) {
 	r := &Recorder{
 		options: options,
 		cpu:     cpu.Layout(),
-		modules: process.NewModules(cpu, options.Modules),
+		sweptAt: time.Now(),
 		profile: &profile.Profile{Event: event.name, Unit: event.unit, Period: event.period},
 	}
+	options.Modules.Freed = func() { r.tracker.ForgetRules() }
+	r.modules = process.NewModules(cpu, options.Modules)
 	if err := r.open(); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	builder := profile.NewBuilder(r.profile)
 	builder.KeepTimes = options.KeepTimes
-	r.tracker = tracker.New(tracker.Options{
+	tracking := tracker.Options{
 		Host: liveHost{r.modules}, CPU: r.cpu, Builder: builder, Kernel: liveKernel(options.Modules.NoSymbols),
 		Warn: r.modules.Warn, GoHints: r.sampler.goHints, Delay: readInterval, CountsPreemption: event.countsPreemption,
-	})
+	}
+	if options.Origins {
+		tracking.Origin = readOrigin
+	}
+	r.tracker = tracker.New(tracking)
 	if r.handler = r.tracker; r.sampler.probes != nil && !r.sampler.probes.FollowsForks() {
 		r.handler = childProber{r.tracker, r.sampler.probes, r.modules.Warn}
 	}
@@ -109,8 +120,9 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 		r.session.Wait(r.tracker.MaxDelay())
 		r.session.Read(r.handler)
 		r.tracker.ForgetPast()
+		r.sweep()
 		samples, complete := r.tracker.Counts()
-		report(Progress{time.Since(r.profile.Start), samples, complete, r.sampler.Lost()})
+		report(Progress{time.Since(r.profile.Start), samples, complete, r.sampler.Lost(), r.tracker.Processes(), r.modules.Count()})
 	}
 	<-interrupted
 	r.profile.Duration = time.Since(r.profile.Start)
@@ -120,7 +132,7 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 		r.sampler.probes.StopProbes()
 	}
 	r.session.Read(r.handler)
-	r.profile.Lost = r.sampler.Lost() + r.tracker.EndWaits(end)
+	r.profile.Lost = r.sampler.Lost() - r.lostEarlier + r.tracker.EndWaits(end)
 }
 
 // Profile names the frames that Run recorded and returns the result.

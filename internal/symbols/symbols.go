@@ -16,6 +16,8 @@ import (
 type Options struct {
 	// Root is the target's root folder, or "" for ours. It may have vanished by the first lookup.
 	Root string
+	// Confined keeps paths that the file names from leading to our own files, unless Root is ours.
+	Confined bool
 	// DebugDirs are searched before /usr/lib/debug.
 	DebugDirs []string
 	// Warn hears of debug data that is damaged, missing in part, or from another build. It may be nil.
@@ -52,7 +54,7 @@ type Table struct {
 // nothing until the first lookup.
 func New(file *elf.File, opts Options) *Table {
 	t := &Table{file: file, opts: opts}
-	t.finder = locate.Finder{File: file, Root: opts.Root, Dirs: opts.DebugDirs, Package: opts.Package, Download: t.download, Warn: t.warn}
+	t.finder = locate.Finder{File: file, Root: opts.Root, Confined: opts.Confined, Dirs: opts.DebugDirs, Package: opts.Package, Download: t.download, Warn: t.warn}
 	return t
 }
 

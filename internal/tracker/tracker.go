@@ -45,6 +45,8 @@ type Options struct {
 	Delay   time.Duration // how long a sample may wait, unless a runtime asks for less
 	// CountsPreemption makes a wait for a CPU count like a wait for anything else.
 	CountsPreemption bool
+	// Origin says what a process is part of, unless it has ended. It may be nil.
+	Origin func(pid int) (profile.Origin, bool)
 }
 
 // A Tracker keeps the state of each sampled process. It implements capture.Handler.
@@ -68,7 +70,12 @@ type target struct {
 	goHinted bool
 	rereadAt uint64
 	// known holds once we have seen the process start, or have read its state.
-	known bool
+	known    bool
+	activeAt uint64
+
+	parent     int
+	origin     profile.Origin
+	originRead bool
 }
 
 type thread struct {
@@ -99,7 +106,7 @@ func (t *Tracker) ProcessName(pid int) string { return t.target(pid).name }
 func (t *Tracker) target(pid int) *target {
 	p := t.processes[pid]
 	if p == nil {
-		p = &target{space: t.options.Host.NewSpace(pid), threads: map[int]*thread{}}
+		p = &target{space: t.options.Host.NewSpace(pid), threads: map[int]*thread{}, activeAt: t.latest}
 		t.processes[pid] = p
 	}
 	return p
@@ -112,6 +119,7 @@ func (t *Tracker) knownTarget(pid int, at uint64) *target {
 	if !p.known {
 		_ = t.Adopt(pid, at) // if it has ended, its stacks are marked
 	}
+	p.activeAt = at
 	return p
 }
 
@@ -127,10 +135,15 @@ func (p *target) thread(tid int) *thread {
 // Adopt asks the host for the state of a process whose history we have not seen.
 func (t *Tracker) Adopt(pid int, at uint64) error {
 	p := t.target(pid)
-	p.rereadAt, p.known = at, true
+	p.rereadAt, p.known, p.activeAt = at, true, max(at, p.activeAt)
 	names, err := t.options.Host.Reread(pid, p.space, at)
 	for tid, name := range names {
 		t.Rename(capture.Thread{PID: pid, TID: tid}, name)
+	}
+	for tid, th := range p.threads { // their ends may have gone unseen
+		if _, alive := names[tid]; !alive && (len(names) > 0 || err != nil) && th.exitedAt == 0 {
+			th.exitedAt = at
+		}
 	}
 	t.hintGo(pid, p)
 	t.maxDelay = p.space.MaxDelay(t.maxDelay)
@@ -153,7 +166,7 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 	}
 	th := p.thread(sample.TID)
 	if th.index == unlisted {
-		th.index = t.stacks.builder.Thread(profile.Thread{PID: sample.PID, TID: sample.TID, Name: th.name, Process: p.name})
+		th.index = t.stacks.builder.Thread(profile.Thread{PID: sample.PID, TID: sample.TID, Name: th.name, Process: p.name, Origin: t.origin(sample.PID, p)})
 	}
 	walked := profile.Sample{Thread: th.index, Stack: t.stacks.walk(sample, p.space), Count: 1, Value: sample.Value}
 	if sample.Leaving {
@@ -185,6 +198,11 @@ func (t *Tracker) endProgram(pid int, at uint64) {
 	}
 }
 
+func (t *Tracker) drop(pid int, at uint64) {
+	t.endProgram(pid, at)
+	delete(t.processes, pid)
+}
+
 // Map implements capture.Handler.
 func (t *Tracker) Map(at uint64, thread capture.Thread, mapping capture.Mapping) {
 	p := t.target(thread.PID)
@@ -199,7 +217,10 @@ func (t *Tracker) Fork(at uint64, parent, child capture.Thread) {
 	name := p.thread(parent.TID).name
 	if child.PID != parent.PID {
 		t.endProgram(child.PID, at) // of an earlier process with this ID
-		p = &target{space: t.options.Host.Fork(p.space, child.PID), name: name, threads: map[int]*thread{}, known: true}
+		p = &target{
+			space: t.options.Host.Fork(p.space, child.PID), name: name, threads: map[int]*thread{},
+			known: true, activeAt: at, parent: parent.PID,
+		}
 		t.processes[child.PID] = p
 	}
 	p.threads[child.TID] = &thread{name: name, index: unlisted}
@@ -209,7 +230,7 @@ func (t *Tracker) Fork(at uint64, parent, child capture.Thread) {
 func (t *Tracker) Exec(at uint64, thread capture.Thread) {
 	t.endProgram(thread.PID, at)
 	p := t.target(thread.PID)
-	p.inExec, p.known = true, true
+	p.inExec, p.known, p.activeAt = true, true, at
 }
 
 // Rename implements capture.Handler.
@@ -252,8 +273,7 @@ func (t *Tracker) ForgetPast() {
 			}
 		}
 		if len(p.threads) == 0 {
-			t.endProgram(pid, before)
-			delete(t.processes, pid)
+			t.drop(pid, before)
 		}
 		t.maxDelay = p.space.MaxDelay(t.maxDelay)
 	}

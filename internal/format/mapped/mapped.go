@@ -15,6 +15,8 @@ import (
 // ErrShrunk reports that a file was cut short while it was mapped.
 var ErrShrunk = errors.New("the file shrank while it was being read")
 
+var errNotRegular = errors.New("it is not a regular file")
+
 // A File is a regular file, mapped read-only.
 type File struct {
 	Data []byte
@@ -36,7 +38,7 @@ func Map(file *os.File) (*File, error) {
 	f := &File{file: file}
 	var err error
 	if f.info, err = file.Stat(); err == nil && !f.info.Mode().IsRegular() {
-		err = errors.New("it is not a regular file")
+		err = errNotRegular
 	}
 	if err == nil && f.info.Size() > 0 {
 		f.Data, err = unix.Mmap(int(file.Fd()), 0, int(f.info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)

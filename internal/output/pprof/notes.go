@@ -4,6 +4,7 @@ package pprof
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/stack"
@@ -16,7 +17,15 @@ const (
 	labelTID     = "tid"
 	labelThread  = "thread"
 	labelProcess = "process"
+
+	labelService   = "service"
+	labelContainer = "container_id"
 )
+
+// IsOwnLabel reports whether a key is taken, so that Profile.Labels may not have it.
+func IsOwnLabel(key string) bool {
+	return slices.Contains([]string{labelEnd, labelPID, labelTID, labelThread, labelProcess, labelService, labelContainer}, key)
+}
 
 // notesPrefix starts the comment that holds the notes. pprof does not show comments that start with "#".
 const notesPrefix = "#truestack "

@@ -145,7 +145,16 @@ func readSamples(saved *pb.Profile, n *notes, p *profile.Profile) error {
 		thread := builder.Thread(profile.Thread{
 			PID: int(first(s.NumLabel[labelPID])), TID: int(first(s.NumLabel[labelTID])),
 			Name: n.original(first(s.Label[labelThread])), Process: n.original(first(s.Label[labelProcess])),
+			Origin: profile.Origin{Service: n.original(first(s.Label[labelService])), Container: first(s.Label[labelContainer])},
 		})
+		for key, values := range s.Label {
+			if !IsOwnLabel(key) {
+				if p.Labels == nil {
+					p.Labels = map[string]string{}
+				}
+				p.Labels[n.original(key)] = n.original(first(values))
+			}
+		}
 		builder.Add(profile.Sample{Thread: thread, Stack: id, Count: s.Value[0], Value: s.Value[1]})
 	}
 	return nil

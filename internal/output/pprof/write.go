@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"io"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -183,11 +184,16 @@ func (e *encoder) locations(p *profile.Profile) {
 }
 
 func (e *encoder) samples(p *profile.Profile) {
+	var common message
+	for _, key := range slices.Sorted(maps.Keys(p.Labels)) {
+		common = append(common, e.label(key, labelText, e.stringID(p.Labels[key]))...)
+	}
 	threadLabels := make([]message, len(p.Threads))
 	for i, t := range p.Threads {
 		threadLabels[i] = slices.Concat(
 			e.label(labelPID, labelNumber, uint64(t.PID)), e.label(labelTID, labelNumber, uint64(t.TID)),
-			e.label(labelThread, labelText, e.stringID(t.Name)), e.label(labelProcess, labelText, e.stringID(t.Process)))
+			e.label(labelThread, labelText, e.stringID(t.Name)), e.label(labelProcess, labelText, e.stringID(t.Process)),
+			e.label(labelService, labelText, e.stringID(t.Service)), e.label(labelContainer, labelText, e.stringID(t.Container)), common)
 	}
 	endLabels := map[stack.End]message{}
 	var m, packed message

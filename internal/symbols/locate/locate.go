@@ -28,6 +28,8 @@ type Finder struct {
 	File *elf.File
 	// Root is the folder that the program sees as "/", or "" for ours. Ours is searched too.
 	Root string
+	// Confined limits that search of ours to the folders for debug files.
+	Confined bool
 	// Dirs are searched before the system's folder.
 	Dirs []string
 	// Package is a .dwp file to try first, or "".
@@ -96,6 +98,9 @@ func (f *Finder) files(inDirs []string, others ...string) iter.Seq[*elf.File] {
 	}
 	return func(yield func(*elf.File) bool) {
 		for _, p := range places {
+			if p.root == "" && !f.mayOpenOurs(p.path) {
+				continue
+			}
 			if file := f.open(p); file != nil && !yield(file) {
 				return
 			}

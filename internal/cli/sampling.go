@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/record"
+)
+
+// samplingFlags choose the processes to sample, and how. The rate and the memory start as their defaults.
+type samplingFlags struct {
+	target             record.Target
+	hz                 int
+	capture            string
+	stackLimit, memory byteSize
+}
+
+func (f *samplingFlags) register(flags *pflag.FlagSet) {
+	f.stackLimit = record.DefaultStackLimit
+	flags.IntVarP(&f.target.PID, "pid", "p", 0, "sample the running process `PID`")
+	flags.StringVar(&f.target.Cgroup, "cgroup", "", "sample the processes in the cgroup at `PATH`, and in those below it")
+	flags.BoolVarP(&f.target.Machine, "all", "a", false, "sample every process")
+	flags.IntVarP(&f.hz, "frequency", "F", f.hz, "take `HZ` samples for each second of a thread's CPU time")
+	flags.StringVar(&f.capture, "capture", string(record.CaptureAuto), "copy stacks with `METHOD` bpf or perf; auto is bpf where it is allowed")
+	flags.Var(&f.stackLimit, "stack-limit", "copy at most `SIZE` of one stack, such as 256K or 8M")
+	flags.Var(&f.memory, "memory", "free the least recently used unwind tables and symbols when the heap is over `SIZE`")
+}
+
+// check wants one target. Choices lists those that the command takes.
+func (f *samplingFlags) check(flags *pflag.FlagSet, choices string) error {
+	const maxHz, minStackLimit = 100_000, 1 << 10
+	given := 0
+	for _, set := range []bool{flags.Changed("pid"), f.target.Cgroup != "", f.target.Machine, len(f.target.Command) > 0} {
+		if set {
+			given++
+		}
+	}
+	switch {
+	case given != 1:
+		return usagef("give one of %s", choices)
+	case flags.Changed("pid") && f.target.PID <= 0:
+		return usagef("-p needs a process ID above 0")
+	case f.hz < 1 || f.hz > maxHz:
+		return usagef("-F must be from 1 to %d", maxHz)
+	case !slices.Contains([]record.Capture{record.CaptureAuto, record.CaptureBPF, record.CapturePerf}, record.Capture(f.capture)):
+		return usagef("unknown capture %q: use auto, bpf or perf", f.capture)
+	case f.stackLimit < minStackLimit || f.stackLimit > record.MaxStackLimit:
+		return usagef("--stack-limit must be from 1K to %dM", record.MaxStackLimit>>20)
+	}
+	return nil
+}
+
+func (f *samplingFlags) recordOptions(event record.Event, modules process.Options) record.Options {
+	modules.MemoryBudget = uint64(f.memory)
+	return record.Options{Target: f.target, Event: event, Capture: record.Capture(f.capture), StackLimit: int(f.stackLimit), Modules: modules}
+}

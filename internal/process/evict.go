@@ -1,0 +1,122 @@
+package process
+
+import (
+	"cmp"
+	"maps"
+	"runtime"
+	"runtime/metrics"
+	"slices"
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// A file that no process maps stays open for a while, since short programs run again and again.
+const (
+	spareTime       = time.Minute
+	maxSpareModules = 256
+)
+
+// hold notes that samples of the space may refer to a module.
+func (s *Space) hold(module *Module) {
+	if module.heldAt = time.Now(); !slices.Contains(s.held, module) {
+		s.held = append(s.held, module)
+	}
+}
+
+// MarkHeld keeps the space's modules from the next Sweep.
+func (s *Space) MarkHeld() {
+	now := time.Now()
+	for _, module := range s.held {
+		module.heldAt = now
+	}
+	// A runtime's reader may use any file that it was ever shown.
+	if len(s.runtimes.readers) > 0 || s.Go != nil {
+		return
+	}
+	s.held = s.held[:0]
+	for r := range s.All() {
+		if module, ok := r.Code.Module().Symbols.(*Module); ok {
+			s.hold(module)
+		}
+	}
+}
+
+// Sweep closes the modules that no space has held since the given time, once they have been spare for
+// long. Just before, it gives finish the last chance to name their frames.
+func (ms *Modules) Sweep(since time.Time, finish func(closing func(*stack.Module) bool)) {
+	slices.SortFunc(ms.all, func(a, b *Module) int { return a.heldAt.Compare(b.heldAt) })
+	heldBefore := func(t time.Time) int {
+		n, _ := slices.BinarySearchFunc(ms.all, t, func(m *Module, t time.Time) int { return m.heldAt.Compare(t) })
+		return n
+	}
+	closing := map[*Module]bool{}
+	for _, module := range ms.all[:max(heldBefore(since.Add(-spareTime)), heldBefore(since)-maxSpareModules)] {
+		closing[module] = true
+	}
+	if len(closing) == 0 {
+		return
+	}
+	finish(func(module *stack.Module) bool {
+		m, _ := module.Symbols.(*Module)
+		return closing[m]
+	})
+	for module := range closing {
+		_ = module.close() // it was only read
+	}
+	ms.all = slices.DeleteFunc(ms.all, func(m *Module) bool { return closing[m] })
+	maps.DeleteFunc(ms.byBuildID, func(_ buildKey, m *Module) bool { return closing[m] })
+	maps.DeleteFunc(ms.byFile, func(_ capture.FileID, m *Module) bool { return closing[m] })
+	if closing[ms.vdso] {
+		ms.vdso = nil
+	}
+	ms.freed()
+}
+
+// Named ends a run of lookups in a module. What they decoded is kept for the next, if it fits.
+func (ms *Modules) Named(module *stack.Module) {
+	if m, ok := module.Symbols.(*Module); ok {
+		m.checked, m.usedAt = false, time.Now()
+		ms.FitBudget()
+	}
+}
+
+// FitBudget frees the tables and symbols that were used longest ago, until the heap is within
+// Options.MemoryBudget or none is left. They are read again when they are needed.
+func (ms *Modules) FitBudget() {
+	if heapSize() <= ms.options.MemoryBudget {
+		return
+	}
+	loaded := slices.DeleteFunc(slices.Clone(ms.all), func(m *Module) bool { return m.usedAt.IsZero() })
+	slices.SortFunc(loaded, func(a, b *Module) int { return a.usedAt.Compare(b.usedAt) })
+	// Only a collection tells what is garbage, so modules go by halves.
+	for len(loaded) > 0 {
+		if runtime.GC(); heapSize() <= ms.options.MemoryBudget*3/4 {
+			return
+		}
+		older := cmp.Or(len(loaded)/2, 1)
+		for _, module := range loaded[:older] {
+			module.symbols.Release()
+			module.loadRules()
+			module.usedAt = time.Time{}
+		}
+		loaded = loaded[older:]
+		ms.freed()
+	}
+}
+
+func (ms *Modules) freed() {
+	if ms.options.Freed != nil {
+		ms.options.Freed()
+	}
+}
+
+func heapSize() uint64 {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
+// Count returns how many files are open.
+func (ms *Modules) Count() int { return len(ms.all) }

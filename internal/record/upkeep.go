@@ -1,0 +1,32 @@
+package record
+
+import (
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+const sweepInterval = 5 * time.Second
+
+// sweep frees what ended processes have left, so that a recording can last for months.
+func (r *Recorder) sweep() {
+	if time.Since(r.sweptAt) < sweepInterval {
+		return
+	}
+	r.sweptAt = time.Now()
+	r.tracker.MarkHeld()
+	r.modules.Sweep(r.sweptAt, func(closing func(*stack.Module) bool) { r.profile.SymbolizeSome(closing, r.modules.Named) })
+	r.modules.FitBudget()
+}
+
+// Rotate returns the profile so far, with names, and begins another. Only the function that Run
+// reports to may call it, and not for an event that counts waits.
+func (r *Recorder) Rotate() *profile.Profile {
+	done, now, lost := r.profile, time.Now(), r.sampler.Lost()
+	r.profile = &profile.Profile{Title: done.Title, Event: done.Event, Unit: done.Unit, Period: done.Period, Start: now}
+	r.tracker.SetBuilder(profile.NewBuilder(r.profile))
+	done.Duration, done.Lost, r.lostEarlier = now.Sub(done.Start), lost-r.lostEarlier, lost
+	done.Symbolize(r.modules.Named)
+	return done
+}

@@ -1,0 +1,63 @@
+package tracker
+
+import (
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// A process that gives no sample for this long is dropped, and read again if it gives one. It may
+// have left the cgroup, and then we would never see it end.
+const idleLimit = uint64(5 * time.Minute)
+
+// MarkHeld drops idle processes, and tells the modules of the others that they are in use.
+func (t *Tracker) MarkHeld() {
+	for pid, p := range t.processes {
+		if t.latest > p.activeAt+idleLimit && !p.isWaiting() {
+			t.drop(pid, t.latest)
+		} else {
+			p.space.MarkHeld()
+		}
+	}
+}
+
+func (p *target) isWaiting() bool {
+	for _, th := range p.threads {
+		if th.absences.pending.sample.Value != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// ForgetRules empties the cache of rules, which keeps the tables that they came from in memory.
+func (t *Tracker) ForgetRules() { t.stacks.walker = unwind.NewWalker(t.options.CPU) }
+
+// SetBuilder sends later samples to another profile. No wait may be pending.
+func (t *Tracker) SetBuilder(builder *profile.Builder) {
+	t.stacks.builder = builder
+	for _, p := range t.processes {
+		p.originRead = false
+		for _, th := range p.threads {
+			th.index = unlisted
+		}
+	}
+}
+
+// Processes returns how many processes are being followed.
+func (t *Tracker) Processes() int { return len(t.processes) }
+
+// origin is read once for each profile, since a process can be moved.
+func (t *Tracker) origin(pid int, p *target) profile.Origin {
+	if t.options.Origin != nil && !p.originRead {
+		origin, ok := t.options.Origin(pid)
+		if !ok && p.origin == (profile.Origin{}) { // it has ended already
+			origin, ok = t.options.Origin(p.parent)
+		}
+		if p.originRead = true; ok {
+			p.origin = origin
+		}
+	}
+	return p.origin
+}
