@@ -39,7 +39,7 @@ func Run(b testing.TB, cmd *exec.Cmd) Usage {
 	for tick, running := time.Tick(5*time.Millisecond), true; running; {
 		select {
 		case <-tick:
-			u.Memory = max(u.Memory, anonymousMemory(pid)+ringMemory(pid))
+			u.Memory = max(u.Memory, Memory(pid))
 		case <-exited:
 			running = false
 		}
@@ -57,6 +57,9 @@ func Run(b testing.TB, cmd *exec.Cmd) Usage {
 	u.ChildCPU = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime() - u.CPU
 	return u
 }
+
+// Memory returns what Usage.Memory is the peak of.
+func Memory(pid int) int64 { return anonymousMemory(pid) + ringMemory(pid) }
 
 func anonymousMemory(pid int) int64 {
 	status, _ := os.ReadFile(procfs.Path(pid, "status"))

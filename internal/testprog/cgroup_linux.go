@@ -12,15 +12,16 @@ import (
 // A Cgroup is a test's own control group.
 type Cgroup struct{ *os.File }
 
-// NewCgroup makes an empty cgroup. When the test ends, all that is in it is killed.
-func NewCgroup(t testing.TB) Cgroup {
+// NewCgroup makes an empty cgroup, whose name ends with the suffix. When the test ends, all that is
+// in it is killed.
+func NewCgroup(t testing.TB, suffix string) Cgroup {
 	t.Helper()
 	NeedRoot(t)
 	for _, mount := range []string{"/sys/fs/cgroup", "/sys/fs/cgroup/unified"} {
 		if _, err := os.Stat(mount + "/cgroup.controllers"); err != nil {
 			continue
 		}
-		path, err := os.MkdirTemp(mount, "truestack-test-")
+		path, err := os.MkdirTemp(mount, "truestack-test-*"+suffix)
 		if err != nil {
 			continue
 		}

@@ -23,7 +23,7 @@ func recordCgroup(t *testing.T, cgroup testprog.Cgroup, flags []string, enough f
 
 func TestCgroupGivesItsOldAndNewProcessesAndNoOthers(t *testing.T) {
 	t.Parallel()
-	cgroup, prog := testprog.NewCgroup(t), knownEvents(t)
+	cgroup, prog := testprog.NewCgroup(t, ""), knownEvents(t)
 	const old, short = "_start;*;*;main;work", "_start;*;*;main;small;allocate"
 	testprog.Start(t, cgroup.Command("sh", "-c", `while :; do "$0" flood 1000000; done`, prog))
 	testprog.Start(t, cgroup.Command(prog, "work"))

@@ -130,7 +130,7 @@ func TestFloodIsCountedInFull(t *testing.T) {
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	testprog.Start(t, cmd)
-	waitFor(t, "the target to end", func() bool {
+	testprog.WaitFor(t, "the target to end", func() bool {
 		out, _ := exec.Command("ps", "-o", "stat=", "--ppid", fmt.Sprint(cmd.Process.Pid)).Output()
 		return strings.HasPrefix(string(out), "Z")
 	})

@@ -34,15 +34,6 @@ func startAndRead(t *testing.T, cmd *exec.Cmd) string {
 	return line
 }
 
-func waitFor(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting for", what)
-		}
-	}
-}
-
 func TestAttachFollowsThreadsAndChildren(t *testing.T) {
 	prog := compile(t, "family.c", "-pthread")
 	withEachCapture(t, func(t *testing.T, r *testprog.Recording) {
@@ -79,7 +70,7 @@ func TestAttachToHardTargets(t *testing.T) {
 				cmd := exec.Command(prog, "300")
 				testprog.DropPrivilege(cmd)
 				testprog.Start(t, cmd)
-				waitFor(t, "the target to settle", func() bool { return ready(cmd.Process.Pid) })
+				testprog.WaitFor(t, "the target to settle", func() bool { return ready(cmd.Process.Pid) })
 				wantShare(t, r.Attach(t, cmd.Process.Pid), "outer;spin", 0.99)
 			})
 		})
@@ -91,7 +82,7 @@ func TestAttachEndsWithTheTarget(t *testing.T) {
 	testprog.Start(t, target)
 	cmd, folded := (&testprog.Recording{}).Command(t, "-p", fmt.Sprint(target.Process.Pid))
 	testprog.Start(t, cmd)
-	waitFor(t, "truestack to open the program", func() bool {
+	testprog.WaitFor(t, "truestack to open the program", func() bool {
 		mappings, _ := os.ReadFile(procfs.Path(cmd.Process.Pid, "maps"))
 		return bytes.Contains(mappings, []byte(target.Path))
 	})
@@ -117,7 +108,7 @@ func waitForCPU(t *testing.T, pid int) {
 		return time.Duration(now.Nano())
 	}
 	start := used()
-	waitFor(t, "the target to run", func() bool { return used() > start+200*time.Millisecond })
+	testprog.WaitFor(t, "the target to run", func() bool { return used() > start+200*time.Millisecond })
 }
 
 func TestSignalsLeaveAWholeProfile(t *testing.T) {
