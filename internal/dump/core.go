@@ -12,6 +12,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/output/threads"
 	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
 func dumpCore(data []byte, options Options) (*threads.Process, error) {
@@ -36,8 +37,13 @@ func dumpCore(data []byte, options Options) (*threads.Process, error) {
 	t.Notes = append(t.Notes, files.notes...)
 	space := modules.NewSpace(0, &files.memory)
 	defer space.Clear(0)
+	space.SetOrigin(vm.Origin{PID: c.PID, UID: c.UID, Root: options.Sysroot})
 	for _, mapping := range files.code() {
-		space.AddMapping(mapping, 0, files.module)
+		if page := (signalPage{cpu: t.cpu, start: mapping.Start, data: c.BytesAt(mapping.Start)}); page.isOne() {
+			space.Add(page.code(), 0)
+		} else {
+			space.AddMapping(mapping, 0, files.module)
+		}
 	}
 	t.space = space
 	t.findGo(space)

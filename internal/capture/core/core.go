@@ -19,11 +19,11 @@ const maxSegments = 1 << 20
 
 // A Core is a parsed core file. It refers to the file's bytes and copies none.
 type Core struct {
-	Machine *machine.Machine
-	PID     int
-	Name    string
-	Signal  string            // what ended the process, if anything did
-	Threads []capture.Stopped // the one that crashed first; with registers and all of the memory
+	Machine  *machine.Machine
+	PID, UID int
+	Name     string
+	Signal   string            // what ended the process, if anything did
+	Threads  []capture.Stopped // the one that crashed first; with registers and all of the memory
 	// Segments and Files are in address order. Files is empty if the core does not list them.
 	Segments []Segment
 	Files    []capture.Mapping

@@ -2,11 +2,13 @@ package core
 
 import (
 	"bytes"
+	stdelf "debug/elf"
 	"errors"
 	"fmt"
 	"math"
 
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/machine"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/wire"
 )
@@ -30,9 +32,17 @@ var fatalSignals = map[uint32]string{
 
 func (c *Core) readNotes(file *elf.File) error {
 	count, seen := 0, map[uint32]bool{}
+	var general []byte // of the thread that the notes are now about
 	for note := range file.Notes() {
 		if count++; count > maxNotes {
 			return errors.New("it has over a million notes")
+		}
+		switch {
+		case note.Owner != "LINUX" || general == nil:
+		case note.Type == c.Machine.ThreadSet:
+			c.Machine.Decode(general, note.Data, &c.Threads[len(c.Threads)-1])
+		case note.Type == machine.SignatureSet:
+			c.Machine = c.Machine.WithSignatures(note.Data)
 		}
 		// A debugger describes the signal of every thread, but only the first one's ended the process.
 		if note.Owner != "CORE" || seen[note.Type] && note.Type != noteStatus {
@@ -41,7 +51,7 @@ func (c *Core) readNotes(file *elf.File) error {
 		seen[note.Type] = true
 		switch note.Type {
 		case noteStatus:
-			c.readStatus(note.Data)
+			general = c.readStatus(note.Data)
 		case noteProcess:
 			c.readProcess(note.Data)
 		case noteAuxv:
@@ -55,22 +65,24 @@ func (c *Core) readNotes(file *elf.File) error {
 	return nil
 }
 
-// readStatus reads a struct elf_prstatus.
-func (c *Core) readStatus(data []byte) {
+// readStatus reads a struct elf_prstatus, and returns its register set, or nil if it has none.
+func (c *Core) readStatus(data []byte) []byte {
 	word := uint64(c.Machine.WordSize())
 	r := wire.At(data, 12)
 	signal := uint32(r.U16())
 	r.Skip(2 + 2*word) // padding, pending and blocked signals
 	thread := capture.Stopped{TID: int(int32(r.U32()))}
 	r.Skip(12 + 8*word) // more IDs, and times
-	if !c.Machine.Decode(r.Rest(), &thread) {
-		return
+	general := r.Rest()
+	if !c.Machine.Decode(general, nil, &thread) {
+		return nil
 	}
 	if len(c.Threads) == 0 {
 		c.Signal, thread.Signal = fatalSignals[signal], fatalSignals[signal]
 	}
 	thread.Snapshot.Time = math.MaxInt64 // after all that a runtime has logged
 	c.Threads = append(c.Threads, thread)
+	return general
 }
 
 // readProcess reads a struct elf_prpsinfo from its end, which is the same on every CPU.
@@ -81,6 +93,13 @@ func (c *Core) readProcess(data []byte) {
 	r.Skip(idsSize - 4)
 	name, _, _ := bytes.Cut(r.Bytes(nameSize), []byte{0})
 	c.Name = string(name)
+	// Four bytes of state and a word of flags come first. Only x86 still has 16-bit user IDs here.
+	r = wire.At(data, 2*uint64(c.Machine.WordSize()))
+	if c.Machine.CPU.Machine() == stdelf.EM_386 {
+		c.UID = int(r.U16())
+	} else {
+		c.UID = int(r.U32())
+	}
 }
 
 func (c *Core) readAuxv(data []byte) {

@@ -5,11 +5,13 @@ package machine
 import (
 	"debug/elf"
 	"fmt"
+	"math/bits"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/arch/arm64"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/wire"
+	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
 )
 
@@ -20,22 +22,11 @@ type Machine struct {
 	SyscallArguments []unwind.Reg
 	// ContextSP is the offset of the interrupted stack pointer in a signal's struct ucontext.
 	ContextSP int
+	// ThreadSet is the type of a second register set, which holds the thread pointer, or 0.
+	ThreadSet uint32
 
-	words  int // in the register set
-	decode func(words []uint64, thread *capture.Stopped)
-}
-
-var machines = []*Machine{
-	{
-		CPU:              amd64.CPU{},
-		SyscallArguments: []unwind.Reg{amd64.RDI, amd64.RSI, amd64.RDX, amd64.R10, amd64.R8, amd64.R9},
-		ContextSP:        160,
-		words:            27,
-		decode: func(words []uint64, thread *capture.Stopped) {
-			amd64.FromPtRegs((*[amd64.PtRegsWords]uint64)(words), &thread.Snapshot.Regs)
-			thread.ThreadPointer = words[amd64.PtRegsWords] // fs_base
-		},
-	},
+	order         []unwind.Reg // the words of the general set
+	threadPointer func(general []uint64, threadSet []byte) uint64
 }
 
 // Find returns the machine that an ELF header describes.
@@ -51,14 +42,35 @@ func Find(kind elf.Machine, wordSize int) (*Machine, error) {
 // WordSize returns the size of a pointer.
 func (m *Machine) WordSize() int { return m.CPU.Layout().WordSize }
 
-// Decode sets a thread's registers from data that starts with a register set, if it is long enough.
-func (m *Machine) Decode(data []byte, thread *capture.Stopped) bool {
-	r, words := wire.NewReader(data), make([]uint64, m.words)
-	for i := range words {
-		words[i] = r.Uint(m.WordSize())
+// Decode sets a thread's registers from data that starts with the general set, if it is long enough.
+// Without the thread set, only the thread pointer may stay unknown.
+func (m *Machine) Decode(general, threadSet []byte, thread *capture.Stopped) bool {
+	if len(general) < len(m.order)*m.WordSize() {
+		return false
 	}
-	if !r.Failed() {
-		m.decode(words, thread)
+	r, words := wire.NewReader(general), make([]uint64, len(m.order))
+	for i, reg := range m.order {
+		if words[i] = r.Uint(m.WordSize()); reg == pc {
+			thread.Snapshot.Regs.PC = stack.ExactPC(words[i])
+		} else {
+			thread.Snapshot.Regs.Set(reg, words[i])
+		}
 	}
-	return !r.Failed()
+	thread.ThreadPointer = m.threadPointer(words, threadSet)
+	return true
+}
+
+// SignatureSet is the type of arm64's register set that says which bits of a pointer are its signature.
+const SignatureSet = 0x406 // NT_ARM_PAC_MASK
+
+// WithSignatures returns the machine as a process's SignatureSet describes it.
+func (m *Machine) WithSignatures(set []byte) *Machine {
+	r := wire.At(set, 8) // the mask for code follows the one for data
+	mask := r.U64()
+	if m.CPU.Machine() != elf.EM_AARCH64 || mask == 0 {
+		return m
+	}
+	signed := *m
+	signed.CPU = arm64.CPU{AddressBits: uint8(bits.TrailingZeros64(mask))}
+	return &signed
 }

@@ -30,10 +30,17 @@ func SignalInfo(tid int) (info unix.Siginfo, err error) {
 // Registers reads a stopped thread's general registers into buffer, and returns the part used.
 func Registers(tid int, buffer []byte) ([]byte, error) {
 	const general = 1 // NT_PRSTATUS
+	return registerSet(tid, general, buffer)
+}
+
+// registerSet returns nothing with an error.
+func registerSet(tid int, set uint32, buffer []byte) ([]byte, error) {
 	vector := unix.Iovec{Base: unsafe.SliceData(buffer)}
 	vector.SetLen(len(buffer))
-	err := requestInto(unix.PTRACE_GETREGSET, tid, general, unsafe.Pointer(&vector))
-	return buffer[:vector.Len], err
+	if err := requestInto(unix.PTRACE_GETREGSET, tid, uintptr(set), unsafe.Pointer(&vector)); err != nil {
+		return nil, err
+	}
+	return buffer[:vector.Len], nil
 }
 
 // pendingSignal returns the signal that a stopped thread was about to take, or 0.

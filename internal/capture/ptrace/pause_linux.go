@@ -252,7 +252,7 @@ func (t *tracer) describe() ([]capture.Stopped, error) {
 		thread := capture.Stopped{TID: tid, Name: t.before[tid].Name, State: t.before[tid].StateName()}
 		if t.held[tid].phase == stuck {
 			t.readBlocked(&thread)
-		} else if data, err := Registers(tid, buffer); err != nil || !t.machine.Decode(data, &thread) {
+		} else if !t.readStopped(&thread, buffer) {
 			return nil, ErrChanged // only exit and exec end a stopped thread, and they end all
 		}
 		threads = append(threads, thread)
@@ -263,6 +263,16 @@ func (t *tracer) describe() ([]capture.Stopped, error) {
 	// IDs wrap around, so those below the main thread's are the youngest.
 	slices.SortFunc(threads, func(a, b capture.Stopped) int { return cmp.Compare(uint(a.TID-t.pid), uint(b.TID-t.pid)) })
 	return threads, nil
+}
+
+func (t *tracer) readStopped(thread *capture.Stopped, buffer []byte) bool {
+	general, err := Registers(thread.TID, buffer)
+	var threadSet []byte
+	if t.machine.ThreadSet != 0 {
+		const room = 64                                                                 // the kernel wants a whole number of the set's entries
+		threadSet, _ = registerSet(thread.TID, t.machine.ThreadSet, make([]byte, room)) // it only helps to bound the stack
+	}
+	return err == nil && t.machine.Decode(general, threadSet, thread)
 }
 
 // readBlocked gives a thread the few registers that the kernel shows while it sleeps.

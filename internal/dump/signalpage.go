@@ -1,0 +1,41 @@
+package dump
+
+import (
+	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// A signalPage is where QEMU makes signal handlers return to, in place of the kernel's vdso.
+type signalPage struct {
+	cpu   arch.CPU
+	start uint64
+	data  []byte
+}
+
+var unknownCode = &unwind.Rule{End: stack.EndNoRule}
+
+func (p signalPage) isOne() bool { return p.Rule(stack.ExactPC(p.start)).Kind == stack.KindSignal }
+
+// code starts a byte early, since that is where the first return address is looked up.
+func (p signalPage) code() codemap.Range[*unwind.Code] {
+	module := &stack.Module{Path: "[sigpage]", Base: p.start, Symbols: p}
+	return codemap.Range[*unwind.Code]{Start: p.start - 1, End: p.start + uint64(len(p.data)), Code: unwind.NewCode(module, p)}
+}
+
+func (p signalPage) Loaded(addr uint64) ([]byte, uint64) {
+	if addr-p.start >= uint64(len(p.data)) {
+		return nil, 0
+	}
+	return p.data, p.start
+}
+
+func (p signalPage) Rule(pc stack.PC) *unwind.Rule {
+	if rule := p.cpu.Planted(p, pc.Addr()); rule != nil {
+		return rule
+	}
+	return unknownCode
+}
+
+func (signalPage) Symbols(_, _ uint64) []stack.Symbol { return []stack.Symbol{{Function: "[signal]"}} }
