@@ -134,7 +134,7 @@ func TestDebugLinkLeadsNowhereItShouldNot(t *testing.T) {
 			if err := errors.Join(err, os.Link(prog, root+prog), test.plant(root+outside, outside)); err != nil {
 				t.Fatal(err)
 			}
-			target := exec.Command("unshare", "-m", "sh", "-c", `mount --bind "$0" "$0" && cd "$0" && pivot_root . . && exec "$1" 1`, root, prog)
+			target := exec.Command("chroot", root, prog, "1")
 			testprog.Start(t, target)
 			testprog.WaitFor(t, "the program", func() bool {
 				name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", target.Process.Pid))

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -111,9 +112,13 @@ func (f *Finder) files(inDirs []string, others ...string) iter.Seq[*elf.File] {
 // ownPaths returns where a file is as the target sees it: as it was named, and behind any links.
 func (f *Finder) ownPaths(file *elf.File) []string {
 	path, _ := filepath.Abs(file.Path)
-	if root, _ := filepath.Abs(f.Root); f.Root != "" && root != "/" {
-		if inside, ok := strings.CutPrefix(path, root+"/"); ok {
-			return []string{"/" + inside}
+	if f.Root != "" {
+		root, _ := filepath.Abs(f.Root)
+		chroot, _ := os.Readlink(root) // /proc gives the paths of a chroot as they are outside it
+		for _, root := range []string{root, chroot} {
+			if inside, ok := strings.CutPrefix(path, root+"/"); ok && len(root) > 1 {
+				return []string{"/" + inside}
+			}
 		}
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil && target != path {
