@@ -24,10 +24,11 @@ type reader struct {
 	code, data *symtab.Table
 	stubs      *symtab.Stubs
 
-	inlined  []*source.Function // by the ID of the DWARF function
-	physical map[physicalKey]*source.Function
-	latest   []physicalAnswer // by symbol: nearly always there is only one, which spares the map
-	scratch  []dwarf.Frame
+	inlined   []*source.Function // by the ID of the DWARF function
+	physical  map[physicalKey]*source.Function
+	latest    []physicalAnswer // by symbol: nearly always there is only one, which spares the map
+	namesakes source.Namesakes
+	scratch   []dwarf.Frame
 
 	goNamer     *pclntab.Namer
 	goCalls     []pclntab.Call
@@ -77,7 +78,7 @@ func (r *reader) loadNative() {
 	if r.native {
 		return
 	}
-	r.native, r.physical = true, map[physicalKey]*source.Function{}
+	r.native, r.physical, r.namesakes = true, map[physicalKey]*source.Function{}, source.Namesakes{}
 	t := r.table
 	best := t.withDWARF()
 	switch {
@@ -187,7 +188,7 @@ func (r *reader) inlinedFunction(declared *dwarf.Function) *source.Function {
 		r.inlined = append(r.inlined, make([]*source.Function, missing)...)
 	}
 	if r.inlined[declared.ID] == nil {
-		r.inlined[declared.ID] = source.NewFunction("", declared)
+		r.inlined[declared.ID] = r.namesakes.Add(source.NewFunction("", declared))
 	}
 	return r.inlined[declared.ID]
 }
@@ -225,6 +226,6 @@ func (r *reader) findPhysical(symbol symtab.Match, declared *dwarf.Function) *so
 	if symbol != symtab.None {
 		name = r.code.Name(symbol, declaredName)
 	}
-	r.physical[key] = source.NewFunction(name, declared)
+	r.physical[key] = r.namesakes.Add(source.NewFunction(name, declared))
 	return r.physical[key]
 }

@@ -24,7 +24,7 @@ func (x *Index) candidates(addr uint64) (low, high uint64) {
 		return uint64(d.before[slice]), uint64(d.before[slice+1])
 	}
 	// Making it reads every group, so wait until searches have cost a fair part of that.
-	if x.lookups++; groups > 0 && uint64(x.lookups) == 1+groups/256 {
+	if groups > 0 && uint64(x.lookups) == 1+groups/256 {
 		*d = x.newDirectory(groups)
 	}
 	return 0, groups

@@ -61,6 +61,7 @@ type Index struct {
 	data, checksums []byte
 	parts           [partCount + 1]uint64 // where each starts; the last is the end
 	checked         []bool
+	sound           [partCount][]byte // the parts, once every page is checked
 	damaged         bool
 	functions       []source.Function
 	lookups         int
@@ -97,8 +98,31 @@ func (x *Index) check(page uint64) bool {
 
 var zeros [max(callSize, functionSize)]byte
 
+// checkAll spares later reads the question of which pages they touch.
+func (x *Index) checkAll() {
+	for page, checked := range x.checked {
+		if !checked && !x.check(uint64(page)) {
+			x.damaged = true
+			return
+		}
+	}
+	for part := range x.sound {
+		x.sound[part] = x.data[x.parts[part]:x.parts[part+1]]
+	}
+}
+
 // read returns up to size bytes of a part. If there are none, or they are damaged, it returns zeros.
 func (x *Index) read(part int, offset, size uint64) []byte {
+	if sound := x.sound[part]; offset+size <= uint64(len(sound)) {
+		return sound[offset : offset+size]
+	}
+	return x.checkAndRead(part, offset, size)
+}
+
+func (x *Index) checkAndRead(part int, offset, size uint64) []byte {
+	if size == 0 {
+		return nil
+	}
 	start := x.parts[part] + offset
 	end := min(start+size, x.parts[part+1])
 	if start >= end || size <= uint64(len(zeros)) && part != partStrings && end-start < size {
@@ -117,11 +141,8 @@ func (x *Index) read(part int, offset, size uint64) []byte {
 // textAt does not touch the bytes, once their pages are checked: most spellings are never looked at.
 func (x *Index) textAt(extent []byte) string {
 	offset, size := uint64(u32(extent)), uint64(u32(extent[4:]))
-	if size == 0 {
-		return ""
-	}
 	text := x.read(partStrings, offset, size)
-	return unsafe.String(&text[0], len(text))
+	return unsafe.String(unsafe.SliceData(text), len(text))
 }
 
 func (x *Index) fileName(id uint32) string {
@@ -168,21 +189,25 @@ func unzigzag(n uint64) uint32 { return uint32(n>>1) ^ -uint32(n&1) }
 // AppendFrames appends the frames at addr. Their strings lie in the index, and their Functions are
 // valid until the next call. After an error the index is of no more use.
 func (x *Index) AppendFrames(frames []source.Frame, addr uint64) ([]source.Frame, error) {
+	// By now most pages have been read anyway.
+	if x.lookups++; x.lookups == 2*len(x.checked) {
+		x.checkAll()
+	}
 	first, at := len(frames), x.find(addr)
 	x.functions = x.functions[:0]
 	for at.call != 0 && !x.damaged {
 		call := x.read(partCalls, uint64(at.call-1)*callSize, callSize)
 		function := x.read(partFunctions, uint64(u32(call))*functionSize, functionSize)
-		var spellings [source.SpellingCount]string
-		for i := range spellings {
-			spellings[i] = x.textAt(function[8*i:])
+		// These are filled in place: copying them is a fair part of a lookup.
+		x.functions, frames = append(x.functions, source.Function{}), append(frames, source.Frame{})
+		f, frame := &x.functions[len(x.functions)-1], &frames[len(frames)-1]
+		for i, spelling := range f.Fields() {
+			*spelling = x.textAt(function[8*i:])
 		}
-		function = function[8*len(spellings):]
-		x.functions = append(x.functions, source.Function{Spellings: source.Stored(spellings), StartLine: u32(function), Wrapper: u32(function[4:]) != 0})
-		frames = append(frames, source.Frame{
-			Function: &x.functions[len(x.functions)-1], Start: binary.LittleEndian.Uint64(call[8:]),
-			Position: dwarf.Position{File: x.fileName(at.file), Line: at.line, Column: at.column, Discriminator: at.discriminator},
-		})
+		function = function[8*source.SpellingCount:]
+		f.StartLine, f.Wrapper = u32(function), u32(function[4:]) != 0
+		frame.Function, frame.Start = f, binary.LittleEndian.Uint64(call[8:])
+		frame.Position = dwarf.Position{File: x.fileName(at.file), Line: at.line, Column: at.column, Discriminator: at.discriminator}
 		caller := row{call: u32(call[4:]), file: u32(call[16:]), line: u32(call[20:]), column: u32(call[24:]), discriminator: u32(call[28:])}
 		// Callers are stored first, so a chain cannot loop.
 		x.damaged = x.damaged || caller.call >= at.call

@@ -22,8 +22,9 @@ type Function struct {
 	StartLine uint32
 	Wrapper   bool
 
-	declared *dwarf.Function // nil without debug data
 	isSymbol bool            // Linkage comes from a symbol table
+	declared *dwarf.Function // nil without debug data
+	namesake *Function       // an earlier one with the same mangled name, or nil
 }
 
 // Spellings are the strings that describe a function. The unexported ones are filled on demand.
@@ -50,6 +51,21 @@ func NewFunction(symbol string, declared *dwarf.Function) *Function {
 	return f
 }
 
+// Namesakes lets the functions with one mangled name demangle it once. Every unit that uses a C++
+// template describes it again.
+type Namesakes map[string]*Function
+
+// Add returns f, which from now on shares its spellings with any earlier function of its name.
+func (n Namesakes) Add(f *Function) *Function {
+	if !IsMangled(f.Linkage) {
+		return f
+	}
+	if f.namesake = n[f.Linkage]; f.namesake == nil {
+		n[f.Linkage] = f
+	}
+	return f
+}
+
 // FromSymbol describes a function whose name is already spelled out.
 func FromSymbol(s stack.Symbol) *Function {
 	f := &Function{StartLine: uint32(s.StartLine), Wrapper: s.Wrapper}
@@ -64,6 +80,8 @@ func FromSymbol(s stack.Symbol) *Function {
 func (f *Function) Name() string {
 	switch {
 	case f.name != "":
+	case f.namesake != nil:
+		f.name = f.namesake.Name()
 	case IsMangled(f.Linkage):
 		f.name = QualifiedName(f.Linkage)
 	case f.isSymbol || f.Short == "" || f.declared == nil:
@@ -76,7 +94,11 @@ func (f *Function) Name() string {
 
 // Signature returns the demangled name with its parameters, as LLVM's tools write it.
 func (f *Function) Signature() string {
-	if f.signature == "" {
+	switch {
+	case f.signature != "":
+	case f.namesake != nil:
+		f.signature = f.namesake.Signature()
+	default:
 		f.signature = Signature(f.Linkage)
 	}
 	return f.signature
@@ -98,9 +120,9 @@ func (f *Function) All() [SpellingCount]string {
 	return [...]string{f.Linkage, f.Short, f.Name(), f.Signature(), f.StartFile()}
 }
 
-// Stored is the inverse of [Function.All].
-func Stored(all [SpellingCount]string) Spellings {
-	return Spellings{Linkage: all[0], Short: all[1], name: all[2], signature: all[3], startFile: all[4]}
+// Fields returns where the strings of [Function.All] belong, for loading.
+func (s *Spellings) Fields() [SpellingCount]*string {
+	return [...]*string{&s.Linkage, &s.Short, &s.name, &s.signature, &s.startFile}
 }
 
 // Symbol converts a frame to the public model. With borrowed set, it copies the strings.

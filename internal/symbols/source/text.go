@@ -10,23 +10,27 @@ import (
 
 // AppendText appends a name or a path so that it stays on one line and cannot act on a terminal.
 func AppendText(out []byte, text string) []byte {
-	start := len(out)
-	if out = append(out, text...); isPrintable(out[start:]) {
-		return out
+	if !isPrintable(text) {
+		text = terminal.Text(text)
 	}
-	return append(out[:start], terminal.Text(text)...)
+	return append(out, text...)
 }
 
 // isPrintable tests eight bytes at a time, since C++ names run to kilobytes.
-func isPrintable(text []byte) bool {
+func isPrintable(text string) bool {
 	const each = 0x0101010101010101
-	var bad uint64
-	for ; len(text) >= 8; text = text[8:] {
-		word := binary.LittleEndian.Uint64(text)
-		bad |= word | (word - ' '*each) | (word + each)
+	faults := func(word uint64) uint64 { return word | (word - ' '*each) | (word + each) }
+	if len(text) < 8 {
+		word := uint64(' ' * each)
+		for i := range len(text) {
+			word = word<<8 | uint64(text[i])
+		}
+		return faults(word)&(0x80*each) == 0
 	}
-	for _, c := range text {
-		bad |= uint64(c | (c - ' ') | (c + 1))
+	// The last word overlaps the one before it, which spares a loop over single bytes.
+	bad := faults(binary.LittleEndian.Uint64([]byte(text[len(text)-8:])))
+	for i := 0; i+8 < len(text); i += 8 {
+		bad |= faults(binary.LittleEndian.Uint64([]byte(text[i : i+8])))
 	}
 	return bad&(0x80*each) == 0
 }
