@@ -30,6 +30,7 @@ var (
 
 const (
 	bulk      = 100_000
+	singles   = 4 // runs of one address in each round
 	systemDir = "/usr/lib/debug"
 )
 
@@ -56,8 +57,13 @@ func BenchmarkSymbolize(b *testing.B) {
 			var peerOne, one, peerMany, many, fromIndex []cost
 			for round := range *rounds {
 				addresses := seededAddresses(b, path, uint64(round))
-				peerOne = append(peerOne, measure(b, theirs, args, "", addresses[:1]))
-				one = append(one, measure(b, ours, args, b.TempDir(), addresses[:1]))
+				// A compressed file is inflated as far as the address lies in it, so one sample says little.
+				var peerMean, mean cost
+				for single := range slices.Chunk(addresses[:singles], 1) {
+					peerMean.addShare(measure(b, theirs, args, "", single))
+					mean.addShare(measure(b, ours, args, b.TempDir(), single))
+				}
+				peerOne, one = append(peerOne, peerMean), append(one, mean)
 				peerMany = append(peerMany, measure(b, theirs, args, "", addresses))
 				many = append(many, measure(b, ours, args, b.TempDir(), addresses))
 				fromIndex = append(fromIndex, measure(b, ours, args, indexed, addresses))
@@ -87,6 +93,11 @@ func seededAddresses(b *testing.B, path string, seed uint64) []string {
 type cost struct {
 	cpu       time.Duration
 	megabytes float64 // peak anonymous memory
+}
+
+func (c *cost) addShare(single cost) {
+	c.cpu += single.cpu / singles
+	c.megabytes += single.megabytes / singles
 }
 
 func measure(b *testing.B, tool string, args []string, cache string, addresses []string) cost {
