@@ -2,6 +2,7 @@ package symbols_test
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -91,6 +92,22 @@ func TestCases(t *testing.T) {
 			s.want(t, chains...)
 			s.wantNoWarning(t)
 		})
+	}
+}
+
+func TestAnswersOutliveTheDebugData(t *testing.T) {
+	for _, command := range []string{"gcc -g -gz" + chainSources, "g++ -g -gz -O2 $S/names.cc -o prog"} {
+		s := open(t, build(t, command), symbols.Options{})
+		main, _ := s.file.LookupSymbol("main")
+		chains, locals := s.chains(), s.Locals(main.Value)
+		before := fmt.Sprint(chains, locals)
+		s.Close()
+		if err := s.file.Close(); err != nil {
+			t.Fatal(err)
+		}
+		if after := fmt.Sprint(chains, locals); after != before || len(locals) == 0 {
+			t.Errorf("%s became %s", before, after)
+		}
 	}
 }
 

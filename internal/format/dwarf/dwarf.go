@@ -23,7 +23,7 @@ type Links interface {
 }
 
 // Data is the debug data of one linked file. It is not safe for concurrent use. Strings that it
-// returns are copies.
+// returns are copies, but for the names in a [Function].
 type Data struct {
 	main  *object
 	links Links

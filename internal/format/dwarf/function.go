@@ -12,6 +12,7 @@ import (
 const maxLinks = 16
 
 // A Function is a function of the source. All its inlined copies in one unit share it.
+// Its names lie in the debug data, so copy those that must outlive it.
 type Function struct {
 	ID       int // counts from 0, for tables of the caller's own
 	Name     string
@@ -64,12 +65,12 @@ func (u *unit) function(offset uint64, links int) *Function {
 		}
 		f = *inherited
 	}
-	if name := u.string(e.get(atName)); name != "" {
+	if name := u.borrow(e.get(atName)); name != "" {
 		if f.Name = name; f.declaration.unit == nil {
 			f.declaration = ref{u, offset}
 		}
 	}
-	if linkage := u.string(e.get(atLinkageName)); linkage != "" {
+	if linkage := u.borrow(e.get(atLinkageName)); linkage != "" {
 		f.Linkage = linkage
 	}
 	if file := e.get(atDeclFile); file.present() {

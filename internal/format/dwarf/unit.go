@@ -4,6 +4,7 @@ import (
 	"debug/dwarf"
 	"errors"
 	"fmt"
+	"unsafe"
 
 	"github.com/truestack-dev/truestack/internal/format/interval"
 	"github.com/truestack-dev/truestack/internal/format/wire"
@@ -250,6 +251,12 @@ func (u *unit) bytes(v value) []byte {
 }
 
 func (u *unit) string(v value) string { return string(u.bytes(v)) }
+
+// borrow is like string, but the result lies in the section.
+func (u *unit) borrow(v value) string {
+	text := u.bytes(v)
+	return unsafe.String(unsafe.SliceData(text), len(text))
+}
 
 // isC reports whether the unit's language has neither namespaces nor methods.
 func (u *unit) isC() bool {

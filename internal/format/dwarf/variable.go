@@ -2,6 +2,7 @@ package dwarf
 
 import (
 	"debug/dwarf"
+	"strings"
 
 	"github.com/truestack-dev/truestack/internal/format/wire"
 )
@@ -98,7 +99,7 @@ func (d *Data) Locals(addr uint64) []Local {
 		u.read(&r, a, &e)
 		switch {
 		case offset == start || a.tag == dwarf.TagInlinedSubroutine && owner != "":
-			owner = u.function(offset, maxLinks).Name
+			owner = strings.Clone(u.function(offset, maxLinks).Name)
 		case a.tag == dwarf.TagVariable || a.tag == dwarf.TagFormalParameter:
 			if owner != "" {
 				locals = append(locals, u.local(owner, offset, &e, frameBase))
@@ -115,7 +116,7 @@ func (d *Data) Locals(addr uint64) []Local {
 
 func (u *unit) local(function string, offset uint64, e *entry, frameBase []byte) Local {
 	declared := u.function(offset, maxLinks)
-	l := Local{Function: function, Name: declared.Name, Declared: Position{File: declared.DeclFile(), Line: declared.DeclLine}}
+	l := Local{Function: function, Name: strings.Clone(declared.Name), Declared: Position{File: declared.DeclFile(), Line: declared.DeclLine}}
 	for expr := range u.locations(e.get(atLocation)) {
 		if l.FrameOffset = frameOffset(expr, frameBase); l.FrameOffset != nil {
 			break

@@ -22,6 +22,7 @@ type Function struct {
 	StartLine uint32
 	Wrapper   bool
 
+	detached bool            // Linkage and name are copies
 	isSymbol bool            // Linkage comes from a symbol table
 	declared *dwarf.Function // nil without debug data
 	namesake *Function       // an earlier one with the same mangled name, or nil
@@ -125,8 +126,17 @@ func (s *Spellings) Fields() [SpellingCount]*string {
 	return [...]*string{&s.Linkage, &s.Short, &s.name, &s.signature, &s.startFile}
 }
 
-// Symbol converts a frame to the public model. With borrowed set, it copies the strings.
+// detach copies the names that may lie in the debug data, once for all the function's frames.
+func (f *Function) detach() {
+	if f.declared != nil && !f.detached {
+		f.name, f.Linkage, f.detached = strings.Clone(f.Name()), strings.Clone(f.Linkage), true
+	}
+}
+
+// Symbol converts a frame to the public model, which outlives the file. Set borrowed for a frame
+// from an index, all of whose strings must be copied.
 func (f *Frame) Symbol(borrowed bool) stack.Symbol {
+	f.Function.detach()
 	s := stack.Symbol{
 		Function: f.Function.Name(), File: f.File, Line: int(f.Line), Column: int(f.Column),
 		StartLine: int(f.Function.StartLine), Wrapper: f.Function.Wrapper,
