@@ -22,6 +22,7 @@ import (
 type recordFlags struct {
 	stackFlags
 	samplingFlags
+	exact    exactFlag
 	every    uint64
 	weight   string
 	duration time.Duration
@@ -66,6 +67,7 @@ and still writes the profile.`,
 	flags.StringVar(&f.format, "format", "", "the format `NAME` for '-o -', which is standard output")
 	flags.BoolVar(&f.noJVMOptions, "no-jvm-options", false, "do not turn on DebugNonSafepoints in the JVMs that a command starts")
 	f.stackFlags.register(flags)
+	f.exact.register(flags)
 	return cmd
 }
 
@@ -161,6 +163,7 @@ func (f *recordFlags) sample(ctx context.Context, recorder *record.Recorder) boo
 // write writes every output that it can, and the summary.
 func (f *recordFlags) write(recorder *record.Recorder, targets []output.Target) error {
 	p := recorder.Profile()
+	f.exact.apply(p, f.filter)
 	options := summary.Options{MemoryRemedy: recorder.MemoryRemedy(), Color: terminal.WantsColor(os.Stderr)}
 	return writeOutputs(targets, p, f.filter, options)
 }

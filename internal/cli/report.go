@@ -15,6 +15,7 @@ import (
 
 type reportFlags struct {
 	stackFlags
+	exact   exactFlag
 	options report.Options
 	outputs []string
 	format  string
@@ -50,6 +51,7 @@ With no -o, the hottest functions go to standard output.`,
 	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write `FILE`, in the format of its suffix: "+output.Formats()+"; may repeat")
 	flags.StringVar(&f.format, "format", "", "the format `NAME` for '-o -', which is standard output")
 	f.register(flags)
+	f.exact.register(flags)
 	return cmd
 }
 
@@ -84,6 +86,7 @@ func (f *reportFlags) run(path string) error {
 	if err != nil {
 		return err
 	}
+	f.exact.apply(p, f.filter)
 	options := summary.Options{Color: terminal.WantsColor(os.Stderr)}
 	return writeOutputs(targets, p, f.filter, options)
 }

@@ -23,6 +23,7 @@ type Profile struct {
 	Unchecked bool
 	Original  Original // nil unless the profile came from another tool's pprof file
 	Selected  bool     // KeepSamples has been at work
+	Inexact   int64    // samples that KeepExact has dropped
 
 	Labels map[string]string // of every sample, such as its host
 
@@ -126,6 +127,19 @@ func (p *Profile) KeepSamples(keep func(*Sample) bool) {
 	}
 	p.Samples, p.Selected = kept, true
 	p.Timeline = slices.DeleteFunc(p.Timeline, func(t Tick) bool { return t.Sample == dropped })
+}
+
+// KeepExact drops the samples whose stacks, after the filter, reach no root or hold a guess. The
+// filter's depth limit is the user's choice and no fault of a stack.
+func (p *Profile) KeepExact(filter stack.Filter) {
+	filter.MaxDepth = 0
+	var s stack.Stack
+	p.KeepSamples(func(sample *Sample) bool {
+		if s = p.Stack(sample.Stack, filter, s.Frames); !s.Exact() {
+			p.Inexact += sample.Count
+		}
+		return s.Exact()
+	})
 }
 
 // Check reports the first reference that leads nowhere.

@@ -41,7 +41,11 @@ func (out printer) linef(format string, args ...any) { fmt.Fprintf(out, format+"
 func Write(w io.Writer, p *profile.Profile, filter stack.Filter, options Options) error {
 	out := printer{bufio.NewWriter(w), terminal.Color(options.Color)}
 	t := newTally(p, filter)
-	out.headline(p, t.samples)
+	out.headline(p, t.samples+p.Inexact)
+	if p.Inexact > 0 {
+		dropped := fmt.Sprintf("%s (%s)", terminal.Count(p.Inexact, "sample"), percent(p.Inexact, t.samples+p.Inexact))
+		out.linef("--exact-only dropped %s, incomplete or with a guessed step, and kept %s", out.Paint(terminal.Yellow, dropped), terminal.Count(t.samples, "sample"))
+	}
 	if t.samples > 0 {
 		out.ends(t, filter.MaxDepth, options.MemoryRemedy)
 		out.hottest(t)

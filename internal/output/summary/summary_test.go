@@ -47,6 +47,20 @@ Wrote a.pb.gz, a.html
 	}
 }
 
+func TestExactOnlyCountsWhatItDrops(t *testing.T) {
+	atLoop := func(f *stack.Frame) bool { return f.Function == "loop" }
+	for want, filter := range map[string]stack.Filter{
+		"dropped 40 samples (40.0%), incomplete or with a guessed step, and kept 60 samples\n   100% of stacks are complete": {MaxDepth: 1},
+		"dropped 10 samples (10.0%)": {Bottom: atLoop},
+	} {
+		p := profiletest.Parse("main;loop;a 60", "main;?loop;b 10", "loop;c 25 end=no-rule", "?main;loop;d 5")
+		p.KeepExact(filter)
+		if got := summarize(t, p, filter); !strings.HasPrefix(got, "100 samples") || !strings.Contains(got, want) || strings.Contains(got, " b  (") {
+			t.Errorf("want %q in:\n%s", want, got)
+		}
+	}
+}
+
 func TestSpecialCases(t *testing.T) {
 	lossy, hostile := profiletest.Parse("a 90"), profiletest.Parse("a 1")
 	lossy.Lost = 10
