@@ -69,6 +69,9 @@ type Snapshot struct {
 	// StackTop is the end of the stack that the stack pointer is in, or 0 if that is not known.
 	// It tells a step that leaves the stack from one that needs bytes that were not copied.
 	StackTop uint64
+	// Bottom, if not 0, is the stack pointer from before the call that made the outermost frame of
+	// interest. That frame is then the root, and a step that jumps over it is wrong.
+	Bottom uint64
 	// RuntimeThread is the address of a runtime's own record of the thread, such as Go's m, or 0.
 	// The regions hold as much of it as that runtime's Stepper needs.
 	RuntimeThread uint64

@@ -117,6 +117,7 @@ func (w *Walker) runFast(trace *stack.Trace) {
 	fp, fpKnown := c.regs.Get(cpu.FP)
 	data, base, lastWord := c.region.Data, c.region.Addr, uint64(len(c.region.Data)-8)
 	locations, entry := trace.Locations, &w.entry
+	belowBottom := c.snapshot.Bottom - 1 // with no bottom this is the highest address
 	for entry.form != formGeneral && len(locations) < MaxFrames {
 		cfa := sp
 		if entry.form == formFromFP {
@@ -126,7 +127,7 @@ func (w *Walker) runFast(trace *stack.Trace) {
 		}
 		cfa += uint64(entry.cfa)
 		raSlot, fpSlot := cfa+uint64(entry.ra)-base, cfa+uint64(entry.fp)-base
-		if cfa <= sp || raSlot > lastWord || entry.fpState == fpSaved && fpSlot > lastWord {
+		if cfa <= sp || cfa > belowBottom || raSlot > lastWord || entry.fpState == fpSaved && fpSlot > lastWord {
 			break
 		}
 		pc := stack.ReturnAddress(binary.LittleEndian.Uint64(data[raSlot:]) &^ cpu.NonAddressBits)
@@ -232,7 +233,13 @@ func (w *Walker) tryRule(rule *Rule) (*cachedRule, stack.End) {
 		return nil, end
 	}
 	sp, _ := c.regs.Get(w.cpu.SP)
-	if callerSP, _ := caller.Get(w.cpu.SP); callerSP <= sp {
+	callerSP, _ := caller.Get(w.cpu.SP)
+	switch bottom := c.snapshot.Bottom; {
+	case bottom != 0 && callerSP == bottom:
+		return nil, stack.EndComplete
+	case sp < bottom && bottom < callerSP && !rule.SwitchesStack:
+		return nil, stack.EndBadAddress
+	case callerSP <= sp:
 		// A frame can be empty only while its return address is still in a register.
 		frameless := callerSP == sp && !rule.Return.load && caller.PC != c.regs.PC
 		if w.switches++; w.switches > maxStackSwitches || !frameless && !rule.SwitchesStack {

@@ -111,6 +111,10 @@ func describe(trace *stack.Trace) string {
 func TestWalk(t *testing.T) {
 	ended := snapshotOf(inSmall, 0, 0, inSmall)
 	ended.StackTop = word(1)
+	endingAt := func(bottom uint64, s *unwind.Snapshot) *unwind.Snapshot {
+		s.Bottom = bottom
+		return s
+	}
 	walker, space := unwind.NewWalker(amd64.CPU{}.Layout()), testProgram()
 	for _, test := range []struct {
 		name     string
@@ -130,6 +134,9 @@ func TestWalk(t *testing.T) {
 		{"a wrong table", snapshotOf(inLiar, 0, 0, afterNoCall, inRoot), "liar! (analysis) root = complete"},
 		{"a short copy", snapshotOf(inSmall, 0, 0, inSmall), "small! small = memory-missing"},
 		{"the end of the stack", ended, "small! small = bad-address"},
+		{"a bottom frame", endingAt(word(2), snapshotOf(inSmall, 0, 0, inSmall, inSmall, inRoot)), "small! small = complete"},
+		{"a step over the bottom", endingAt(word(1), snapshotOf(inSavesRBX, 0, 0, 0, inRoot)), "savesRBX! = bad-address"},
+		{"a guess at the bottom", endingAt(word(2), snapshotOf(inUndescribed, word(0), 0, 0, inRoot)), "undescribed! = no-rule"},
 		{"a wild frame pointer", snapshotOf(inChained, 0x4141414141414141, 0, 0), "chained! = bad-address"},
 		{"a chain that loops", snapshotOf(inChained, word(0), 0, word(0), inChained), "chained! chained = bad-address"},
 		{"a guess", snapshotOf(inUndescribed, word(0), 0, 0, inRoot), "undescribed! (guess) root = complete"},

@@ -14,6 +14,20 @@ type Text interface {
 	Loaded(addr uint64) (data []byte, start uint64)
 }
 
+// Bytes is a Text of one run of bytes.
+type Bytes struct {
+	Data  []byte
+	Start uint64
+}
+
+// Loaded implements Text.
+func (b Bytes) Loaded(addr uint64) ([]byte, uint64) {
+	if addr-b.Start >= uint64(len(b.Data)) {
+		return nil, 0
+	}
+	return b.Data, b.Start
+}
+
 // A CPU describes one architecture. The rules that it returns are shared and must not be changed.
 type CPU interface {
 	Decoder

@@ -1,6 +1,7 @@
 package jit
 
 import (
+	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
@@ -12,19 +13,6 @@ const (
 	// Unannounced code has no bounds, so this much is read on each side of the pc.
 	lookAround = 2 * pageSize
 )
-
-// text is an arch.Text of one run of bytes.
-type text struct {
-	data  []byte
-	start uint64
-}
-
-func (t text) Loaded(addr uint64) ([]byte, uint64) {
-	if addr-t.start >= uint64(len(t.data)) {
-		return nil, 0
-	}
-	return t.data, t.start
-}
 
 // Rule implements unwind.RuleSource.
 func (s *sighting) Rule(pc stack.PC) *unwind.Rule {
@@ -50,14 +38,14 @@ func (s *sighting) identify(_ *unwind.Cursor, location *stack.Location) { locati
 // describe returns nil if there is nothing better than a guess.
 func (s *sighting) describe(pc stack.PC) *unwind.Rule {
 	r, f, offset := s.reader, s.known, s.addr-s.known.start
-	seen := text{s.around.bytes[s.around.from:s.around.to], s.addr - reach + uint64(s.around.from)}
+	seen := arch.Bytes{Data: s.around.bytes[s.around.from:s.around.to], Start: s.addr - reach + uint64(s.around.from)}
 	var code []byte
 	if f.function != nil {
 		// The file may not have caught up with the process.
 		if code = f.instructions(); !s.around.resembles(code, offset) {
 			f = placed{}
 		} else if !s.around.readable() {
-			seen = text{code, f.start}
+			seen = arch.Bytes{Data: code, Start: f.start}
 		}
 	}
 	// Runtimes make up return addresses, so such a frame stands, but nothing is known of its shape.
@@ -69,7 +57,7 @@ func (s *sighting) describe(pc stack.PC) *unwind.Rule {
 		for s.addr-start < lookAround && r.memory.page(start-pageSize) != nil {
 			start -= pageSize
 		}
-		return r.analyze(text{r.memory.appendAt(nil, start, s.addr-start+lookAround), start}).ToReturn(pc)
+		return r.analyze(arch.Bytes{Data: r.memory.appendAt(nil, start, s.addr-start+lookAround), Start: start}).ToReturn(pc)
 	}
 	if fde, start, ok := f.frames(); ok && fde.Start <= start+offset && start+offset < fde.End && !fde.IsEmpty() {
 		if rule := fde.Rule(start + offset); rule != nil {
@@ -84,7 +72,7 @@ func (s *sighting) describe(pc stack.PC) *unwind.Rule {
 		if len(r.analyzers) == maxAnalyzers {
 			clear(r.analyzers)
 		}
-		analyzer = r.analyze(text{code, f.addr})
+		analyzer = r.analyze(arch.Bytes{Data: code, Start: f.addr})
 		r.analyzers[f.function] = analyzer
 	}
 	if moved := pc.Addr() - f.start + f.addr; pc.IsReturn() {
@@ -98,7 +86,7 @@ func (s *sighting) describe(pc stack.PC) *unwind.Rule {
 	return analyzer.ToReturn(pc)
 }
 
-func (r *reader) analyze(code text) *flow.Analyzer {
+func (r *reader) analyze(code arch.Bytes) *flow.Analyzer {
 	convention := r.target.CPU.Convention()
 	convention.CallAlignment = 0 // JITs keep to it only when they call native code
 	return flow.New(r.target.CPU, code, flow.Module{Convention: &convention})
