@@ -50,6 +50,7 @@ func Open(path string, options process.Options) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
+	options.BareMetal = file.Segment(stdelf.PT_DYNAMIC) == nil
 	im := &Image{CPU: cpu, file: file, modules: process.NewModules(cpu, options), symbols: indexSymbols(file)}
 	if im.text = im.findText(); len(im.text) == 0 {
 		return nil, fmt.Errorf("%s holds no code; name the linked program, such as build/zephyr/zephyr.elf", path)

@@ -21,6 +21,8 @@ type Board struct {
 	folder     string
 	code, data uint64
 	qemu       string
+	target     string // as Clang spells it
+	useClang   bool
 }
 
 const (
@@ -30,16 +32,24 @@ const (
 
 // Boards has one board for each CPU.
 var Boards = []Board{
-	{"x86-64", "gcc", "-m64 " + x86Flags, "x86", 0x100000, 0x140000, "qemu-system-x86_64" + x86Machine},
-	{"x86", "gcc", "-m32 " + x86Flags, "x86", 0x100000, 0x140000, "qemu-system-i386" + x86Machine},
-	{"riscv64", "riscv64-linux-gnu-gcc", "-march=rv64imac_zicsr -mabi=lp64 -mcmodel=medany", "riscv",
-		0x80000000, 0x80040000, "qemu-system-riscv64 -M virt -bios none"},
-	{"riscv32", "riscv64-linux-gnu-gcc", "-march=rv32imac_zicsr -mabi=ilp32", "riscv",
-		0x80000000, 0x80040000, "qemu-system-riscv32 -M virt -bios none"},
-	{"arm64", "aarch64-linux-gnu-gcc", "-march=armv8.3-a -mgeneral-regs-only -mstrict-align", "arm64",
-		0x40200000, 0x40240000, "qemu-system-aarch64 -M virt,gic-version=2 -cpu max,pauth-impdef=on"},
-	{"cortex-m", "arm-linux-gnueabihf-gcc", "-mcpu=cortex-m3 -mthumb -mfloat-abi=soft -funwind-tables", "cortexm",
-		0, 0x20000000, "qemu-system-arm -M mps2-an386"},
+	{Name: "x86-64", compiler: "gcc", target: "x86_64-linux-gnu", flags: "-m64 " + x86Flags,
+		folder: "x86", code: 0x100000, data: 0x140000, qemu: "qemu-system-x86_64" + x86Machine},
+	{Name: "x86", compiler: "gcc", target: "i686-linux-gnu", flags: "-m32 " + x86Flags,
+		folder: "x86", code: 0x100000, data: 0x140000, qemu: "qemu-system-i386" + x86Machine},
+	{Name: "riscv64", compiler: "riscv64-unknown-elf-gcc", target: "riscv64-none-elf", flags: "-march=rv64imac -mabi=lp64 -mcmodel=medany",
+		folder: "riscv", code: 0x80000000, data: 0x80040000, qemu: "qemu-system-riscv64 -M virt -bios none"},
+	{Name: "riscv32", compiler: "riscv64-unknown-elf-gcc", target: "riscv32-none-elf", flags: "-march=rv32imac -mabi=ilp32",
+		folder: "riscv", code: 0x80000000, data: 0x80040000, qemu: "qemu-system-riscv32 -M virt -bios none"},
+	{Name: "arm64", compiler: "aarch64-linux-gnu-gcc", target: "aarch64-none-elf", flags: "-march=armv8.3-a -mgeneral-regs-only -mstrict-align",
+		folder: "arm64", code: 0x40200000, data: 0x40240000, qemu: "qemu-system-aarch64 -M virt,gic-version=2 -cpu max,pauth-impdef=on"},
+	{Name: "cortex-m", compiler: "arm-none-eabi-gcc", target: "arm-none-eabi", flags: "-mcpu=cortex-m3 -mthumb -mfloat-abi=soft -funwind-tables",
+		folder: "cortexm", data: 0x20000000, qemu: "qemu-system-arm -M mps2-an386"},
+}
+
+// WithClang returns the board with Clang and LLD in place of GCC.
+func (b Board) WithClang() Board {
+	b.useClang = true
+	return b
 }
 
 // BoardNamed returns one of Boards.
@@ -63,7 +73,21 @@ func (b Board) Build(t testing.TB, program string, flags ...string) Firmware {
 	for _, file := range []string{"image.ld", b.folder + "/start.S", b.folder + "/cpu.c", "kernel.c", "perf.c", "fatal.c", program} {
 		args = append(args, Testdata("firmware", file))
 	}
-	return Firmware{b, Compile(t, b.compiler, append(args, flags...)...)}
+	compiler := b.compiler
+	if b.useClang {
+		compiler = "clang-19"
+		args = append(args, "--target="+b.target, "--ld-path="+Need(t, "ld.lld-19"), "-Wno-unused-command-line-argument")
+	}
+	args = append(args, flags...)
+	if !strings.HasPrefix(b.Name, "x86") {
+		args = append(args, strings.TrimSpace(Run(t, "", b.compiler, b.libgccQuery(flags)...)))
+	}
+	return Firmware{b, Compile(t, compiler, args...)}
+}
+
+// libgccQuery asks GCC for its helpers, which Clang's code calls too.
+func (b Board) libgccQuery(flags []string) []string {
+	return slices.Concat(strings.Fields(b.flags), flags, []string{"-print-libgcc-file-name"})
 }
 
 // Without returns a copy that lacks the sections that match the patterns, such as ".debug_*".

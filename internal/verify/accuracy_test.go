@@ -174,23 +174,6 @@ func TestAccuracy(t *testing.T) {
 	if fmt.Print(&table); steps < 5_000_000 {
 		t.Errorf("only %d instructions ran", steps)
 	} else if *update {
-		writeTable(t, table.String())
-	}
-}
-
-func writeTable(t *testing.T, table string) {
-	path := filepath.Join(testprog.Root(), "docs", "accuracy.md")
-	page, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	const start, end = "<!-- make accuracy writes from here -->\n\n", "<!-- to here -->"
-	before, rest, _ := strings.Cut(string(page), start)
-	_, after, ok := strings.Cut(rest, end)
-	if !ok {
-		t.Fatalf("%s has no place marked for the table", path)
-	}
-	if err := os.WriteFile(path, []byte(before+start+table+end+after), 0o644); err != nil {
-		t.Fatal(err)
+		testprog.WriteFigures(t, "accuracy.md", "accuracy", table.String())
 	}
 }

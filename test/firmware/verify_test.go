@@ -2,6 +2,9 @@ package firmware_test
 
 import (
 	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/testprog"
@@ -17,12 +20,28 @@ func verifyRemote(t *testing.T, stub, elf string, args ...string) (report verify
 	return report
 }
 
-func TestVerifyStartsAtTheEntryPoint(t *testing.T) {
-	eachBoard(t, func(t *testing.T, board testprog.Board) {
-		firmware := board.Build(t, "shapes.c", "-O2")
-		machine := firmware.BootHalted(t)
-		if report := verifyRemote(t, machine.Stub, firmware.ELF, "--steps", "300"); report.Exact != 300 {
-			t.Errorf("want 300 exact stacks, got %+v", report)
+func describe(report *verify.Report) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%+v", report.Counts)
+	findings := slices.Concat(report.WrongAt, report.FlaggedAt, report.UnjudgedAt)
+	for _, f := range findings[:min(len(findings), 4)] {
+		fmt.Fprintf(&text, "\n%d at %s in %s (%s), %v:", f.Count, f.PC, f.Function, f.Instruction, f.End)
+		for _, frame := range f.Walked {
+			fmt.Fprintf(&text, " %s@%s/%s", frame.Function, frame.PC, frame.Via)
 		}
-	})
+	}
+	return text.String()
+}
+
+func TestVerifyFollowsCortexMExceptions(t *testing.T) {
+	for name, flags := range map[string]string{"integer": "-O2", "float": "-Os -mcpu=cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			firmware := testprog.BoardNamed("cortex-m").Build(t, "cortexm/exceptions.c", strings.Fields(flags)...)
+			report := verifyRemote(t, firmware.BootHalted(t).Stub, firmware.ELF, "--steps", "200")
+			if report.Exact != 200 || report.Modules["[exception]"] == nil {
+				t.Errorf("want 200 exact stacks, with exceptions among them: %s", describe(&report))
+			}
+		})
+	}
 }

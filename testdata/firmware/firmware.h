@@ -9,7 +9,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef __clang__
+#define KEEP __attribute__((noinline, weak))
+#else
 #define KEEP __attribute__((noipa))
+#endif
 #define INLINE static inline __attribute__((always_inline))
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define REGISTER(type, addr) (*(volatile type *)(addr))

@@ -20,7 +20,7 @@ void trap_entry(void), thread_start(void);
 void cpu_init(void)
 {
 	cpu_set_timer(0);
-	__asm__ volatile("csrw mtvec, %0; csrs mie, %1; csrs mstatus, 8" : : "r"(trap_entry), "r"(0x80));
+	__asm__ volatile(".option arch, +zicsr; csrw mtvec, %0; csrs mie, %1; csrs mstatus, 8" : : "r"(trap_entry), "r"(0x80));
 }
 
 void cpu_putc(char c) { SERIAL = c; }

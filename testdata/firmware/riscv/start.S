@@ -1,6 +1,8 @@
 // QEMU's virt machine with no BIOS jumps to the start of memory, in machine mode.
 #include "../firmware.h"
 
+	.option arch, +zicsr
+
 #if __riscv_xlen == 64
 #define LOAD ld
 #define STORE sd
