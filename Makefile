@@ -1,6 +1,8 @@
 # Each target installs what it lacks. Tools that Debian does not have go into $(TOOLS).
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/truestack-tools
-LINT := $(TOOLS)/golangci-lint-v2.12.2
+LINT_VERSION := 2.12.2
+LINT_HOME := $(TOOLS)/golangci-lint-$(LINT_VERSION)
+LINT := $(LINT_HOME)/bin/golangci-lint
 MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
 OLD_GO := $(foreach minor,18 19 20 21 22 23 24 25,$(TOOLS)/go1.$(minor)/bin/go)
 
@@ -18,9 +20,13 @@ test: packages
 lint: $(LINT)
 	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && $(LINT) run --allow-parallel-runners); done
 
+# Building it takes minutes, so conda-forge's build is used where micromamba is installed.
 $(LINT):
-	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
-	mv $(TOOLS)/golangci-lint $@
+ifneq ($(shell command -v micromamba),)
+	micromamba create -qy -p $(LINT_HOME) -c conda-forge --no-deps golangci-lint=$(LINT_VERSION)
+else
+	GOBIN=$(LINT_HOME)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+endif
 
 # The eBPF object is committed, so that building needs no clang.
 generate: packages
