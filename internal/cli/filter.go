@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/truestack-dev/truestack/internal/process"
-	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/symbols"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -26,19 +25,6 @@ func (f *stackFlags) register(flags *pflag.FlagSet) {
 	flags.Func("skip", "drop leading frames whose name matches `REGEXP`", addPattern(&f.filter.Skip))
 	flags.Func("hide", "drop all frames whose name matches `REGEXP`", addPattern(&f.filter.Hide))
 	flags.Func("bottom", "end each stack at the first frame whose name matches `REGEXP`", addPattern(&f.filter.Bottom))
-}
-
-// exactFlag is --exact-only, for the commands that make a profile.
-type exactFlag bool
-
-func (e *exactFlag) register(flags *pflag.FlagSet) {
-	flags.BoolVar((*bool)(e), "exact-only", false, "drop samples whose stack is incomplete or has a guessed step, and count them")
-}
-
-func (e exactFlag) apply(p *profile.Profile, filter stack.Filter) {
-	if e {
-		p.KeepExact(filter)
-	}
 }
 
 func (f *stackFlags) moduleOptions() process.Options {

@@ -15,20 +15,17 @@ import (
 	"github.com/truestack-dev/truestack/internal/output"
 	"github.com/truestack-dev/truestack/internal/output/progress"
 	"github.com/truestack-dev/truestack/internal/output/summary"
-	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/record"
 )
 
 type recordFlags struct {
 	stackFlags
 	samplingFlags
-	exact    exactFlag
+	outputFlags
 	every    uint64
 	weight   string
 	duration time.Duration
 	event    string
-	outputs  []string
-	format   string
 
 	noJVMOptions bool
 }
@@ -63,11 +60,9 @@ and still writes the profile.`,
 	flags.StringVarP(&f.event, "event", "e", "cpu", "the `EVENT` to sample: "+record.EventNames())
 	flags.StringVar(&f.weight, "weight", "", "sum a probe's `ARGUMENT` in place of counting hits; arg0 is the first")
 	flags.Uint64Var(&f.every, "every", 0, "sample one event in `N`, which then weighs for all of them")
-	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write `FILE`, in the format of its suffix: "+output.Formats()+"; may repeat (default truestack.pb.gz and truestack.html)")
-	flags.StringVar(&f.format, "format", "", "the format `NAME` for '-o -', which is standard output")
 	flags.BoolVar(&f.noJVMOptions, "no-jvm-options", false, "do not turn on DebugNonSafepoints in the JVMs that a command starts")
 	f.stackFlags.register(flags)
-	f.exact.register(flags)
+	f.outputFlags.register(flags, " (default truestack.pb.gz and truestack.html)")
 	return cmd
 }
 
@@ -76,6 +71,7 @@ func (f *recordFlags) check(cmd *cobra.Command, command []string) error {
 	if err := f.samplingFlags.check(cmd.Flags(), "-p PID, --cgroup PATH, -a or a command after --"); err != nil {
 		return err
 	}
+	f.keyGiven = cmd.Flags().Changed("by")
 	switch {
 	case f.duration < 0:
 		return usagef("-d must not be negative")
@@ -92,10 +88,7 @@ func (f *recordFlags) run() error {
 	if err != nil {
 		return usageError{err}
 	}
-	if len(f.outputs) == 0 {
-		f.outputs = []string{"truestack.pb.gz", "truestack.html"}
-	}
-	targets, err := planOutputs(f.outputs, f.format)
+	targets, err := f.plan("truestack.pb.gz", "truestack.html")
 	if err != nil {
 		return err
 	}
@@ -131,7 +124,7 @@ func (f *recordFlags) run() error {
 	if timedOut && command != nil {
 		command.Forward(syscall.SIGTERM)
 	}
-	err = f.write(recorder, targets)
+	err = f.write(targets, recorder.Profile(), f.filter, summary.Options{MemoryRemedy: recorder.MemoryRemedy()})
 	if command == nil {
 		return err
 	}
@@ -158,14 +151,6 @@ func (f *recordFlags) sample(ctx context.Context, recorder *record.Recorder) boo
 		})
 	})
 	return errors.Is(ctx.Err(), context.DeadlineExceeded)
-}
-
-// write writes every output that it can, and the summary.
-func (f *recordFlags) write(recorder *record.Recorder, targets []output.Target) error {
-	p := recorder.Profile()
-	f.exact.apply(p, f.filter)
-	options := summary.Options{MemoryRemedy: recorder.MemoryRemedy(), Color: terminal.WantsColor(os.Stderr)}
-	return writeOutputs(targets, p, f.filter, options)
 }
 
 // awaitCommand returns the command's exit status. Being ended by our own time limit is a success.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"strconv"
 	"time"
@@ -8,17 +9,25 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/truestack-dev/truestack/internal/output"
+	"github.com/truestack-dev/truestack/internal/output/calltree"
+	"github.com/truestack-dev/truestack/internal/output/hot"
 	"github.com/truestack-dev/truestack/internal/output/summary"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
+	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/report"
+	"github.com/truestack-dev/truestack/stack"
 )
 
 type reportFlags struct {
 	stackFlags
-	exact   exactFlag
+	outputFlags
 	options report.Options
-	outputs []string
-	format  string
+	base    string
+
+	top     int
+	tree    bool
+	callers string
+	least   float64
 }
 
 func reportCommand() *cobra.Command {
@@ -26,14 +35,19 @@ func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report FILE [flags]",
 		Short: "Read a saved profile: show what is hot, convert it, or compare it with another",
-		Long: `Read a saved profile, whose format is known by its content. "-" is standard input.
+		Long: `Read a saved profile: pprof, perf.data, folded stacks, .jsonl, or a console log that holds the output
+of Zephyr's "perf printbuf". The format is known by the content. "-" is standard input.
 
 With no -o, the hottest functions go to standard output.`,
 		Example: `  truestack report truestack.pb.gz
-  truestack report perf.data -o flame.html -o app.pb.gz`,
+  truestack report truestack.pb.gz --callers malloc
+  truestack report perf.data -o flame.html -o app.pb.gz
+  truestack report new.pb.gz --base old.pb.gz -o change.html
+  truestack report console.log --elf zephyr.elf -o flame.svg`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			if err := f.check(); err != nil {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			f.keyGiven = cmd.Flags().Changed("by") && !f.tree && f.callers == ""
+			if err := f.check(args[0]); err != nil {
 				return err
 			}
 			return f.run(args[0])
@@ -48,10 +62,13 @@ With no -o, the hottest functions go to standard output.`,
 	flags.StringArrayVar(&o.Selection.Processes, "process", nil, "keep only the `PROCESS` with this ID or name, in which * is any text; may repeat")
 	flags.Func("from", "drop samples before `TIME` since the first, such as 1.5s", setTime(&o.Selection.From))
 	flags.Func("to", "drop samples from `TIME` since the first on", setTime(&o.Selection.To))
-	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write `FILE`, in the format of its suffix: "+output.Formats()+"; may repeat")
-	flags.StringVar(&f.format, "format", "", "the format `NAME` for '-o -', which is standard output")
-	f.register(flags)
-	f.exact.register(flags)
+	flags.StringVar(&f.base, "base", "", "show what has changed since the profile in `FILE`, by shares of the whole and by name")
+	flags.IntVar(&f.top, "top", 20, "list `N` functions; 0 is all")
+	flags.BoolVar(&f.tree, "tree", false, "print the call tree")
+	flags.StringVar(&f.callers, "callers", "", "print the tree of the callers of `FUNCTION`, in which * is any text")
+	flags.Float64Var(&f.least, "min-percent", 0.5, "leave branches under `PERCENT` out of a tree")
+	f.stackFlags.register(flags)
+	f.outputFlags.register(flags, "")
 	return cmd
 }
 
@@ -66,10 +83,16 @@ func setTime(to *time.Duration) func(string) error {
 	}
 }
 
-func (f *reportFlags) check() error {
+func (f *reportFlags) check(path string) error {
 	switch s := &f.options.Selection; {
 	case s.From < 0 || s.To < 0 || s.To > 0 && s.To <= s.From:
 		return usagef("--from must not be negative, and --to must be later")
+	case f.top < 0 || f.least < 0:
+		return usagef("--top and --min-percent must not be negative")
+	case f.tree && f.callers != "":
+		return usagef("give one of --tree and --callers")
+	case path == report.Stdin && f.base == report.Stdin:
+		return usagef("only one of the two profiles can come from standard input")
 	case f.format != "" && len(f.outputs) == 0:
 		f.outputs = []string{output.Stdout}
 	}
@@ -77,16 +100,43 @@ func (f *reportFlags) check() error {
 }
 
 func (f *reportFlags) run(path string) error {
-	targets, err := planOutputs(f.outputs, f.format)
+	targets, err := f.plan()
 	if err != nil {
 		return err
+	}
+	prints := len(targets) == 0 || f.tree || f.callers != ""
+	for _, target := range targets {
+		if f.base != "" && !target.Compares() {
+			return usagef("%s cannot hold a comparison; with --base, write .html, .svg, .txt or .folded", target.Path)
+		} else if prints && target.Path == output.Stdout {
+			return usagef("the tree goes to standard output, so '-o -' cannot")
+		}
 	}
 	f.options.Modules, f.options.KeepTimes = f.moduleOptions(), output.WantTimes(targets)
 	p, err := report.Read(path, f.options)
-	if err != nil {
-		return err
+	if err == nil && f.base != "" {
+		err = report.ReadBase(p, f.base, f.options)
 	}
-	f.exact.apply(p, f.filter)
-	options := summary.Options{Color: terminal.WantsColor(os.Stderr)}
-	return writeOutputs(targets, p, f.filter, options)
+	if err == nil {
+		err = f.write(targets, p, f.filter, summary.Options{NoFunctions: prints})
+	}
+	if err == nil && prints {
+		err = f.print(p.By(f.key, f.filter))
+	}
+	return err
+}
+
+func (f *reportFlags) print(p *profile.Profile, filter stack.Filter) error {
+	color := terminal.Color(terminal.WantsColor(os.Stdout))
+	switch {
+	case f.tree:
+		return hot.WriteTree(os.Stdout, calltree.TopDown(p, filter), f.least, color)
+	case f.callers != "":
+		tree := calltree.Callers(p, filter, func(name string) bool { return report.Matches(f.callers, name) })
+		if len(tree.Root.Children) == 0 {
+			return fmt.Errorf("no stack holds a function named %q; --top 0 lists them all, and * matches any text", f.callers)
+		}
+		return hot.WriteTree(os.Stdout, tree, f.least*tree.Share(tree.Root), color)
+	}
+	return hot.WriteFunctions(os.Stdout, p, filter, hot.Options{Top: f.top, Color: color})
 }

@@ -12,9 +12,15 @@ import (
 	"syscall"
 
 	"github.com/truestack-dev/truestack/internal/atomicfile"
+	"github.com/truestack-dev/truestack/internal/output/cpuprofile"
+	"github.com/truestack-dev/truestack/internal/output/dtrace"
 	"github.com/truestack-dev/truestack/internal/output/folded"
+	"github.com/truestack-dev/truestack/internal/output/hot"
 	"github.com/truestack-dev/truestack/internal/output/html"
+	"github.com/truestack-dev/truestack/internal/output/jsonl"
 	"github.com/truestack-dev/truestack/internal/output/pprof"
+	"github.com/truestack-dev/truestack/internal/output/speedscope"
+	"github.com/truestack-dev/truestack/internal/output/svg"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -23,12 +29,26 @@ type format struct {
 	name, suffix string
 	write        func(io.Writer, *profile.Profile, stack.Filter) error
 	timed        bool // it shows when each sample was taken, if the profile says
+	compares     bool // it shows what has changed since the profile's base
+	saves        bool // it holds the whole profile, so no filter or key applies
 }
 
 var formats = []format{
-	{"pprof", ".pb.gz", unfiltered(pprof.Write), false},
-	{"folded", ".folded", folded.Write, false},
-	{"html", ".html", html.Write, false},
+	{name: "pprof", suffix: ".pb.gz", write: unfiltered(pprof.Write), saves: true},
+	{name: "folded", suffix: ".folded", write: folded.Write, compares: true},
+	{name: "html", suffix: ".html", write: html.Write, compares: true},
+	{name: "svg", suffix: ".svg", write: svg.Write, compares: true},
+	{name: "text", suffix: ".txt", write: writeText, compares: true},
+	{name: "jsonl", suffix: ".jsonl", write: jsonl.Write, timed: true},
+	{name: "speedscope", suffix: ".speedscope.json", write: speedscope.Write, timed: true},
+	{name: "cpuprofile", suffix: ".cpuprofile", write: cpuprofile.Write, timed: true},
+}
+
+func writeText(w io.Writer, p *profile.Profile, filter stack.Filter) error {
+	if p.Base != nil {
+		return hot.WriteFunctions(w, p, filter, hot.Options{})
+	}
+	return dtrace.Write(w, p, filter)
 }
 
 func unfiltered(write func(io.Writer, *profile.Profile) error) func(io.Writer, *profile.Profile, stack.Filter) error {
@@ -59,7 +79,9 @@ type Target struct {
 // Plan returns a target for each distinct path, having checked that it can be written. A path's
 // suffix picks its format. The named format, if any, serves [Stdout] and paths with no known suffix.
 func Plan(paths []string, formatName string) ([]Target, error) {
-	fallback := findFormat(func(f format) bool { return strings.EqualFold(f.name, formatName) })
+	fallback := findFormat(func(f format) bool {
+		return strings.EqualFold(f.name, formatName) || strings.EqualFold(f.suffix, "."+formatName)
+	})
 	if fallback == nil && formatName != "" {
 		return nil, fmt.Errorf("%w %q: use one of %s", ErrFormat, formatName, Formats())
 	}
@@ -101,8 +123,14 @@ func findFormat(matches func(format) bool) *format {
 	return nil
 }
 
-// Write writes the profile, whole or not at all. The saved format, pprof, ignores the filter.
-func (t Target) Write(p *profile.Profile, filter stack.Filter) error {
+// Compares reports whether the target's format can show a profile beside its base.
+func (t Target) Compares() bool { return t.format.compares }
+
+// Write writes the profile, whole or not at all. The saved format, pprof, ignores the key and the filter.
+func (t Target) Write(p *profile.Profile, key profile.Key, filter stack.Filter) error {
+	if !t.format.saves {
+		p, filter = p.By(key, filter)
+	}
 	fill := func(w io.Writer) error { return t.format.write(w, p, filter) }
 	if t.Path == Stdout {
 		return fill(os.Stdout)

@@ -34,7 +34,7 @@ func TestPlanPicksFormats(t *testing.T) {
 	if entries, _ := os.ReadDir("."); len(entries) > 0 {
 		t.Errorf("planning left %v", entries)
 	}
-	if err := targets[3].Write(profiletest.Parse("a;b 2"), stack.Filter{}); err != nil {
+	if err := targets[3].Write(profiletest.Parse("a;b 2"), profile.KeyStack, stack.Filter{}); err != nil {
 		t.Fatal(err)
 	}
 	if text, _ := os.ReadFile("plain"); string(text) != "a;b 2\n" {

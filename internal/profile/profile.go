@@ -2,6 +2,7 @@
 package profile
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -24,6 +25,8 @@ type Profile struct {
 	Original  Original // nil unless the profile came from another tool's pprof file
 	Selected  bool     // KeepSamples has been at work
 	Inexact   int64    // samples that KeepExact has dropped
+	Key       Key      // what By has left of the stacks
+	Base      *Profile // an earlier profile to compare this one with, or nil
 
 	Labels map[string]string // of every sample, such as its host
 
@@ -33,6 +36,7 @@ type Profile struct {
 	Samples   []Sample
 	// Timeline holds every sample in the order of its arrival, or nothing if times were not kept.
 	Timeline []Tick
+	biases   map[placed][]biasSince
 }
 
 // An Original is a file that holds more than the Profile that was read from it. The addresses of that
@@ -40,13 +44,6 @@ type Profile struct {
 type Original interface {
 	// Write writes the file again, with only the threads that p has kept and the names that it has gained.
 	Write(w io.Writer, p *Profile) error
-}
-
-// A Tick is one sample at its time.
-type Tick struct {
-	Time   uint64 // nanoseconds on the source's clock
-	Value  int64
-	Sample int32 // index into Profile.Samples of the sum that it is part of
 }
 
 // A Location is a distinct physical frame. Its PC is the module's own address and its Bias is 0,
@@ -81,6 +78,14 @@ type Thread struct {
 	Name     string
 	Process  string // the name of the process's main thread
 	Origin
+}
+
+// Label names the thread for a person.
+func (t *Thread) Label() string {
+	if t.TID == 0 {
+		return cmp.Or(t.Name, "all threads")
+	}
+	return fmt.Sprintf("%s (%d)", cmp.Or(t.Name, "thread"), t.TID)
 }
 
 // An Origin says what a process is part of. Unknown fields are empty.

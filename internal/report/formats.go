@@ -7,7 +7,9 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture/perfdata"
 	"github.com/truestack-dev/truestack/internal/output/folded"
+	"github.com/truestack-dev/truestack/internal/output/jsonl"
 	"github.com/truestack-dev/truestack/internal/output/pprof"
+	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
 )
 
@@ -23,6 +25,7 @@ type format struct {
 var formats = []format{
 	{name: "perf.data", recognize: perfdata.Recognize, read: readPerfData, timed: true},
 	{name: "pprof profile", recognize: pprof.Recognize, read: readPprof},
+	{name: ".jsonl file", recognize: jsonl.Recognize, read: readJSONL, timed: true},
 	{name: "file of folded stacks", recognize: folded.Recognize, read: readFolded},
 }
 
@@ -46,6 +49,21 @@ func readPprof(in *input) (*profile.Profile, error) {
 		err = addSymbols(p, in, inPprof)
 	}
 	return p, err
+}
+
+func readJSONL(in *input) (*profile.Profile, error) {
+	options := jsonl.Options{KeepTimes: in.KeepTimes, Warn: in.Modules.Warn}
+	if in.Selection.HasWindow() {
+		options.InWindow = in.Selection.inWindow
+	}
+	p, err := jsonl.Read(in, options)
+	if err != nil {
+		return nil, err
+	}
+	p.Duration = in.Selection.clip(p.Duration)
+	return p, addSymbols(p, in, func(l *profile.Location, file *process.Module) (uint64, bool) {
+		return file.Code.Module().Base + l.PC.Lookup(), true
+	})
 }
 
 func readFolded(in *input) (*profile.Profile, error) { return folded.Read(in) }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
 )
@@ -56,6 +57,20 @@ func Read(path string, options Options) (*profile.Profile, error) {
 		return nil, fmt.Errorf("%s: %w", in.name, err)
 	}
 	return p, nil
+}
+
+// ReadBase gives p the profile at path as its base.
+func ReadBase(p *profile.Profile, path string, options Options) (err error) {
+	if p.Base, err = Read(path, options); err != nil {
+		return err
+	}
+	if count, _ := p.Base.Total(); count == 0 {
+		return fmt.Errorf("%s has no samples to compare with", nameOf(path))
+	}
+	if base := p.Base.Event; base != p.Event && base != logical.PlainSamples && p.Event != logical.PlainSamples {
+		options.Modules.Warn(fmt.Errorf("the base measures %s, and the new profile %s", base, p.Event))
+	}
+	return nil
 }
 
 func cannotRead(path string, err error) error {

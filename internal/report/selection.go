@@ -56,12 +56,17 @@ func (s *Selection) apply(p *profile.Profile) error {
 }
 
 func matchesAny(patterns []string, id int, name string) bool {
-	// To path.Match a slash is special, and the kernel's threads have names such as "kworker/0:1".
-	flat := func(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
 	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool {
-		matches, _ := path.Match(flat(pattern), flat(name))
-		return matches || pattern == name || pattern == strconv.Itoa(id)
+		return Matches(pattern, name) || pattern == strconv.Itoa(id)
 	})
+}
+
+// Matches reports whether a name equals a pattern, or fits it with * as any text and ? as any letter.
+func Matches(pattern, name string) bool {
+	// To path.Match a slash is special, and names such as "kworker/0:1" and "net/http.Get" have one.
+	flat := func(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
+	matches, _ := path.Match(flat(pattern), flat(name))
+	return matches || pattern == name
 }
 
 func listThreads(threads []profile.Thread) string {

@@ -43,7 +43,9 @@ func (b *stackBuilder) walk(sample *capture.Sample, space unwind.Space) profile.
 		}
 	}
 	b.prependKernel(sample.Kernel)
-	return b.builder.Intern(trace)
+	id := b.builder.Intern(trace)
+	b.builder.NotePlaces(sample.PID, sample.Snapshot.Time, trace)
+	return id
 }
 
 func (b *stackBuilder) add(time uint64, sample profile.Sample) {

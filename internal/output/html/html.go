@@ -17,8 +17,8 @@ var page embed.FS
 
 var escapeText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-// Write writes the page. In page/index.html, "{{NAME}}" stands for the title, the data, or
-// another file of that folder.
+// Write writes the page. In page/index.html, "{{NAME}}" stands for the title, the data, that of
+// the base, or another file of that folder.
 func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
 	index, err := page.ReadFile("page/index.html")
 	if err != nil {
@@ -37,6 +37,10 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
 			_, err = escapeText.WriteString(out, title(p))
 		case "data":
 			err = writeData(out, p, filter)
+		case "base":
+			if p.Base != nil {
+				err = writeData(out, p.Base, filter)
+			}
 		default:
 			err = copyFile(out, "page/"+name)
 		}

@@ -3,8 +3,11 @@
 package logical
 
 import (
+	"path"
 	"slices"
+	"time"
 
+	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -35,6 +38,7 @@ type Stacks struct {
 type Function struct {
 	Name    string // that of [stack.Frame.Name]
 	File    string
+	Line    int // where it is declared
 	Module  *stack.Module
 	Kind    stack.Kind
 	Inlined bool
@@ -42,7 +46,7 @@ type Function struct {
 }
 
 func functionOf(f *stack.Frame) Function {
-	return Function{Name: f.Name(), File: f.File, Module: f.Module, Kind: f.Kind, Inlined: f.Inlined}
+	return Function{Name: f.Name(), File: f.File, Line: f.StartLine, Module: f.Module, Kind: f.Kind, Inlined: f.Inlined}
 }
 
 type source struct{ function, line int32 }
@@ -173,6 +177,27 @@ const PlainSamples = "samples"
 // is usual for CPU time, and not the sum of their values.
 func CountsSamples(p *profile.Profile) bool {
 	return p.Event == "cpu" || p.Event == "" || p.Event == PlainSamples
+}
+
+// Amount spells a sum of weights for a person.
+func Amount(p *profile.Profile, weight int64) string {
+	switch {
+	case CountsSamples(p):
+		return terminal.Count(weight, "sample")
+	case p.Unit == "nanoseconds":
+		return time.Duration(weight).Round(time.Microsecond).String()
+	case p.Unit == "bytes":
+		return terminal.Count(weight, "byte")
+	}
+	return terminal.Number(weight)
+}
+
+// ModuleName returns the last part of a module's path, or "" for no module.
+func ModuleName(m *stack.Module) string {
+	if m == nil {
+		return ""
+	}
+	return path.Base(m.Path)
 }
 
 // Weight returns that one number.

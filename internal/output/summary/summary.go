@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/output/hot"
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
@@ -22,12 +23,12 @@ type Options struct {
 	MemoryRemedy string   // what to do about stacks that end as memory-missing, which depends on the capture
 	Files        []string // the files written
 	Color        bool
+	NoFunctions  bool // they are shown elsewhere
 }
 
 const (
 	hottestShown = 8
 	modulesShown = 3
-	nameWidth    = 72
 )
 
 type printer struct {
@@ -43,12 +44,15 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter, options Options
 	t := newTally(p, filter)
 	out.headline(p, t.samples+p.Inexact)
 	if p.Inexact > 0 {
-		dropped := fmt.Sprintf("%s (%s)", terminal.Count(p.Inexact, "sample"), percent(p.Inexact, t.samples+p.Inexact))
+		dropped := fmt.Sprintf("%s (%s)", terminal.Count(p.Inexact, "sample"), terminal.Percent(p.Inexact, t.samples+p.Inexact))
 		out.linef("--exact-only dropped %s, incomplete or with a guessed step, and kept %s", out.Paint(terminal.Yellow, dropped), terminal.Count(t.samples, "sample"))
 	}
 	if t.samples > 0 {
-		out.ends(t, filter.MaxDepth, options.MemoryRemedy)
-		out.hottest(t)
+		out.ends(t, p.Unchecked, filter.MaxDepth, options.MemoryRemedy)
+		if hottest := t.scale.Hottest(hottestShown); len(hottest) > 0 && !options.NoFunctions {
+			out.linef("")
+			hot.WriteShares(out, hottest, t.scale.Total, out.Color)
+		}
 	}
 	if len(options.Files) > 0 {
 		if t.samples > 0 {
@@ -68,12 +72,14 @@ func (out printer) headline(p *profile.Profile, samples int64) {
 	}
 	switch lost := int64(p.Lost); {
 	case lost > 0:
-		loss := fmt.Sprintf("%s lost (%s)", terminal.Count(lost, "sample"), percent(lost, lost+samples))
+		loss := fmt.Sprintf("%s lost (%s)", terminal.Count(lost, "sample"), terminal.Percent(lost, lost+samples))
 		remedy := "thin them with --every"
 		if logical.CountsSamples(p) || p.Event == "wall" {
 			remedy = "lower the rate with -F"
 		}
 		out.linef("%s, %s: they came faster than they could be read; %s", text, out.Paint(terminal.Yellow, loss), remedy)
+	case p.Unchecked:
+		out.linef("%s", text)
 	case samples > 0:
 		out.linef("%s, none lost", text)
 	case logical.CountsSamples(p):
@@ -83,11 +89,15 @@ func (out printer) headline(p *profile.Profile, samples int64) {
 	}
 }
 
-func (out printer) ends(t *tally, limit int, memoryRemedy string) {
+func (out printer) ends(t *tally, unchecked bool, limit int, memoryRemedy string) {
 	share := func(style terminal.Style, samples int64) string {
-		return out.Paint(style, fmt.Sprintf("%7s", percent(samples, t.samples)))
+		return out.Paint(style, fmt.Sprintf("%7s", terminal.Percent(samples, t.samples)))
 	}
-	out.linef("%s of stacks are complete", share(terminal.Green, t.complete))
+	if unchecked {
+		out.linef("%s of stacks are not marked as cut; the file does not say whether they are right", share(terminal.Faint, t.complete))
+	} else {
+		out.linef("%s of stacks are complete", share(terminal.Green, t.complete))
+	}
 	if t.guessed > 0 {
 		out.linef("%s have a guessed step, where a caller may be missing", share(terminal.Yellow, t.guessed))
 	}
@@ -130,41 +140,5 @@ func (c cause) remedy(memoryRemedy string) string {
 		return "the stack is deeper than a walk goes; look for runaway recursion"
 	default:
 		return "only addresses were recorded, and no root is among them"
-	}
-}
-
-func (out printer) hottest(t *tally) {
-	hot := t.hottest(hottestShown)
-	if len(hot) == 0 {
-		return
-	}
-	out.linef("\n%s", out.Paint(terminal.Faint, "   self   total  function"))
-	for _, f := range hot {
-		id := t.identities[f.identity]
-		name := []rune(terminal.Text(id.name))
-		if len(name) > nameWidth {
-			// Both ends of a long C++ or Rust name say more than its middle.
-			name = slices.Concat(name[:nameWidth/2], []rune("…"), name[len(name)-nameWidth/2+1:])
-		}
-		module := ""
-		if id.module != "" && !strings.HasPrefix(id.name, id.module+"+") {
-			module = "  " + out.Paint(terminal.Faint, "("+terminal.Text(id.module)+")")
-		}
-		out.linef("%7s %7s  %s%s", percent(f.self, t.weight), percent(f.total, t.weight), string(name), module)
-	}
-}
-
-// percent says "100%" only of all, and "0%" only of none.
-func percent(part, whole int64) string {
-	share := 100 * float64(part) / float64(whole)
-	switch {
-	case part == 0:
-		return "0%"
-	case part == whole:
-		return "100%"
-	case share < 0.1:
-		return "<0.1%"
-	default:
-		return fmt.Sprintf("%.1f%%", min(share, 99.9))
 	}
 }

@@ -1,6 +1,9 @@
 package terminal
 
-import "strconv"
+import (
+	"fmt"
+	"strconv"
+)
 
 // A Style is a look for text, as the parameters of an SGR escape sequence.
 type Style string
@@ -26,14 +29,34 @@ func (c Color) Paint(style Style, text string) string {
 	return "\x1b[" + string(style) + "m" + text + "\x1b[0m"
 }
 
-// Count returns a number and its noun, as in "1 frame" and "12,000 frames".
-func Count(n int64, noun string) string {
+// Number returns a number with its thousands marked.
+func Number(n int64) string {
 	digits := strconv.FormatInt(n, 10)
 	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
 		digits = digits[:i] + "," + digits[i:]
 	}
+	return digits
+}
+
+// Count returns a number and its noun, as in "1 frame" and "12,000 frames".
+func Count(n int64, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return digits + " " + noun
+	return Number(n) + " " + noun
+}
+
+// Percent says "100%" only of all, and "0%" only of none.
+func Percent(part, whole int64) string {
+	share := 100 * float64(part) / float64(whole)
+	switch {
+	case part == 0:
+		return "0%"
+	case part == whole:
+		return "100%"
+	case share < 0.1:
+		return "<0.1%"
+	default:
+		return fmt.Sprintf("%.1f%%", min(share, 99.9))
+	}
 }

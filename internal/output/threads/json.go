@@ -12,7 +12,7 @@ import (
 
 // WriteJSON writes the process as one object, with a line for each frame.
 func WriteJSON(w io.Writer, p *Process) error {
-	e := jsonEncoder{out: bufio.NewWriterSize(w, 64<<10), quoted: map[string][]byte{}}
+	e := newJSONEncoder(w, "\n    ")
 	e.open()
 	e.number("pid", int64(p.PID))
 	e.text("name", p.Name)
@@ -33,21 +33,30 @@ func WriteJSON(w io.Writer, p *Process) error {
 // A jsonEncoder streams, since a stack overflow makes tens of megabytes of JSON. Its writer keeps
 // the first error for Flush.
 type jsonEncoder struct {
-	out       *bufio.Writer
-	buf       []byte
-	hasFields bool
-	quoted    map[string][]byte // the same few names and paths recur in every frame
+	out         *bufio.Writer
+	buf         []byte
+	hasFields   bool
+	beforeFrame string
+	quoted      map[string][]byte // the same few names and paths recur in every frame
+}
+
+func newJSONEncoder(w io.Writer, beforeFrame string) jsonEncoder {
+	return jsonEncoder{out: bufio.NewWriterSize(w, 64<<10), beforeFrame: beforeFrame, quoted: map[string][]byte{}}
 }
 
 func (e *jsonEncoder) thread(t *Thread) {
 	e.open()
+	e.threadFields(t)
+	e.close()
+}
+
+func (e *jsonEncoder) threadFields(t *Thread) {
 	e.key("tid")
 	e.buf = strconv.AppendInt(e.buf, int64(t.TID), 10)
 	e.text("name", t.Name)
 	e.text("state", t.State)
 	e.text("signal", t.Signal)
 	e.stack(t.Stack)
-	e.close()
 }
 
 func (e *jsonEncoder) goroutine(g *Goroutine) {
@@ -71,7 +80,7 @@ func (e *jsonEncoder) stack(s stack.Stack) {
 	e.text("end", s.End.String())
 	e.key("depth")
 	e.buf = strconv.AppendInt(e.buf, int64(s.Depth()), 10)
-	e.array("frames", "\n    ", s.Depth(), func(i int) {
+	e.array("frames", e.beforeFrame, s.Depth(), func(i int) {
 		f := &s.Frames[i]
 		e.open()
 		e.place(f)

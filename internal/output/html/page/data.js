@@ -34,8 +34,8 @@
 
 /** A tree of source lines. Node 0 is the root, and a caller comes before its callees. */
 class Profile {
-  /** @param {Data} data */
-  constructor(data) {
+  /** @param {Data} data @param {boolean} byName Whether all functions with one name are the same. */
+  constructor(data, byName) {
     const { stacks, functions, strings } = data;
     this.about = data.about;
     this.sites = data.sites;
@@ -49,7 +49,7 @@ class Profile {
     const merged = new Map();
     for (let i = 0; i < functions.length; i += 5) {
       const [name, file, module, kind, inlined] = functions.slice(i, i + 5);
-      const key = `${name} ${module} ${kind} ${inlined}`;
+      const key = byName ? name : `${name} ${module} ${kind} ${inlined}`;
       const func = merged.get(key) ?? { id: merged.size, name, module: strings[module], kind: strings[kind], inlined: inlined === 1 };
       if (func.id === merged.size) this.functions.push(func);
       merged.set(key, func);

@@ -31,6 +31,10 @@ function tooltipContent({ tree, focus, painter }, box) {
 
   addWeight("Total", box.total);
   if (!tree.inverted && box.parent && !isWarning(func.kind)) addWeight("Self", tree.selfOf(box));
+  if (tree.comparison) {
+    const [base, now] = tree.comparison.shares(box);
+    add("Change", element("b", "", `${now < base ? "−" : "+"}${(100 * Math.abs(now - base)).toFixed(1)} points`), `from ${percent(base, 1)} to ${percent(now, 1)}`);
+  }
   if (focus.total < tree.root.total && focus.holds(box)) add("Of zoom", element("b", "", percent(box.total, focus.total)), "");
   const sources = tree.sourcesOf(box);
   sources.slice(0, SOURCES_SHOWN).forEach(([source, weight], i) => {

@@ -31,6 +31,7 @@ class Graph {
   /** @param {Tree} tree */
   show(tree) {
     this.tree = tree;
+    this.painter.comparison = tree.comparison;
     this.focus = this.selected = tree.root;
     this.scroller.scrollTop = 0;
     this.zoom(tree.root);

@@ -1,9 +1,11 @@
 // Connects the controls to the graph.
 
 class Page {
-  /** @param {Profile} profile */
-  constructor(profile) {
+  /** @param {Profile} profile @param {Profile | null} base */
+  constructor(profile, base) {
     this.profile = profile;
+    this.base = base;
+    this.showsBase = false;
     this.inverted = false;
     this.searchBox = /** @type {HTMLInputElement} */ (byId("search"));
     this.threadList = /** @type {HTMLSelectElement} */ (byId("threads"));
@@ -20,6 +22,11 @@ class Page {
     const empty = this.graph.tree.root.total === 0;
     byId("empty").hidden = !empty;
     byId("extent").hidden = byId("selection").hidden = empty;
+    if (base) {
+      byId("sides").hidden = false;
+      this.threadList.hidden = true; // the two have different threads
+      this.rebuild(false);
+    }
     this.listen();
     this.graph.scroller.focus();
   }
@@ -34,6 +41,8 @@ class Page {
       });
     onClick("top-down", () => this.rebuild(false));
     onClick("inverted", () => this.rebuild(true));
+    onClick("show-new", () => this.showSide(false));
+    onClick("show-base", () => this.showSide(true));
     onClick("reset", () => graph.zoom(graph.tree.root));
     onClick("theme", () => this.setDark(!graph.painter.palette.dark));
     onClick("show-help", () => this.help.showModal());
@@ -72,6 +81,7 @@ class Page {
       n: () => this.nextMatch(1),
       N: () => this.nextMatch(-1),
       i: () => this.rebuild(!this.inverted),
+      b: () => this.showSide(!this.showsBase),
       t: () => this.threadList.focus(),
       d: () => this.setDark(!graph.painter.palette.dark),
     };
@@ -82,9 +92,22 @@ class Page {
     this.inverted = inverted;
     byId("top-down").ariaPressed = String(!inverted);
     byId("inverted").ariaPressed = String(inverted);
-    this.graph.show(new Tree(this.profile, this.threadChoices[this.threadList.selectedIndex], inverted));
-    showTrust(this.graph.tree);
+    const [shown, other] = this.base && this.showsBase ? [this.base, this.profile] : [this.profile, this.base];
+    const tree = new Tree(shown, this.threadChoices[this.threadList.selectedIndex], inverted);
+    if (other) tree.comparison = new Comparison(tree, new Tree(other, null, inverted), this.showsBase);
+    this.graph.show(tree);
+    showFacts(shown.about);
+    showTrust(tree);
     this.search();
+  }
+
+  /** @param {boolean} base */
+  showSide(base) {
+    if (!this.base) return;
+    this.showsBase = base;
+    byId("show-new").ariaPressed = String(!base);
+    byId("show-base").ariaPressed = String(base);
+    this.rebuild(this.inverted);
   }
 
   search() {
@@ -114,7 +137,8 @@ class Page {
   setDark(dark) {
     document.documentElement.dataset.theme = dark ? "dark" : "light";
     this.graph.painter.palette = new Palette(dark);
-    showLegend(this.profile, this.graph.painter.palette);
+    if (this.base) showChangeLegend(this.graph.painter.palette);
+    else showLegend(this.profile, this.graph.painter.palette);
     this.graph.repaint();
   }
 
@@ -125,4 +149,5 @@ class Page {
   }
 }
 
-new Page(new Profile(JSON.parse(byId("data").textContent ?? "")));
+const [data, baseData] = ["data", "base"].map((id) => JSON.parse(byId(id).textContent || "null"));
+new Page(new Profile(data, baseData !== null), baseData && new Profile(baseData, true));

@@ -50,6 +50,8 @@ class Painter {
     this.palette = palette;
     /** @type {Search | null} */
     this.search = null;
+    /** @type {Comparison | null} */
+    this.comparison = null;
     this.ratio = 1;
     this.font = "";
     this.letterWidth = 1;
@@ -103,12 +105,17 @@ class Painter {
         if (width > 2 * ratio) width -= Math.floor(Math.max(1, ratio));
         const matches = search?.matches(box);
         const muted = !matches && !isWarning(box.func.kind) && (depth < focusDepth || search !== null);
-        const fill = matches ? palette.match : muted ? palette.muted : palette.fill(box.func);
+        const fill = matches ? palette.match : muted ? palette.muted : this.fillOf(box);
         if (width < NARROW * ratio) strips.fill(fill, row, x, width);
         else this.paintBox(box.func, fill, x, y, width, height);
       }
     }
     strips.flush(context, tops, height);
+  }
+
+  /** @param {Box} box */
+  fillOf(box) {
+    return this.comparison && !isWarning(box.func.kind) ? this.palette.changeColor(this.comparison.change(box)) : this.palette.fill(box.func);
   }
 
   /** @param {string} fill */

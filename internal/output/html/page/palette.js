@@ -46,6 +46,13 @@ class Palette {
     return `oklch(${lightness.toFixed(2)} ${chroma * (inlined ? 0.5 : 1)} ${angle})`;
   }
 
+  /** Red has grown and blue has shrunk. @param {number} change From -1, gone, to 1, new. */
+  changeColor(change) {
+    const strength = Math.round(10 * Math.sqrt(Math.abs(change))) / 10;
+    const lightness = 0.94 - 0.2 * strength - (this.dark ? 0.08 : 0);
+    return `oklch(${lightness.toFixed(2)} ${(0.17 * strength).toFixed(3)} ${change > 0 ? 24 : 255})`;
+  }
+
   /** @param {Func} func */
   fill(func) {
     let fill = this.fills.get(func);

@@ -83,6 +83,17 @@ function swatch(palette, kind, inlined) {
   return node;
 }
 
+/** @param {Palette} palette */
+function showChangeLegend(palette) {
+  /** @param {number} change @param {string} label */
+  const item = (change, label) => {
+    const node = element("span", "swatch");
+    node.style.backgroundColor = palette.changeColor(change);
+    return element("li", "", node, label);
+  };
+  byId("legend").replaceChildren(item(-0.7, "smaller share than in the base"), item(0, "same"), item(0.7, "larger"));
+}
+
 /** Lists only what the profile has. @param {Profile} profile @param {Palette} palette */
 function showLegend({ functions }, palette) {
   const present = new Set(functions.map((func) => func.kind));

@@ -28,6 +28,8 @@ class Tree {
   constructor(profile, threads, inverted) {
     this.profile = profile;
     this.inverted = inverted;
+    /** @type {Comparison | null} */
+    this.comparison = null;
     /** The weight of the stacks that end at each node. */
     this.own = new Float64Array(profile.size);
     for (const { thread, weight, leaf } of profile.samples) {

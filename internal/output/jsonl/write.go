@@ -1,0 +1,30 @@
+// Package jsonl writes and reads one JSON object for each sample.
+package jsonl
+
+import (
+	"io"
+
+	"github.com/truestack-dev/truestack/internal/output/threads"
+	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// Write writes the samples in order of time. A profile without times gives a line for each sum.
+func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
+	out, line := threads.NewSampleWriter(w), threads.Sample{Event: p.Event, Unit: p.Unit, Count: 1}
+	write := func(sample *profile.Sample) {
+		thread := &p.Threads[sample.Thread]
+		line.PID, line.Process, line.TID, line.Name = thread.PID, thread.Process, thread.TID, thread.Name
+		out.Write(&line)
+	}
+	for _, tick := range p.Ticks() {
+		line.Timed, line.Time, line.Value, line.Stack = true, tick.Time, tick.Value, p.StackAt(tick, filter, line.Stack.Frames)
+		write(&p.Samples[tick.Sample])
+	}
+	for i := 0; i < len(p.Samples) && len(p.Timeline) == 0; i++ {
+		sample := &p.Samples[i]
+		line.Count, line.Value, line.Stack = sample.Count, sample.Value, p.Stack(sample.Stack, filter, line.Stack.Frames)
+		write(sample)
+	}
+	return out.Flush()
+}

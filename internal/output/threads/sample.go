@@ -1,0 +1,50 @@
+package threads
+
+import (
+	"io"
+	"strconv"
+)
+
+// A Sample is a thread at an event, or the sum of several with one stack.
+type Sample struct {
+	Thread
+	PID          int
+	Process      string
+	Timed        bool
+	Time         uint64
+	Count, Value int64
+	Event, Unit  string
+}
+
+// A SampleWriter writes each sample as one line of JSON.
+type SampleWriter struct{ e jsonEncoder }
+
+// NewSampleWriter returns a writer that keeps its first error for Flush.
+func NewSampleWriter(w io.Writer) *SampleWriter { return &SampleWriter{newJSONEncoder(w, "")} }
+
+// Write writes a thread as a dump has it, with further fields.
+func (w *SampleWriter) Write(s *Sample) {
+	e := &w.e
+	e.open()
+	e.number("pid", int64(s.PID))
+	e.text("process", s.Process)
+	if s.Timed {
+		e.key("time")
+		e.buf = strconv.AppendUint(e.buf, s.Time, 10)
+	}
+	e.key("value")
+	e.buf = strconv.AppendInt(e.buf, s.Value, 10)
+	if s.Count != 1 {
+		e.key("count")
+		e.buf = strconv.AppendInt(e.buf, s.Count, 10)
+	}
+	e.text("event", s.Event)
+	e.text("unit", s.Unit)
+	e.threadFields(&s.Thread)
+	e.close()
+	e.buf = append(e.buf, '\n')
+	e.drain()
+}
+
+// Flush writes what is left.
+func (w *SampleWriter) Flush() error { return w.e.out.Flush() }

@@ -1,0 +1,159 @@
+package profile
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// A Key is the part of a stack that samples are summed by. The names are DTrace's.
+type Key uint8
+
+// The keys. Those with no letter in front are the kernel's, but for KeyStack, which is everything.
+const (
+	KeyStack Key = iota
+	KeyUStack
+	KeyKStack
+	KeyCaller
+	KeyUCaller
+	KeyStackDepth
+	KeyUStackDepth
+)
+
+var keyNames = []string{"stack", "ustack", "kstack", "caller", "ucaller", "stackdepth", "ustackdepth"}
+
+// MarshalText returns the key's name.
+func (k Key) MarshalText() ([]byte, error) { return []byte(keyNames[k]), nil }
+
+// UnmarshalText reads a key's name, in any letter case.
+func (k *Key) UnmarshalText(text []byte) error {
+	i := slices.Index(keyNames, strings.ToLower(string(text)))
+	if i < 0 {
+		return fmt.Errorf("use one of %s", strings.Join(keyNames, ", "))
+	}
+	*k = Key(i)
+	return nil
+}
+
+// IsScalar reports whether the key is one value, which stands as the only frame of its stack.
+func (k Key) IsScalar() bool { return k >= KeyCaller }
+
+// By returns the profile summed by a key, and the filter that is still to be applied to that.
+func (p *Profile) By(key Key, filter stack.Filter) (*Profile, stack.Filter) {
+	if p.Base != nil && key != KeyStack {
+		compared := *p
+		compared.Base, _ = p.Base.By(key, filter)
+		p = &compared
+	}
+	switch key {
+	case KeyStack:
+		return p, filter
+	case KeyUStack, KeyUCaller, KeyUStackDepth:
+		p = p.rekey(key, slices.Clip(p.Locations), p.userSide)
+	default:
+		p = p.rekey(key, slices.Clip(p.Locations), p.kernelSide)
+	}
+	if !key.IsScalar() {
+		return p, filter
+	}
+	var s stack.Stack
+	whole := p
+	return p.rekey(key, nil, func(r *rekeying, id StackID) StackID {
+		switch s = whole.Stack(id, filter, s.Frames); {
+		case key == KeyStackDepth || key == KeyUStackDepth:
+			depth := stack.Frame{Symbol: stack.Symbol{Function: strconv.Itoa(s.Depth())}}
+			return StackID{Leaf: r.Node(NoNode, r.locationOf(depth)), End: s.End}
+		case s.Depth() < 2:
+			return StackID{Leaf: NoNode, End: s.End}
+		default:
+			return StackID{Leaf: r.Node(NoNode, r.locationOf(s.Frames[1])), End: stack.EndComplete}
+		}
+	}), stack.Filter{View: stack.ViewRaw}
+}
+
+// A rekeying is a profile that is being made from the stacks of another.
+type rekeying struct {
+	*Builder
+	frames  map[stack.Frame]int32
+	scratch []int32
+}
+
+func (p *Profile) rekey(key Key, locations []Location, convert func(*rekeying, StackID) StackID) *Profile {
+	q := *p
+	q.Key, q.Locations, q.Nodes, q.Samples, q.Timeline = key, locations, nil, nil, slices.Clone(p.Timeline)
+	if key.IsScalar() {
+		q.biases = nil // they go by location
+	}
+	r := &rekeying{Builder: NewBuilder(&q), frames: map[stack.Frame]int32{}}
+	moved := make([]int32, len(p.Samples))
+	for i, sample := range p.Samples {
+		sample.Stack = convert(r, sample.Stack)
+		moved[i] = r.add(sample)
+	}
+	for i := range q.Timeline {
+		q.Timeline[i].Sample = moved[q.Timeline[i].Sample]
+	}
+	return &q
+}
+
+func (r *rekeying) locationOf(frame stack.Frame) int32 {
+	if !frame.Guessed && frame.Via == stack.ViaGuess { // that was the mark of a call inlined into it
+		frame.Via = stack.ViaTable
+	} else if frame.Guessed {
+		frame.Via = stack.ViaGuess
+	}
+	index, ok := r.frames[frame]
+	if !ok {
+		index = int32(len(r.profile.Locations))
+		r.frames[frame] = index
+		r.profile.Locations = append(r.profile.Locations, Location{Location: frame.Location, Symbols: []stack.Symbol{frame.Symbol}})
+	}
+	return index
+}
+
+// split returns a stack's locations, innermost first, and how many of them are the kernel's.
+func (p *Profile) split(r *rekeying, id StackID) (locations []int32, kernel int) {
+	r.scratch = r.scratch[:0]
+	for node := id.Leaf; node != NoNode; node = p.Nodes[node].Caller {
+		location := p.Nodes[node].Location
+		if kernel == len(r.scratch) && p.Locations[location].Kind == stack.KindKernel {
+			kernel++
+		}
+		r.scratch = append(r.scratch, location)
+	}
+	return r.scratch, kernel
+}
+
+func (r *rekeying) chain(locations []int32, end stack.End) StackID {
+	id := StackID{Leaf: NoNode, End: end}
+	for _, location := range slices.Backward(locations) {
+		id.Leaf = r.Node(id.Leaf, location)
+	}
+	return id
+}
+
+// A kernel stack that was cut is marked on the user frame below it, as a guess.
+func (p *Profile) kernelSide(r *rekeying, id StackID) StackID {
+	locations, kernel := p.split(r, id)
+	end := stack.EndComplete
+	if kernel == len(locations) && id.End != stack.EndMemoryMissing && id.End != stack.EndNoRule {
+		end = id.End // those two are about the user side
+	} else if 0 < kernel && kernel < len(locations) && p.Locations[locations[kernel]].Via == stack.ViaGuess {
+		end = stack.EndDepthLimit
+	}
+	return r.chain(locations[:kernel], end)
+}
+
+func (p *Profile) userSide(r *rekeying, id StackID) StackID {
+	locations, kernel := p.split(r, id)
+	user := locations[kernel:]
+	if kernel > 0 && len(user) > 0 && p.Locations[user[0]].Via == stack.ViaGuess {
+		unmarked := p.Locations[user[0]]
+		unmarked.Via, user[0] = stack.ViaRegisters, int32(len(r.profile.Locations))
+		r.profile.Locations = append(r.profile.Locations, unmarked)
+	}
+	return r.chain(user, id.End)
+}
