@@ -116,6 +116,11 @@ func (r Recipe) Load() Recipe {
 	return r
 }
 
+// Register returns the parts of a recipe that [FromRegister] made. It reports false for any other.
+func (r Recipe) Register() (reg Reg, offset int64, ok bool) {
+	return r.reg, r.offset, r.base == baseRegister && !r.load
+}
+
 // An Expression computes a value that no simple recipe can.
 type Expression interface {
 	// Eval gets 0 for the canonical frame address while that itself is being computed.

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"os"
+	"os/signal"
 	"strconv"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -13,39 +15,44 @@ import (
 
 type dumpFlags struct {
 	stackFlags
-	elf, sysroot, format string
+	remote remoteFlags
+	format string
 }
 
 func dumpCommand() *cobra.Command {
 	var f dumpFlags
 	cmd := &cobra.Command{
-		Use:   "dump [flags] (PID | FILE)",
-		Short: "Show the stack of every thread of a running process or a core file",
-		Long: `Show the stack of every thread, and every goroutine, of a running process or a core file.
+		Use:   "dump [flags] (PID | FILE | --remote HOST:PORT)",
+		Short: "Show the stack of every thread of a running process, a core file or a device",
+		Long: `Show the stack of every thread, and every goroutine, of a running process, a core file, a Zephyr
+coredump, or the target of a GDB stub.
 
 A process is halted only while its registers and stacks are copied. A number is taken as a process
 ID, so write ./1234 for a file of that name.`,
 		Example: `  truestack dump 4312
   truestack dump core.zst --format json
-  truestack dump core --elf ./app --sysroot ./rootfs`,
-		RunE: func(_ *cobra.Command, args []string) error { return f.run(args) },
+  truestack dump core --elf ./app --sysroot ./rootfs
+  truestack dump console.log --elf zephyr.elf
+  truestack dump --remote localhost:3333 --elf zephyr.elf`,
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.elf, "elf", "", "the program `FILE`, if it is not where the dump says")
-	flags.StringVar(&f.sysroot, "sysroot", "", "look for the dump's files, and for debug files, below `DIR`")
+	flags.StringVar(&f.remote.ELF, "elf", "", "the program `FILE`, if it is not where the dump says")
+	flags.StringVar(&f.remote.Sysroot, "sysroot", "", "look for the dump's files, and for debug files, below `DIR`")
+	flags.StringVar(&f.remote.Address, "remote", "", remoteUsage)
 	flags.StringVar(&f.format, "format", "text", "the `FORMAT`: text or json")
 	f.register(flags)
 	return cmd
 }
 
-func (f *dumpFlags) run(args []string) error {
+func (f *dumpFlags) run(cmd *cobra.Command, args []string) error {
 	if f.format != "text" && f.format != "json" {
 		return usagef("unknown format %q: use text or json", f.format)
 	}
 	if err := f.check(); err != nil {
 		return err
 	}
-	result, err := f.take(args, dump.Options{ELF: f.elf, Sysroot: f.sysroot, Modules: f.moduleOptions(), Filter: f.filter})
+	result, err := f.take(cmd, args, dump.Options{ELF: f.remote.ELF, Sysroot: f.remote.Sysroot, Modules: f.moduleOptions(), Filter: f.filter})
 	if err != nil {
 		return err
 	}
@@ -56,16 +63,25 @@ func (f *dumpFlags) run(args []string) error {
 }
 
 // take chooses the source.
-func (f *dumpFlags) take(args []string, options dump.Options) (*threads.Process, error) {
+func (f *dumpFlags) take(cmd *cobra.Command, args []string, options dump.Options) (*threads.Process, error) {
+	if f.remote.Address != "" {
+		if err := f.remote.check(cmd.Flags(), args); err != nil {
+			return nil, err
+		}
+		// A signal must not end us while the target is halted.
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		return dump.Remote(ctx, f.remote.Address, options)
+	}
 	if len(args) != 1 {
-		return nil, usagef("name one process ID or one file")
+		return nil, usagef("name one process ID, one file, or --remote HOST:PORT")
 	}
 	switch pid, err := strconv.Atoi(args[0]); {
 	case err != nil:
 		return dump.File(args[0], options)
 	case pid <= 0:
 		return nil, usagef("a process ID must be above 0")
-	case f.elf != "" || f.sysroot != "":
+	case f.remote.ELF != "" || f.remote.Sysroot != "":
 		return nil, usagef("--elf and --sysroot are for files: a running process leads to its own")
 	default:
 		return dump.Process(pid, options)

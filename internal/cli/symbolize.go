@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/truestack-dev/truestack/internal/firmware"
+	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/symbols"
 	"github.com/truestack-dev/truestack/internal/symbols/logfilter"
 	"github.com/truestack-dev/truestack/internal/symbols/protocol"
@@ -29,9 +32,10 @@ func symbolizeCommand() *cobra.Command {
 
 Addresses are in hex, as the file has them before loading. With none, standard input is read:
 either addresses, one a line, or a log. A log is copied through, with the unsymbolized frames of
-the sanitizers and of glibc's backtrace expanded.`,
+the sanitizers, of glibc's backtrace and of Zephyr's fatal errors expanded.`,
 		Example: `  truestack symbolize -e ./app 0x11d6
   ./app 2>&1 | truestack symbolize
+  truestack symbolize --elf zephyr.elf < console.log
   truestack symbolize --install-links ~/bin`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(args, cmd.InOrStdin(), cmd.OutOrStdout()) },
 	}
@@ -87,7 +91,11 @@ func (f *symbolizeFlags) run(args []string, in io.Reader, out io.Writer) error {
 		}
 	}
 	if len(args) == 0 {
-		return symbolizeStream(in, out, logfilter.New(files, table), table, describe)
+		filter := logfilter.New(files, table)
+		if table != nil {
+			filter.Other = (&firmware.FaultNamer{Image: sync.OnceValue(f.openFirmware)}).Name
+		}
+		return symbolizeStream(in, out, filter, table, describe)
 	}
 	var text []byte
 	for _, addr := range addresses {
@@ -95,6 +103,15 @@ func (f *symbolizeFlags) run(args []string, in io.Reader, out io.Writer) error {
 	}
 	_, err = out.Write(text)
 	return err
+}
+
+// openFirmware returns nil if the program cannot be read as an image.
+func (f *symbolizeFlags) openFirmware() *firmware.Image {
+	image, err := firmware.Open(f.elf, process.Options{Symbols: f.options, Warn: warnError})
+	if err != nil {
+		warnError(err)
+	}
+	return image
 }
 
 // symbolizeStream lets the first line that is not blank say whether the input is

@@ -10,10 +10,10 @@ import (
 )
 
 // errOtherFormat is how a file source passes a file on to the next.
-var errOtherFormat = errors.New("it is not a core file")
+var errOtherFormat = errors.New(`it is not a core file, a Zephyr coredump, or a log with a line "#CD:BEGIN#"`)
 
 // fileSources are tried in order. The data is valid only during the call.
-var fileSources = []func(data []byte, options Options) (*threads.Process, error){dumpCore, dumpCompressedCore}
+var fileSources = []func(data []byte, options Options) (*threads.Process, error){dumpCore, dumpCompressedCore, dumpZephyr}
 
 // File dumps the program whose state a file holds.
 func File(path string, options Options) (*threads.Process, error) {

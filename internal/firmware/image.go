@@ -10,7 +10,9 @@ import (
 	"github.com/truestack-dev/truestack/codemap"
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/cpus"
+	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/exidx"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/stack"
@@ -29,6 +31,14 @@ type Image struct {
 	text    []span
 	symbols symbolIndex
 	roots   []span
+	index   *exidx.Table
+
+	// These are filled in as they are needed.
+	analyzer *flow.Analyzer
+	bodies   map[span]*body
+	places   map[stack.PC]*place
+	walker   *unwind.Walker
+	trace    stack.Trace
 }
 
 type span struct{ start, end uint64 }
@@ -51,7 +61,10 @@ func Open(path string, options process.Options) (*Image, error) {
 		return nil, err
 	}
 	options.BareMetal = file.Segment(stdelf.PT_DYNAMIC) == nil
-	im := &Image{CPU: cpu, file: file, modules: process.NewModules(cpu, options), symbols: indexSymbols(file)}
+	im := &Image{
+		CPU: cpu, file: file, modules: process.NewModules(cpu, options), symbols: indexSymbols(file), index: exidx.Of(file),
+		bodies: map[span]*body{}, places: map[stack.PC]*place{},
+	}
 	if im.text = im.findText(); len(im.text) == 0 {
 		return nil, fmt.Errorf("%s holds no code; name the linked program, such as build/zephyr/zephyr.elf", path)
 	}
@@ -68,7 +81,7 @@ func Open(path string, options process.Options) (*Image, error) {
 			im.roots = append(im.roots, function)
 		}
 	}
-	im.place(im.code, im.text, 0)
+	im.load(im.code, im.text, 0)
 	return im, nil
 }
 
@@ -93,7 +106,7 @@ func (im *Image) Entry() uint64 { return im.file.Entry &^ thumbBit(im.file) }
 
 func (im *Image) warnf(format string, args ...any) { im.modules.Warn(fmt.Errorf(format, args...)) }
 
-func (im *Image) place(code *unwind.Code, text []span, bias uint64) {
+func (im *Image) load(code *unwind.Code, text []span, bias uint64) {
 	for _, s := range text {
 		im.Add(codemap.Range[*unwind.Code]{Start: s.start + bias, End: s.end + bias, Bias: bias, Code: code}, 0)
 	}

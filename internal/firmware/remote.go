@@ -98,7 +98,7 @@ func (r *Remote) LoadLibraries() {
 		libraries = append(libraries, gdbremote.Library{Path: vdsoName, Bias: addr})
 	}
 	r.Map = codemap.Map[*unwind.Code]{}
-	r.place(r.code, r.text, r.Bias)
+	r.load(r.code, r.text, r.Bias)
 	for _, library := range libraries {
 		module, known := r.libraries[library]
 		// The loader lists the vdso too, by a name that is no path.
@@ -110,7 +110,7 @@ func (r *Remote) LoadLibraries() {
 			r.libraries[library] = module
 		}
 		if module != nil {
-			r.place(module.Code, executableParts(module.File), library.Bias)
+			r.load(module.Code, executableParts(module.File), library.Bias)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/truestack-dev/truestack/internal/capture/perfdata"
+	"github.com/truestack-dev/truestack/internal/capture/zephyr"
 	"github.com/truestack-dev/truestack/internal/output/folded"
 	"github.com/truestack-dev/truestack/internal/output/jsonl"
 	"github.com/truestack-dev/truestack/internal/output/pprof"
@@ -19,23 +20,27 @@ type format struct {
 	recognize func(head []byte) bool // is shown the first headSize bytes
 	read      func(*input) (*profile.Profile, error)
 	timed     bool // it says when each sample was taken
+	isLog     bool
 }
 
 // The first format that recognizes a file reads it, so the least distinctive come last.
 var formats = []format{
 	{name: "perf.data", recognize: perfdata.Recognize, read: readPerfData, timed: true},
 	{name: "pprof profile", recognize: pprof.Recognize, read: readPprof},
+	{name: "Zephyr log", recognize: zephyr.HasPerfBuffer, read: readZephyr, isLog: true},
 	{name: ".jsonl file", recognize: jsonl.Recognize, read: readJSONL, timed: true},
 	{name: "file of folded stacks", recognize: folded.Recognize, read: readFolded},
 }
 
-func recognize(head []byte) (*format, error) {
-	if len(head) == 0 {
+func recognize(in *input) (*format, error) {
+	if len(in.head) == 0 {
 		return nil, errors.New("it is empty")
 	}
 	var names []string
 	for i := range formats {
-		if formats[i].recognize(head) {
+		// A log can have any amount of other output first. Folded stacks have no use for --elf.
+		takesRest := formats[i].isLog && len(in.ELFs) > 0 && !jsonl.Recognize(in.head) && len(in.head) == headSize
+		if takesRest || formats[i].recognize(in.head) {
 			return &formats[i], nil
 		}
 		names = append(names, formats[i].name)

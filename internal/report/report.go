@@ -39,7 +39,7 @@ func Read(path string, options Options) (*profile.Profile, error) {
 		return nil, cannotRead(path, err)
 	}
 	defer in.close()
-	f, err := recognize(in.head)
+	f, err := recognize(in)
 	if err != nil {
 		return nil, cannotRead(path, err)
 	}

@@ -38,9 +38,10 @@ func TestVerifyFollowsCortexMExceptions(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			firmware := testprog.BoardNamed("cortex-m").Build(t, "cortexm/exceptions.c", strings.Fields(flags)...)
-			report := verifyRemote(t, firmware.BootHalted(t).Stub, firmware.ELF, "--steps", "200")
-			if report.Exact != 200 || report.Modules["[exception]"] == nil {
-				t.Errorf("want 200 exact stacks, with exceptions among them: %s", describe(&report))
+			report := verifyRemote(t, firmware.BootHalted(t).Stub, firmware.ELF, "--steps", "400")
+			// The program then switches to a thread, whose first frame was never called.
+			if report.Exact < 100 || report.Exact+report.Consistent != 400 || report.Modules["[exception]"] == nil {
+				t.Errorf("want 400 right stacks, with exceptions among them: %s", describe(&report))
 			}
 		})
 	}

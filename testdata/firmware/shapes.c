@@ -138,5 +138,10 @@ KEEP __attribute__((noreturn)) void run(void)
 	}
 }
 
-// Its return address from run lies past its last instruction.
-int main(void) { run(); }
+// Its return address from run lies past its last instruction. With no other call, GCC's -msave-restore
+// would not save its own return address at all.
+int main(void)
+{
+	sink = leaf(0);
+	run();
+}

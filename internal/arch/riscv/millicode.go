@@ -13,7 +13,7 @@ func (c *CPU) inSaveHelper(text arch.Text, pc stack.PC) *unwind.Rule {
 	const longestHelper = 24
 	var inst arch.Inst
 	rule := &unwind.Rule{Via: stack.ViaAnalysis, Return: unwind.FromRegister(T0, 0), Saved: []unwind.Saved{{Reg: RA, Recipe: unwind.FromRegister(RA, 0)}}}
-	lowered, storesRA, givesBack := int32(0), false, false
+	lowered, storesRA, rest := int32(0), false, givingBack{}
 	for addr, n := pc.Addr(), 0; n < longestHelper && !pc.IsReturn(); n++ {
 		_, code := arch.Around(text, addr)
 		c.Decode(code, addr, &inst)
@@ -26,8 +26,8 @@ func (c *CPU) inSaveHelper(text arch.Text, pc stack.PC) *unwind.Rule {
 			return rule
 		case inst.Flow == arch.Jump && inst.Through == T0 && c.endsSaveHelper(text, addr):
 			// The frame is complete, so the caller is described by its next instruction.
-			if rule.CFA, rule.Interrupted = unwind.FromRegister(SP, 0), true; givesBack {
-				rule.CFA = unwind.FromExpression(afterGivingBack{})
+			if rule.CFA, rule.Interrupted = unwind.FromRegister(SP, 0), true; rest.sign != 0 {
+				rule.CFA = unwind.FromExpression(rest)
 			}
 			return rule
 		case inst.Flow == arch.Jump && !inst.Indirect:
@@ -39,8 +39,10 @@ func (c *CPU) inSaveHelper(text arch.Text, pc stack.PC) *unwind.Rule {
 			rule.CFA, storesRA = unwind.FromRegister(SP, int64(lowered+e.Imm+c.word)), true
 		case e.Op == arch.Move && e.Dst == SP && e.Src == SP:
 			lowered += e.Imm
-		case e == givingBack:
-			givesBack = true
+		case signOfGivingBack(e) != 0:
+			rest.sign = signOfGivingBack(e)
+		case e.Op == arch.ShiftLeft && e.Dst == T1 && e.Src == T1:
+			rest.shift = uint8(e.Imm)
 		case inst.Writes() != 1<<T1 && (e.Op != arch.Store || e.Dst != SP):
 			return nil
 		}
@@ -49,7 +51,13 @@ func (c *CPU) inSaveHelper(text arch.Text, pc stack.PC) *unwind.Rule {
 	return nil
 }
 
-var givingBack = arch.Effect{Op: arch.Subtract, Dst: SP, Src: SP, Operand: T1}
+// signOfGivingBack returns 1 for "add sp, sp, t1", -1 for "sub", and 0 for anything else.
+func signOfGivingBack(e arch.Effect) int64 {
+	if e.Dst != SP || e.Src != SP || e.Operand != T1 {
+		return 0
+	}
+	return map[arch.Op]int64{arch.Add: 1, arch.Subtract: -1}[e.Op]
+}
 
 // endsSaveHelper tells the helper's return, which is at addr, from any other jump through t0.
 func (c *CPU) endsSaveHelper(text arch.Text, addr uint64) bool {
@@ -57,7 +65,7 @@ func (c *CPU) endsSaveHelper(text arch.Text, addr uint64) bool {
 	for _, n := range [...]uint64{2, 4} {
 		_, code := arch.Around(text, addr-n)
 		if c.Decode(code, addr-n, &inst); inst.Len == int(n) && len(inst.Effects()) == 1 {
-			if e := inst.Effects()[0]; e == givingBack || e.Op == arch.Store && e.Dst == SP && e.Src == RA {
+			if e := inst.Effects()[0]; signOfGivingBack(e) != 0 || e.Op == arch.Store && e.Dst == SP && e.Src == RA {
 				return true
 			}
 		}
@@ -65,10 +73,14 @@ func (c *CPU) endsSaveHelper(text arch.Text, addr uint64) bool {
 	return false
 }
 
-type afterGivingBack struct{}
+// givingBack computes the stack pointer that the rest of the helper will leave.
+type givingBack struct {
+	sign  int64
+	shift uint8
+}
 
-func (afterGivingBack) Eval(frame *unwind.Cursor, _ uint64) (uint64, bool) {
+func (g givingBack) Eval(frame *unwind.Cursor, _ uint64) (uint64, bool) {
 	sp, spKnown := frame.Reg(SP)
 	unused, known := frame.Reg(T1)
-	return sp - unused, spKnown && known
+	return sp + uint64(g.sign)*(unused<<g.shift), spKnown && known
 }

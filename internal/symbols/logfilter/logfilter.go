@@ -11,6 +11,10 @@ import (
 
 // A Filter rewrites the lines of one log, in order.
 type Filter struct {
+	// Other, if set, is shown the text of every line. It may return a place in that, and what to
+	// insert there: the line is then written once for each insertion.
+	Other func(text []byte) (at int, insertions []string)
+
 	modules modules
 	shifts  map[traceKey]int // how many frames have been added to a numbered trace so far
 	// The frame after a signal handler's is that of the interrupted instruction, not of a call.
@@ -25,10 +29,21 @@ func New(files *symbols.Files, program *symbols.Table) *Filter {
 // AppendLine appends a line, or the lines that it expands to.
 func (f *Filter) AppendLine(out, raw []byte) []byte {
 	const longestFrame = 1 << 16
-	if len(raw) > longestFrame || !bytes.Contains(raw, []byte("0x")) {
+	hasAddress := bytes.Contains(raw, []byte("0x"))
+	if len(raw) > longestFrame || !hasAddress && f.Other == nil {
 		return append(out, raw...)
 	}
 	l := newLine(raw)
+	if f.Other != nil {
+		if at, insertions := f.Other(l.text); len(insertions) > 0 {
+			for i := range insertions {
+				insertions[i] = string(l.text[at-1:at]) + insertions[i]
+			}
+			return l.appendReplaced(out, at-1, at, insertions...)
+		} else if !hasAddress {
+			return append(out, raw...)
+		}
+	}
 	if result, ok := f.sanitizerFrame(out, l); ok {
 		return result
 	}

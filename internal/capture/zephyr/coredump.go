@@ -1,0 +1,183 @@
+package zephyr
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"regexp"
+	"strconv"
+	"sync"
+
+	"github.com/truestack-dev/truestack/internal/format/wire"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// ErrNoCoredump is the error for a file that holds none.
+var ErrNoCoredump = errors.New("it holds no Zephyr coredump")
+
+// A Coredump is the state of a device at a fatal error.
+type Coredump struct {
+	Machine  elf.Machine
+	WordSize int
+	Reason   string
+	Kernel   []byte // a copy of the variable _kernel, or nil
+	Memory   []unwind.Region
+	Notes    []string
+
+	version   uint16 // of the registers
+	registers []byte
+	printed   map[string]uint64 // the registers that the log shows before the dump
+}
+
+const headerSize = 12
+
+var (
+	machines = map[uint16]elf.Machine{1: elf.EM_386, 2: elf.EM_X86_64, 3: elf.EM_ARM, 4: elf.EM_RISCV, 6: elf.EM_AARCH64}
+	reasons  = []string{"a CPU exception", "a spurious interrupt", "a failed stack check", "a kernel oops", "a kernel panic"}
+
+	printedRegister = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\b(sp|s0): +(?:0x)?([0-9a-f]{8,16})\b`) })
+	numberedFrame   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d: +[sf]p: .* ra: `) })
+)
+
+// ParseCoredump reads a binary coredump, or the last one in a log.
+func ParseCoredump(data []byte) (*Coredump, error) {
+	if len(data) >= headerSize && bytes.HasPrefix(data, []byte("ZE")) && data[3] == 0 {
+		c := &Coredump{}
+		return c, c.parse(data)
+	}
+	var log dumpLog
+	if err := eachLine(bytes.NewReader(data), log.line); err != nil {
+		return nil, err
+	}
+	if log.count == 0 {
+		return nil, ErrNoCoredump
+	}
+	c := &Coredump{printed: log.printedBefore}
+	if log.count > 1 {
+		c.notef("the log has %d coredumps, and this is the last", log.count)
+	}
+	if log.problem != "" {
+		c.notef("%s; only what comes before that is used", log.problem)
+	}
+	if err := c.parse(log.data); err != nil {
+		return nil, fmt.Errorf("%w%s", err, map[bool]string{true: "; " + log.problem}[log.problem != ""])
+	}
+	return c, nil
+}
+
+func (c *Coredump) notef(format string, args ...any) {
+	c.Notes = append(c.Notes, fmt.Sprintf(format, args...))
+}
+
+// A dumpLog collects the bytes of the "#CD:" lines.
+type dumpLog struct {
+	count                  int
+	open                   bool
+	data                   []byte
+	problem                string
+	printed, printedBefore map[string]uint64
+}
+
+func (l *dumpLog) line(text []byte) {
+	const marker = "#cd:"
+	at := indexFold(text, marker)
+	switch {
+	case at >= 0:
+		l.payload(bytes.TrimSpace(text[at+len(marker):]))
+	case l.open && indexFold(text, "messages dropped") >= 0:
+		l.open, l.problem = false, "the device dropped lines of the coredump"
+	case indexFold(text, "s") >= 0 && bytes.Contains(text, []byte(": ")) && !numberedFrame().Match(text):
+		for _, match := range printedRegister().FindAllSubmatch(text, -1) {
+			if l.printed == nil {
+				l.printed = map[string]uint64{}
+			}
+			l.printed[string(bytes.ToLower(match[1]))], _ = strconv.ParseUint(string(match[2]), 16, 64)
+		}
+	}
+}
+
+func (l *dumpLog) payload(text []byte) {
+	var err error
+	switch {
+	case indexFold(text, "begin#") == 0:
+		*l = dumpLog{count: l.count + 1, open: true, problem: "the coredump has no last line", printedBefore: l.printed}
+	case !l.open:
+	case indexFold(text, "end#") == 0:
+		l.open, l.problem = false, ""
+	case indexFold(text, "error") == 0:
+		l.open, l.problem = false, "the device says that it cannot dump"
+	default:
+		if end := bytes.IndexAny(text, " \t[\""); end > 0 {
+			text = text[:end]
+		}
+		if l.data, err = hex.AppendDecode(l.data, text); err != nil {
+			l.open, l.problem = false, "a line of the coredump is garbled or cut"
+		}
+	}
+}
+
+func (c *Coredump) parse(data []byte) error {
+	r := wire.NewReader(data)
+	magic, version, target, logBits, _, reason := r.Bytes(2), r.U16(), r.U16(), r.U8(), r.U8(), r.U32()
+	switch c.Machine = machines[target]; {
+	case r.Failed() || string(magic) != "ZE" || logBits != 5 && logBits != 6:
+		return errors.New("the coredump has no valid header")
+	case version != 1 && version != 2:
+		return fmt.Errorf("the coredump has version %d, and truestack reads 1 and 2", version)
+	case c.Machine == 0:
+		return fmt.Errorf("the coredump is of CPU number %d, which is none of x86, Cortex-M, RISC-V and arm64", target)
+	}
+	if c.WordSize, c.Reason = 1<<logBits/8, fmt.Sprint("fatal error ", reason); int64(reason) < int64(len(reasons)) {
+		c.Reason = reasons[reason]
+	}
+	for r.Len() > 0 {
+		before := data[:len(data)-r.Len()]
+		switch id, version := r.U8(), r.U16(); id {
+		case 'A':
+			c.version, c.registers = version, r.Bytes(uint64(r.U16()))
+		case 'T':
+			c.Kernel = r.Bytes(uint64(r.U16()))
+		case 'M':
+			start, end := r.Uint(c.WordSize), r.Uint(c.WordSize)
+			if end-start > uint64(r.Len()) {
+				c.notef("the coredump lacks the end of its memory at %#x; if lines were lost within that, its stacks may be wrong", start)
+			}
+			c.Memory = append(c.Memory, unwind.Region{Addr: start, Data: r.Bytes(min(end-start, uint64(r.Len())))})
+		case 'C':
+			if rest := r.Bytes(uint64(r.Len())); len(rest) >= 4 {
+				if sum := binary.LittleEndian.Uint32(rest[len(rest)-4:]); sum != crc32.ChecksumIEEE(before) && sum != crc32.ChecksumIEEE(data[:len(data)-4]) {
+					c.notef("the coredump's checksum does not match, so its stacks may be wrong")
+				}
+			}
+		default:
+			// Nothing numbers the lines, so a lost one shows only here, after it has shifted a block.
+			if len(before) > headerSize && bytes.Count(data[len(before):], data[len(before):][:1]) < len(data)-len(before) {
+				c.Memory = c.Memory[:max(len(c.Memory)-1, 0)]
+				c.notef("the coredump is damaged before byte %d, perhaps by a lost line; its memory from there on is left out", len(before))
+			}
+			return nil
+		}
+	}
+	return nil
+}
+
+// ReadAt reads the dump's memory.
+func (c *Coredump) ReadAt(data []byte, addr int64) (n int, err error) {
+	for found := true; found && n < len(data); {
+		found = false
+		for _, region := range c.Memory {
+			if offset := uint64(addr) + uint64(n) - region.Addr; offset < uint64(len(region.Data)) && n < len(data) {
+				n, found = n+copy(data[n:], region.Data[offset:]), true
+			}
+		}
+	}
+	if n < len(data) {
+		err = io.EOF
+	}
+	return n, err
+}
