@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package agent records without end, and hands each interval's profile to a store or a folder.
 package agent
 

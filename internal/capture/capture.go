@@ -23,7 +23,7 @@ type Sample struct {
 	ChainCut bool     // the kernel's limit on depth was reached
 
 	User     UserState
-	Snapshot unwind.Snapshot // its Time is always set, the rest only if User is UserCaptured
+	Snapshot unwind.Snapshot // its Time is always set, the rest only if User is UserCaptured or UserX86
 }
 
 // UserState says whether a sample has a user-space side.
@@ -34,7 +34,8 @@ const (
 	UserCaptured UserState = iota
 	UserGone               // the thread is exiting and has given up its memory
 	UserNone               // the thread only ever runs in the kernel
-	UserForeign            // the thread runs code for another CPU, such as 32-bit code
+	UserForeign            // the thread runs code for a CPU that we do not know, such as 32-bit Arm
+	UserX86                // like UserCaptured, for 32-bit code on x86-64 and with the registers of x86-64
 	UserChain              // only addresses were recorded, by following frame pointers
 )
 

@@ -30,7 +30,23 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func commands() []*cobra.Command {
-	return []*cobra.Command{recordCommand(), reportCommand(), dumpCommand(), verifyCommand(), symbolizeCommand(), agentCommand()}
+	return append([]*cobra.Command{recordCommand(), reportCommand(), dumpCommand(), verifyCommand(), symbolizeCommand()}, systemCommands()...)
+}
+
+// NewRoot returns the command that holds all the others.
+func NewRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "truestack",
+		Short: "A stack unwinder, symbolizer and profiler: a stack is right, or it says where it stops being right",
+		Example: `  truestack record -- ./app
+  truestack dump 4312
+  truestack report perf.data -o flame.html`,
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(commands()...)
+	return root
 }
 
 // Main runs the command line, whose first argument is the program's name, and returns its status.
@@ -38,17 +54,9 @@ func Main(args []string) int {
 	if tool := protocol.ToolNamed(args[0]); tool != protocol.NoTool {
 		return standIn(tool, args[1:])
 	}
-	started := false
-	root := &cobra.Command{
-		Use:           "truestack",
-		Short:         "A stack unwinder, symbolizer and profiler: a stack is right, or it says where it stops being right",
-		Version:       version.String(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		// Cobra has checked the flags and arguments by now, so later errors are not about usage.
-		PersistentPreRun: func(*cobra.Command, []string) { started = true },
-	}
-	root.AddCommand(commands()...)
+	root, started := NewRoot(), false
+	// Cobra has checked the flags and arguments by now, so later errors are not about usage.
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	root.SetArgs(args[1:])
 	cmd, err := root.ExecuteC()
 	if err == nil {

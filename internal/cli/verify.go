@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -15,12 +15,12 @@ import (
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/verify"
 	"github.com/truestack-dev/truestack/internal/verify/remote"
-	"github.com/truestack-dev/truestack/internal/verify/stepper"
 )
 
 type verifyFlags struct {
 	check            verify.Options
-	start            stepper.Options
+	from             string
+	after            time.Duration
 	remote           remoteFlags
 	format, unwinder string
 	strict           bool
@@ -50,8 +50,8 @@ without saying so. The command's own output goes to standard error.`,
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.Int64Var(&f.check.Steps, "steps", 0, "end the command after `N` instructions (default: let it finish)")
-	flags.StringVar(&f.start.From, "from", "", "start at the first call of the function `SYMBOL`")
-	flags.DurationVar(&f.start.After, "after", 0, "start after the command has run for `DURATION`")
+	flags.StringVar(&f.from, "from", "", "start at the first call of the function `SYMBOL`")
+	flags.DurationVar(&f.after, "after", 0, "start after the command has run for `DURATION`")
 	flags.StringVar(&f.unwinder, "unwinder", "truestack", "what to check: truestack, or frame-pointer for a plain chain walk")
 	flags.BoolVar(&f.strict, "strict", false, "also exit with 1 if an unwind table is wrong where the stack was repaired or flagged")
 	flags.StringVar(&f.format, "format", "text", "text or json")
@@ -67,7 +67,7 @@ func (f *verifyFlags) validate(args []string) error {
 		return usagef("unknown format %q: use text or json", f.format)
 	case f.unwinder != "truestack" && f.unwinder != "frame-pointer":
 		return usagef("unknown unwinder %q: use truestack or frame-pointer", f.unwinder)
-	case f.check.Steps < 0 || f.start.After < 0:
+	case f.check.Steps < 0 || f.after < 0:
 		return usagef("--steps and --after cannot be negative")
 	}
 	return nil
@@ -109,9 +109,7 @@ func (f *verifyFlags) run(ctx context.Context, args []string) error {
 func (f *verifyFlags) verify(ctx context.Context, args []string) (*verify.Report, error) {
 	if f.remote.given() {
 		f.remote.Modules.Warn = warnError
-		return remote.Verify(ctx, f.remote.RemoteOptions, f.start.From, f.check)
+		return remote.Verify(ctx, f.remote.RemoteOptions, f.from, f.check)
 	}
-	command := exec.Command(args[0], args[1:]...)
-	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stderr, os.Stderr
-	return stepper.Verify(ctx, command, f.start, f.check, warnError)
+	return f.verifyCommand(ctx, args)
 }

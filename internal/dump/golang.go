@@ -45,7 +45,7 @@ func (t *target) readGo() {
 		return
 	}
 	for i := range t.stopped {
-		thread := s.runtime.Thread(t.stopped[i].ThreadPointer)
+		thread := s.runtime.Thread(&t.stopped[i].Snapshot.Regs, t.stopped[i].ThreadPointer)
 		s.threads, t.stopped[i].Snapshot.RuntimeThread = append(s.threads, thread), thread.M
 	}
 	found, err := s.runtime.Goroutines()

@@ -17,7 +17,7 @@ import (
 type RecordOptions struct {
 	Hz        int // samples for each second that the target runs
 	KeepTimes bool
-	Progress  func(elapsed time.Duration, samples, complete uint64)
+	Progress  func(elapsed time.Duration, samples, complete, lost uint64)
 }
 
 // Record halts the target, copies its stacks and resumes it, until the context is done. If the stub
@@ -46,7 +46,7 @@ func (r *Remote) Record(ctx context.Context, options RecordOptions) (*profile.Pr
 				complete++
 			}
 		})
-		options.Progress(time.Since(p.Start), samples, complete)
+		options.Progress(time.Since(p.Start), samples, complete, 0)
 	}
 	if p.Duration = time.Since(p.Start); err == nil {
 		err = r.Stub.Resume() // naming takes a while

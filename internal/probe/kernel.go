@@ -18,10 +18,37 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
 )
 
+const eventSources = "/sys/bus/event_source/devices/"
+
+// CheckKprobes says why this kernel cannot probe its own functions.
+func CheckKprobes() error {
+	if _, err := os.Stat(eventSources + "kprobe"); err != nil {
+		return errors.New("this kernel has no kprobes; use a tracepoint, or a kernel built with CONFIG_KPROBE_EVENTS")
+	}
+	return nil
+}
+
+// CheckUprobes says why this kernel cannot probe those of programs.
+func CheckUprobes() error {
+	if _, err := os.Stat(eventSources + "uprobe"); err != nil {
+		return errors.New("this kernel has no uprobes; use one built with CONFIG_UPROBE_EVENTS")
+	}
+	return nil
+}
+
+// CheckTracepoints says why the kernel's tracepoints cannot be listed.
+func CheckTracepoints() error {
+	root, err := openTracefs()
+	if err != nil {
+		return err
+	}
+	return root.Close()
+}
+
 // KernelFunction returns a probe on a kernel function's first instruction.
 func KernelFunction(r Request) (*bpf.Probe, error) {
-	if _, err := os.Stat("/sys/bus/event_source/devices/kprobe"); err != nil {
-		return nil, errors.New("this kernel has no kprobes; use a tracepoint, or a kernel built with CONFIG_KPROBE_EVENTS")
+	if err := CheckKprobes(); err != nil {
+		return nil, err
 	}
 	weight, err := r.registerWeight(cArguments)
 	if err != nil {

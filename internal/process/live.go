@@ -48,7 +48,7 @@ func (s *Space) ReadLive(at uint64) error {
 func (ms *Modules) LiveOpener(thread capture.Thread, mappedAt time.Time) Opener {
 	return func(mapping capture.Mapping) (*Module, error) {
 		if mapping.Path == vdsoName {
-			return ms.liveVDSO(mapping)
+			return ms.liveVDSO(thread.PID, mapping)
 		}
 		// While we hold a file open, no other can have its inode.
 		key := mapping.File
@@ -102,33 +102,36 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-// liveVDSO reads our own vdso: the kernel gives the same one to every 64-bit process.
-func (ms *Modules) liveVDSO(mapping capture.Mapping) (*Module, error) {
+// liveVDSO reads our own vdso: the kernel gives the same one to every 64-bit process. That of a
+// 32-bit process can only come from the process.
+func (ms *Modules) liveVDSO(pid int, mapping capture.Mapping) (_ *Module, err error) {
 	if mapping.End <= 1<<32 {
-		return nil, errors.New("it belongs to a 32-bit process")
+		return ms.readVDSO(pid, mapping)
 	}
-	if ms.vdso != nil {
-		return ms.vdso, nil
+	if ms.vdso == nil {
+		own, _, _ := procfs.Maps(os.Getpid())
+		i := slices.IndexFunc(own, func(m capture.Mapping) bool { return m.Path == vdsoName })
+		if i < 0 {
+			return nil, errors.New("truestack has none of its own to read")
+		}
+		ms.vdso, err = ms.readVDSO(os.Getpid(), own[i])
 	}
-	own, _, err := procfs.Maps(os.Getpid())
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(own, func(m capture.Mapping) bool { return m.Path == vdsoName })
-	if i < 0 {
-		return nil, errors.New("truestack has none of its own to read")
-	}
-	memory := procfs.Memory{PID: os.Getpid()}
+	return ms.vdso, err
+}
+
+func (ms *Modules) readVDSO(pid int, mapping capture.Mapping) (*Module, error) {
+	const largest = 1 << 20
+	memory := procfs.Memory{PID: pid}
 	defer memory.Close()
-	data := make([]byte, own[i].End-own[i].Start)
-	if _, err := memory.ReadAt(data, int64(own[i].Start)); err != nil {
+	data := make([]byte, min(mapping.End-mapping.Start, largest))
+	if _, err := memory.ReadAt(data, int64(mapping.Start)); err != nil {
 		return nil, err
 	}
 	file, err := elf.Parse(vdsoName, data)
-	if err == nil {
-		ms.vdso, err = ms.Add(file, "")
+	if err != nil {
+		return nil, err
 	}
-	return ms.vdso, err
+	return ms.Add(file, "")
 }
 
 // fromMemory rebuilds a file that can no longer be opened from the process's mappings of it. That

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/format/cfi"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
@@ -25,6 +26,7 @@ type Module struct {
 	Go   *golang.Binary // nil unless the file holds Go code
 
 	owner   *Modules
+	cpu     arch.CPU
 	rules   *fileRules
 	symbols *symbols.Table
 	// Whether the file still holds what was mapped is checked once for each run of lookups.
@@ -35,12 +37,12 @@ type Module struct {
 
 var unreadable = &unwind.Rule{End: stack.EndNoRule}
 
-func (ms *Modules) newModule(file *elf.File, buildID, root string) *Module {
+func (ms *Modules) newModule(file *elf.File, cpu arch.CPU, buildID, root string) *Module {
 	options := ms.options.Symbols
 	options.Root, options.Warn = root, ms.Warn
-	m := &Module{File: file, owner: ms, symbols: symbols.New(file, options)}
+	m := &Module{File: file, owner: ms, cpu: cpu, symbols: symbols.New(file, options)}
 	var err error
-	if m.Go, err = golang.Open(file, ms.cpu); err != nil && !errors.Is(err, pclntab.ErrNoTable) {
+	if m.Go, err = golang.Open(file, cpu); err != nil && !errors.Is(err, pclntab.ErrNoTable) {
 		ms.Warn(fmt.Errorf("cannot unwind the Go code in %s: %w", file.Path, err))
 	}
 	m.loadRules()
@@ -52,7 +54,7 @@ func (ms *Modules) newModule(file *elf.File, buildID, root string) *Module {
 // loadRules starts afresh with tables that are read when they are needed.
 func (m *Module) loadRules() {
 	ms, file := m.owner, m.File
-	layout := ms.cpu.Layout()
+	layout := m.cpu.Layout()
 	debugFrame := func(file *elf.File) *cfi.Table {
 		if file == nil {
 			return nil
@@ -63,7 +65,7 @@ func (m *Module) loadRules() {
 		}
 		return table
 	}
-	m.rules = newFileRules(ms.cpu, file, ms.options.BareMetal, m.Go,
+	m.rules = newFileRules(m.cpu, file, ms.options.BareMetal, m.Go,
 		sync.OnceValue(func() *cfi.Table { return cfi.EHFrame(layout, file) }),
 		sync.OnceValue(func() *cfi.Table { return debugFrame(file) }),
 		sync.OnceValue(func() *cfi.Table { return debugFrame(m.symbols.DebugFile()) }),
@@ -108,7 +110,7 @@ func (m *Module) Symbols(addr, token uint64) (found []stack.Symbol) {
 }
 
 func (m *Module) nameByStart(addr uint64) string {
-	if m.owner.cpu.Planted(m.File, addr) != nil && m.rules.Rule(stack.ExactPC(addr)).Kind == stack.KindSignal {
+	if m.cpu.Planted(m.File, addr) != nil && m.rules.Rule(stack.ExactPC(addr)).Kind == stack.KindSignal {
 		return "[signal]"
 	}
 	start, ok := m.rules.functionStart(addr)

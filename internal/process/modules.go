@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/arch/cpus"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
@@ -48,12 +49,13 @@ type buildKey struct {
 type opaqueKey struct {
 	path, buildID string
 	kind          stack.Kind
+	cpu           arch.CPU
 }
 
 // Warnings and unreadable code are remembered by path, and a busy machine makes new paths for ever.
 const maxRemembered = 4096
 
-// NewModules returns an empty set of modules for a CPU.
+// NewModules returns an empty set of modules for a CPU, and for the 32-bit code that it can run.
 func NewModules(cpu arch.CPU, options Options) *Modules {
 	return &Modules{
 		cpu:       cpu,
@@ -68,13 +70,17 @@ func NewModules(cpu arch.CPU, options Options) *Modules {
 // Add returns the module for a file, and owns the file from then on, even if it fails. Root is
 // the folder that the file's process sees as "/", or empty for our own.
 func (ms *Modules) Add(file *elf.File, root string) (module *Module, err error) {
-	if file.Machine != ms.cpu.Machine() || file.WordSize != ms.cpu.Layout().WordSize {
+	cpu := ms.cpu
+	if narrow := cpus.Narrow(cpu); narrow != nil && file.Machine == narrow.Machine() {
+		cpu = narrow
+	}
+	if file.Machine != cpu.Machine() || file.WordSize != cpu.Layout().WordSize {
 		err = fmt.Errorf("it is %d-bit code for %v", 8*file.WordSize, file.Machine)
 	} else {
 		err = mapped.Guard(func() {
 			key := buildKey{id: file.BuildID(), path: file.Path, size: len(file.Data)}
 			if module = ms.byBuildID[key]; module == nil || key.id == "" || module.File.Changed() {
-				module = ms.newModule(file, key.id, root)
+				module = ms.newModule(file, cpu, key.id, root)
 				ms.byBuildID[key] = module
 				ms.all = append(ms.all, module)
 			}
@@ -96,16 +102,12 @@ func (ms *Modules) Close() error {
 	return errors.Join(errs...)
 }
 
-// opaqueCode stands for code that cannot be read, so that its frames at least say where they are.
-func (ms *Modules) opaqueCode(path string, kind stack.Kind) *unwind.Code {
-	return ms.opaqueBuild(opaqueKey{path: path, kind: kind})
-}
-
-// opaqueBuild also keeps a build ID, by which the file may be found later.
-func (ms *Modules) opaqueBuild(key opaqueKey) *unwind.Code {
+// opaqueCode stands for code that cannot be read, so that its frames at least say where they are. By
+// a build ID, the file may be found later.
+func (ms *Modules) opaqueCode(key opaqueKey) *unwind.Code {
 	code := ms.opaque[key]
 	if code == nil {
-		rule := *ms.cpu.ChainGuess()
+		rule := *key.cpu.ChainGuess()
 		rule.Kind = key.kind
 		module := &stack.Module{Path: key.path, BuildID: key.buildID}
 		if key.kind == stack.KindJIT {

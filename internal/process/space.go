@@ -48,12 +48,12 @@ type Opener func(mapping capture.Mapping) (*Module, error)
 // AddMapping puts an executable mapping in place from the given time on. Code that cannot be opened
 // is still known as code, with a warning.
 func (s *Space) AddMapping(mapping capture.Mapping, time uint64, open Opener) {
-	r, module := s.modules.codeOf(mapping, open)
+	r, module := s.codeOf(mapping, open)
 	s.Add(r, time)
 	seen := vm.Mapped{Mapping: mapping, Bias: r.Bias, Generated: isGenerated(r.Code)}
 	if module != nil {
 		s.hold(module)
-		seen.File = module.File
+		seen.File, s.runtimes.target.CPU = module.File, module.cpu
 		if module.Go != nil && s.Go == nil {
 			s.Go, s.GoBias = module.Go, r.Bias
 		}
@@ -62,23 +62,27 @@ func (s *Space) AddMapping(mapping capture.Mapping, time uint64, open Opener) {
 }
 
 // codeOf returns the code that a mapping holds, and its module if it is an ELF file.
-func (ms *Modules) codeOf(mapping capture.Mapping, open Opener) (codemap.Range[*unwind.Code], *Module) {
+func (s *Space) codeOf(mapping capture.Mapping, open Opener) (codemap.Range[*unwind.Code], *Module) {
+	ms := s.modules
+	opaque := func(path string, kind stack.Kind) *unwind.Code {
+		return ms.opaqueCode(opaqueKey{path: path, buildID: mapping.BuildID, kind: kind, cpu: s.runtimes.target.CPU})
+	}
 	holding := func(code *unwind.Code, addr uint64) codemap.Range[*unwind.Code] {
 		return codemap.Range[*unwind.Code]{Start: mapping.Start, End: mapping.End, Bias: mapping.Start - addr, Code: code}
 	}
 	path := TrimDeleted(mapping.Path)
 	if isAnonymous(path) {
-		return holding(ms.opaqueCode("[anon]", stack.KindJIT), mapping.Start), nil
+		return holding(opaque("[anon]", stack.KindJIT), mapping.Start), nil
 	}
 	if strings.HasPrefix(path, "[") && path != vdsoName {
-		return holding(ms.opaqueCode(path, stack.KindNative), 0), nil
+		return holding(opaque(path, stack.KindNative), 0), nil
 	}
 	if jitdump.IsName(path) {
-		return holding(ms.opaqueCode(path, stack.KindJIT), mapping.Offset), nil
+		return holding(opaque(path, stack.KindJIT), mapping.Offset), nil
 	}
 	module, err := open(mapping)
 	if errors.Is(err, elf.ErrNotELF) { // JITs map their code from plain files too
-		return holding(ms.opaqueCode(path, stack.KindJIT), mapping.Offset), nil
+		return holding(opaque(path, stack.KindJIT), mapping.Offset), nil
 	}
 	if err == nil {
 		if addr, ok := module.File.CodeAddress(mapping.Offset, mapping.End-mapping.Start); ok {
@@ -87,8 +91,7 @@ func (ms *Modules) codeOf(mapping capture.Mapping, open Opener) (codemap.Range[*
 		err = errors.New("the mapped part is in none of its segments")
 	}
 	ms.Warn(fmt.Errorf("no names or unwind rules for %s: %w", path, err))
-	code := ms.opaqueBuild(opaqueKey{path: path, buildID: mapping.BuildID, kind: stack.KindNative})
-	return holding(code, mapping.Offset), nil
+	return holding(opaque(path, stack.KindNative), mapping.Offset), nil
 }
 
 const vdsoName = "[vdso]"

@@ -1,7 +1,8 @@
+//go:build linux
+
 package record
 
 import (
-	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -56,9 +57,8 @@ func wallTime(monotonic uint64) time.Time {
 
 func liveKernel(noSymbols bool) *stack.Module {
 	kernel := kallsyms.Running()
-	// Without the list, kernel frames keep their addresses. The file closes with the last use of it.
-	if list, err := os.Open(kallsyms.RunningList); err == nil && !noSymbols {
-		kernel.Symbols = kallsyms.New(list)
+	if !noSymbols {
+		kernel.Symbols = &kallsyms.Live{}
 	}
 	return kernel
 }

@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package record joins the parts that make a profile: it starts or attaches to a target, walks each
 // sample as it arrives, and names the frames at the end.
 package record
@@ -8,7 +10,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/arch/cpus"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/process"
@@ -58,7 +60,7 @@ const readInterval = 100 * time.Millisecond
 
 // New prepares a recording. The caller must Close it.
 func New(options Options) (*Recorder, error) {
-	cpu, event := amd64.CPU{}, &options.Event
+	cpu, event := cpus.Native(), &options.Event
 	r := &Recorder{
 		options: options,
 		cpu:     cpu.Layout(),

@@ -3,6 +3,7 @@ package tracker
 import (
 	"slices"
 
+	"github.com/truestack-dev/truestack/internal/arch/i386"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -12,6 +13,7 @@ import (
 // A stackBuilder walks each sample, joins its kernel frames on, and adds it to a profile.
 type stackBuilder struct {
 	walker  *unwind.Walker
+	narrow  *unwind.Walker // nil until 32-bit code is sampled
 	chains  chainChecker
 	builder *profile.Builder
 	kernel  *stack.Module
@@ -26,6 +28,12 @@ func (b *stackBuilder) walk(sample *capture.Sample, space unwind.Space) profile.
 	switch sample.User {
 	case capture.UserCaptured:
 		b.walker.Walk(space, &sample.Snapshot, trace)
+	case capture.UserX86:
+		if b.narrow == nil {
+			b.narrow = unwind.NewWalker(i386.CPU{}.Layout())
+		}
+		i386.FromWide(&sample.Snapshot.Regs)
+		b.narrow.Walk(space, &sample.Snapshot, trace)
 	case capture.UserChain:
 		b.chains.check(space, sample, trace)
 	case capture.UserNone:

@@ -32,7 +32,9 @@ func (p *target) isWaiting() bool {
 }
 
 // ForgetRules empties the cache of rules, which keeps the tables that they came from in memory.
-func (t *Tracker) ForgetRules() { t.stacks.walker = unwind.NewWalker(t.options.CPU) }
+func (t *Tracker) ForgetRules() {
+	t.stacks.walker, t.stacks.narrow = unwind.NewWalker(t.options.CPU), nil
+}
 
 // SetBuilder sends later samples to another profile. No wait may be pending.
 func (t *Tracker) SetBuilder(builder *profile.Builder) {

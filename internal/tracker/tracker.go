@@ -155,7 +155,7 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 	now := sample.Snapshot.Time
 	t.latest = max(t.latest, now)
 	p := t.knownTarget(sample.PID, now)
-	if sample.User == capture.UserCaptured {
+	if sample.User == capture.UserCaptured || sample.User == capture.UserX86 {
 		if p.inExec = p.inExec && len(sample.Snapshot.Regions) == 0 && len(sample.Kernel) > 0; p.inExec {
 			sample.User = capture.UserGone // the registers are still those of the old program
 		} else if _, known := p.space.Lookup(sample.Snapshot.Regs.PC.Addr(), now); !known && now > p.rereadAt+history {

@@ -4,6 +4,7 @@ package cpus
 import (
 	stdelf "debug/elf"
 	"fmt"
+	"runtime"
 	"strings"
 
 	"github.com/truestack-dev/truestack/internal/arch"
@@ -30,6 +31,19 @@ func For(machine stdelf.Machine, wordSize int) (arch.CPU, error) {
 		names = append(names, cpu.Name())
 	}
 	return nil, fmt.Errorf("its CPU, %d-bit %s, is not one of %s", 8*wordSize, strings.TrimPrefix(machine.String(), "EM_"), strings.Join(names, ", "))
+}
+
+// Narrow returns the 32-bit CPU whose programs a 64-bit one also runs, or nil if we know of none.
+func Narrow(cpu arch.CPU) arch.CPU {
+	if cpu.Machine() == stdelf.EM_X86_64 {
+		return i386.CPU{}
+	}
+	return nil
+}
+
+// Native returns the CPU that truestack itself runs on, or nil.
+func Native() arch.CPU {
+	return map[string]arch.CPU{"amd64": amd64.CPU{}, "arm64": arm64.CPU{}}[runtime.GOARCH]
 }
 
 // Of returns the CPU that a file is for.

@@ -42,6 +42,17 @@ func wordsPushed(n int64) *unwind.Rule {
 	return &unwind.Rule{Via: stack.ViaAnalysis, CFA: unwind.FromRegister(ESP, 4+4*n), Return: unwind.FromCFA(-4).Load()}
 }
 
+// FromWide renumbers the registers that a 64-bit kernel gives for a 32-bit thread.
+func FromWide(regs *unwind.Registers) {
+	wide := *regs
+	*regs = unwind.Registers{PC: wide.PC}
+	for reg, wideReg := range [...]unwind.Reg{EAX: 0, ECX: 2, EDX: 1, EBX: 3, ESP: 7, EBP: 6, ESI: 4, EDI: 5} {
+		if value, ok := wide.Get(wideReg); ok {
+			regs.Set(unwind.Reg(reg), uint64(uint32(value)))
+		}
+	}
+}
+
 // Name implements arch.CPU.
 func (CPU) Name() string { return "x86" }
 

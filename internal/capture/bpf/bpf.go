@@ -1,7 +1,9 @@
+//go:build linux
+
 // Package bpf samples threads with an eBPF program that copies only their live stacks.
 package bpf
 
-//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target bpfel -tags linux -type sample -type chunk -type record_kind program sample.c -- -mcpu=v3 -Wall -Werror
+//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -tags linux -type sample -type chunk -type record_kind program sample.c -- -mcpu=v3 -Wall -Werror
 
 import (
 	"errors"

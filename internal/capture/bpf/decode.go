@@ -1,9 +1,10 @@
+//go:build linux
+
 package bpf
 
 import (
 	"unsafe"
 
-	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/wire"
 	"github.com/truestack-dev/truestack/unwind"
@@ -51,7 +52,7 @@ func (s *Sampler) decode(head *programSample, position uint64) {
 			Time: head.Time, StackTop: head.StackTop, RuntimeThread: head.GoM, Regions: sample.Snapshot.Regions[:0],
 		},
 	}
-	amd64.FromPtRegs((*[amd64.PtRegsWords]uint64)(unsafe.Pointer(&head.Regs)), &sample.Snapshot.Regs)
+	readRegisters(head, &sample.Snapshot.Regs)
 	for left, produced := head.Chunks, s.ring.produced.Load(); left > 0 && position < produced; {
 		var record []byte
 		if record, position, _ = s.ring.record(position); record == nil {

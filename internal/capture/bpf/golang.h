@@ -13,7 +13,6 @@ struct go_g {
 };
 
 enum {
-	USUAL_G_OFFSET = -8,
 	M_CURG_SINCE_1_25 = 184,
 	M_CURG_BEFORE_1_25 = 192,
 	M_COPIED = 200,
@@ -30,11 +29,13 @@ INLINE bool read_g(struct go_g *g, u64 addr, u64 m)
 	return is_pointer(addr) && !read_user(g, sizeof *g, addr) && g->m == m;
 }
 
-INLINE bool find_go_thread(struct go_thread *go, struct task_struct *task, u32 pid)
+INLINE bool find_go_thread(struct go_thread *go, struct task_struct *task, const struct sample *sample)
 {
+	u32 pid = sample->pid;
 	s64 *offset = map_lookup(&g_offsets, &pid);
-	u64 block = task->thread.fsbase;
-	u64 g = block ? user_word(block + (offset ? *offset : USUAL_G_OFFSET)) : 0;
+	u64 block = THREAD_POINTER(task), g = g_in_register(&sample->regs);
+	if (block && (offset || USUAL_G_OFFSET != 0))
+		g = user_word(block + (offset ? *offset : USUAL_G_OFFSET));
 	u64 m = is_pointer(g) ? user_word(g + __builtin_offsetof(struct go_g, m)) : 0;
 	if (!is_pointer(m))
 		return false;
@@ -42,7 +43,7 @@ INLINE bool find_go_thread(struct go_thread *go, struct task_struct *task, u32 p
 	if (!read_g(&go->g0, go->g0_addr, m))
 		return false;
 	go->m = m;
-	go->is_pure = block - m < M_COPIED;
+	go->is_pure = !block || block - m < M_COPIED;
 	go->curg_addr = user_word(m + M_CURG_BEFORE_1_25);
 	if (read_g(&go->curg, go->curg_addr, m))
 		return true;

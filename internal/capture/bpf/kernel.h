@@ -25,12 +25,14 @@ enum { MAP_TYPE_HASH = 1, MAP_TYPE_ARRAY = 2, MAP_TYPE_CGROUP_ARRAY = 8, MAP_TYP
 enum { RING_NO_WAKEUP = 1, RING_FORCE_WAKEUP = 2, RING_QUERY_UNREAD = 0 };
 enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
 
-// x86-64's layout is part of its ABI.
-struct user_regs {
-	u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, flags, sp, ss;
-};
+// As capture.UserState has them.
+enum user_state { USER_CAPTURED, USER_GONE, USER_NONE, USER_FOREIGN, USER_X86 };
 
-enum { USER_CS_64 = 0x33 };
+#ifdef __TARGET_ARCH_arm64
+#include "arm64.h"
+#else
+#include "amd64.h"
+#endif
 
 struct bpf_perf_event_data {
 	struct user_regs regs;
@@ -63,10 +65,6 @@ struct mm_struct {
 
 struct vm_area_struct {
 	unsigned long vm_end;
-};
-
-struct thread_struct {
-	unsigned long fsbase;
 };
 
 typedef struct {

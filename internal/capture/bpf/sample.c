@@ -40,7 +40,6 @@ struct {
 } g_offsets SECTION(".maps");
 
 enum record_kind { RECORD_SAMPLE, RECORD_USER_MEMORY, RECORD_KERNEL_FRAMES };
-enum user_state { USER_CAPTURED, USER_GONE, USER_NONE, USER_FOREIGN };
 
 struct sample {
 	u32 kind, writer;
@@ -148,7 +147,7 @@ INLINE u64 user_word(u64 addr)
 // A fault costs more than all the rest, so a value that cannot be a pointer is not followed.
 INLINE bool is_pointer(u64 value)
 {
-	return value >= 16 * PAGE && value < 1ULL << 47 && !(value & 7);
+	return value >= 16 * PAGE && value < 1ULL << USER_ADDRESS_BITS && !(value & 7);
 }
 
 #include "stacks.h"
@@ -158,7 +157,7 @@ INLINE bool is_pointer(u64 value)
 
 INLINE int copy_user_stacks(struct task_struct *task, struct sample *sample, const bool has_find_vma)
 {
-	u64 sp = sample->regs.sp, bp = sample->regs.bp;
+	u64 sp = sample->regs.sp, bp = frame_pointer(&sample->regs);
 	int chunks = 0;
 	if (sp - task->sas_ss_sp < task->sas_ss_size) {
 		sample->stack_top = task->sas_ss_sp + task->sas_ss_size;
@@ -172,7 +171,7 @@ INLINE int copy_user_stacks(struct task_struct *task, struct sample *sample, con
 
 	struct go_thread go = {};
 	u64 top;
-	if (!find_go_thread(&go, task, sample->pid)) {
+	if (!find_go_thread(&go, task, sample)) {
 		top = stack_top(task, sp, has_find_vma);
 	} else if (on_goroutine(&go, sp)) {
 		top = go.curg.high;
@@ -222,10 +221,8 @@ INLINE int take_sample(void *context, u32 pid, s64 value, bool in_kernel, const 
 		sample->user_state = USER_NONE;
 	} else if (!task->mm) {
 		sample->user_state = USER_GONE;
-	} else if ((sample->regs.cs & 0xffff) != USER_CS_64) {
-		sample->user_state = USER_FOREIGN;
 	} else {
-		sample->user_state = USER_CAPTURED;
+		sample->user_state = user_state(&sample->regs);
 		chunks += has_find_vma ? copy_with_vma(task, sample) : copy_without_vma(task, sample);
 	}
 	sample->chunks = chunks;
@@ -246,8 +243,7 @@ INLINE int on_counter(struct bpf_perf_event_data *context, const bool has_find_v
 	u32 pid = visible_pid(current_task());
 	if (!pid) // an idle CPU, or a process outside the reader's namespace
 		return 0;
-	u64 cs = context->regs.cs;
-	return take_sample(context, pid, context->sample_period, !(cs & 3), has_find_vma);
+	return take_sample(context, pid, context->sample_period, is_in_kernel(&context->regs), has_find_vma);
 }
 
 INLINE int on_probe(void *context, const bool has_find_vma)

@@ -19,7 +19,7 @@ INLINE u64 stack_top(struct task_struct *task, u64 sp, const bool has_find_vma)
 
 	// glibc and musl put a thread's control block at the top of its stack. Looking up the mapping
 	// costs an interrupt, so it is done only if the stack may be another one, such as a fiber's.
-	u64 block = task->thread.fsbase, end = 0;
+	u64 block = THREAD_POINTER(task), end = 0;
 	if (block - sp <= 2 * BLOCK)
 		return block;
 	if (has_find_vma)
@@ -29,31 +29,21 @@ INLINE u64 stack_top(struct task_struct *task, u64 sp, const bool has_find_vma)
 	return block - sp <= 64 << 20 && task->pid != task->tgid ? block : 0;
 }
 
-// The kernel's struct rt_sigframe. Above it lies the floating-point state that it points to.
-enum {
-	SIGNAL_FRAME_SIZE = 440,
-	SIGNAL_FRAME_BP = 128,
-	SIGNAL_FRAME_SP = 168,
-	SIGNAL_FRAME_FP_STATE = 232,
-	FP_STATE_ALIGN = 64,
-	MAX_FP_STATE = 12 << 10,
-};
-
-// The size of that state depends on the CPU, so the last one found is tried first.
+// The size of the floating-point state in a signal's frame depends on the CPU, so the last one found
+// is tried first.
 u64 fp_state_size;
 
 CHECKED_ONCE u64 signal_frame_if_size(u64 top, u64 size)
 {
-	u64 state = (top - size) & ~(u64)(FP_STATE_ALIGN - 1);
-	u64 frame = ((state - SIGNAL_FRAME_SIZE) & ~15ULL) - 8;
-	return user_word(frame + SIGNAL_FRAME_FP_STATE) == state ? frame : 0;
+	u64 frame = signal_frame_for(top, size);
+	return is_signal_frame(frame, top, size) ? frame : 0;
 }
 
 // Returns the frame of the signal that moved a thread to the alternate stack with this top, or 0.
 CHECKED_ONCE u64 find_signal_frame(u64 top)
 {
 	u64 frame = signal_frame_if_size(top, fp_state_size);
-	for (u64 size = 512; size <= MAX_FP_STATE && !frame; size += FP_STATE_ALIGN) {
+	for (u64 size = MIN_FP_STATE; size <= MAX_FP_STATE && !frame; size += FP_STATE_ALIGN) {
 		frame = signal_frame_if_size(top, size);
 		if (frame)
 			fp_state_size = size;

@@ -1,3 +1,5 @@
+//go:build linux
+
 package perfevent
 
 import (
@@ -52,8 +54,8 @@ func (c Counter) attr() unix.PerfEventAttr {
 	return attr
 }
 
-// check says why the kernel would refuse the counter.
-func (c Counter) check() error {
+// Check says why the kernel would refuse the counter.
+func (c Counter) Check() error {
 	hz := c.Hz
 	if c.isTimer() {
 		hz = uint64(time.Second) / c.Period

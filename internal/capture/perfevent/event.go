@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package perfevent samples threads with Linux perf events, and follows what they map, start and
 // execute. The samples come either through the events' own rings or from an eBPF program.
 package perfevent
@@ -29,11 +31,36 @@ func newAttr(config uint64) unix.PerfEventAttr {
 }
 
 // SeesKernel reports whether we may sample threads while they run in the kernel.
-func SeesKernel() bool {
+func SeesKernel() bool { return tryEvent(0, 0, -1) == nil }
+
+// tryEvent opens an event that never counts, and closes it.
+func tryEvent(bits uint64, pid, cpu int) error {
 	attr := newAttr(unix.PERF_COUNT_SW_DUMMY)
-	attr.Bits |= unix.PerfBitDisabled
-	fd, err := unix.PerfEventOpen(&attr, 0, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
-	return err == nil && unix.Close(fd) == nil
+	attr.Bits |= bits | unix.PerfBitDisabled
+	fd, err := unix.PerfEventOpen(&attr, pid, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	return unix.Close(fd)
+}
+
+// CheckAccess says why we may not sample even our own programs.
+func CheckAccess() error {
+	if err := tryEvent(unix.PerfBitExcludeKernel, 0, -1); err != nil {
+		return explain(err)
+	}
+	return nil
+}
+
+var errWholeCPUs = errors.New("it takes privilege to watch whole CPUs; run as root or with CAP_PERFMON")
+
+// CheckMachineAccess says why we may not sample a cgroup or the whole machine.
+func CheckMachineAccess() error {
+	cpus, err := onlineCPUs()
+	if err == nil && tryEvent(0, -1, cpus[0]) != nil {
+		return errWholeCPUs
+	}
+	return err
 }
 
 // explain gives the cause and the remedy of a failure to open an event on our own process.

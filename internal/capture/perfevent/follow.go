@@ -1,3 +1,5 @@
+//go:build linux
+
 package perfevent
 
 import (
@@ -61,7 +63,7 @@ func (s *Session) FollowMachine(cgroup *os.File) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, os.ErrPermission):
-		return errors.New("it takes privilege to watch whole CPUs; run as root or with CAP_PERFMON")
+		return errWholeCPUs
 	case cgroup != nil && (errors.Is(err, unix.EBADF) || errors.Is(err, unix.ENOENT)):
 		return errors.New("it is not a cgroup that has the perf_event controller; give a folder under /sys/fs/cgroup")
 	default:

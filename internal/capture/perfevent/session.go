@@ -1,3 +1,5 @@
+//go:build linux
+
 package perfevent
 
 import (
@@ -54,7 +56,7 @@ func Open(sampler Sampler, counters ...Counter) (*Session, error) {
 
 func (s *Session) open() (err error) {
 	for _, counter := range s.counters {
-		if err := counter.check(); err != nil {
+		if err := counter.Check(); err != nil {
 			return err
 		}
 	}

@@ -1,3 +1,5 @@
+//go:build linux
+
 package perfevent
 
 import (
@@ -6,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
@@ -14,14 +16,6 @@ import (
 
 // MaxStackCopy is the most stack that a perf record can hold.
 const MaxStackCopy = 65528
-
-// The general registers and the pc, without the flags and segments: bits 0 to 8 and 16 to 23.
-const registerMask = 0xff01ff
-
-var (
-	registersBeforePC = [...]unwind.Reg{amd64.RAX, amd64.RBX, amd64.RCX, amd64.RDX, amd64.RSI, amd64.RDI, amd64.RBP, amd64.RSP}
-	registersAfterPC  = [...]unwind.Reg{amd64.R8, amd64.R9, amd64.R10, amd64.R11, amd64.R12, amd64.R13, amd64.R14, amd64.R15}
-)
 
 // StackCopier is the Sampler that needs no privilege: the kernel copies the registers and a fixed
 // amount of stack into each record.
@@ -144,21 +138,20 @@ func (c *StackCopier) decode(r *ring, position uint64) {
 		s.User = capture.UserGone
 		return
 	case unix.PERF_SAMPLE_REGS_ABI_32:
-		s.User = capture.UserForeign
-		return
+		s.User = narrowCode
 	}
 	regs := &s.Snapshot.Regs
-	for _, reg := range registersBeforePC {
-		regs.Set(reg, next())
-	}
-	regs.PC = stack.ExactPC(next())
-	for _, reg := range registersAfterPC {
-		regs.Set(reg, next())
+	for _, reg := range registerOrder {
+		if reg == arch.SavedPC {
+			regs.PC = stack.ExactPC(next())
+		} else {
+			regs.Set(reg, next())
+		}
 	}
 	if size := next(); size > 0 {
 		// The bytes are used in place. The ring's end falls between two words of an aligned stack.
 		if first, second := r.bytes(position, min(r.word(position+size), size)); len(first) > 0 {
-			sp, _ := regs.Get(amd64.RSP)
+			sp, _ := regs.Get(stackPointer)
 			c.regions = [2]unwind.Region{{Addr: sp, Data: first}, {Addr: sp + uint64(len(first)), Data: second}}
 			s.Snapshot.Regions = c.regions[:]
 		}

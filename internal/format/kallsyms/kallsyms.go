@@ -22,6 +22,14 @@ type Table struct {
 	lines   *bufio.Scanner // nil once all are read
 	symbols []symbol
 	names   []byte
+	// The addresses of the kernel's own symbols, as far as they have been read.
+	firstOwn, lastOwn uint64
+}
+
+// isBuiltIn reports whether an address is the kernel's own, and so keeps its name.
+func (t *Table) isBuiltIn(addr uint64) bool {
+	t.readPast(addr)
+	return t.firstOwn <= addr && addr < t.lastOwn
 }
 
 type symbol struct {
@@ -64,7 +72,9 @@ func (t *Table) readPast(addr uint64) {
 		}
 		line, _, inModule := bytes.Cut(t.lines.Bytes(), []byte("\t"))
 		inOrder = inOrder && !inModule
-		t.add(line)
+		if t.add(line); inOrder && len(t.symbols) > 0 {
+			t.firstOwn, t.lastOwn = t.symbols[0].addr, t.symbols[len(t.symbols)-1].addr
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"time"
 
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/stack"
@@ -27,6 +28,22 @@ func Running() *stack.Module {
 		kernel.Base = Address(list, Anchor)
 	}
 	return kernel
+}
+
+// Live is a stack.SymbolSource for this machine's kernel, in which modules and eBPF programs come and go.
+type Live struct {
+	table  *Table
+	readAt time.Time
+}
+
+// Symbols implements stack.SymbolSource. Without the list, it names nothing.
+func (l *Live) Symbols(addr, _ uint64) []stack.Symbol {
+	const fresh = 5 * time.Second
+	if l.table == nil || !l.table.isBuiltIn(addr) && time.Since(l.readAt) > fresh {
+		list, _ := os.Open(RunningList) // the file closes with the last use of it
+		l.table, l.readAt = New(list), time.Now()
+	}
+	return l.table.Symbols(addr, 0)
 }
 
 // Address returns the address of a symbol in a list, or 0.

@@ -8,8 +8,6 @@ import (
 	"os"
 	"runtime/debug"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // ErrShrunk reports that a file was cut short while it was mapped.
@@ -41,7 +39,7 @@ func Map(file *os.File) (*File, error) {
 		err = errNotRegular
 	}
 	if err == nil && f.info.Size() > 0 {
-		f.Data, err = unix.Mmap(int(file.Fd()), 0, int(f.info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+		f.Data, err = mapWhole(file, f.info.Size())
 	}
 	if err != nil {
 		_ = file.Close()
@@ -64,7 +62,7 @@ func (f *File) Changed() bool {
 func (f *File) Close() error {
 	var err error
 	if f.Data != nil {
-		err = unix.Munmap(f.Data)
+		err = unmap(f.Data)
 		f.Data = nil
 	}
 	return errors.Join(err, f.file.Close())

@@ -65,3 +65,6 @@ func (l *Line) Close() {
 	}
 	l.rows = 0
 }
+
+// A Func is told how far a recording has come.
+type Func = func(elapsed time.Duration, samples, complete, lost uint64)

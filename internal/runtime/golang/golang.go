@@ -1,4 +1,5 @@
-// Package golang unwinds Go code, from Go 1.18 to 1.26 on x86-64.
+// Package golang unwinds Go code, from Go 1.18 to 1.26 on x86-64 and arm64. On other CPUs a walk
+// ends where the runtime changes stacks.
 //
 // # Frames
 //
@@ -29,6 +30,8 @@
 package golang
 
 import (
+	stdelf "debug/elf"
+	"strings"
 	"sync"
 
 	"github.com/truestack-dev/truestack/internal/arch"
@@ -47,7 +50,10 @@ type Binary struct {
 	file       *elf.File
 	cpu        *unwind.CPU
 	bySize     map[int32]*unwind.Rule
+	dialect    dialect // nil on other CPUs
 	curgOffset func() uint64
+	hasLink    bool // a call leaves the return address in a register
+	link       unwind.Reg
 }
 
 // Open reads the Go code of a file. Its error is pclntab.ErrNoTable if there is none.
@@ -63,7 +69,10 @@ func Open(file *elf.File, cpu arch.CPU) (*Binary, error) {
 		cpu:     cpu.Layout(),
 		bySize:  map[int32]*unwind.Rule{},
 	}
-	b.curgOffset = sync.OnceValue(b.findCurgOffset)
+	b.hasLink, b.link = !cpu.Convention().CallPushes, cpu.Convention().Link
+	if b.dialect = dialectOf(b); b.dialect != nil {
+		b.curgOffset = sync.OnceValue(b.dialect.findCurgOffset)
+	}
 	return b, nil
 }
 
@@ -94,15 +103,24 @@ func (b *Binary) Rule(pc stack.PC) *unwind.Rule {
 		return root
 	case name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.sigpanic0" || name == "runtime.debugCallV2":
 		injected := *plain
-		injected.Via, injected.Interrupted = stack.ViaRuntime, true
+		if injected.Via, injected.Interrupted = stack.ViaRuntime, true; b.hasLink {
+			// The signal handler has pushed the link register, and kept the stack aligned.
+			slot := int64(b.cpu.WordSize)
+			if b.file.Machine == stdelf.EM_AARCH64 {
+				slot = 16
+			}
+			injected.Saved = []unwind.Saved{{Reg: b.link, Recipe: unwind.FromCFA(0).Load()}, {Reg: b.cpu.SP, Recipe: unwind.FromCFA(slot)}}
+		}
 		return &injected
-	case name == "runtime.execute":
+	case name == "runtime.execute" && size > 0:
 		return stepped(stack.ViaTable, executeFrame{plain})
-	case name == "crosscall2" || name == "_rt0_amd64_lib": // called from C, whose registers they save
+	case name == "crosscall2" || strings.HasPrefix(name, "_rt0_") && strings.HasSuffix(name, "_lib"): // called from C, whose registers they save
 		// Its callees keep no frame pointer for it, so only the saved registers come from analysis.
 		saving := *b.analyzed(&f, pc, plain)
 		saving.CFA, saving.Via = plain.CFA, plain.Via
 		return &saving
+	case size < 0 || f.Flags&pclntab.FlagSPWrite != 0 && b.dialect == nil:
+		return noRule
 	case f.Flags&pclntab.FlagSPWrite != 0:
 		return b.switchRule(&f, name, pc, size)
 	default:
@@ -110,7 +128,7 @@ func (b *Binary) Rule(pc stack.PC) *unwind.Rule {
 	}
 }
 
-// plainRule is the rule for a frame of the given size, not counting its return address.
+// plainRule is the rule for a frame of the given size, which leaves out a return address that a call pushed.
 func (b *Binary) plainRule(size int32) *unwind.Rule {
 	rule := b.bySize[size]
 	if rule == nil {
@@ -118,6 +136,11 @@ func (b *Binary) plainRule(size int32) *unwind.Rule {
 		rule = &unwind.Rule{
 			Kind: stack.KindGo, Via: stack.ViaTable, Lost: b.cpu.CalleeSaved,
 			CFA: unwind.FromRegister(b.cpu.SP, int64(size)+word), Return: unwind.FromCFA(-word).Load(),
+		}
+		if b.hasLink { // a frame starts with its return address
+			if rule.CFA, rule.Return = unwind.FromRegister(b.cpu.SP, int64(size)), unwind.FromCFA(-int64(size)).Load(); size == 0 {
+				rule.Return = unwind.FromRegister(b.link, 0)
+			}
 		}
 		b.bySize[size] = rule
 	}

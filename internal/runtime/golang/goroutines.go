@@ -29,13 +29,16 @@ type Thread struct {
 }
 
 // Thread returns nothing for a thread that is not running Go.
-func (r *Runtime) Thread(threadPointer uint64) (t Thread) {
-	if r.gOffset == 0 {
-		return t
+func (r *Runtime) Thread(regs *unwind.Registers, threadPointer uint64) (t Thread) {
+	var running uint64
+	if threadPointer != 0 && r.gOffset != 0 {
+		running = r.memory.word(threadPointer + uint64(r.gOffset))
+	} else if reg := r.binary.dialect.conventions().g; reg != 0 {
+		running, _ = regs.Get(reg)
 	}
-	addr := r.memory.word(r.memory.word(threadPointer+uint64(r.gOffset)) + r.g.m)
+	addr := r.memory.word(running + r.g.m)
 	m := r.memory.bytes(addr, r.m.size)
-	if m == nil {
+	if m == nil || r.memory.word(wordAt(m, mG0)+r.g.m) != addr {
 		return t
 	}
 	t.M, t.Records = addr, []unwind.Region{{Addr: addr, Data: m}}
@@ -48,8 +51,8 @@ func (r *Runtime) Thread(threadPointer uint64) (t Thread) {
 		if sp := wordAt(m, r.m.vdsoSP); s.Holds(sp) {
 			s.SP = sp
 		}
-		// The runtime keeps the storage of a thread that it has made itself inside the m.
-		if field == mG0 && threadPointer-addr >= r.m.size {
+		// The runtime keeps the storage of a thread that it has made itself inside the m, or has none.
+		if field == mG0 && threadPointer != 0 && threadPointer-addr >= r.m.size {
 			s.Low, s.High = 0, 0
 		}
 		t.Records, t.Stacks = append(t.Records, unwind.Region{Addr: wordAt(m, field), Data: g}), append(t.Stacks, s)
@@ -69,6 +72,7 @@ type Goroutine struct {
 	Stack   Stack
 	PC      stack.PC
 	Running bool
+	link    uint64
 }
 
 const (
@@ -124,6 +128,7 @@ func (r *Runtime) goroutine(record []byte, status uint32) Goroutine {
 		Stack: Stack{Low: wordAt(record, 0), High: wordAt(record, gStackHigh), SP: wordAt(record, gSchedSP)},
 		PC:    stack.ReturnAddress(wordAt(record, gSchedPC)),
 	}
+	g.link = wordAt(record, gSchedLink(r.m.curg))
 	if sp := wordAt(record, r.g.syscallSP); sp != 0 {
 		g.Stack.SP, g.PC = sp, stack.ReturnAddress(wordAt(record, r.g.syscallPC))
 	}
@@ -142,7 +147,9 @@ func (r *Runtime) Registers(g *Goroutine) unwind.Registers {
 	if f, ok := r.binary.Table.FuncAt(g.PC.Addr() - r.bias); ok && f.Entry == g.PC.Addr()-r.bias {
 		regs.PC = stack.ExactPC(g.PC.Addr()) // it has not run yet
 	}
-	regs.Set(r.binary.cpu.SP, g.Stack.SP)
+	if regs.Set(r.binary.cpu.SP, g.Stack.SP); r.binary.hasLink && g.link != 0 {
+		regs.Set(r.binary.link, g.link)
+	}
 	return regs
 }
 

@@ -1,7 +1,6 @@
 package golang
 
 import (
-	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -52,8 +51,8 @@ func wordAt(record []byte, offset uint64) uint64 {
 
 // Runtime finds the runtime in the memory of a process that has loaded the file with a bias.
 func (b *Binary) Runtime(memory io.ReaderAt, bias uint64) (*Runtime, error) {
-	if b.file.Machine != elf.EM_X86_64 {
-		return nil, errors.New("they can be read only on x86-64")
+	if b.dialect == nil {
+		return nil, errors.New("they can be read only on x86-64 and arm64")
 	}
 	r := &Runtime{binary: b, bias: bias, memory: reader{memory}}
 	r.gOffset, _ = b.GOffset(memory, bias) // without it, no thread is known to run a goroutine
@@ -69,7 +68,7 @@ func (b *Binary) Runtime(memory io.ReaderAt, bias uint64) (*Runtime, error) {
 
 func (r *Runtime) findLayouts() bool {
 	const pointerElem = 48
-	for _, addr := range r.binary.addressesUsedBy("runtime.malg") { // it allocates a g
+	for _, addr := range r.binary.dialect.addressesUsedBy("runtime.malg") { // it allocates a g
 		g := r.memory.structAt(addr + r.bias)
 		if g.fields["goid"].kind == 0 {
 			continue
@@ -86,13 +85,14 @@ func (r *Runtime) findLayouts() bool {
 }
 
 func (r *Runtime) findVariables() bool {
-	for _, addr := range r.binary.addressesUsedBy("runtime.goroutineheader", "runtime.waitReason.String") {
+	code := r.binary.dialect
+	for _, addr := range append(code.addressesUsedBy("runtime.goroutineheader"), code.addressesUsedBy("runtime.waitReason.String")...) {
 		if r.memory.text(addr+r.bias+16) == "GC assist marking" {
 			r.reasons = addr + r.bias
 		}
 	}
 	// Appending to a slice stores all its three words, and that function appends to one slice.
-	stored := r.binary.addressesStoredBy("runtime.allgadd")
+	stored := code.addressesStoredBy("runtime.allgadd")
 	for _, addr := range stored {
 		if slices.Contains(stored, addr+8) && slices.Contains(stored, addr+16) {
 			r.allgs = addr + r.bias

@@ -14,6 +14,15 @@ const (
 	mG0        = 0
 )
 
+// gSchedLink returns the offset of g.sched.lr. Go 1.25 took a word out of that record, which moved m.curg too.
+func gSchedLink(curgOffset uint64) uint64 {
+	const curgSince125 = 184
+	if curgOffset == curgSince125 {
+		return gSchedSP + 32
+	}
+	return gSchedSP + 40
+}
+
 // What the steppers keep in a cursor's scratch words.
 const (
 	nextCallbackSP    = iota // where the next cgocallback frame is on the system stack
@@ -22,11 +31,13 @@ const (
 
 // A switchState is how far a function that writes the stack pointer has come.
 type switchState struct {
-	phase   switchPhase
-	topSlot uint64 // the highest offset that it has stored to on the other stack
+	phase switchPhase
+	// Where asmcgocall keeps the goroutine and the depth of its stack, from the new stack pointer.
+	gSlot, depthSlot uint64
 	// After it has copied the stack pointer, the pclntab no longer counts what it subtracts.
 	sawSave    bool
 	sawSyscall bool
+	sawCall    bool
 }
 
 type switchPhase int
@@ -39,13 +50,15 @@ const (
 
 // switchRule is the rule in a function that writes the stack pointer.
 func (b *Binary) switchRule(f *pclntab.Func, name string, pc stack.PC, size int32) *unwind.Rule {
-	state, plain := b.switchStateAt(f, pc.Addr()), b.plainRule(size)
-	frame := switchFrame{cpu: b.cpu, size: uint64(size), curgOffset: b.curgOffset()}
+	state, plain := b.dialect.switchStateAt(f, pc.Addr()), b.plainRule(size)
+	frame := switchFrame{Binary: b, conventions: b.dialect.conventions(), size: uint64(size), curgOffset: b.curgOffset()}
 	switch {
+	case b.hasLink && size == 0 && state.phase == home && state.sawCall: // the link register is gone
+		return noRule
 	case name == "runtime.cgocallback" && state.phase == home:
 		return stepped(stack.ViaTable, callbackFrame{frame, false})
 	case name == "runtime.clone" && state.phase == home && state.sawSyscall:
-		return stepped(stack.ViaTable, cloneFrame{plain})
+		return stepped(stack.ViaTable, cloneFrame{plain, frame.result})
 	case state.phase == home:
 		return plain
 	case name == "runtime.mcall" || name == "runtime.clone":
@@ -57,11 +70,12 @@ func (b *Binary) switchRule(f *pclntab.Func, name string, pc stack.PC, size int3
 	case name == "runtime.cgocallback":
 		return stepped(stack.ViaRuntime, callbackFrame{frame, true})
 	case name == "runtime.asmcgocall" && state.phase == calledAway:
-		return stepped(stack.ViaRuntime, cgoCallFrame{frame, state.topSlot})
+		return stepped(stack.ViaRuntime, cgoCallFrame{frame, state.gSlot, state.depthSlot})
 	case name == "runtime.asmcgocall":
 		leaving := *plain
 		leaving.Via, leaving.SwitchesStack = stack.ViaRuntime, true
-		leaving.CFA = unwind.FromRegister(cgoCallOldSP, int64(size)+int64(b.cpu.WordSize))
+		_, distance, _ := plain.CFA.Register()
+		leaving.CFA = unwind.FromRegister(frame.cgoOldSP, distance)
 		return &leaving
 	default:
 		return b.analyzed(f, pc, noRule)
@@ -69,10 +83,13 @@ func (b *Binary) switchRule(f *pclntab.Func, name string, pc stack.PC, size int3
 }
 
 // A cloneFrame is that of runtime.clone just after its system call, where both threads run.
-type cloneFrame struct{ plain *unwind.Rule }
+type cloneFrame struct {
+	plain  *unwind.Rule
+	result unwind.Reg
+}
 
 func (s cloneFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
-	if inClonedChild(frame) {
+	if result, ok := frame.Reg(s.result); ok && result == 0 { // this is the new thread
 		return stack.EndComplete
 	}
 	return frame.Apply(s.plain, caller)
@@ -80,7 +97,8 @@ func (s cloneFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.E
 
 // A switchFrame is the frame of a function that has moved the stack pointer away from it.
 type switchFrame struct {
-	cpu        *unwind.CPU
+	*Binary
+	conventions
 	size       uint64
 	curgOffset uint64
 }
@@ -109,6 +127,9 @@ func (t *threadState) word(addr uint64) uint64 {
 
 // returnFrom finds the caller of the frame, given where its stack pointer was before the switch.
 func (s switchFrame) returnFrom(t *threadState, sp uint64, caller *unwind.Registers) stack.End {
+	if s.hasLink {
+		return s.resume(t, t.word(sp), sp+s.size, caller)
+	}
 	return s.resume(t, t.word(sp+s.size), sp+s.size+uint64(s.cpu.WordSize), caller)
 }
 
@@ -136,6 +157,9 @@ func (s morestackFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) sta
 	if frame.Scratch[goroutineReplaced] != 0 || !t.missing && t.curg == 0 {
 		return stack.EndComplete
 	}
+	if s.hasLink { // the function that ran out of stack has no frame yet
+		caller.Set(s.link, t.word(t.curg+gSchedLink(s.curgOffset)))
+	}
 	return s.resume(&t, t.word(t.curg+gSchedPC), t.word(t.curg+gSchedSP), caller)
 }
 
@@ -150,13 +174,13 @@ func (s executeFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack
 // A cgoCallFrame is that of asmcgocall while C runs.
 type cgoCallFrame struct {
 	switchFrame
-	gSlot uint64 // from the stack pointer; the word below it holds the depth
+	gSlot, depthSlot uint64
 }
 
 func (s cgoCallFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
 	t := threadState{frame: frame}
 	t.sp, _ = frame.Reg(s.cpu.SP)
-	g, depth := t.word(t.sp+s.gSlot), t.word(t.sp+s.gSlot-uint64(s.cpu.WordSize))
+	g, depth := t.word(t.sp+s.gSlot), t.word(t.sp+s.depthSlot)
 	if g == 0 { // called on the system stack, so the slot holds the old stack pointer itself
 		return s.returnFrom(&t, depth, caller)
 	}
@@ -164,7 +188,7 @@ func (s cgoCallFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack
 }
 
 // A callbackFrame is that of cgocallback. It has a twin on each stack, and the one on the system
-// stack starts with the stack pointer of the next one out.
+// stack holds the stack pointer of the next one out.
 type callbackFrame struct {
 	switchFrame
 	onGoroutine bool
@@ -182,7 +206,7 @@ func (s callbackFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stac
 		t.missing = false // the runtime's records matter only to callbacks further out
 	}
 	if sp == twin {
-		frame.Scratch[nextCallbackSP] = t.word(sp)
+		frame.Scratch[nextCallbackSP] = t.word(sp + s.callbackSlot)
 	}
 	return s.returnFrom(&t, sp, caller)
 }

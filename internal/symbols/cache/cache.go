@@ -4,13 +4,13 @@ package cache
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/truestack-dev/truestack/internal/atomicfile"
 )
@@ -50,6 +50,16 @@ func (f Folder) Write(name string, fill func(io.Writer) error) error {
 	return nil
 }
 
+// Check says why nothing can be cached.
+func Check() error {
+	const name = "check"
+	folder := Folder{Limit: math.MaxInt64}
+	if err := folder.Write(name, func(io.Writer) error { return nil }); err != nil {
+		return fmt.Errorf("%w; set TRUESTACK_CACHE to a folder that you can write", err)
+	}
+	return os.Remove(folder.Path(name))
+}
+
 // Touch marks a file as used. It leaves the time of modification, which tells readers of a change.
 func (f Folder) Touch(name string) { _ = os.Chtimes(f.Path(name), time.Now(), time.Time{}) }
 
@@ -63,10 +73,9 @@ func (f Folder) trim(keep string) {
 	var files []file
 	var total int64
 	for _, entry := range entries {
-		var stat unix.Stat_t
-		if entry.Type().IsRegular() && unix.Stat(f.Path(entry.Name()), &stat) == nil {
-			size := max(stat.Size, blockSize)
-			files, total = append(files, file{entry.Name(), size, stat.Atim.Nano()}), total+size
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+			size := max(info.Size(), blockSize)
+			files, total = append(files, file{entry.Name(), size, usedAt(info)}), total+size
 		}
 	}
 	slices.SortFunc(files, func(a, b file) int { return cmp.Compare(a.used, b.used) })

@@ -1,3 +1,5 @@
+//go:build linux && amd64
+
 // Package stepper runs a command on Linux x86-64 one instruction at a time, with ptrace.
 package stepper
 

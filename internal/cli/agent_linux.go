@@ -25,6 +25,7 @@ const storeDepth = 1000
 type agentFlags struct {
 	stackFlags
 	samplingFlags
+	hz               int
 	options          agent.Options
 	push, dir, spool string
 	labels           []string
@@ -33,8 +34,10 @@ type agentFlags struct {
 	logLevel         slog.Level
 }
 
+func systemCommands() []*cobra.Command { return []*cobra.Command{agentCommand(), doctorCommand()} }
+
 func agentCommand() *cobra.Command {
-	f := agentFlags{samplingFlags: samplingFlags{hz: 19, memory: 64 << 20}, maxDisk: 256 << 20}
+	f := agentFlags{samplingFlags: samplingFlags{memory: 64 << 20}, hz: 19, maxDisk: 256 << 20}
 	f.filter.MaxDepth = storeDepth
 	cmd := &cobra.Command{
 		Use:   "agent [flags] (--push URL | --dir DIR) (-p PID | --cgroup PATH | -a)",
@@ -70,6 +73,7 @@ profiles wait on disk. SIGTERM flushes.`,
 	flags.StringVar(&f.options.Listen, "listen", "", "serve /metrics and /healthz at `[HOST]:PORT`; with no host, on loopback")
 	flags.StringVar(&f.logFormat, "log-format", "text", "log as `FORMAT` text or json")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "log from `LEVEL` up: debug, info, warn or error")
+	registerRate(flags, &f.hz)
 	f.samplingFlags.register(flags)
 	f.stackFlags.register(flags)
 	return cmd
@@ -93,7 +97,7 @@ func (f *agentFlags) check(cmd *cobra.Command) error {
 	if f.options.Interval < minInterval {
 		return usagef("--interval must be at least %v", minInterval)
 	}
-	return cmp.Or(f.samplingFlags.check(cmd.Flags(), "-p PID, --cgroup PATH or -a"), f.stackFlags.check())
+	return cmp.Or(checkRate(f.hz), f.samplingFlags.check(cmd.Flags(), "-p PID, --cgroup PATH or -a"), f.stackFlags.check())
 }
 
 func (f *agentFlags) readDestination() (err error) {

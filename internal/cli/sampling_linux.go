@@ -9,10 +9,9 @@ import (
 	"github.com/truestack-dev/truestack/internal/record"
 )
 
-// samplingFlags choose the processes to sample, and how. The rate and the memory start as their defaults.
+// samplingFlags choose the processes to sample, and how. The memory starts as its default.
 type samplingFlags struct {
 	target             record.Target
-	hz                 int
 	capture            string
 	stackLimit, memory byteSize
 }
@@ -22,7 +21,6 @@ func (f *samplingFlags) register(flags *pflag.FlagSet) {
 	flags.IntVarP(&f.target.PID, "pid", "p", 0, "sample the running process `PID`")
 	flags.StringVar(&f.target.Cgroup, "cgroup", "", "sample the processes in the cgroup at `PATH`, and in those below it")
 	flags.BoolVarP(&f.target.Machine, "all", "a", false, "sample every process")
-	flags.IntVarP(&f.hz, "frequency", "F", f.hz, "take `HZ` samples for each second of a thread's CPU time")
 	flags.StringVar(&f.capture, "capture", string(record.CaptureAuto), "copy stacks with `METHOD` bpf or perf; auto is bpf where it is allowed")
 	flags.Var(&f.stackLimit, "stack-limit", "copy at most `SIZE` of one stack, such as 256K or 8M")
 	flags.Var(&f.memory, "memory", "free the least recently used unwind tables and symbols when the heap is over `SIZE`")
@@ -30,7 +28,7 @@ func (f *samplingFlags) register(flags *pflag.FlagSet) {
 
 // check wants one target. Choices lists those that the command takes.
 func (f *samplingFlags) check(flags *pflag.FlagSet, choices string) error {
-	const maxHz, minStackLimit = 100_000, 1 << 10
+	const minStackLimit = 1 << 10
 	given := 0
 	for _, set := range []bool{flags.Changed("pid"), f.target.Cgroup != "", f.target.Machine, len(f.target.Command) > 0} {
 		if set {
@@ -42,8 +40,6 @@ func (f *samplingFlags) check(flags *pflag.FlagSet, choices string) error {
 		return usagef("give one of %s", choices)
 	case flags.Changed("pid") && f.target.PID <= 0:
 		return usagef("-p needs a process ID above 0")
-	case f.hz < 1 || f.hz > maxHz:
-		return usagef("-F must be from 1 to %d", maxHz)
 	case !slices.Contains([]record.Capture{record.CaptureAuto, record.CaptureBPF, record.CapturePerf}, record.Capture(f.capture)):
 		return usagef("unknown capture %q: use auto, bpf or perf", f.capture)
 	case f.stackLimit < minStackLimit || f.stackLimit > record.MaxStackLimit:

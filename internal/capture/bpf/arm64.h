@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+//
+// What is particular to arm64. The layouts are part of its ABI.
+
+struct user_regs {
+	u64 x[31], sp, pc, pstate;
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct thread_struct {
+	struct {
+		unsigned long tp_value;
+	} uw;
+};
+#pragma clang attribute pop
+
+// The kernel's copy is from the last time that the thread left a CPU.
+#define THREAD_POINTER(task) ((task)->thread.uw.tp_value)
+
+// Without a C library, Go keeps its g in a register only.
+enum { USER_ADDRESS_BITS = 48, USUAL_G_OFFSET = 0, PSTATE_LEVEL = 0xf, PSTATE_32_BIT = 0x10 };
+
+#define frame_pointer(regs) ((regs)->x[29])
+#define g_in_register(regs) ((regs)->x[28])
+#define is_in_kernel(regs) ((*(volatile u64 *)&(regs)->pstate & PSTATE_LEVEL) != 0)
+#define user_state(regs) ((regs)->pstate & PSTATE_32_BIT ? USER_FOREIGN : USER_CAPTURED)
+
+// The kernel's struct rt_sigframe, which ends with the floating-point state. A frame record lies above it.
+enum {
+	SIGNAL_FRAME_SIZE = 592,
+	SIGNAL_FRAME_STACK_BASE = 144,
+	SIGNAL_FRAME_STACK_SIZE = 160,
+	SIGNAL_FRAME_BP = 312 + 29 * 8,
+	SIGNAL_FRAME_SP = 312 + 31 * 8,
+	FP_STATE_ALIGN = 16,
+	MIN_FP_STATE = 4096,
+	MAX_FP_STATE = 12 << 10,
+};
+
+#define signal_frame_for(top, size) ((((top) - 16) & ~15ULL) - (size) - SIGNAL_FRAME_SIZE)
+#define is_signal_frame(frame, top, size) \
+	(user_word((frame) + SIGNAL_FRAME_STACK_BASE) + user_word((frame) + SIGNAL_FRAME_STACK_SIZE) == (top))

@@ -1,0 +1,17 @@
+//go:build linux
+
+package bpf
+
+import (
+	"github.com/truestack-dev/truestack/internal/arch/arm64"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+func readRegisters(head *programSample, regs *unwind.Registers) {
+	for reg, value := range head.Regs.X {
+		regs.Set(unwind.Reg(reg), value)
+	}
+	regs.Set(arm64.SP, head.Regs.Sp)
+	regs.PC = stack.ExactPC(head.Regs.Pc)
+}

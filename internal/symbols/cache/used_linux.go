@@ -1,0 +1,8 @@
+package cache
+
+import (
+	"io/fs"
+	"syscall"
+)
+
+func usedAt(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Atim.Nano() }

@@ -1,0 +1,74 @@
+// Package truestack gets the symbolized stacks of every thread of a process or a core file.
+//
+// Package stack has the model of a stack and its filters, symbolize names addresses, and vmtrace
+// walks the generated code of your own virtual machine.
+package truestack
+
+import (
+	"errors"
+
+	"github.com/truestack-dev/truestack/internal/dump"
+	"github.com/truestack-dev/truestack/internal/output/threads"
+	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/symbols"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// Options say where code and debug data are, and which frames to keep. The zero Options will do for
+// a program on this machine.
+type Options struct {
+	// ELF is the program, and Sysroot a copy of its machine's files. They are for a file from elsewhere.
+	ELF, Sysroot string
+	DebugDirs    []string
+	Filter       stack.Filter
+	// Warn hears of each problem that costs names or frames. It may be nil.
+	Warn func(error)
+}
+
+// A Dump is a program at one instant.
+type Dump struct {
+	Threads    []Thread // one that crashed comes first
+	Goroutines []Thread
+}
+
+// A Thread is one of the system's threads, or a goroutine. Unknown fields are empty.
+type Thread struct {
+	ID     int
+	Name   string
+	State  string // such as "sleeping" or "chan receive"
+	Signal string // what it crashed with
+	Stack  stack.Stack
+}
+
+// DumpProcess halts another process on Linux for as long as it takes to copy its stacks.
+func DumpProcess(pid int, options Options) (*Dump, error) {
+	return options.convert(dump.Process(pid, options.forDump()))
+}
+
+// DumpFile reads a core file, or a Zephyr coredump.
+func DumpFile(path string, options Options) (*Dump, error) {
+	return options.convert(dump.File(path, options.forDump()))
+}
+
+func (o *Options) forDump() dump.Options {
+	return dump.Options{ELF: o.ELF, Sysroot: o.Sysroot, Filter: o.Filter, Modules: process.Options{Symbols: symbols.Options{DebugDirs: o.DebugDirs}, Warn: o.Warn}}
+}
+
+func (o *Options) convert(p *threads.Process, err error) (*Dump, error) {
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range p.Notes {
+		if o.Warn != nil {
+			o.Warn(errors.New(note))
+		}
+	}
+	d := &Dump{}
+	for _, t := range p.Threads {
+		d.Threads = append(d.Threads, Thread{ID: t.TID, Name: t.Name, State: t.State, Signal: t.Signal, Stack: t.Stack})
+	}
+	for _, g := range p.Goroutines {
+		d.Goroutines = append(d.Goroutines, Thread{ID: int(g.ID), State: g.State, Stack: g.Stack})
+	}
+	return d, nil
+}
