@@ -1,61 +1,108 @@
 # Each target installs what it lacks. Tools that Debian does not have go into $(TOOLS).
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/truestack-tools
+export TRUESTACK_TOOLS := $(TOOLS)
+
+MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
 LINT_VERSION := 2.12.2
 LINT_HOME := $(TOOLS)/golangci-lint-$(LINT_VERSION)
 LINT := $(LINT_HOME)/bin/golangci-lint
-MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
+SPEEDSCOPE := $(TOOLS)/speedscope/node_modules/speedscope
 OLD_GO := $(foreach minor,18 19 20 21 22 23 24 25,$(TOOLS)/go1.$(minor)/bin/go)
+NODES := $(foreach major,20 22 24,$(TOOLS)/node$(major)/bin/node)
+JDKS := $(foreach release,21 25,$(TOOLS)/jdk$(release)/bin/java)
+TYPESCRIPT := $(TOOLS)/typescript/node_modules/typescript
+KERNELS := $(TOOLS)/linux-amd64 $(TOOLS)/linux-arm64
+CONDA := micromamba create -qy -c conda-forge -p
 
-.PHONY: build packages test lint generate check-generated bench accuracy test-go-versions
+.PHONY: build dist packages test lint cross generate check-generated bench fuzz
+.PHONY: accuracy accuracy-firmware agreement test-go-versions test-runtimes test-kernels test-race
 
 build:
 	CGO_ENABLED=0 go build -o bin/truestack ./cmd/truestack
 
+dist:
+	packaging/dist.sh dist
+
 packages:
 	scripts/install-packages.sh
 
-test: packages
+test: packages $(SPEEDSCOPE) $(TYPESCRIPT)
 	set -e; for module in $(MODULES); do (cd $$module && go test -timeout 30m ./...); done
 
 lint: $(LINT)
-	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && $(LINT) run --allow-parallel-runners); done
+	set -e; for module in $(MODULES); do (cd $$module && go vet -tags kernels ./... && $(LINT) run --build-tags kernels --allow-parallel-runners); done
 
-# Building it takes minutes, so conda-forge's build is used where micromamba is installed.
-$(LINT):
-ifneq ($(shell command -v micromamba),)
-	micromamba create -qy -p $(LINT_HOME) -c conda-forge --no-deps golangci-lint=$(LINT_VERSION)
-else
-	GOBIN=$(LINT_HOME)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
-endif
+# The other systems that truestack builds for.
+cross:
+	set -e; for system in linux/arm64 darwin/arm64 windows/amd64; do GOOS=$${system%/*} GOARCH=$${system#*/} go vet ./cmd/truestack; done
 
-# The eBPF object is committed, so that building needs no clang.
+# The eBPF objects are committed, so that building needs no clang.
 generate: packages
 	go generate ./...
 
 check-generated: packages
 	scripts/check-generated.sh
 
-bench: packages
-	go test -run '^$$' -bench . -benchtime 1x -timeout 2h -p 1 ./bench/...
+# Long runs. BENCH=./bench/record picks one group of benchmarks, and FUZZTIME is for each target.
+BENCH ?= ./bench/...
+FUZZTIME ?= 3m
+
+bench: packages $(TYPESCRIPT) $(TOOLS)/ceph-mon $(TOOLS)/samply/bin/samply
+	go test -run '^$$' -bench . -benchtime 1x -timeout 2h -p 1 $(BENCH)
+
+fuzz: packages
+	scripts/fuzz.sh $(FUZZTIME)
 
 accuracy: packages
 	go test -timeout 1h -count 1 -run TestAccuracy -v ./internal/verify -full -update
 
-test-go-versions: packages $(OLD_GO)
-	TRUESTACK_TEST_GO='$(OLD_GO)' go test -timeout 1h -run 'TestGo' ./...
-
-$(TOOLS)/go1.%/bin/go:
-	micromamba create -qy -p $(TOOLS)/go1.$* -c conda-forge --no-deps go=1.$*
-
-# Symbolizing 100,000 addresses of each kind of file beside llvm-symbolizer. Ceph's monitor is the large one.
-.PHONY: agreement bench-symbolize
-CEPH := $(TOOLS)/ceph-mon
+accuracy-firmware: packages
+	go test -timeout 1h -count 1 -run TestAccuracy -v ./test/firmware -full -update
 
 agreement: packages
 	go test -timeout 1h -count 1 -run TestAgreement -v ./internal/symbols -addresses 100000
 
-bench-symbolize: packages $(CEPH)
-	go test -run '^$$' -bench . -benchtime 1x -timeout 2h ./bench/symbolize -large $(CEPH)/usr/bin/ceph-mon -debug-dir $(CEPH)/usr/lib/debug
+test-go-versions: packages $(OLD_GO)
+	TRUESTACK_TEST_GO='$(OLD_GO)' go test -timeout 1h -run 'TestGo' ./...
 
-$(CEPH):
-	scripts/unpack-packages.sh $@ ceph-mon ceph-mon-dbg
+test-runtimes: packages $(NODES) $(JDKS) $(TYPESCRIPT)
+	TRUESTACK_TEST_NODE='$(NODES)' TRUESTACK_TEST_JAVA='java $(JDKS)' go test -timeout 1h -count 1 -v ./test/runtimes -full
+
+test-kernels: packages $(KERNELS)
+	go test -timeout 1h -count 1 -v -tags kernels ./test/kernels
+
+test-race: packages
+	TRUESTACK_TEST_RACE=1 go test -timeout 1h -race ./symbolize ./vmtrace ./internal/... ./test/agent ./test/dump ./test/record ./test/report
+
+# Building the linter takes minutes, so conda-forge's build is used where micromamba is installed.
+$(LINT):
+ifneq ($(shell command -v micromamba),)
+	$(CONDA) $(LINT_HOME) --no-deps golangci-lint=$(LINT_VERSION)
+else
+	GOBIN=$(LINT_HOME)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+endif
+
+$(SPEEDSCOPE): | packages
+	npm install --silent --ignore-scripts --prefix $(TOOLS)/speedscope speedscope@1.23.1
+
+$(TYPESCRIPT): | packages
+	npm install --silent --ignore-scripts --prefix $(TOOLS)/typescript typescript@5.6.3
+
+$(TOOLS)/go1.%/bin/go:
+	$(CONDA) $(TOOLS)/go1.$* --no-deps go=1.$*
+
+$(TOOLS)/node%/bin/node:
+	$(CONDA) $(TOOLS)/node$* nodejs=$*
+
+$(TOOLS)/jdk%/bin/java:
+	$(CONDA) $(TOOLS)/jdk$* openjdk=$*
+
+$(TOOLS)/samply/bin/samply:
+	$(CONDA) $(TOOLS)/samply samply
+
+$(TOOLS)/linux-%:
+	scripts/unpack-packages.sh $@ $* linux-image-$*
+
+# Ceph's monitor has over 200 MB of DWARF.
+$(TOOLS)/ceph-mon:
+	scripts/unpack-packages.sh $@ amd64 ceph-mon ceph-mon-dbg

@@ -1,14 +1,27 @@
 #!/bin/sh
-# Unpacks Debian packages into a new folder without installing them: unpack-packages.sh DIR PACKAGE...
+# Unpacks Debian packages into a new folder without installing them: unpack-packages.sh DIR CPU PACKAGE...
+# A name such as linux-image-arm64 stands for the present kernel, whose modules are left out.
 set -eu
 
-dir=$1
-shift
+dir=$1 cpu=$2
+shift 2
 mkdir -p "$(dirname "$dir")"
 work=$(mktemp -d "$dir.XXXXXX")
 trap 'rm -rf "$work"' EXIT
-(cd "$work" && apt-get download -qq "$@")
-for archive in "$work"/*.deb; do
-	dpkg-deb -x "$archive" "$work/root"
+cd "$work"
+mkdir -p lists/partial
+# Lists of its own leave the machine's set-up alone.
+apt="-qq -o Dir::State::lists=$work/lists -o Dir::State::status=/dev/null -o Dir::Cache=$work -o APT::Architecture=$cpu -o APT::Architectures=$cpu -o APT::Sandbox::User=$(id -un)"
+# shellcheck disable=SC2086 # one word for each option
+apt-get $apt update
+for package; do
+	case $package in
+	linux-image-*) package=$(apt-cache $apt depends "$package" | awk '/Depends:/ { print $2; exit }') ;;
+	esac
+	apt-get $apt download "$package"
 done
-mv "$work/root" "$dir"
+for archive in *.deb; do
+	dpkg-deb -x "$archive" root
+done
+rm -rf root/lib/modules
+mv root "$dir"

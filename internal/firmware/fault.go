@@ -103,7 +103,13 @@ func (n *FaultNamer) entry(addr uint64, scanned bool) []string {
 	case scanned:
 		note = " [from a scan of the stack: may be stale]"
 	case n.entries == 1 && !leads && im.style() != linkAlways:
-		note = " [a caller is missing above]"
+		addr, token, ok := im.skippedCaller(top.function, at.PC.Addr())
+		if !ok || top.linked {
+			return describe(at, " [a caller is missing above]")
+		}
+		skipped := *n.returnPlace(addr)
+		skipped.Token = token
+		return append(describe(&skipped, " [restored: the device skipped it]"), describe(at, "")...)
 	}
 	return describe(at, note)
 }
@@ -111,7 +117,7 @@ func (n *FaultNamer) entry(addr uint64, scanned bool) []string {
 func describe(p *place, note string) (names []string) {
 	for _, symbol := range p.Symbols() {
 		name := " in " + symbol.Function
-		if symbol.File != "" {
+		if symbol.Line != 0 {
 			name += fmt.Sprintf(" %s:%d", symbol.File, symbol.Line)
 		}
 		names = append(names, terminal.Text(name)+note)

@@ -45,7 +45,7 @@ func (im *Image) placeOf(pc stack.PC) *place {
 	rules := []*unwind.Rule{rule}
 	if im.analyzer == nil {
 		module := flow.ELF(im.file)
-		module.BareMetal = true
+		module.BareMetal, module.PreferFP = true, true
 		im.analyzer = flow.New(im.CPU, im.file, module)
 	}
 	if analyzed := im.analyzer.Rule(pc); analyzed != nil {

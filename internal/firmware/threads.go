@@ -72,7 +72,7 @@ func (im *Image) ThreadsOf(dump *zephyr.Coredump) ([]capture.Stopped, error) {
 		dump.Notes = append(dump.Notes, err.Error())
 	} else if !hasSP {
 		dump.Notes = append(dump.Notes, "this version of the coredump has no stack pointer; on RISC-V, keep the registers that the log shows before it")
-		regs.Set(layout.SP, 0) // a caller in the link register can still be had
+		regs.Set(layout.SP, uint64(layout.WordSize)) // on no stack, but a caller in the link register can still be had
 	}
 	threads := []capture.Stopped{{TID: 1, State: "running", Signal: dump.Reason, Snapshot: unwind.Snapshot{Regs: regs}}}
 	if kernel := zephyr.FindKernel(im.file, im.CPU); kernel != nil {

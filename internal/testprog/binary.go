@@ -38,6 +38,9 @@ var buildBinary = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(scratchDir, "truestack")
 	cmd := exec.Command("go", "build", "-o", path, "./cmd/truestack")
 	cmd.Dir, cmd.Env = Root(), append(os.Environ(), "CGO_ENABLED=0")
+	if os.Getenv("TRUESTACK_TEST_RACE") != "" {
+		cmd.Env = append(cmd.Env, "CGO_ENABLED=1", "GOFLAGS=-race")
+	}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building truestack: %w\n%s", err, out)
 	}

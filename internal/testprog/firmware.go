@@ -155,7 +155,7 @@ func (f Firmware) Boot(t testing.TB, extra ...string) *Machine {
 func (m *Machine) Await(t testing.TB, text string) {
 	t.Helper()
 	var shown []byte
-	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(40 * time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		if shown, _ = os.ReadFile(m.Console); bytes.Contains(shown, []byte(text)) {
 			return
 		}

@@ -21,16 +21,18 @@ type Folded map[string]int
 // ReadFolded reads a file in the folded format.
 func ReadFolded(t testing.TB, path string) Folded {
 	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	return ParseFolded(t, ReadFile(t, path))
+}
+
+// ParseFolded reads text in the folded format.
+func ParseFolded(t testing.TB, text string) Folded {
+	t.Helper()
 	stacks := Folded{}
-	for line := range strings.Lines(string(data)) {
+	for line := range strings.Lines(text) {
 		space := strings.LastIndexByte(line, ' ')
 		count, err := strconv.Atoi(strings.TrimSpace(line[space+1:]))
 		if err != nil || space < 0 {
-			t.Fatalf("%s has the bad line %q", path, line)
+			t.Fatalf("the folded line %q is bad", line)
 		}
 		stacks[line[:space]] += count
 	}

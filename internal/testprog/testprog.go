@@ -3,6 +3,7 @@ package testprog
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +18,17 @@ func Need(t testing.TB, tool string) string {
 	path, err := exec.LookPath(tool)
 	if err != nil {
 		Missing(t, tool+" is not installed")
+	}
+	return path
+}
+
+// Tool is like Need, for a path in the folder where the Makefile puts what Debian does not have.
+func Tool(t testing.TB, path string) string {
+	t.Helper()
+	cache, _ := os.UserCacheDir()
+	path = filepath.Join(cmp.Or(os.Getenv("TRUESTACK_TOOLS"), filepath.Join(cache, "truestack-tools")), path)
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, path+" is not there; the make target for this test fetches it")
 	}
 	return path
 }

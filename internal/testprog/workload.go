@@ -26,7 +26,7 @@ var Workloads = []Workload{
 		return []string{Need(t, "sqlite3"), ":memory:", fmt.Sprintf(CountingQuery, seconds*2_500_000)}
 	}},
 	{"xz", func(t testing.TB, seconds int) []string {
-		return []string{Need(t, "xz"), "-kf", "-T1", writeInput(t, "input.c", cSource(seconds*7000))}
+		return []string{Need(t, "xz"), "-kf", "-T1", WriteFile(t, "input.c", cSource(seconds*7000))}
 	}},
 	{"python3", func(t testing.TB, seconds int) []string {
 		const script = "import json, re\nfor i in range(%d):\n json.loads(json.dumps({str(k): [k, i] for k in range(100)})); re.sub('[0-4]+', '', str(3**500))"
@@ -34,21 +34,12 @@ var Workloads = []Workload{
 	}},
 	{"cc1", func(t testing.TB, seconds int) []string {
 		cc1 := strings.TrimSpace(Run(t, "", "gcc", "-print-prog-name=cc1"))
-		return []string{cc1, "-quiet", "-O2", writeInput(t, "input.c", cSource(seconds*150)), "-o", os.DevNull}
+		return []string{cc1, "-quiet", "-O2", WriteFile(t, "input.c", cSource(seconds*150)), "-o", os.DevNull}
 	}},
 	{"gofmt", func(t testing.TB, seconds int) []string {
 		root := strings.TrimSpace(Run(t, "", "go", "env", "GOROOT"))
 		return append([]string{filepath.Join(root, "bin", "gofmt"), "-l"}, slices.Repeat([]string{filepath.Join(root, "src", "net")}, seconds)...)
 	}},
-}
-
-func writeInput(t testing.TB, name, contents string) string {
-	t.Helper()
-	path := filepath.Join(TempDir(t), name)
-	if err := os.WriteFile(path, []byte(contents), 0o644); err != nil {
-		t.Fatal(err)
-	}
-	return path
 }
 
 // cSource returns C with that many functions, no two alike.

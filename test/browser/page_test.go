@@ -74,10 +74,13 @@ func open(t testing.TB, p *profile.Profile) page {
 	if err := html.Write(&content, p, stack.Filter{}); err != nil {
 		t.Fatal(err)
 	}
-	path := filepath.Join(t.TempDir(), "graph.html")
-	if err := os.WriteFile(path, content.Bytes(), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	path := testprog.WriteFile(t, "graph.html", content.String())
+	return visit(t, "file://"+path, func(url string) bool { return url == "file://"+path })
+}
+
+// visit shows a page in a new tab. The test fails if the page throws or asks for what is not allowed.
+func visit(t testing.TB, url string, allowed func(url string) bool) page {
+	t.Helper()
 	tab, closeTab := chromedp.NewContext(startBrowser(t))
 	ctx, cancel := context.WithTimeout(tab, 3*time.Minute)
 	exceptions, requests := chromedp.Events(ctx, runtime.ExceptionThrown), chromedp.Events(ctx, network.RequestWillBeSent)
@@ -91,7 +94,7 @@ func open(t testing.TB, p *profile.Profile) page {
 	})
 	watchers.Go(func() {
 		for e, err := range requests {
-			if err == nil && e.Request.URL != "file://"+path && !strings.HasPrefix(e.Request.URL, "data:") {
+			if err == nil && !allowed(e.Request.URL) && !strings.HasPrefix(e.Request.URL, "data:") {
 				t.Errorf("the page asked for %s", e.Request.URL)
 			}
 		}
@@ -102,7 +105,7 @@ func open(t testing.TB, p *profile.Profile) page {
 		watchers.Wait()
 	})
 	pg := page{t, ctx}
-	pg.do(chromedp.EmulateViewport(1400, 800), chromedp.Navigate("file://"+path))
+	pg.do(chromedp.EmulateViewport(1400, 800), chromedp.Navigate(url))
 	return pg
 }
 

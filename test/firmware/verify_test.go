@@ -13,9 +13,9 @@ import (
 
 func verifyRemote(t *testing.T, stub, elf string, args ...string) (report verify.Report) {
 	t.Helper()
-	r := run(t, nil, append([]string{"verify", "--remote", stub, "--elf", elf, "--format", "json"}, args...)...)
-	if err := json.Unmarshal([]byte(r.stdout), &report); err != nil {
-		t.Fatalf("%v\n%s", err, r.stderr)
+	r := testprog.Try(t, nil, append([]string{"verify", "--remote", stub, "--elf", elf, "--format", "json"}, args...)...)
+	if err := json.Unmarshal([]byte(r.Stdout), &report); err != nil {
+		t.Fatalf("%v\n%s", err, r.Stderr)
 	}
 	return report
 }

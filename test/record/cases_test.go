@@ -34,7 +34,7 @@ func TestCases(t *testing.T) {
 				stacks := r.Spin(t, prog)
 				wantNone(t, stacks.With("wrong_*"), "decoys gave their names")
 				if !r.Unprivileged || !slices.Contains(beyondPerf, name) {
-					wantShare(t, stacks, run, 0.9)
+					stacks.WantShare(t, run, 0.9)
 					return
 				}
 				// What the capture holds must be the true inner end of the stack, and marked as cut.
@@ -75,7 +75,7 @@ func TestOverwrittenFileGivesNoNames(t *testing.T) {
 	// The copy keeps the inode, so our mapping of the program shows the decoy's bytes.
 	stacks := r.Spin(t, "sh", "-c", `cp "$1" prog && ./prog $3 && cp "$2" prog`, "sh", prog, decoy)
 	wantNone(t, stacks.With("wrong_*"), "the decoy gave its names")
-	wantShare(t, stacks, "__libc_start_call_main;prog+0x*", 0.9)
+	stacks.WantShare(t, "__libc_start_call_main;prog+0x*", 0.9)
 	if !strings.Contains(r.Stderr, "was overwritten") {
 		t.Errorf("there is no warning in:\n%s", r.Stderr)
 	}

@@ -65,7 +65,7 @@ func TestLazyBinding(t *testing.T) {
 		r.Enough = atLeast(200, "caller;*;_dl_fixup")
 		stacks := r.Spin(t, "env", "LD_BIND_NOT=1", prog)
 		wantAll(t, stacks.With("caller;*;_dl_fixup"), startUp+"main;caller;_dl_runtime_resolve*;_dl_fixup")
-		wantShare(t, stacks, startUp+"main;caller", 0.95)
+		stacks.WantShare(t, startUp+"main;caller", 0.95)
 	})
 }
 
@@ -124,7 +124,7 @@ func TestKernelFrames(t *testing.T) {
 			testprog.NeedRoot(t)
 			r := testprog.Recording{Flags: []string{"--capture", capture}, Enough: atLeast(200, "vfs_read")}
 			stacks := r.Spin(t, prog)
-			wantShare(t, stacks, startUp+"main;read_zeros;read;entry_SYSCALL*;do_syscall_64;*;vfs_read", 0.9)
+			stacks.WantShare(t, startUp+"main;read_zeros;read;entry_SYSCALL*;do_syscall_64;*;vfs_read", 0.9)
 			wantNone(t, stacks.With("[kernel]*"), "kernel frames have no name")
 		})
 	}

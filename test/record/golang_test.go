@@ -61,7 +61,7 @@ func testGoRuntime(t *testing.T, prog string) {
 		t.Run(mode, func(t *testing.T) {
 			r := withBPF(t)
 			r.Enough = atLeast(100, "main.spin")
-			wantShare(t, r.Spin(t, prog, mode).With("main.spin"), "^;"+strings.TrimSpace(r.Stdout), 0.99)
+			r.Spin(t, prog, mode).With("main.spin").WantShare(t, "^;"+strings.TrimSpace(r.Stdout), 0.99)
 		})
 	}
 	for _, test := range []struct{ mode, marker, want string }{
@@ -74,8 +74,8 @@ func testGoRuntime(t *testing.T, prog string) {
 			r := withBPF(t, "-F", "4999")
 			r.Enough = atLeast(50, test.marker)
 			stacks := r.Spin(t, prog, test.mode)
-			wantShare(t, stacks.With(test.marker), test.want, 0.9)
-			wantShare(t, stacks, "^", 0.99)
+			stacks.With(test.marker).WantShare(t, test.want, 0.9)
+			stacks.WantShare(t, "^", 0.99)
 		})
 	}
 }
@@ -97,12 +97,12 @@ func testCgo(t *testing.T, prog string, named bool) {
 		t.Run(mode, func(t *testing.T) {
 			r := withBPF(t)
 			r.Enough = atLeast(200, "main.spin")
-			wantShare(t, r.Spin(t, prog, mode).With("main.spin"), run(want), 0.99)
+			r.Spin(t, prog, mode).With("main.spin").WantShare(t, run(want), 0.99)
 		})
 	}
 	t.Run("crossings", func(t *testing.T) {
 		stacks := withBPF(t, "-F", "4999").Spin(t, prog, "crossings")
-		wantShare(t, stacks, "^", 0.99)
+		stacks.WantShare(t, "^", 0.99)
 		wantAll(t, stacks.Exact().With("runtime.cgocallback"), goMain+"main.crossings;*;runtime.asmcgocall;*;crosscall2;runtime.cgocallback")
 		wantNone(t, stacks.With("crosscall2;*;crosscall2"), "a callback appears twice")
 	})
@@ -116,6 +116,6 @@ func TestGoLibraryInC(t *testing.T) {
 	r.Enough = atLeast(1000, "main.goSpin")
 	stacks := r.Spin(t, host, library).With("main.goSpin")
 	const want = startUp + "main;outer;goSpin;crosscall2;runtime.cgocallback;*;main.goSpin"
-	wantShare(t, stacks, want, 0.8)
+	stacks.WantShare(t, want, 0.8)
 	wantAll(t, stacks.Exact(), want)
 }

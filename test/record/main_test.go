@@ -56,13 +56,5 @@ func wantNone(t *testing.T, stacks testprog.Folded, what string) {
 	}
 }
 
-func wantShare(t *testing.T, stacks testprog.Folded, run string, least float64) {
-	t.Helper()
-	share := stacks.Share(stacks.With(run).Exact())
-	if t.Logf("%.2f%% of %d samples are exact and hold %s", 100*share, stacks.Total(), run); share < least {
-		t.Errorf("want %.1f%%; these are not:%v%v", 100*least, stacks.Without(run), stacks.With(run).With("[truncated*"))
-	}
-}
-
 // The frames below main in a glibc program.
 const startUp = "^;_start;__libc_start_main;__libc_start_call_main;"

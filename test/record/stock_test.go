@@ -3,6 +3,7 @@ package record_test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -17,9 +18,9 @@ func TestStockProgramsAreComplete(t *testing.T) {
 		t.Run(w.Name, func(t *testing.T) {
 			r := withBPF(t)
 			stacks := r.Run(t, append([]string{"--"}, w.Command(t, 1)...)...)
-			wantShare(t, stacks, "^", 0.995)
+			stacks.WantShare(t, "^", 0.995)
 			if w.Name != "gofmt" {
-				wantShare(t, stacks, "^;_start", 0.99)
+				stacks.WantShare(t, "^;_start", 0.99)
 			}
 			if stacks.Total() < 300 || !strings.Contains(r.Stderr, "none lost") {
 				t.Errorf("there are too few samples, or some were lost:\n%s", r.Stderr)
@@ -33,8 +34,35 @@ func TestRustProgramIsComplete(t *testing.T) {
 	r := withBPF(t)
 	r.Enough = atLeast(1500, "^")
 	stacks := r.Spin(t, prog)
-	wantShare(t, stacks, "^", 0.995)
-	wantShare(t, stacks, "words::count_words", 0.9)
+	stacks.WantShare(t, "^", 0.995)
+	stacks.WantShare(t, "words::count_words", 0.9)
+}
+
+func Test32BitProgram(t *testing.T) {
+	prog := testprog.Compile(t, "i686-linux-gnu-gcc", "-g", "-O2", "-fno-optimize-sibling-calls", "-static", testprog.Testdata("cases", "plain.c"))
+	withEachCapture(t, func(t *testing.T, r *testprog.Recording) {
+		r.Spin(t, prog).WantShare(t, "^;_start;*;main;outer;spin", 0.99)
+	})
+}
+
+func TestDoctorAgreesWithRecord(t *testing.T) {
+	testprog.NeedRoot(t)
+	for _, unprivileged := range []bool{false, true} {
+		doctor := exec.Command(testprog.Truestack(t), "doctor")
+		if unprivileged {
+			testprog.DropPrivilege(doctor)
+		}
+		said := testprog.Output(t, doctor)
+		for ability, flags := range map[string]string{
+			"record whole stacks": "--capture bpf", "record kernel time": "-e offcpu", "sample hardware": "-e cycles",
+			"probe functions": "-e uprobe:libc.so.6:malloc", "probe tracepoints": "-e tracepoint:sched:sched_switch", "probe kernel": "-e kprobe:schedule",
+		} {
+			cmd, _ := (&testprog.Recording{Flags: strings.Fields(flags), Unprivileged: unprivileged}).Command(t, "--", "true")
+			if works := cmd.Run() == nil; !strings.Contains(said, map[bool]string{true: "yes  ", false: " no  "}[works]+ability) {
+				t.Errorf("record %s works: %v; the doctor says:\n%s", flags, works, said)
+			}
+		}
+	}
 }
 
 func TestDefaultOutputs(t *testing.T) {

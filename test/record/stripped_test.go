@@ -27,5 +27,5 @@ func TestStrippedMuslByAddress(t *testing.T) {
 		at[symbol.Name] = fmt.Sprintf("prog-stripped+%#x", symbol.Value-file.Progs[0].Vaddr)
 	}
 	run := fmt.Sprintf("^;_start;%s;%s;%s;%s;*;%s;%s", at["libc_start_main_stage2"], at["main"], at["outer"], at["__qsort_r"], at["compare"], at["spin"])
-	withEachCapture(t, func(t *testing.T, r *testprog.Recording) { wantShare(t, r.Spin(t, stripped), run, 0.9) })
+	withEachCapture(t, func(t *testing.T, r *testprog.Recording) { r.Spin(t, stripped).WantShare(t, run, 0.9) })
 }

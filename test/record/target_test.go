@@ -71,7 +71,7 @@ func TestAttachToHardTargets(t *testing.T) {
 				testprog.DropPrivilege(cmd)
 				testprog.Start(t, cmd)
 				testprog.WaitFor(t, "the target to settle", func() bool { return ready(cmd.Process.Pid) })
-				wantShare(t, r.Attach(t, cmd.Process.Pid), "outer;spin", 0.99)
+				r.Attach(t, cmd.Process.Pid).WantShare(t, "outer;spin", 0.99)
 			})
 		})
 	}
@@ -93,7 +93,7 @@ func TestAttachEndsWithTheTarget(t *testing.T) {
 	if err := cmd.Wait(); err != nil {
 		t.Fatal(err)
 	}
-	wantShare(t, testprog.ReadFolded(t, folded), "main;outer", 0.9)
+	testprog.ReadFolded(t, folded).WantShare(t, "main;outer", 0.9)
 }
 
 // waitForCPU waits until a process has run for another 200 ms.
@@ -133,7 +133,7 @@ func TestSignalsLeaveAWholeProfile(t *testing.T) {
 			if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 128+int(signal) {
 				t.Errorf("got %v, want the status of a command that the signal ended", cmd.ProcessState)
 			}
-			wantShare(t, testprog.ReadFolded(t, folded), "main;outer", 0.9)
+			testprog.ReadFolded(t, folded).WantShare(t, "main;outer", 0.9)
 		})
 	}
 }
@@ -144,7 +144,7 @@ func TestCrashLeavesAWholeProfile(t *testing.T) {
 	if cmd.ProcessState.ExitCode() != 128+int(syscall.SIGSEGV) || !bytes.Contains(out, []byte("segmentation fault")) {
 		t.Errorf("got %v and:\n%s", cmd.ProcessState, out)
 	}
-	wantShare(t, testprog.ReadFolded(t, folded), "main;spin", 0.8)
+	testprog.ReadFolded(t, folded).WantShare(t, "main;spin", 0.8)
 }
 
 func TestDurationEndsTheCommand(t *testing.T) {

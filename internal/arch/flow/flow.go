@@ -58,6 +58,8 @@ type Module struct {
 	Convention *arch.Convention
 	// PreferSP makes rules start from the stack pointer wherever they can, frame pointer or not.
 	PreferSP bool
+	// PreferFP makes them start from the frame pointer wherever that points into the frame.
+	PreferFP bool
 }
 
 // An Analyzer finds the rules of one module, whose bytes must not change. It does nothing until it
@@ -103,7 +105,7 @@ func New(cpu arch.CPU, text arch.Text, module Module) *Analyzer {
 		convention = *module.Convention
 	}
 	a := &Analyzer{machine: newMachine(cpu.Layout(), convention), cpu: cpu, text: text, module: module}
-	a.preferSP = module.PreferSP
+	a.preferSP, a.preferFP = module.PreferSP, module.PreferFP
 	a.farCaller, _ = cpu.(arch.FarCaller)
 	a.switcher, _ = cpu.(arch.Switcher)
 	return a

@@ -69,7 +69,7 @@ func (m *machine) findCFA(s *state, chainBuilt bool) (place, int32) {
 	cfa := m.cfa()
 	from := func(reg unwind.Reg) place { return place{inRegister, reg, cfa.off - s.regs[reg].off} }
 	switch {
-	case !chainBuilt && s.regs[m.sp].base == cfa.base:
+	case !chainBuilt && (!m.preferFP || s.regs[m.fp].base != cfa.base) && s.regs[m.sp].base == cfa.base:
 		return from(m.sp), 0
 	case s.regs[m.fp].base == cfa.base:
 		return from(m.fp), 0

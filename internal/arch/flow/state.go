@@ -71,11 +71,11 @@ type state struct {
 // A machine runs instructions on states.
 type machine struct {
 	arch.Convention
-	sp, fp    unwind.Reg
-	word      int32
-	pushed    int32        // by a call
-	preserved []unwind.Reg // the registers that rules restore
-	preferSP  bool
+	sp, fp             unwind.Reg
+	word               int32
+	pushed             int32        // by a call
+	preserved          []unwind.Reg // the registers that rules restore
+	preferSP, preferFP bool
 	// loads, if not nil, collects the addresses of words read from memory that the code did not
 	// write first. Without it such words are unknown.
 	loads *[]value

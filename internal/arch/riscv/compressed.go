@@ -80,7 +80,7 @@ func (d decoder) jumpTarget() uint64 {
 func (d decoder) quadrant2() {
 	inst, rd, rs := d.inst, d.reg(7), d.reg(2)
 	switch function := d.Bits(15, 13); {
-	case function == 0 && d.word == 4 && !d.Bit(12):
+	case function == 0 && d.canShift(d.Bits(6, 2)) && !d.Bit(12):
 		inst.Do(arch.ShiftLeft, rd, rd, d.Bits(6, 2))
 	case function == 4:
 		d.moveOrJump(rd, rs)

@@ -72,7 +72,7 @@ func (d decoder) full(rest []byte) {
 		d.addImmediate(rd, rs1, imm)
 	case opcode == opImmWord && function == 0:
 		d.addToWord(rd, rs1, imm)
-	case d.Is(0xfe00707f, 0x00001013) && d.word == 4:
+	case d.Is(0xfe00707f, 0x00001013) && d.canShift(imm):
 		inst.Do(arch.ShiftLeft, rd, rs1, imm)
 	case opcode == opLUI:
 		inst.Do(arch.Constant, rd, 0, d.Signed(31, 12)<<12)
@@ -131,6 +131,10 @@ func (d decoder) addImmediate(rd, rs unwind.Reg, imm int32) {
 		d.inst.Do(arch.Move, rd, rs, imm)
 	}
 }
+
+// canShift reports whether a shifted constant is still what 32 bits say. On RV64 only the small shifts
+// that scale a frame's size are followed.
+func (d decoder) canShift(by int32) bool { return d.word == 4 || by <= 4 }
 
 // addToWord is addiw, which finishes a constant but would spoil an address. A shift keeps only the former.
 func (d decoder) addToWord(rd, rs unwind.Reg, imm int32) {

@@ -6,6 +6,7 @@ import (
 	"debug/elf"
 	"fmt"
 	"math/bits"
+	"slices"
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/arm64"
@@ -45,11 +46,16 @@ func (m *Machine) WordSize() int { return m.CPU.Layout().WordSize }
 // Decode sets a thread's registers from data that starts with the general set, if it is long enough.
 // Without the thread set, only the thread pointer may stay unknown.
 func (m *Machine) Decode(general, threadSet []byte, thread *capture.Stopped) bool {
-	if len(general) < len(m.order)*m.WordSize() {
+	// GDB for another CPU cuts the set to the size of its own machine's, and pads that with a word.
+	count := len(general) / m.WordSize()
+	if count < len(m.order) {
+		count--
+	}
+	if count <= max(slices.Index(m.order, pc), slices.Index(m.order, m.CPU.Layout().SP)) {
 		return false
 	}
 	r, words := wire.NewReader(general), make([]uint64, len(m.order))
-	for i, reg := range m.order {
+	for i, reg := range m.order[:min(count, len(m.order))] {
 		if words[i] = r.Uint(m.WordSize()); reg == pc {
 			thread.Snapshot.Regs.PC = stack.ExactPC(words[i])
 		} else {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/sys/unix"
 
+	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/format/wire"
 )
 
@@ -54,7 +54,7 @@ func (f *File) Contents(s *Section) (Contents, error) {
 	if r.Failed() || size > MaxInflatedSize {
 		err = errors.New("its header is damaged or claims over 4 GiB")
 	} else if size > 0 {
-		c.whole, err = unix.Mmap(-1, 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+		c.whole, err = mapped.Reserve(int(size))
 	}
 	if err != nil {
 		return Contents{}, fmt.Errorf("cannot decompress %s: %w", c.name, err)
@@ -126,7 +126,7 @@ func (c *Contents) closeStream() {
 func (c *Contents) Close() {
 	c.closeStream()
 	if c.whole != nil {
-		_ = unix.Munmap(c.whole)
+		_ = mapped.Release(c.whole)
 	}
 	*c = Contents{}
 }

@@ -14,4 +14,8 @@ func mapWhole(file *os.File, size int64) ([]byte, error) {
 	return data, err
 }
 
-func unmap([]byte) error { return nil }
+// Reserve returns zeroed memory.
+func Reserve(size int) ([]byte, error) { return make([]byte, size), nil }
+
+// Release gives back what Reserve returned.
+func Release([]byte) error { return nil }

@@ -62,7 +62,7 @@ func (f *File) Changed() bool {
 func (f *File) Close() error {
 	var err error
 	if f.Data != nil {
-		err = unmap(f.Data)
+		err = Release(f.Data)
 		f.Data = nil
 	}
 	return errors.Join(err, f.file.Close())

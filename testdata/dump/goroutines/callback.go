@@ -6,18 +6,12 @@ package main
 import "C"
 
 func init() {
-	blockers = append(blockers, throughC, inC)
-	C.start_thread_in_c()
-	<-called
+	blockers = append(blockers, throughC, inC, fromC)
 }
 
-var called = make(chan int, 2)
-
+func fromC()    { C.start_thread_in_c() }
 func throughC() { C.call_go() }
 func inC()      { C.wait_in_c() }
 
 //export calledFromC
-func calledFromC() {
-	called <- 1
-	<-never
-}
+func calledFromC() { <-never }

@@ -46,6 +46,7 @@ void cpu_putc(char c) { SERIAL(0) = c; }
 void cpu_set_timer(unsigned instructions)
 {
 	SYSTICK(0) = 0;
+	INTERRUPT_CONTROL = 1 << 25; // drops a tick that came during the handler
 	if (instructions) {
 		SYSTICK(4) = instructions >> 5;
 		SYSTICK(8) = 0;

@@ -1,0 +1,12 @@
+//go:build !linux
+
+package process
+
+import (
+	"errors"
+	"os"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+)
+
+func openMapped(capture.Thread, capture.Mapping) (*os.File, error) { return nil, errors.ErrUnsupported }

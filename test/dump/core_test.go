@@ -1,0 +1,131 @@
+package dump_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack/internal/testprog"
+)
+
+// crash runs a command that dumps a core, and returns that and what the command printed.
+func crash(t *testing.T, command ...string) (core, output string) {
+	t.Helper()
+	if pattern := testprog.ReadFile(t, "/proc/sys/kernel/core_pattern"); strings.ContainsAny(pattern, "|/@") && !strings.Contains(command[0], "qemu") {
+		t.Skipf("this kernel sends its core files to %s", pattern)
+	}
+	cmd := exec.Command("sh", append([]string{"-c", `ulimit -c unlimited && exec "$@"`, "sh"}, command...)...)
+	cmd.Dir = t.TempDir()
+	out, _ := cmd.CombinedOutput()
+	cores, _ := filepath.Glob(cmd.Dir + "/*core*")
+	if len(cores) == 0 {
+		t.Fatalf("%v left no core:\n%s", command, out)
+	}
+	return slices.Max(cores), string(out) // QEMU's guest comes after QEMU itself
+}
+
+const crasher = "start_thread;crasher;"
+
+func TestCrashes(t *testing.T) {
+	prog := compile(t, "gcc", "crash.c")
+	for mode, want := range map[string]string{
+		"fault":   inThread + "crasher;fault;store;$",
+		"null":    inThread + "crasher;call_null;;$",
+		"vdso":    crasher + "in_vdso;*",
+		"handled": crasher + "handled;fault;store;*;handler;abort",
+	} {
+		t.Run(mode, func(t *testing.T) {
+			core, _ := crash(t, prog, mode)
+			d := testprog.Dump(t, core)
+			testprog.Fold(d.Threads[0]).Want(t, 1, want)
+			testprog.Fold(d.Threads...).Want(t, 3, "^")
+			if !strings.HasPrefix(d.Threads[0].Signal, "SIG") {
+				t.Errorf("the first thread has the signal %q", d.Threads[0].Signal)
+			}
+		})
+	}
+	t.Run("overflow", func(t *testing.T) {
+		core, _ := crash(t, prog, "overflow")
+		if d := testprog.Dump(t, core); d.Threads[0].Depth < 100_000 || d.Threads[0].End != "complete" {
+			t.Errorf("got %d frames, %s", d.Threads[0].Depth, d.Threads[0].End)
+		}
+		if text := testprog.Succeed(t, "dump", core).Stdout; strings.Count(text, "\n") > 50 || !strings.Contains(text, "more times") {
+			t.Errorf("the recursion is not folded:\n%.2000s", text)
+		}
+	})
+	t.Run("smash", func(t *testing.T) {
+		core, _ := crash(t, prog, "smash")
+		if got := testprog.Fold(testprog.Dump(t, core).Threads[0]); got["[truncated: bad-address];smashed;scribble;fault;store"] != 1 {
+			t.Errorf("got%v", got)
+		}
+	})
+}
+
+func TestFormsOfACore(t *testing.T) {
+	prog := compile(t, "gcc", "crash.c")
+	core, _ := crash(t, prog, "fault")
+	const want = inThread + "crasher;fault;store;$"
+	check := func(args ...string) {
+		t.Helper()
+		testprog.Fold(testprog.Dump(t, args...).Threads[0]).Want(t, 1, want)
+	}
+	testprog.Run(t, "", "zstd", "-q", core)
+	check(core + ".zst")
+
+	gcore := filepath.Join(t.TempDir(), "gcore")
+	testprog.Run(t, "", "gdb", "-nx", "-batch", "-ex", "run", "-ex", "gcore "+gcore, "--args", prog, "fault")
+	check(gcore)
+
+	cut := testprog.Dump(t, testprog.WriteFile(t, "cut", testprog.ReadFile(t, core)[:100_000]))
+	if got := testprog.Fold(cut.Threads[0]); got["[truncated: memory-missing];fault;store"] != 1 || !strings.Contains(strings.Join(cut.Notes, ""), "cut short") {
+		t.Errorf("a cut core gives%v\n%v", got, cut.Notes)
+	}
+
+	sysroot := t.TempDir()
+	testprog.Run(t, "", "cp", "--parents", "-L", prog, "/usr/lib/x86_64-linux-gnu/libc.so.6", sysroot)
+	if err := os.Rename(compile(t, "gcc", "crash.c", "-Dfault=wrong_fault"), prog); err != nil {
+		t.Fatal(err)
+	}
+	if r := testprog.Try(t, nil, "dump", core); strings.Contains(r.Stdout, "wrong_") || !strings.Contains(r.Stdout+r.Stderr, "build") {
+		t.Errorf("another build is not refused:\n%s%s", r.Stdout, r.Stderr)
+	}
+	check(core, "--elf", sysroot+prog)
+	testprog.Fold(testprog.Dump(t, core, "--sysroot", sysroot).Threads[0]).Want(t, 1, "crasher;fault;store;$")
+}
+
+// QEMU's cores, and those that GDB takes from it, have no NT_FILE note.
+func TestCoresOfOtherCPUs(t *testing.T) {
+	for _, cpu := range []string{"i686", "aarch64", "riscv64"} {
+		for mode, want := range map[string]string{"fault": "fault;store;$", "handled": "handled;fault;store;*;handler;abort"} {
+			t.Run(cpu+"/"+mode, func(t *testing.T) {
+				t.Parallel()
+				prog := compile(t, cpu+"-linux-gnu-gcc", "crash.c", "-static")
+				var core string
+				switch cpu {
+				case "i686":
+					core, _ = crash(t, prog, mode)
+				case "aarch64":
+					core, _ = crash(t, testprog.Need(t, "qemu-aarch64"), prog, mode)
+				default:
+					core = riscvCore(t, prog, mode)
+				}
+				testprog.Fold(testprog.Dump(t, core, "--elf", prog).Threads...).Want(t, 1, crasher+want)
+			})
+		}
+	}
+}
+
+func riscvCore(t *testing.T, prog, mode string) string {
+	dir := testprog.TempDir(t)
+	testprog.Start(t, exec.Command(testprog.Need(t, "qemu-riscv64"), "-g", dir+"/stub", prog, mode))
+	testprog.WaitFor(t, "QEMU", func() bool { _, err := os.Stat(dir + "/stub"); return err == nil })
+	args := []string{"-nx", "-batch", prog, "-ex", "target remote " + dir + "/stub", "-ex", "continue"}
+	if mode == "handled" {
+		args = append(args, "-ex", "continue")
+	}
+	testprog.Run(t, dir, "gdb-multiarch", append(args, "-ex", "gcore core", "-ex", "kill")...)
+	return dir + "/core"
+}

@@ -1,0 +1,113 @@
+//go:build kernels
+
+// Package kernels_test boots Debian's kernel under QEMU on each CPU, and runs truestack there.
+package kernels_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack/internal/testprog"
+)
+
+type guest struct{ goarch, compiler, qemu, console string }
+
+var guests = []guest{
+	{"amd64", "gcc", "qemu-system-x86_64 -cpu max", "ttyS0"},
+	{"arm64", "aarch64-linux-gnu-gcc", "qemu-system-aarch64 -M virt -cpu max,pauth-impdef=on", "ttyAMA0"},
+}
+
+const (
+	record = "/truestack record -F 199 -o - --format folded "
+	chain  = "^;_start;*;main;outer;spin"
+	goMain = "^;runtime.goexit;runtime.main;main.main;"
+)
+
+// A step is a command in the guest. Of its stacks that hold the marker, most must hold the run.
+type step struct{ command, marker, run string }
+
+var steps = []step{
+	{record + "--capture bpf -- /plain 2", "spin", chain},
+	{record + "--capture perf -- /plain 2", "spin", chain},
+	{record + "--capture bpf -- /signed 2", "spin", chain},
+	{record + "--capture bpf -- /altstack 2", "spin", "start_thread;worker;outer;*;handler;spin"},
+	{record + "--capture bpf -- /go callers 2", "main.spin", "^;runtime.goexit;main.callers.func1;main.value.step;*;main.inlined;main.spin"},
+	{record + "--capture bpf -- /go fault 2", "main.spin", goMain + "main.fault;main.dereference;runtime.sigpanic;*;main.spin"},
+	{record + "--capture bpf -- /go systemstack 2", "runtime.callers.func1", goMain + "main.systemStack;runtime.Callers;runtime.callers;runtime.systemstack;runtime.callers.func1"},
+	{record + "--capture bpf -- /go morestack 3", "runtime.copystack", "^;runtime.goexit;main.startGrowing;main.grow;*;runtime.morestack;runtime.newstack"},
+	{record + "--capture bpf -- /go signal 4", "runtime.sigtramp", goMain + "main.signals;*;runtime.sigtramp"},
+	{record + "--capture bpf -- /go vdso 2", "time.now", goMain + "main.clock;main.running"},
+	{record + "--capture bpf -- /cgo callback 3", "main.spin", goMain + "main.callback;*;c_outer;goMiddle;*;c_inner;goInnermost;*;main.spin"},
+	{record + "-e uprobe:outer -- /plain 0.1", "outer", "^;_start;*;main;outer;$"},
+	{command: "/plain 600 &"},
+	{record + "--capture bpf -a -d 2s", "spin", chain},
+	{"/truestack dump --format json PID", "spin", chain},
+	{command: "/goroutines &"},
+	{"/truestack dump --format json PID", "main.inlined", "^;runtime.goexit;main.receive;main.inlined"},
+	{"/truestack dump --format json PID", "main.spin", "^;runtime.goexit;main.withCallers;main.outer;main.spin"},
+}
+
+func (g guest) fill(t *testing.T, root string) {
+	buildGo := func(name, dir, cgo string, args ...string) {
+		cmd := exec.Command("go", append([]string{"build", "-o", filepath.Join(root, name)}, args...)...)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOARCH="+g.goarch, "CGO_ENABLED="+cgo, "CC="+testprog.Need(t, g.compiler))
+		testprog.Output(t, cmd)
+	}
+	buildGo("truestack", testprog.Root(), "0", "./cmd/truestack")
+	buildGo("init", testprog.Testdata("guest"), "0", "main.go")
+	buildGo("go", testprog.Testdata("record", "gostacks"), "0", "-ldflags=-s -w", ".")
+	buildGo("cgo", testprog.Testdata("record", "gostacks"), "1", "-ldflags=-extldflags=-static", ".")
+	buildGo("goroutines", testprog.Testdata("dump", "goroutines"), "0", "-ldflags=-s -w", ".")
+	signing := map[string]string{"amd64": "-fcf-protection", "arm64": "-mbranch-protection=standard"}[g.goarch]
+	for name, args := range map[string]string{"plain": "plain.c", "signed": "plain.c " + signing, "altstack": "sigaltstack/main.c"} {
+		testprog.Run(t, testprog.Testdata("cases"), g.compiler, strings.Fields("-O2 -g -static -fno-optimize-sibling-calls -o "+filepath.Join(root, name)+" "+args)...)
+	}
+}
+
+func TestKernels(t *testing.T) {
+	for _, g := range guests {
+		t.Run(g.goarch, func(t *testing.T) {
+			t.Parallel()
+			kernel, _ := filepath.Glob(testprog.Tool(t, "linux-"+g.goarch) + "/boot/vmlinuz-*")
+			root := t.TempDir()
+			g.fill(t, root)
+			var commands []string
+			for _, s := range steps {
+				commands = append(commands, s.command)
+			}
+			testprog.Run(t, "", "cp", testprog.WriteFile(t, "commands", strings.Join(commands, "\n")), root)
+			initrd := testprog.WriteFile(t, "initrd", testprog.Run(t, root, "sh", "-c", "find . | cpio -o -H newc"))
+			qemu := strings.Fields(g.qemu + " -m 1024 -nodefaults -display none -serial stdio -no-reboot")
+			console := testprog.Run(t, "", qemu[0], append(qemu[1:], "-kernel", kernel[0], "-initrd", initrd, "-append", "quiet panic=-1 console="+g.console)...)
+			console = strings.ReplaceAll(console, "\r", "")
+			t.Log(filepath.Base(kernel[0]))
+			for i, s := range steps {
+				before, rest, _ := strings.Cut(console, fmt.Sprintf("<%d>", i))
+				if out, _, _ := strings.Cut(rest, fmt.Sprintf("</%d>", i)); s.marker != "" {
+					t.Run(fmt.Sprint(i), func(t *testing.T) {
+						if s.check(t, out); t.Failed() {
+							t.Logf("%s\n%s", s.command, before[max(0, len(before)-1200):])
+						}
+					})
+				}
+			}
+		})
+	}
+}
+
+func (s step) check(t *testing.T, out string) {
+	var stacks testprog.Folded
+	if strings.HasPrefix(out, "{") {
+		d := testprog.ParseDump(t, out)
+		stacks = testprog.Fold(append(d.Threads, d.Goroutines...)...)
+	} else {
+		// The program's own line comes first.
+		stacks = testprog.ParseFolded(t, regexp.MustCompile(`(?m)^.*\D\n`).ReplaceAllString(out, ""))
+	}
+	stacks.With(s.marker).WantShare(t, s.run, 0.9)
+}
