@@ -1,5 +1,5 @@
 // Package symbolize measures truestack beside llvm-symbolizer, as whole processes that get the same
-// requests and give the same kind of reply. Run it with "make bench-symbolize".
+// requests and give the same kind of reply.
 package symbolize
 
 import (
@@ -22,11 +22,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/testprog/corpus"
 )
 
-var (
-	large    = flag.String("large", "", "a file with over 200 MB of DWARF")
-	debugDir = flag.String("debug-dir", systemDir, "where the large file's debug file is")
-	rounds   = flag.Int("rounds", 3, "how often to repeat each measurement; the median counts")
-)
+var rounds = flag.Int("rounds", 3, "how often to repeat each measurement; the median counts")
 
 const (
 	bulk      = 100_000
@@ -40,15 +36,12 @@ func BenchmarkSymbolize(b *testing.B) {
 	links := b.TempDir()
 	testprog.Run(b, "", testprog.Truestack(b), "symbolize", "--install-links", links)
 	ours, theirs := filepath.Join(links, "llvm-symbolizer"), testprog.Need(b, "llvm-symbolizer-19")
-	files := corpus.Files()
-	if *large != "" {
-		files = append(files, corpus.File{Name: "large", Path: func(testing.TB) string { return *large }})
-	}
-	for _, file := range files {
+	large := corpus.File{Name: "ceph-mon", Path: func(t testing.TB) string { return testprog.Tool(t, "ceph-mon/usr/bin/ceph-mon") }}
+	for _, file := range append(corpus.Files(), large) {
 		b.Run(file.Name, func(b *testing.B) {
 			path, dir := file.Path(b), systemDir
-			if path == *large {
-				dir = *debugDir
+			if file.Name == large.Name {
+				dir = testprog.Tool(b, "ceph-mon"+systemDir)
 			}
 			args := []string{"--debug-file-directory=" + dir, "-e", path}
 			indexed := b.TempDir()

@@ -100,7 +100,7 @@ func (t *target) traceOf(g *goroutine, threadOf map[uint64]int, scratch *stack.T
 	// If C has called it, those frames are on its thread's own stack.
 	if thread, ok := threadOf[cmp.Or(g.M, g.LockedM)]; ok {
 		snapshot.RuntimeThread = t.stopped[thread].Snapshot.RuntimeThread
-		snapshot.Regions = slices.Concat(g.regions, t.stopped[thread].Snapshot.Regions)
+		snapshot.Regions = slices.Concat(g.regions, []unwind.Region{g.Record}, t.stopped[thread].Snapshot.Regions)
 	}
 	t.walker.Walk(t.space, &snapshot, scratch)
 	return *scratch

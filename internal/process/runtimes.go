@@ -10,6 +10,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/runtime/hotspot"
 	"github.com/truestack-dev/truestack/internal/runtime/jit"
+	"github.com/truestack-dev/truestack/internal/runtime/v8"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/unwind"
 )
@@ -17,6 +18,7 @@ import (
 // detectors lists the sources of generated code, from the one that knows most about it.
 var detectors = []vm.Detector{
 	hotspot.Detect,
+	v8.Detect,
 	jit.Detect, // it answers for all generated code, so it stays last
 }
 

@@ -50,7 +50,7 @@ type Opener func(mapping capture.Mapping) (*Module, error)
 func (s *Space) AddMapping(mapping capture.Mapping, time uint64, open Opener) {
 	r, module := s.codeOf(mapping, open)
 	s.Add(r, time)
-	seen := vm.Mapped{Mapping: mapping, Bias: r.Bias, Generated: isGenerated(r.Code)}
+	seen := vm.Mapped{Mapping: mapping, Bias: r.Bias, Code: r.Code, Generated: isGenerated(r.Code)}
 	if module != nil {
 		s.hold(module)
 		seen.File, s.runtimes.target.CPU = module.File, module.cpu

@@ -5,12 +5,11 @@ package record
 import (
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/kallsyms"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/procfs"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -39,16 +38,10 @@ func (h liveHost) Reread(pid int, space *process.Space, at uint64) (map[int]stri
 	return names, space.ReadLive(at)
 }
 
-func monotonicNow() uint64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it fails only for a bad clock or pointer
-	return uint64(now.Nano())
-}
-
 // wallTime converts a recent time on the kernel's monotonic clock.
 func wallTime(monotonic uint64) time.Time {
 	// A time namespace shifts our reading of that clock, so an unlikely age is not believed.
-	age := time.Duration(monotonicNow() - monotonic)
+	age := time.Duration(vm.Now() - monotonic)
 	if age < 0 || age > 10*time.Second {
 		age = 0
 	}

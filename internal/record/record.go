@@ -15,6 +15,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/tracker"
 	"github.com/truestack-dev/truestack/unwind"
 )
@@ -128,7 +129,7 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 	}
 	<-interrupted
 	r.profile.Duration = time.Since(r.profile.Start)
-	end := monotonicNow()
+	end := vm.Now()
 	r.session.Stop()
 	if r.handler = r.tracker; r.sampler.probes != nil {
 		r.sampler.probes.StopProbes()

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/procfs"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
 // A Target is what to record. One of its fields is set.
@@ -132,7 +133,7 @@ func (r *Recorder) attach(id int) (pid int, err error) {
 	}
 	// The mappings are read once the events are in place, so that no change falls between the two.
 	follow := func(pid int) error {
-		start := monotonicNow()
+		start := vm.Now()
 		err := r.session.FollowProcess(pid)
 		if err == nil && r.sampler.probes != nil {
 			err = r.sampler.probes.Watch(pid)

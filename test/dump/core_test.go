@@ -96,36 +96,26 @@ func TestFormsOfACore(t *testing.T) {
 	testprog.Fold(testprog.Dump(t, core, "--sysroot", sysroot).Threads[0]).Want(t, 1, "crasher;fault;store;$")
 }
 
-// QEMU's cores, and those that GDB takes from it, have no NT_FILE note.
+// QEMU's cores have no NT_FILE note.
 func TestCoresOfOtherCPUs(t *testing.T) {
-	for _, cpu := range []string{"i686", "aarch64", "riscv64"} {
+	for cpu, emulator := range map[string]string{"i686": "env", "aarch64": "qemu-aarch64"} {
+		prog := compile(t, cpu+"-linux-gnu-gcc", "crash.c", "-static")
 		for mode, want := range map[string]string{"fault": "fault;store;$", "handled": "handled;fault;store;*;handler;abort"} {
 			t.Run(cpu+"/"+mode, func(t *testing.T) {
-				t.Parallel()
-				prog := compile(t, cpu+"-linux-gnu-gcc", "crash.c", "-static")
-				var core string
-				switch cpu {
-				case "i686":
-					core, _ = crash(t, prog, mode)
-				case "aarch64":
-					core, _ = crash(t, testprog.Need(t, "qemu-aarch64"), prog, mode)
-				default:
-					core = riscvCore(t, prog, mode)
-				}
+				core, _ := crash(t, testprog.Need(t, emulator), prog, mode)
 				testprog.Fold(testprog.Dump(t, core, "--elf", prog).Threads...).Want(t, 1, crasher+want)
 			})
 		}
 	}
 }
 
-func riscvCore(t *testing.T, prog, mode string) string {
-	dir := testprog.TempDir(t)
-	testprog.Start(t, exec.Command(testprog.Need(t, "qemu-riscv64"), "-g", dir+"/stub", prog, mode))
+// QEMU dumps no core of RISC-V. GDB takes one from it, which has only a part of one thread's stack.
+func TestRISCVCore(t *testing.T) {
+	dir, prog := testprog.TempDir(t), compile(t, "riscv64-linux-gnu-gcc", "crash.c", "-static")
+	testprog.Start(t, exec.Command(testprog.Need(t, "qemu-riscv64"), "-g", dir+"/stub", prog, "fault"))
 	testprog.WaitFor(t, "QEMU", func() bool { _, err := os.Stat(dir + "/stub"); return err == nil })
-	args := []string{"-nx", "-batch", prog, "-ex", "target remote " + dir + "/stub", "-ex", "continue"}
-	if mode == "handled" {
-		args = append(args, "-ex", "continue")
+	testprog.Run(t, dir, "gdb-multiarch", "-nx", "-batch", prog, "-ex", "target remote stub", "-ex", "continue", "-ex", "gcore core", "-ex", "kill")
+	if got := testprog.Fold(testprog.Dump(t, dir+"/core", "--elf", prog).Threads[0]); got.With("crasher;fault;store;$").Without("[guessed]").Total() != 1 {
+		t.Errorf("got%v", got)
 	}
-	testprog.Run(t, dir, "gdb-multiarch", append(args, "-ex", "gcore core", "-ex", "kill")...)
-	return dir + "/core"
 }

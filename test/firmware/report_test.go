@@ -24,14 +24,19 @@ func TestProfileHasKnownSharesAndExactChains(t *testing.T) {
 		}
 		for _, flags := range builds {
 			t.Run(flags, func(t *testing.T) {
-				firmware := board.Build(t, "shares.c", append(strings.Fields(flags), framePointers)...)
+				least := 0.98
+				if board.Name == "cortex-m" { // its own walk goes astray in every prologue and epilogue, and is only marked
+					least = 0.75
+				} else {
+					flags += " " + framePointers
+				}
+				firmware := board.Build(t, "shares.c", strings.Fields(flags)...)
 				stacks, _ := testprog.Report(t, firmware.Capture(t), "--elf", firmware.ELF)
 				checkShares(t, stacks)
 				if stacks.Total() != 2000 {
 					t.Errorf("got %d of the 2000 samples", stacks.Total())
 				}
-				// Where a Cortex-M's own walk goes astray, its sample is only marked.
-				stacks.WantShare(t, "^", map[bool]float64{true: 0.85, false: 0.98}[board.Name == "cortex-m"])
+				stacks.WantShare(t, "^", least)
 			})
 		}
 	})

@@ -83,7 +83,7 @@ func perfRecord(t *testing.T, prog, flags string) (path string, samples int) {
 	for seconds := 0.4; samples < 300; seconds *= 2 {
 		script := fmt.Sprintf(`%s record -q -N --no-bpf-event -e cpu-clock -F 999 %s "$2" %g`, testprog.Need(t, "perf"), flags, seconds)
 		testprog.Run(t, "", "sh", "-c", script, "sh", path, prog)
-		samples = strings.Count(testprog.Run(t, "", "perf", "script", "-i", path, "-F", "tid"), "\n")
+		samples = strings.Count(testprog.Run(t, "", "perf", "script", "-i", path, "-G", "-F", "tid"), "\n")
 	}
 	return path, samples
 }

@@ -72,7 +72,9 @@ type Goroutine struct {
 	Stack   Stack
 	PC      stack.PC
 	Running bool
-	link    uint64
+	// Record is the start of the runtime's record, which a walk out of C reads.
+	Record unwind.Region
+	link   uint64
 }
 
 const (
@@ -105,6 +107,9 @@ func (r *Runtime) Goroutines() ([]Goroutine, error) {
 			continue
 		}
 		g := r.goroutine(record, status)
+		if g.LockedM != 0 {
+			g.Record = unwind.Region{Addr: addr, Data: slices.Clone(record[:gSchedSP])}
+		}
 		if reason := record[r.g.waitReason]; (status == statusWaiting || status == statusLeaked) && reason != 0 && r.reasons != 0 {
 			if reasons[reason] == "" {
 				reasons[reason] = r.memory.text(r.reasons + 16*uint64(reason))

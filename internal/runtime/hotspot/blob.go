@@ -2,6 +2,7 @@ package hotspot
 
 import (
 	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
 )
@@ -20,7 +21,7 @@ func readHeaps(mem *memory, layout *layout) (heaps []codeHeap) {
 	array := mem.get(0, l.all)
 	elements := mem.get(array, l.elements)
 	for i := range min(mem.get(array, l.count), maxHeaps) {
-		addr := mem.word(elements + i*wordSize)
+		addr := mem.Word(elements + i*wordSize)
 		heaps = append(heaps, codeHeap{
 			low: mem.get(addr+l.memory.offset, l.low), end: mem.get(addr+l.memory.offset, l.end),
 			segmentMap: mem.get(addr+l.segmentMap.offset, l.low), shift: min(mem.get(addr, l.segmentShift), maxShift),
@@ -39,7 +40,7 @@ func (r *reader) blockAt(addr uint64) uint64 {
 		segment := (addr - heap.low) >> heap.shift
 		for range maxReads {
 			first := segment - min(segment, window-1)
-			hops := r.mem.peek(heap.segmentMap+first, segment-first+1)
+			hops := r.mem.Peek(heap.segmentMap+first, segment-first+1)
 			for segment-first < uint64(len(hops)) {
 				switch hop := uint64(hops[segment-first]); {
 				case hop == 0:
@@ -98,7 +99,7 @@ func (r *reader) blobAt(addr uint64, before *blob) *blob {
 // readHeader returns no bytes if the block is not in use. They stay valid until the next read.
 func (r *reader) readHeader(addr uint64) (identity, []byte) {
 	l := r.layout
-	block := r.mem.peek(addr-l.heap.blockSize, l.heap.blockSize+l.nmethod.size)
+	block := r.mem.Peek(addr-l.heap.blockSize, l.heap.blockSize+l.nmethod.size)
 	if uint64(len(block)) <= l.heap.blockSize || l.heap.blockUsed.in(block) == 0 {
 		return identity{}, nil
 	}
@@ -116,7 +117,7 @@ func (r *reader) readBlob(addr uint64) *blob {
 		return nil
 	}
 	id, header := r.readHeader(block + r.layout.heap.blockSize)
-	if addr < id.codeBegin || addr >= id.codeEnd || id.codeEnd-id.codeBegin > maxTableSize {
+	if addr < id.codeBegin || addr >= id.codeEnd || id.codeEnd-id.codeBegin > vm.MaxSpan {
 		return nil
 	}
 	if known := r.blobs[id.header]; known != nil && known.identity == id {

@@ -82,7 +82,7 @@ type reader struct {
 
 func newReader(target *vm.Target, found exports) *reader {
 	r := &reader{
-		target: target, mem: memory{ReaderAt: target.Memory}, exports: found, names: newNames(),
+		target: target, mem: memory{vm.Memory{ReaderAt: target.Memory}}, exports: found, names: newNames(),
 		blobs: map[uint64]*blob{}, sites: map[uint64]*blob{}, methods: map[uint64]*method{}, classes: map[uint64]*class{},
 		rules: map[ruleKey]*unwind.Rule{},
 	}

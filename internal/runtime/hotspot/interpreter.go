@@ -4,6 +4,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
@@ -29,7 +30,7 @@ func (in *interpreter) readCodelets() {
 	l := &in.layout.codelet
 	queue := in.mem.get(0, l.queue)
 	start := in.mem.get(queue, l.buffer)
-	for rest := in.mem.span(start, start+in.mem.get(queue, l.end)); len(rest) > 0; {
+	for rest := in.mem.Span(start, start+in.mem.get(queue, l.end)); len(rest) > 0; {
 		size := l.size.in(rest)
 		if size <= l.headerSize || size > uint64(len(rest)) {
 			return
@@ -54,7 +55,7 @@ func (in *interpreter) describe(pc stack.PC) (*unwind.Rule, *place) {
 		return in.rule(shape{}, stack.KindTrampoline, stack.ViaRuntime), in.names.stub("Interpreter")
 	}
 	c := in.codelets[i]
-	afterCall := pc.IsReturn() && amd64.CPU{}.FollowsCall(text{c.code, c.start}, pc.Addr())
+	afterCall := pc.IsReturn() && amd64.CPU{}.FollowsCall(arch.Bytes{Data: c.code, Start: c.start}, pc.Addr())
 	built := interpretedState()
 	sh, via := built.shape(), stack.ViaRuntime
 	switch {

@@ -48,9 +48,9 @@ func (r *reader) methodAt(addr uint64) *method {
 // readMethod returns before if that is still right.
 func (r *reader) readMethod(addr uint64, before *method) *method {
 	l, c := r.layout, &r.layout.constMethod
-	header := r.mem.peek(addr, l.method.size)
+	header := r.mem.Peek(addr, l.method.size)
 	constant, native := l.method.constant.in(header), l.method.access.in(header)&accessNative != 0
-	header = r.mem.peek(constant, c.size)
+	header = r.mem.Peek(constant, c.size)
 	m := method{native: native, code: constant + c.size, codeSize: c.codeSize.in(header), nameIndex: c.name.in(header)}
 	pool, end, hasLines := c.pool.in(header), constant+c.words.in(header)*wordSize, c.flags.in(header)&c.hasLineTable != 0
 	if m.class = r.classOf(pool); m.class == nil {
@@ -65,7 +65,7 @@ func (r *reader) readMethod(addr uint64, before *method) *method {
 	}
 	m.function = intern(r.names.functions, function{name: m.class.name + "." + name, file: m.class.file})
 	if hasLines {
-		m.lines = readLines(r.numbers(r.mem.span(m.code+m.codeSize, end), 0))
+		m.lines = readLines(r.numbers(r.mem.Span(m.code+m.codeSize, end), 0))
 	}
 	found := m
 	return &found
@@ -78,7 +78,7 @@ func (r *reader) classOf(pool uint64) *class {
 		return c
 	}
 	l := r.layout
-	header := r.mem.peek(pool, l.pool.size)
+	header := r.mem.Peek(pool, l.pool.size)
 	holder, fileIndex := l.pool.holder.in(header), l.pool.sourceFile.in(header)
 	name := r.symbol(r.mem.get(holder, l.className))
 	if name == "" {
@@ -105,17 +105,17 @@ func (r *reader) poolSymbol(pool, index uint64) string {
 	if index == 0 {
 		return ""
 	}
-	return r.symbol(r.mem.word(pool + r.layout.pool.size + index*wordSize))
+	return r.symbol(r.mem.Word(pool + r.layout.pool.size + index*wordSize))
 }
 
 // symbol returns "" for what is not text, as memory that has been reused mostly is not.
 func (r *reader) symbol(addr uint64) string {
 	const usualSize = 128
-	data := r.mem.peek(addr, usualSize)
+	data := r.mem.Peek(addr, usualSize)
 	body, length := r.layout.symbolBody.offset, r.layout.symbolLength.in(data)
 	text := wire.Slice(data, body, length)
 	if text == nil {
-		text = r.mem.span(addr+body, addr+body+length)
+		text = r.mem.Span(addr+body, addr+body+length)
 	}
 	name := joinSurrogates(text)
 	if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {

@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
 )
@@ -112,7 +113,7 @@ func (n *nmethod) deoptimized() *unwind.Rule {
 
 func (n *nmethod) shapeAt(addr uint64) shape {
 	if n.shapes == nil {
-		code := n.mem.span(n.codeBegin, n.codeEnd)
+		code := n.mem.Span(n.codeBegin, n.codeEnd)
 		if code == nil {
 			return shape{}
 		}
@@ -162,7 +163,7 @@ func (n *nmethod) load() *tables {
 		}
 		n.loaded, n.loadedBytes = nil, 0
 	}
-	read := func(span [2]uint64) []byte { return n.mem.span(span[0], span[1]) }
+	read := func(span [2]uint64) []byte { return n.mem.Span(span[0], span[1]) }
 	t := &tables{pcs: read(n.pcs), scopes: read(n.scopes), metadata: read(n.metadata), places: map[uint32]*place{}}
 	if id, _ := n.readHeader(n.header); id != n.identity { // they may be another's by now
 		t = &tables{}
@@ -215,7 +216,7 @@ func (n *nmethod) decodeScope(t *tables, scope uint32, depth int) *place {
 	if s.Failed() {
 		return nil
 	}
-	m, caller := n.methodAt(wordAt(t.metadata, uint64(methodIndex-1)*wordSize)), n.decodeScope(t, callerScope, depth-1)
+	m, caller := n.methodAt(vm.WordAt(t.metadata, uint64(methodIndex-1)*wordSize)), n.decodeScope(t, callerScope, depth-1)
 	if m == nil || caller == nil && callerScope != 0 {
 		return nil
 	}

@@ -35,12 +35,12 @@ func (r *reader) checkNonSafepoints() {
 	l := &r.layout.flag
 	const maxFlags = 1 << 13
 	all := r.mem.get(0, l.all)
-	table := r.mem.span(all, all+min(r.mem.get(0, l.count), maxFlags)*l.size)
+	table := r.mem.Span(all, all+min(r.mem.get(0, l.count), maxFlags)*l.size)
 	for flag := range slices.Chunk(table, int(l.size)) {
 		if r.mem.cString(l.name.in(flag)) != "DebugNonSafepoints" {
 			continue
 		}
-		if value := r.mem.peek(l.value.in(flag), 1); len(value) == 1 && value[0] == 0 {
+		if value := r.mem.Peek(l.value.in(flag), 1); len(value) == 1 && value[0] == 0 {
 			r.target.Warn(errors.New("the JVM runs without DebugNonSafepoints, so the inlined frames and lines of running code are approximate; start it with " + InlineOptions))
 		}
 		return

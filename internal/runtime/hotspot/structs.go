@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	ourelf "github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
 const exportPrefix = "gHotSpotVM"
@@ -44,9 +45,9 @@ func readStructs(mem *memory, from exports) *structs {
 	s := &structs{fields: map[string]field{}, sizes: map[string]uint64{}, constants: map[string]uint64{}}
 	columns, texts := map[string]uint64{}, map[uint64]string{0: ""}
 	for name, addr := range from {
-		columns[name] = mem.word(addr)
+		columns[name] = mem.Word(addr)
 	}
-	cell := func(row []byte, column string) uint64 { return wordAt(row, columns[column+"Offset"]) }
+	cell := func(row []byte, column string) uint64 { return vm.WordAt(row, columns[column+"Offset"]) }
 	text := func(row []byte, column string) string {
 		addr := cell(row, column)
 		if _, ok := texts[addr]; !ok {
@@ -59,7 +60,7 @@ func readStructs(mem *memory, from exports) *structs {
 		addr, stride := columns[table+"s"], min(columns[table+"EntryArrayStride"], maxStride)
 		return func(yield func([]byte) bool) {
 			for i := range uint64(maxRows) {
-				if row := mem.span(addr+i*stride, addr+(i+1)*stride); cell(row, key) == 0 || !yield(row) {
+				if row := mem.Span(addr+i*stride, addr+(i+1)*stride); cell(row, key) == 0 || !yield(row) {
 					return
 				}
 			}
@@ -96,7 +97,7 @@ func (s *structs) field(name string) field { return need(s, s.fields, name) }
 
 // size returns that of a type, which is small and not zero.
 func (s *structs) size(name string) uint64 {
-	const largest = uint64(len(memory{}.scratch))
+	const largest = vm.MaxPeek
 	return min(max(need(s, s.sizes, name), 1), largest)
 }
 

@@ -1,8 +1,10 @@
 package hotspot
 
 import (
+	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/arch/flow"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
 )
@@ -35,15 +37,15 @@ type stubList struct {
 func (r *reader) routineAt(addr uint64) *routine {
 	const maxRoutines = 1 << 12
 	l := &r.stubs
-	if head := r.mem.word(l.list); head != l.head && head != 0 {
+	if head := r.mem.Word(l.list); head != l.head && head != 0 {
 		for next := head; next != l.head && next != 0 && len(l.routines) < maxRoutines; {
-			desc := r.mem.span(next, next+stubEndAt+wordSize)
-			if next = wordAt(desc, stubNextAt); wordAt(desc, stubEndAt) == 0 { // it is being generated
+			desc := r.mem.Span(next, next+stubEndAt+wordSize)
+			if next = vm.WordAt(desc, stubNextAt); vm.WordAt(desc, stubEndAt) == 0 { // it is being generated
 				head = next
 				continue
 			}
-			name := r.names.stub(r.mem.cString(wordAt(desc, stubNameAt)))
-			l.routines = append(l.routines, &routine{start: wordAt(desc, stubBeginAt), end: wordAt(desc, stubEndAt), name: name})
+			name := r.names.stub(r.mem.cString(vm.WordAt(desc, stubNameAt)))
+			l.routines = append(l.routines, &routine{start: vm.WordAt(desc, stubBeginAt), end: vm.WordAt(desc, stubEndAt), name: name})
 		}
 		l.head = head
 	}
@@ -98,7 +100,7 @@ var callStub = func() *unwind.Rule {
 
 func (s *stub) swept(pc stack.PC, entry state) *unwind.Rule {
 	if s.shapes == nil {
-		s.shapes = (&sweep{code: s.mem.span(s.codeBegin, s.codeEnd), start: s.codeBegin, otherwise: always(entry)}).run()
+		s.shapes = (&sweep{code: s.mem.Span(s.codeBegin, s.codeEnd), start: s.codeBegin, otherwise: always(entry)}).run()
 	}
 	return s.rule(s.shapes.at(pc.Lookup()-s.codeBegin), stack.KindTrampoline, stack.ViaAnalysis)
 }
@@ -142,5 +144,5 @@ func (s *stub) analyzed(pc stack.PC, in *routine) *unwind.Rule {
 func (s *stub) analyzerOf(start, end uint64) *flow.Analyzer {
 	convention := s.target.CPU.Convention()
 	convention.CallAlignment = 0
-	return flow.New(s.target.CPU, text{s.mem.span(start, end), start}, flow.Module{Convention: &convention})
+	return flow.New(s.target.CPU, arch.Bytes{Data: s.mem.Span(start, end), Start: start}, flow.Module{Convention: &convention})
 }

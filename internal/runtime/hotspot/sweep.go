@@ -146,21 +146,8 @@ func (s *state) afterLocalCall() *state {
 // always is a sweep's otherwise for code that has one usual state.
 func always(s state) func(uint32) *state { return func(uint32) *state { return &s } }
 
-// text is an arch.Text of one run of bytes.
-type text struct {
-	data  []byte
-	start uint64
-}
-
-func (t text) Loaded(addr uint64) ([]byte, uint64) {
-	if addr-t.start >= uint64(len(t.data)) {
-		return nil, 0
-	}
-	return t.data, t.start
-}
-
 // followsCall is true if the code cannot be read any more.
 func (r *reader) followsCall(addr uint64) bool {
 	const longestCall = 8
-	return amd64.CPU{}.FollowsCall(text{r.mem.peek(addr-longestCall, longestCall), addr - longestCall}, addr)
+	return amd64.CPU{}.FollowsCall(arch.Bytes{Data: r.mem.Peek(addr-longestCall, longestCall), Start: addr - longestCall}, addr)
 }

@@ -86,9 +86,3 @@ func (m *liveMap) mayOwn(owner int) bool {
 }
 
 func ownerOf(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
-
-func monotonicNow() uint64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it fails only for a bad clock or pointer
-	return uint64(now.Nano())
-}

@@ -11,4 +11,3 @@ import (
 
 func findLiveMap(int) mapFinder { return nil }
 func ownerOf(fs.FileInfo) int   { return os.Geteuid() }
-func monotonicNow() uint64      { return 0 }

@@ -84,7 +84,7 @@ func (r *reader) now() uint64 {
 	if r.target.PID == 0 {
 		return codemap.Now - 1
 	}
-	return monotonicNow()
+	return vm.Now()
 }
 
 func (r *reader) update() {

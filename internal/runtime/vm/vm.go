@@ -41,6 +41,7 @@ type Mapped struct {
 	capture.Mapping
 	File *elf.File // nil if it is not an ELF file
 	Bias uint64
+	Code *unwind.Code // what it is without a reader
 	// Generated says that it is memory that a JIT may fill: anonymous, or of a file that is no program.
 	Generated bool
 }

@@ -44,7 +44,6 @@ void cpu_init(void)
 	set_gate(INVALID_OPCODE, fault_entry);
 	set_gate(TIMER, timer_entry);
 	__asm__ volatile("lidt %0" : : "m"(table) : "memory");
-	__asm__ volatile("wrmsr" : : "c"(0x1b), "a"(0), "d"(0)); // turns the APIC off, which stands before the PIC
 	out(PIT + 3, 0x30); // count down once
 	out(PIC, 0x11);
 	out(PIC + 1, TIMER);

@@ -27,6 +27,9 @@ boot32:
 	mov %eax, %ds
 	mov %eax, %es
 	mov %eax, %ss
+	// The APIC has to pass on what the PIC raises.
+	movl $0x1ff, 0xfee000f0
+	movl $0x700, 0xfee00350
 #ifdef __x86_64__
 	// Three levels of tables map the first 2 MiB to themselves.
 	movl $page_tables + 0x1003, page_tables

@@ -1,0 +1,90 @@
+package v8
+
+import (
+	"encoding/binary"
+	"sort"
+
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// baseline is what is known of code that was compiled straight from bytecode.
+type baseline struct {
+	// The code of the bytecode at offsets[i] ends at ends[i].
+	ends, offsets []uint32
+	// builtAt follows the call that builds the frame.
+	builtAt uint64
+}
+
+func (c *compiled) readBaseline() *baseline {
+	r, b := c.r, &baseline{}
+	var inst arch.Inst
+	for code := r.Peek(c.Start, 128); inst.Flow != arch.Call && b.builtAt < uint64(len(code)); b.builtAt += uint64(inst.Len) {
+		amd64.CPU{}.Decode(code[b.builtAt:], 0, &inst)
+	}
+	array := c.field(r.deoptData)
+	start := array&^7 + r.bytecodes
+	bytecodes, count := r.Span(start, start+uint64(smi(r.field(array, arrayLength)))), len(r.bytecodeSizes)/3
+	var end uint64
+	offset := 0
+	for table := r.array(c.field(r.positions), 1); offset < len(bytecodes); {
+		size, n := binary.Uvarint(table)
+		if n <= 0 {
+			break
+		}
+		end, table = end+size, table[n:]
+		if b.ends, b.offsets = append(b.ends, uint32(end)), append(b.offsets, uint32(offset)); len(b.ends) == 1 {
+			continue // that was the prologue
+		}
+		const prefixes = 4 // wide and extra wide, then the same for a debugger
+		scale := 0
+		if op := int(bytecodes[offset]); op < prefixes && offset+1 < len(bytecodes) {
+			scale, offset = 1+op%2, offset+1
+		}
+		if int(bytecodes[offset]) >= count {
+			break
+		}
+		offset += int(r.bytecodeSizes[scale*count+int(bytecodes[offset])])
+	}
+	return b
+}
+
+func (c *compiled) baselineRule(pc stack.PC, s shape) *unwind.Rule {
+	if c.baseline == nil {
+		c.baseline = c.readBaseline()
+	}
+	b, offset := c.baseline, int64(-1)
+	if i := sort.Search(len(b.ends), func(i int) bool { return uint64(b.ends[i]) > pc.Lookup() }); i < len(b.ends) {
+		offset = int64(b.offsets[i])
+	}
+	if !pc.IsReturn() && pc.Addr() < b.builtAt {
+		s = shape{form: onStack}
+	}
+	rule, building := s.rule(stack.KindJIT), pc.IsReturn() && pc.Addr() == b.builtAt
+	if building {
+		rule.Stepper = baselineEntry{s.rule(stack.KindJIT), shape{form: onStack}.rule(stack.KindJIT)}
+	}
+	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
+		bytecode, isBuilt := c.field(c.r.deoptData), s.form == built && frame.Scratch[callerHasNoFrame] == 0
+		at := site{offset: offset}
+		if own := slot(frame, bytecodeSlot); isBuilt && !building && own != bytecode { // it has moved, or this is other code by now
+			bytecode, at.offset = own, map[bool]int64{true: offset, false: -1}[c.foundAt <= c.r.sampledAt]
+		}
+		at.function = c.r.functionOf(bytecode, closureOf(frame, isBuilt))
+		c.r.names.name(location, at)
+	}
+	return rule
+}
+
+// A baselineEntry is a frame in the call that builds it.
+type baselineEntry struct{ built, frameless *unwind.Rule }
+
+func (e baselineEntry) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
+	if frame.Scratch[callerHasNoFrame] == 0 {
+		return frame.Apply(e.built, caller)
+	}
+	frame.Scratch[callerHasNoFrame] = 0
+	return frame.Apply(e.frameless, caller)
+}

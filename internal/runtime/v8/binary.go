@@ -1,0 +1,106 @@
+package v8
+
+import (
+	"bytes"
+	"cmp"
+	stdelf "debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/truestack-dev/truestack/internal/format/elf"
+)
+
+// A build is what the file that holds V8 says of it. Addresses are the file's own.
+type build struct {
+	*version
+	// builtins are the routines that were generated when V8 was built, and collectors the functions
+	// of the garbage collector. Both are in address order.
+	builtins, collectors []routine
+	// Instance types.
+	streamType, sharedType, scopeInfoType, scriptType, bytecodeType uint16
+	// bytecodeSizes has the size of each bytecode, then with each of the two prefixes that widen it.
+	bytecodeSizes []byte
+}
+
+type routine struct {
+	start, end uint64
+	name       string
+}
+
+func routineAt(routines []routine, addr uint64) (found *routine, next int) {
+	next = sort.Search(len(routines), func(i int) bool { return routines[i].start > addr })
+	if next > 0 && addr < routines[next-1].end {
+		return &routines[next-1], next
+	}
+	return nil, next
+}
+
+const (
+	builtinPrefix = "Builtins_"
+	internalName  = "_ZN2v88internal"
+)
+
+// holdsV8 is quick to say no: V8 is over ten megabytes of code.
+func holdsV8(file *elf.File) bool {
+	if len(file.Data) < 10<<20 {
+		return false
+	}
+	_, ok := file.LookupSymbol("v8dbg_SmiTag")
+	return ok
+}
+
+func readBuild(file *elf.File) (*build, error) {
+	b, values := &build{}, map[string]uint32{}
+	for _, kind := range []stdelf.SectionType{stdelf.SHT_SYMTAB, stdelf.SHT_DYNSYM} {
+		table := file.SymbolTable(kind)
+		for s := range table.Defined() {
+			b.note(file, s, table.Name(s), values)
+		}
+		if len(values) > 0 {
+			break
+		}
+	}
+	release := [2]uint32{values[internalName+"7Version6major_E"], values[internalName+"7Version6minor_E"]}
+	const smiShiftWithoutCompression = 31
+	switch b.version = versions[release]; {
+	case b.version == nil || file.Machine != stdelf.EM_X86_64 || values["v8dbg_SmiShiftSize"] != smiShiftWithoutCompression:
+		return nil, fmt.Errorf("this build of V8 %d.%d is not one that truestack reads (those of Node 20, 22 and 24 on x86-64)", release[0], release[1])
+	case len(b.builtins) == 0:
+		return nil, errors.New("this build of V8 has had its symbol table stripped")
+	}
+	instanceType := func(class, name string) uint16 { return uint16(values["v8dbg_type_"+class+"__"+name+"_TYPE"]) }
+	b.streamType, b.sharedType = instanceType("InstructionStream", "INSTRUCTION_STREAM"), instanceType("SharedFunctionInfo", "SHARED_FUNCTION_INFO")
+	b.scopeInfoType, b.scriptType = instanceType("ScopeInfo", "SCOPE_INFO"), instanceType("Script", "SCRIPT")
+	b.bytecodeType = instanceType("BytecodeArray", "BYTECODE_ARRAY")
+	for _, routines := range [][]routine{b.builtins, b.collectors} {
+		slices.SortFunc(routines, func(a, b routine) int { return cmp.Compare(a.start, b.start) })
+	}
+	// Some builds give builtins no size.
+	for i := range b.builtins[1:] {
+		b.builtins[i].end = b.builtins[i+1].start
+	}
+	return b, nil
+}
+
+func (b *build) note(file *elf.File, s elf.Symbol, name []byte, values map[string]uint32) {
+	has := func(prefix string) bool { return len(name) >= len(prefix) && string(name[:len(prefix)]) == prefix }
+	switch {
+	case has(builtinPrefix):
+		const smallestBuiltin = 32
+		b.builtins = append(b.builtins, routine{s.Value, s.Value + max(s.Size, smallestBuiltin), string(name)})
+	case has("v8dbg_") || has(internalName+"7Version6m"):
+		// One that is zero may be left out of the file.
+		if data := file.BytesAt(s.Value); len(data) >= 4 {
+			values[string(name)] = binary.LittleEndian.Uint32(data)
+		}
+	case has(internalName + "11interpreter9Bytecodes14kBytecodeSizesE"):
+		data := file.BytesAt(s.Value)
+		b.bytecodeSizes = bytes.Clone(data[:min(s.Size, uint64(len(data)))])
+	case slices.ContainsFunc(collectors, has) && !strings.Contains(string(name), "."):
+		b.collectors = append(b.collectors, routine{start: s.Value, end: s.Value + s.Size})
+	}
+}

@@ -1,0 +1,106 @@
+package v8
+
+import (
+	"bytes"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// builtins is the unwind.RuleSource of the routines in V8's file, which has no tables for them.
+type builtins struct {
+	*reader
+	text arch.Text
+}
+
+// glue matches the builtins that only pass a call on, or run one bytecode.
+var glue = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`Handler$|Trampoline|^(CEntry|JS.*Entry|JS.*Construct|Call|Construct|Interpreter|Baseline|Adaptor|CompileLazy)`)
+})
+
+var notACall = &unwind.Rule{NoCall: true}
+
+func (b *builtins) Rule(pc stack.PC) *unwind.Rule {
+	rule := shape{}.rule(stack.KindTrampoline)
+	_ = mapped.Guard(func() { rule = b.describe(pc) }) // a file that is cut short leaves the guess
+	return rule
+}
+
+func (b *builtins) describe(pc stack.PC) *unwind.Rule {
+	in, _ := routineAt(b.builtins, pc.Lookup())
+	if pc.IsReturn() && !(amd64.CPU{}).FollowsCall(b.text, pc.Addr()) || in == nil {
+		return notACall
+	}
+	_, code := arch.Around(b.text, in.start)
+	code = code[:min(uint64(len(code)), in.end-in.start)]
+	name, kind := strings.TrimPrefix(in.name, builtinPrefix), stack.KindNative
+	if glue().MatchString(name) {
+		kind = stack.KindTrampoline
+	}
+	s := shapeAt(code, in.start, pc.Addr()-in.start, true)
+	switch {
+	case strings.HasPrefix(name, "DeoptimizationEntry"), strings.HasPrefix(name, "ContinueTo"), strings.HasPrefix(name, "InterpreterEnterAt"):
+		s = shape{} // they take frames apart and make others
+	case s.form == unsure && pc.IsReturn(): // the call never returns
+		s.form = built
+	case name == "BaselineOutOfLinePrologue" && !pc.IsReturn():
+		if rule := beforeBaselineFrame(code, pc.Addr()-in.start, s); rule != nil {
+			return rule
+		}
+	}
+	rule := s.rule(kind)
+	switch {
+	case s.form != built:
+	case strings.HasPrefix(name, "InterpreterEntryTrampoline"):
+		rule.Identify = b.identifyInterpreted
+	case kind == stack.KindNative:
+		rule.Identify = identifyNative
+	}
+	return rule
+}
+
+// identifyNative knows a builtin that JavaScript can call, such as Array.prototype.map, by its frame.
+func identifyNative(frame *unwind.Cursor, location *stack.Location) {
+	if isPointer(slot(frame, contextSlot)) {
+		location.Kind = stack.KindVMNative
+	}
+}
+
+// callerHasNoFrame is the scratch word that tells a baseline function that its frame is not built yet.
+const callerHasNoFrame = 0
+
+// beforeBaselineFrame describes the builtin that baseline code calls to build its frame, up to where
+// it has. It pops its own return address, so the shape is that of its caller. It returns nil elsewhere.
+func beforeBaselineFrame(code []byte, offset uint64, outer shape) *unwind.Rule {
+	framedAt := bytes.Index(code, setFP)
+	var inst arch.Inst
+	poppedAt, holder := -1, arch.Unknown
+	for at := 0; at < framedAt; at += inst.Len {
+		amd64.CPU{}.Decode(code[at:], 0, &inst)
+		if e := inst.Effects(); len(e) >= 2 && e[0].Op == arch.Load && e[0].Src == rsp {
+			for holder, poppedAt = 0, at; !(inst.Writes() &^ unwind.RegSetOf(rsp)).Has(holder) && holder < unwind.NumRegs; {
+				holder++
+			}
+		}
+	}
+	var rule *unwind.Rule
+	switch at := int(offset); {
+	case poppedAt < 0 || outer.form != onStack:
+		return nil
+	case poppedAt < at && at <= framedAt:
+		rule = shape{form: inRegister, reg: holder}.rule(stack.KindTrampoline)
+		rule.CFA = unwind.FromRegister(rsp, int64(outer.offset))
+	case outer.offset == word && !bytes.HasPrefix(code[at:], setFP):
+		rule = shape{form: onStack}.rule(stack.KindTrampoline)
+	default:
+		return nil
+	}
+	rule.Identify = func(frame *unwind.Cursor, _ *stack.Location) { frame.Scratch[callerHasNoFrame] = 1 }
+	return rule
+}

@@ -1,0 +1,162 @@
+package v8
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"sort"
+
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// A script is a file of JavaScript. Positions in it count UTF-16 units.
+type script struct {
+	name       string
+	firstLine  int
+	lineStarts []int32 // but for the first; nil if the source cannot be read
+}
+
+// A source is a function as it was written.
+type source struct {
+	name   string
+	script *script
+	start  int
+}
+
+const noPosition = -1
+
+func (s *source) at(position int) stack.Symbol {
+	symbol := stack.Symbol{Function: s.name, File: s.script.name}
+	symbol.StartLine, _ = s.script.locate(s.start)
+	symbol.Line, symbol.Column = s.script.locate(position)
+	return symbol
+}
+
+func (s *script) locate(position int) (line, column int) {
+	if position < 0 || s.lineStarts == nil {
+		return 0, 0
+	}
+	line = sort.Search(len(s.lineStarts), func(i int) bool { return int(s.lineStarts[i]) > position })
+	if column = position; line > 0 {
+		column -= int(s.lineStarts[line-1])
+	}
+	return s.firstLine + line + 1, column + 1
+}
+
+// readSource takes a SharedFunctionInfo, and returns nil if that is no longer one.
+func (r *reader) readSource(shared uint64) *source {
+	data := r.typed(shared, sharedSize, r.sharedType)
+	name, owner := vm.WordAt(data, r.scopeInfo), vm.WordAt(data, r.version.script)
+	s := &source{script: r.scriptAt(owner), start: noPosition}
+	if s.script == nil {
+		return nil
+	}
+	if scope := r.typed(name, scopeRest+word, r.scopeInfoType); scope != nil {
+		r.readScope(name, scope, s)
+	} else {
+		s.name = r.text(name)
+	}
+	// Strings that the collector moves meanwhile would be another's.
+	if data = r.typed(shared, sharedSize, r.sharedType); vm.WordAt(data, r.scopeInfo) != name || vm.WordAt(data, r.version.script) != owner {
+		return nil
+	}
+	s.name = cmp.Or(s.name, "(anonymous)")
+	return s
+}
+
+// readScope finds a function's name and start behind the parts of a ScopeInfo that vary in size.
+func (r *reader) readScope(pointer uint64, head []byte, s *source) {
+	flags, locals := vm.WordAt(head, scopeFlags)>>r.flagsShift, uint64(smi(vm.WordAt(head, scopeLocals)))
+	at := scopeRest + word*2*locals
+	if locals >= maxInlineLocals {
+		at = scopeRest + word*(locals+1)
+	}
+	if r.startsFirst {
+		s.start, at = smi(vm.WordAt(head, scopeRest)), at+2*word
+	}
+	if flags&hasClassVariable != 0 {
+		at += word
+	}
+	if flags&hasName != 0 {
+		s.name, at = r.text(r.field(pointer, at)), at+2*word
+	}
+	if flags&hasInferredName != 0 {
+		if s.name == "" {
+			s.name = r.text(r.field(pointer, at))
+		}
+		at += word
+	}
+	if start := r.field(pointer, at); !r.startsFirst && flags&hasName != 0 && !isPointer(start) {
+		s.start = smi(start)
+	}
+}
+
+func (r *reader) scriptAt(pointer uint64) *script {
+	data := r.typed(pointer, scriptID+word, r.scriptType)
+	if data == nil {
+		return nil
+	}
+	key, text, name := [2]uint64{pointer, vm.WordAt(data, scriptID)}, vm.WordAt(data, scriptSource), vm.WordAt(data, scriptName)
+	s := r.scripts[key]
+	if s == nil {
+		s = &script{firstLine: smi(vm.WordAt(data, scriptFirstLine))}
+		if s.name, s.lineStarts = r.text(name), r.lineStarts(text); r.field(pointer, scriptSource) != text || r.field(pointer, scriptName) != name {
+			return nil
+		}
+		r.scripts[key] = s
+	}
+	return s
+}
+
+func (r *reader) lineStarts(text uint64) []int32 {
+	const longestScript = 256 << 20
+	starts, position, afterReturn := []int32{}, int32(0), false
+	ok := r.eachPiece(text, 0, longestScript, 0, func(piece []byte, wide bool) {
+		if !wide && !afterReturn && bytes.IndexByte(piece, '\r') < 0 {
+			for line := range bytes.Lines(piece) {
+				if position += int32(len(line)); line[len(line)-1] == '\n' {
+					starts = append(starts, position)
+				}
+			}
+			return
+		}
+		for _, unit := range appendUnits(nil, piece, wide) {
+			switch position++; {
+			case unit == '\n' && afterReturn:
+				starts[len(starts)-1] = position
+			case unit == '\n' || unit == '\r' || unit == '\u2028' || unit == '\u2029':
+				starts = append(starts, position)
+			}
+			afterReturn = unit == '\r'
+		}
+	})
+	if !ok {
+		return nil
+	}
+	return starts
+}
+
+// A position is a place in the source of a function that may have been inlined.
+type position uint64
+
+func (p position) offset() int   { return int(p>>1&(1<<30-1)) - 1 }
+func (p position) inlining() int { return int(p>>31&(1<<16-1)) - 1 }
+
+// positionAt returns the last entry of a table of source positions at or before an offset in the code.
+func positionAt(table []byte, offset int64) (p position) {
+	var at int64
+	for len(table) > 0 {
+		// The step's sign only says whether a statement starts there.
+		step, n := binary.Varint(table)
+		if n <= 0 {
+			break
+		}
+		move, m := binary.Varint(table[n:])
+		if at += max(step, -step-1); m <= 0 || at > offset {
+			break
+		}
+		p, table = p+position(move), table[n+m:]
+	}
+	return p
+}

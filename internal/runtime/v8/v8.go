@@ -1,0 +1,141 @@
+// Package v8 unwinds and names JavaScript from outside, for Node 20, 22 and 24 on x86-64.
+// docs/runtimes.md describes the limits, and versions.go has the layouts.
+//
+// V8 links all its frames by the frame pointer, so a walk needs to know only whether the innermost
+// one is built; shape.go reads that from the instructions. Builtins, which include the interpreter,
+// are part of V8's file. Compiled functions are objects in its heap, and are found from the pc.
+//
+// The heap is read a moment after the sample, when objects may have moved. So a name counts only if
+// two things agree on it: the frame's function and its bytecode, or compiled code as it was both
+// before the sample and after it.
+package v8
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/unwind"
+)
+
+// maxDelay bounds how stale the pointers in a frame can be.
+const maxDelay = 20 * time.Millisecond
+
+type codeRange = codemap.Range[*unwind.Code]
+
+type reader struct {
+	*build
+	heap
+	target *vm.Target
+	// file is that which holds V8. Its builtins may be mapped a second time, near the heap's code.
+	file                       string
+	builtinCode, collectorCode *unwind.Code
+
+	// sampledAt is the time of the walk in progress, and readAt one that is no earlier, on the same clock.
+	sampledAt, readAt uint64
+	codes             codemap.Map[*compiled]
+	noCode            map[uint64]uint64 // by page: until when it is not searched again
+	streamMap         uint64            // the first word of every InstructionStream, once one is found
+	functions         map[uint64]*function
+	scripts           map[[2]uint64]*script
+	names             *names
+}
+
+// Detect is a vm.Detector.
+func Detect(target *vm.Target, mapped vm.Mapped) vm.Reader {
+	if mapped.File == nil || target.Memory == nil || !holdsV8(mapped.File) {
+		return nil
+	}
+	b, err := readBuild(mapped.File)
+	if err != nil {
+		target.Warn(fmt.Errorf("%w, so JavaScript frames have only the names that a jitdump file or a perf map gives (node --perf-prof)", err))
+		return nil
+	}
+	r := &reader{build: b, heap: heap{Memory: vm.Memory{ReaderAt: target.Memory}}, target: target, file: mapped.File.Path}
+	r.builtinCode = unwind.NewCode(mapped.Code.Module(), &builtins{reader: r, text: mapped.File})
+	r.collectorCode = unwind.NewCode(collectorModule, collector{mapped.Code})
+	r.forget()
+	return r
+}
+
+// forget starts another module of names, so that the last can be freed once no profile refers to it.
+func (r *reader) forget() {
+	r.names, r.codes, r.noCode = newNames(), codemap.Map[*compiled]{}, map[uint64]uint64{}
+	r.functions, r.scripts, r.types = map[uint64]*function{}, map[[2]uint64]*script{}, map[uint64]uint16{}
+}
+
+// Claims implements vm.Reader.
+func (*reader) Claims() (start, end uint64) { return 0, math.MaxUint64 }
+
+// MaxDelay implements vm.Reader.
+func (*reader) MaxDelay() time.Duration { return maxDelay }
+
+// Lookup implements vm.Reader.
+func (r *reader) Lookup(addr, time uint64, mapping codeRange) (codeRange, bool) {
+	r.setTime(time)
+	switch module := mapping.Code.Module(); {
+	case module.Path == r.file:
+		return r.inFile(addr, mapping), true
+	case module.Size != 0: // another file
+		return mapping, true
+	}
+	if c := r.compiledAt(addr, mapping.Start); c != nil {
+		return c.codeRange, true
+	}
+	return mapping, false
+}
+
+func (r *reader) setTime(time uint64) {
+	const maxKnown = 1 << 18
+	switch {
+	case r.target.PID == 0: // nothing changes in a core file
+		r.sampledAt, r.readAt = 1, 1
+	case time == 0 || time == codemap.Now:
+		r.sampledAt = vm.Now()
+		r.readAt = r.sampledAt
+	default:
+		if r.sampledAt = time; time > r.readAt {
+			r.readAt = max(time, vm.Now())
+			if len(r.names.sites)+len(r.functions)+r.names.codeCount > maxKnown {
+				r.forget()
+			}
+		}
+	}
+}
+
+// inFile returns the part of V8's file that holds addr: the builtins, a collector, or what lies between.
+func (r *reader) inFile(addr uint64, mapping codeRange) codeRange {
+	own := addr - mapping.Bias
+	allBuiltins := []routine{{start: r.builtins[0].start, end: r.builtins[len(r.builtins)-1].end}}
+	for i, routines := range [][]routine{allBuiltins, r.collectors} {
+		found, next := routineAt(routines, own)
+		if found != nil {
+			return codeRange{Start: found.start + mapping.Bias, End: found.end + mapping.Bias, Bias: mapping.Bias, Code: [...]*unwind.Code{r.builtinCode, r.collectorCode}[i]}
+		}
+		if next > 0 {
+			mapping.Start = max(mapping.Start, addr-min(addr, own-routines[next-1].end))
+		}
+		if next < len(routines) {
+			mapping.End = min(mapping.End, routines[next].start+mapping.Bias)
+		}
+	}
+	return mapping
+}
+
+// A collector gives the rules of the garbage collector's outermost functions, and their one name.
+type collector struct{ native *unwind.Code }
+
+var collectorModule = &stack.Module{Path: "[v8]", Symbols: collector{}}
+
+func (c collector) Rule(pc stack.PC) *unwind.Rule {
+	rule := *c.native.Rule(pc)
+	rule.Kind = stack.KindVMNative
+	return &rule
+}
+
+func (collector) Symbols(_, _ uint64) []stack.Symbol {
+	return []stack.Symbol{{Function: "(garbage collector)"}}
+}

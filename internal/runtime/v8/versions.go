@@ -1,0 +1,72 @@
+package v8
+
+// A version is the layouts that differ between releases of V8. Offsets are from the start of an object.
+type version struct {
+	// Code, which describes a piece of generated code. For baseline code, deoptData holds the
+	// bytecode and positions the table of its offsets.
+	deoptData, positions, flags, instructionSize uint64
+	baselineKind                                 uint32 // Maglev and TurboFan follow it
+	// Indexes in the deoptimization data.
+	literals, outermost, inlinings uint64
+
+	shared            uint64 // in a JSFunction
+	scopeInfo, script uint64 // in a SharedFunctionInfo
+	bytecodePositions uint64 // in a BytecodeArray
+	bytecodes         uint64
+
+	// In a ScopeInfo. Where startsFirst holds, the source range comes before the parts that vary.
+	flagsShift  uint8
+	startsFirst bool
+}
+
+// versions is keyed by V8's major and minor version. They are those of Node 20, 22 and 24.
+var versions = map[[2]uint32]*version{
+	{11, 3}: {
+		deoptData: 16, positions: 24, flags: 48, instructionSize: 56, baselineKind: 11, literals: 2, outermost: 6, inlinings: 7,
+		shared: 24, scopeInfo: 16, script: 32, bytecodePositions: 32, bytecodes: 54, flagsShift: 32,
+	},
+	{12, 4}: {
+		deoptData: 8, positions: 16, flags: 48, instructionSize: 52, baselineKind: 10, literals: 2, outermost: 6, inlinings: 7,
+		shared: 32, scopeInfo: 16, script: 32, bytecodePositions: 24, bytecodes: 64, flagsShift: 32,
+	},
+	{13, 6}: {
+		deoptData: 8, positions: 16, flags: 52, instructionSize: 56, baselineKind: 10, literals: 3, outermost: 7, inlinings: 8,
+		shared: 32, scopeInfo: 24, script: 40, bytecodePositions: 24, bytecodes: 64, startsFirst: true,
+	},
+}
+
+// The rest holds in all of those versions, on x86-64 without pointer compression.
+const (
+	word = 8
+
+	// Slots of a JavaScript frame, from its frame pointer. Other frames have an even number for a context.
+	contextSlot, functionSlot, bytecodeSlot, offsetSlot = -1 * word, -2 * word, -4 * word, -5 * word
+
+	mapType                  = 12
+	arrayLength, arrayData   = 8, 16
+	streamCode               = 8      // in an InstructionStream, which holds the instructions
+	codeStream, codeStart    = 32, 40 // in a Code
+	codeSize                 = 64     // as much of a Code as is of interest
+	kindMask, regExpKind     = 15, 3
+	functionData, sharedSize = 8, 56 // of a SharedFunctionInfo
+	wrapped                  = 8     // in a SharedFunctionInfoWrapper, or an InterpreterData
+
+	scriptSource, scriptName, scriptFirstLine, scriptID = 8, 16, 24, 64
+
+	scopeFlags, scopeLocals, scopeRest = 8, 24, 32
+	maxInlineLocals                    = 75 // more have their names in one table
+	hasClassVariable, hasName          = 1 << 10, 3 << 12
+	hasInferredName                    = 1 << 14
+
+	stringLength, stringData                       = 12, 16
+	firstNonString, stringForm, oneByte, uncached  = 128, 7, 8, 16
+	sequential, cons, external, sliced, thinString = 0, 1, 2, 3, 5
+)
+
+// The functions under which everything is garbage collection, by the start of their linkage names.
+var collectors = []string{
+	"_ZN2v88internal4Heap14CollectGarbageE",
+	"_ZN2v88internal18IncrementalMarking4StepE",
+	"_ZN2v88internal18ScavengerCollector7JobTask3RunE",
+	"_ZN2v88internal17ConcurrentMarking8RunMajorE",
+}

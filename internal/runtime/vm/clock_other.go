@@ -1,0 +1,6 @@
+//go:build !linux
+
+package vm
+
+// Now is 0 where no process can be sampled.
+func Now() uint64 { return 0 }
