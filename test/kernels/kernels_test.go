@@ -83,7 +83,8 @@ func TestKernels(t *testing.T) {
 			testprog.Run(t, "", "cp", testprog.WriteFile(t, "commands", strings.Join(commands, "\n")), root)
 			initrd := testprog.WriteFile(t, "initrd", testprog.Run(t, root, "sh", "-c", "find . | cpio -o -H newc"))
 			qemu := strings.Fields(g.qemu + " -m 1024 -nodefaults -display none -serial stdio -no-reboot")
-			console := testprog.Run(t, "", qemu[0], append(qemu[1:], "-kernel", kernel[0], "-initrd", initrd, "-append", "quiet panic=-1 console="+g.console)...)
+			testprog.Need(t, qemu[0])
+			console := testprog.Run(t, "", "timeout", append(append([]string{"10m"}, qemu...), "-kernel", kernel[0], "-initrd", initrd, "-append", "quiet panic=-1 console="+g.console)...)
 			console = strings.ReplaceAll(console, "\r", "")
 			t.Log(filepath.Base(kernel[0]))
 			for i, s := range steps {

@@ -21,7 +21,7 @@ type build struct {
 	// of the garbage collector. Both are in address order.
 	builtins, collectors []routine
 	// Instance types.
-	streamType, sharedType, scopeInfoType, scriptType, bytecodeType uint16
+	streamType, sharedType, scopeInfoType, scriptType, bytecodeType, codeType uint16
 	// bytecodeSizes has the size of each bytecode, then with each of the two prefixes that widen it.
 	bytecodeSizes []byte
 }
@@ -75,7 +75,7 @@ func readBuild(file *elf.File) (*build, error) {
 	instanceType := func(class, name string) uint16 { return uint16(values["v8dbg_type_"+class+"__"+name+"_TYPE"]) }
 	b.streamType, b.sharedType = instanceType("InstructionStream", "INSTRUCTION_STREAM"), instanceType("SharedFunctionInfo", "SHARED_FUNCTION_INFO")
 	b.scopeInfoType, b.scriptType = instanceType("ScopeInfo", "SCOPE_INFO"), instanceType("Script", "SCRIPT")
-	b.bytecodeType = instanceType("BytecodeArray", "BYTECODE_ARRAY")
+	b.bytecodeType, b.codeType = instanceType("BytecodeArray", "BYTECODE_ARRAY"), instanceType("Code", "CODE")
 	for _, routines := range [][]routine{b.builtins, b.collectors} {
 		slices.SortFunc(routines, func(a, b routine) int { return cmp.Compare(a.start, b.start) })
 	}

@@ -26,6 +26,7 @@ type compiled struct {
 	foundAt, checkedAt uint64
 
 	optimized *optimized
+	maglev    *maglev
 	baseline  *baseline
 }
 

@@ -33,8 +33,7 @@ func (c *compiled) readOptimized() *optimized {
 	o.inlined[-1] = o.outermost
 	for at, literals := uint64(word), element(data, r.literals); at < uint64(len(o.inlinings)); at += inliningSize {
 		if index := int32(vm.WordAt(o.inlinings, at)); o.inlined[index] == nil {
-			const weak = 2
-			o.inlined[index] = r.readSource(element(literals, uint64(index)) &^ weak)
+			o.inlined[index] = r.readSource(element(literals, uint64(index)) &^ weakBit)
 		}
 	}
 	if r.field(c.code, r.deoptData) != data || r.field(c.code, r.positions) != c.field(r.positions) { // they were moved meanwhile
@@ -74,16 +73,24 @@ func (c *compiled) optimizedRule(pc stack.PC, s shape, text arch.Bytes) *unwind.
 	o, r := c.optimized, c.r
 	var at position
 	before, from := arch.Around(text, pc.Addr())
+	var calls *[]stack.Symbol
 	switch {
+	case s.form != built || o.outermost == nil:
+	case c.kind == r.baselineKind+1 && r.operands != "":
+		if c.maglev == nil {
+			c.maglev = c.readMaglev()
+		}
+		calls = c.maglev.callsAt(pc)
 	// V8 turns the return address of code that it has given up to one of a row of exits.
 	case pc.IsReturn() && bytes.HasPrefix(from, deoptimize) && len(before) >= 4 && bytes.HasPrefix(before[len(before)-4:], deoptimize):
-		if c.kind > r.baselineKind+1 { // Maglev's have no positions
-			at = positionAt(o.positions, int64(pc.Addr()))
-		}
-	case s.form == built:
+		at = positionAt(o.positions, int64(pc.Addr()))
+	default:
 		at = positionAt(o.positions, int64(pc.Lookup()))
 	}
-	rule, calls := s.rule(stack.KindJIT), o.callsAt(at)
+	if calls == nil {
+		calls = o.callsAt(at)
+	}
+	rule := s.rule(stack.KindJIT)
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
 		// Code that was found only after the sample has to be borne out by the frame.
 		if c.foundAt <= r.sampledAt || r.field(closureOf(frame, s.form == built), r.shared) == o.shared {

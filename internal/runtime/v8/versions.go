@@ -8,6 +8,11 @@ type version struct {
 	baselineKind                                 uint32 // Maglev and TurboFan follow it
 	// Indexes in the deoptimization data.
 	literals, outermost, inlinings uint64
+	// For Maglev: where its table of calls has their number, how many operands each operation of a
+	// translation has, and the first of the two operations that begin one.
+	safepointCount uint64
+	operands       string
+	beginOperation uint8
 
 	shared            uint64 // in a JSFunction
 	scopeInfo, script uint64 // in a SharedFunctionInfo
@@ -28,16 +33,19 @@ var versions = map[[2]uint32]*version{
 	{12, 4}: {
 		deoptData: 8, positions: 16, flags: 48, instructionSize: 52, baselineKind: 10, literals: 2, outermost: 6, inlinings: 7,
 		shared: 32, scopeInfo: 16, script: 32, bytecodePositions: 24, bytecodes: 64, flagsShift: 32,
+		operands: "5333213432103311111111111111111101111121", beginOperation: 12,
 	},
 	{13, 6}: {
 		deoptData: 8, positions: 16, flags: 52, instructionSize: 56, baselineKind: 10, literals: 3, outermost: 7, inlinings: 8,
 		shared: 32, scopeInfo: 24, script: 40, bytecodePositions: 24, bytecodes: 64, startsFirst: true,
+		safepointCount: 4, operands: "643321343331003311101111111111111111101111121", beginOperation: 14,
 	},
 }
 
 // The rest holds in all of those versions, on x86-64 without pointer compression.
 const (
-	word = 8
+	word    = 8
+	weakBit = 2
 
 	// Slots of a JavaScript frame, from its frame pointer. Other frames have an even number for a context.
 	contextSlot, functionSlot, bytecodeSlot, offsetSlot = -1 * word, -2 * word, -4 * word, -5 * word
