@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/testprog"
+	"github.com/truestack-dev/truestack/internal/testprog/findings"
 	"github.com/truestack-dev/truestack/internal/verify"
 )
 
@@ -74,9 +75,9 @@ func (b build) verify(t *testing.T, level string) verify.Counts {
 		t.Errorf("a table was used: %t", byTable)
 	}
 	if report.Steps != steps || report.Wrong > 0 || float64(report.Exact) < goal*float64(steps) {
-		t.Errorf("want %d steps, %g%% exact and none wrong:\n%s", steps, 100*goal, describe(&report))
+		t.Errorf("want %d steps, %g%% exact and none wrong:\n%s", steps, 100*goal, findings.Describe(&report))
 	} else if report.Exact != steps {
-		t.Log(describe(&report))
+		t.Log(findings.Describe(&report))
 	}
 	return report.Counts
 }

@@ -2,12 +2,11 @@ package firmware_test
 
 import (
 	"encoding/json"
-	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/testprog"
+	"github.com/truestack-dev/truestack/internal/testprog/findings"
 	"github.com/truestack-dev/truestack/internal/verify"
 )
 
@@ -20,19 +19,6 @@ func verifyRemote(t *testing.T, stub, elf string, args ...string) (report verify
 	return report
 }
 
-func describe(report *verify.Report) string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "%+v", report.Counts)
-	findings := slices.Concat(report.WrongAt, report.FlaggedAt, report.UnjudgedAt)
-	for _, f := range findings[:min(len(findings), 4)] {
-		fmt.Fprintf(&text, "\n%d at %s in %s (%s), %v:", f.Count, f.PC, f.Function, f.Instruction, f.End)
-		for _, frame := range f.Walked {
-			fmt.Fprintf(&text, " %s@%s/%s", frame.Function, frame.PC, frame.Via)
-		}
-	}
-	return text.String()
-}
-
 func TestVerifyFollowsCortexMExceptions(t *testing.T) {
 	for name, flags := range map[string]string{"integer": "-O2", "float": "-Os -mcpu=cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16"} {
 		t.Run(name, func(t *testing.T) {
@@ -41,7 +27,7 @@ func TestVerifyFollowsCortexMExceptions(t *testing.T) {
 			report := verifyRemote(t, firmware.BootHalted(t).Stub, firmware.ELF, "--steps", "400")
 			// The program then switches to a thread, whose first frame was never called.
 			if report.Exact < 100 || report.Exact+report.Consistent != 400 || report.Modules["[exception]"] == nil {
-				t.Errorf("want 400 right stacks, with exceptions among them: %s", describe(&report))
+				t.Errorf("want 400 right stacks, with exceptions among them: %s", findings.Describe(&report))
 			}
 		})
 	}

@@ -18,7 +18,11 @@ CHECKED_ONCE int id_in_namespace(u64 address)
 	struct pid *pid = (struct pid *)address;
 	const char *numbers = (const char *)&pid->numbers[0];
 	u32 levels = KERNEL_FIELD(pid, level);
-	for (u32 level = 0; level <= MAX_PID_LEVEL && level <= levels; level++) {
+	for (u32 level = 0; level <= MAX_PID_LEVEL; level++) {
+		// The compiler would merge the two bounds into one that older verifiers cannot follow.
+		asm volatile("" : "+r"(levels));
+		if (level > levels)
+			break;
 		struct {
 			int nr;
 			struct pid_namespace *ns;

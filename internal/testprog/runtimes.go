@@ -1,0 +1,66 @@
+package testprog
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// Each runs a test with each of the programs that a variable lists, or else with the usual one.
+func Each(t *testing.T, variable, usual string, test func(t *testing.T, program string)) {
+	for program := range strings.FieldsSeq(cmp.Or(os.Getenv(variable), usual)) {
+		name := program
+		if filepath.IsAbs(program) {
+			name = filepath.Base(filepath.Dir(filepath.Dir(program)))
+		}
+		t.Run(name, func(t *testing.T) { test(t, Need(t, program)) })
+	}
+}
+
+// Beside returns another program of the same installation.
+func Beside(t testing.TB, program, other string) string {
+	t.Helper()
+	resolved, err := filepath.EvalSymlinks(program)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Need(t, filepath.Join(filepath.Dir(resolved), other))
+}
+
+// TypeScript returns a command in which its compiler checks that many thousand lines.
+func TypeScript(t testing.TB, node string, thousands int) []string {
+	const unit = `interface Row%[1]d<T> { id: %[1]d; value: T; next?: Row%[1]d<T[]> }
+type Keys%[1]d<T> = { [K in keyof T as ` + "`get${Capitalize<K & string>}`" + `]: () => T[K] };
+export class Store%[1]d<T extends { name: string }> extends Map<string, Row%[1]d<T>> {
+  async load(ids: string[]): Promise<Keys%[1]d<Pick<T, "name">>[]> {
+    return (await Promise.all(ids.map(async (id) => this.get(id)!))).filter((r) => r.id > 0).map((r) => ({ getName: () => r.value.name }));
+  }
+}
+`
+	var source strings.Builder
+	for i := range thousands * 1000 / strings.Count(unit, "\n") {
+		fmt.Fprintf(&source, unit, i)
+	}
+	compiler := Tool(t, "typescript/node_modules/typescript/lib/tsc.js")
+	return []string{node, compiler, "--strict", "--target", "es2022", "--outDir", TempDir(t), WriteFile(t, "input.ts", source.String())}
+}
+
+// Javac returns a command that compiles that many thousand lines.
+func Javac(t testing.TB, java string, thousands int) []string {
+	const unit = `class Store%[1]d<T extends Comparable<T>> extends HashMap<String, List<T>> {
+  record Row<U>(int id, U value) {}
+  Map<Integer, List<T>> load(Collection<String> ids) {
+    return ids.stream().flatMap(id -> get(id).stream()).sorted().map(v -> new Row<>(%[1]d, v)).collect(Collectors.groupingBy(Row::id, Collectors.mapping(Row::value, Collectors.toList())));
+  }
+}
+`
+	var source strings.Builder
+	source.WriteString("import java.util.*;\nimport java.util.stream.*;\n")
+	for i := range thousands * 1000 / strings.Count(unit, "\n") {
+		fmt.Fprintf(&source, unit, i)
+	}
+	return []string{Beside(t, java, "javac"), "-d", TempDir(t), WriteFile(t, "Input.java", source.String())}
+}

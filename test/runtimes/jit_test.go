@@ -1,0 +1,55 @@
+package runtimes_test
+
+import (
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack/internal/testprog"
+)
+
+func buildJIT(t *testing.T) string {
+	return testprog.Compile(t, "gcc", "-g", "-O2", "-fno-optimize-sibling-calls", testprog.Testdata("jit", "jit.c"))
+}
+
+func recordJIT(t *testing.T, jit, mode, script string) testprog.Folded {
+	r := testprog.Recording{}
+	stacks := r.Spin(t, jit, mode, script)
+	_ = os.Remove("/tmp/perf-" + strings.TrimSpace(r.Stdout) + ".map")
+	return stacks
+}
+
+func TestAnnouncedCode(t *testing.T) {
+	jit := buildJIT(t)
+	for _, mode := range []string{"jitdump", "buffered", "perfmap", "gdb"} {
+		t.Run(mode, func(t *testing.T) {
+			recordJIT(t, jit, mode, "chain").WantShare(t, "^;_start;*;main;run_for;outer;middle;inner", 0.85)
+			churn := recordJIT(t, jit, mode, "churn")
+			for _, impossible := range []string{"run_a;jit_b", "run_b;jit_a", "run_moved;jit_b"} {
+				churn.Want(t, 0, impossible)
+			}
+			if mode == "jitdump" || mode == "buffered" {
+				churn.WantShare(t, "run_moved;jit_a", 0.1)
+				churn.WantShare(t, "run_b;jit_b", 0.1)
+				recordJIT(t, jit, mode, "tables").WantShare(t, "^;_start;*;main;run_for;twisted", 0.85)
+			}
+		})
+	}
+	recordJIT(t, jit, "none", "chain").WantShare(t, "^;_start;*;main;run_for;[jit]*;[jit]*;[jit]*", 0.85)
+}
+
+func TestDumpOfAnnouncedCode(t *testing.T) {
+	jit := buildJIT(t)
+	for _, mode := range []string{"jitdump", "perfmap", "gdb"} {
+		cmd := exec.Command(jit, mode, "wait", "0")
+		cmd.Dir = testprog.TempDir(t)
+		testprog.Await(t, cmd)
+		pid := strconv.Itoa(cmd.Process.Pid)
+		t.Cleanup(func() { os.Remove("/tmp/perf-" + pid + ".map") })
+		for _, target := range []string{pid, gcore(t, pid)} {
+			testprog.Fold(testprog.Dump(t, target).Threads...).Want(t, 1, "^;_start;*;main;outer;middle;inner;wait_for_ever")
+		}
+	}
+}

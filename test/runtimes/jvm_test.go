@@ -1,0 +1,88 @@
+package runtimes_test
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack/internal/testprog"
+)
+
+// eachJVM passes a command that lacks only the name of a class in testdata/jvm.
+func eachJVM(t *testing.T, test func(t *testing.T, java []string)) {
+	testprog.Each(t, "TRUESTACK_TEST_JAVA", "java", func(t *testing.T, java string) {
+		dir, javac := testprog.TempDir(t), testprog.Beside(t, java, "javac")
+		sources, _ := filepath.Glob(testprog.Testdata("jvm", "*.java"))
+		testprog.Run(t, "", javac, append(sources, "-d", dir)...)
+		include := filepath.Join(filepath.Dir(javac), "..", "include")
+		testprog.Run(t, "", "gcc", "-O2", "-shared", "-fPIC", "-I", include, "-I", include+"/linux", testprog.Testdata("jvm", "calls.c"), "-o", dir+"/libcalls.so")
+		test(t, []string{java, "-Xmx64m", "-XX:CompressedClassSpaceSize=16m", "-XX:ReservedCodeCacheSize=32m", "-Djava.library.path=" + dir, "-cp", dir})
+	})
+}
+
+func TestJVMHotChain(t *testing.T) {
+	const chain = "start_thread;*;JavaMain;*;Chain.main;Chain.spin"
+	eachJVM(t, func(t *testing.T, java []string) {
+		r := testprog.Recording{Enough: func(f testprog.Folded) bool { return f.With("Chain.spin").Total() > 800 }}
+		stacks := r.Spin(t, slices.Concat([]string{"sh", "-c", `"$@"`, "wrapper"}, java, []string{"Chain"})...)
+		stacks.With("Chain.main").WantShare(t, chain+";Chain.outer;Chain.middle;Chain.inner;Chain.leaf", 0.9)
+		if !strings.Contains(r.Stderr, "turning on DebugNonSafepoints") {
+			t.Errorf("it says:\n%s", r.Stderr)
+		}
+
+		cmd := exec.Command(java[0], append(java[1:], "Chain", "600")...)
+		testprog.Await(t, cmd)
+		r.Attach(t, cmd.Process.Pid).With("JavaMain").WantShare(t, chain, 0.9)
+		if !strings.Contains(r.Stderr, "approximate") {
+			t.Errorf("on attaching it says:\n%s", r.Stderr)
+		}
+	})
+}
+
+func TestJVMRealWork(t *testing.T) {
+	testprog.Each(t, "TRUESTACK_TEST_JAVA", "java", func(t *testing.T, java string) { checkRealWork(t, testprog.Javac(t, java, scaled(1, 10))) })
+}
+
+func TestJVMEveryInstruction(t *testing.T) {
+	eachJVM(t, func(t *testing.T, java []string) {
+		checkEveryInstruction(t, "[jvm]", 0.5, slices.Concat([]string{"--after", "5s", "--"}, java,
+			[]string{"-XX:+UseSerialGC", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Mixed::interpreted", "Mixed", "3600"})...)
+	})
+}
+
+func TestJVMDumpEqualsJstack(t *testing.T) {
+	eachJVM(t, func(t *testing.T, java []string) {
+		cmd := exec.Command(java[0], append(java[1:], "Blocked")...)
+		testprog.Await(t, cmd)
+		pid := strconv.Itoa(cmd.Process.Pid)
+		_, trace, _ := strings.Cut(testprog.Run(t, "", testprog.Beside(t, java[0], "jstack"), pid), `"blocked"`)
+		trace, _, _ = strings.Cut(trace, "\n\n")
+		var want []string
+		for _, match := range regexp.MustCompile(`\tat (\S+)\((?:\S+/)?(.*)\)`).FindAllStringSubmatch(trace, -1) {
+			want = append(want, match[1]+" "+match[2])
+		}
+		for _, target := range []string{pid, gcore(t, pid)} {
+			threads := testprog.Dump(t, "--view", "managed", target).Threads
+			blocked := threads[slices.IndexFunc(threads, func(th testprog.DumpedThread) bool { return testprog.Fold(th).With("Blocked.pause").Total() > 0 })]
+			var got []string
+			for _, frame := range blocked.Frames {
+				place := fmt.Sprintf("%s:%d", frame.File, frame.Line)
+				if frame.Kind == "vm-native" {
+					place = "Native Method"
+				} else if frame.File == "" {
+					place = "Unknown Source"
+				}
+				got = append(got, frame.Function+" "+place)
+			}
+			if len(want) < 9 || !slices.Equal(got, want) || blocked.End != "complete" || !slices.ContainsFunc(blocked.Frames, func(f testprog.DumpedFrame) bool { return f.Inlined }) {
+				t.Errorf("%s gives %s\n%q, want\n%q", target, blocked.End, got, want)
+			}
+		}
+		testprog.Fold(testprog.Dump(t, pid).Threads...).Want(t, 1, "Blocked.down;Java_Blocked_down;call_back;*;Blocked.up")
+	})
+}

@@ -1,0 +1,75 @@
+// Package runtimes_test runs truestack on Node, the JVM and a small JIT.
+package runtimes_test
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack/internal/output/pprof"
+	"github.com/truestack-dev/truestack/internal/testprog"
+	"github.com/truestack-dev/truestack/internal/testprog/findings"
+	"github.com/truestack-dev/truestack/internal/verify"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+var full = flag.Bool("full", false, "step 500,000 instructions and do more real work, as make test-runtimes does")
+
+func TestMain(m *testing.M) { testprog.Main(m) }
+
+func scaled(short, long int) int {
+	if *full {
+		return long
+	}
+	return short
+}
+
+// checkRealWork wants 99% of the samples complete, and 99% of the managed frames named.
+func checkRealWork(t *testing.T, command []string) {
+	testprog.NeedRoot(t)
+	saved := filepath.Join(t.TempDir(), "a.pb.gz")
+	stacks := (&testprog.Recording{Flags: []string{"-o", saved}}).Run(t, append([]string{"--"}, command...)...)
+	stacks.WantShare(t, "^", 0.99)
+	file, err := os.Open(saved)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	p, err := pprof.Read(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var managed, named int64
+	for _, sample := range p.Samples {
+		for _, frame := range p.Stack(sample.Stack, stack.Filter{View: stack.ViewManaged}, nil).Frames {
+			if managed += sample.Count; frame.Function != "" && !strings.HasPrefix(frame.Function, "[") {
+				named += sample.Count
+			}
+		}
+	}
+	if t.Logf("%.2f%% of %d managed frames are named", 100*float64(named)/float64(managed), managed); managed == 0 || 100*named < 99*managed {
+		t.Error("want 99%")
+	}
+}
+
+// checkEveryInstruction wants 98% of the stacks right and none wrong, with that share of steps in generated code.
+func checkEveryInstruction(t *testing.T, module string, share float64, args ...string) {
+	steps := int64(scaled(40_000, 500_000))
+	r := testprog.Try(t, nil, append([]string{"verify", "--format", "json", "--steps", fmt.Sprint(steps)}, args...)...)
+	var report verify.Report
+	if err := json.Unmarshal([]byte(r.Stdout), &report); err != nil {
+		t.Fatalf("%v\n%s", err, r.Stderr)
+	}
+	var generated int64
+	if counts := report.Modules[module]; counts != nil {
+		generated = counts.Steps
+	}
+	t.Logf("%+v, %d in generated code", report.Counts, generated)
+	if report.Steps < steps || report.Wrong > 0 || 100*(report.Exact+report.Consistent) < 98*steps || float64(generated) < share*float64(steps) {
+		t.Error(findings.Describe(&report))
+	}
+}

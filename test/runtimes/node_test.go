@@ -1,0 +1,99 @@
+package runtimes_test
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack/internal/testprog"
+)
+
+func eachNode(t *testing.T, test func(*testing.T, string)) {
+	testprog.Each(t, "TRUESTACK_TEST_NODE", "node", test)
+}
+
+func script(name string) string { return testprog.Testdata("node", name) }
+
+func TestNodeHotChain(t *testing.T) {
+	eachNode(t, func(t *testing.T, node string) {
+		for _, tier := range []string{"--opt", "--max-lazy --no-opt", "--no-opt --no-sparkplug --no-maglev"} {
+			r := testprog.Recording{Enough: func(f testprog.Folded) bool { return f.With("main;outer").Total() > 1000 }}
+			stacks := r.Spin(t, append(append([]string{node}, strings.Fields(tier)...), script("chain.js"))...)
+			stacks.With("Module._compile;*;main").WantShare(t, "^;_start;*;node::Start;*;Module._compile;(anonymous);main;outer;middle;leaf", 0.9)
+		}
+	})
+}
+
+func TestNodeRealWork(t *testing.T) {
+	eachNode(t, func(t *testing.T, node string) { checkRealWork(t, testprog.TypeScript(t, node, scaled(2, 20))) })
+}
+
+func TestNodeEveryInstruction(t *testing.T) {
+	eachNode(t, func(t *testing.T, node string) {
+		for tier, share := range map[string]float64{"--opt": 0.5, "--max-optimized-bytecode-size=0 --no-maglev": 0.1, "--no-opt --no-sparkplug --no-maglev": 0} {
+			t.Run(tier, func(t *testing.T) {
+				checkEveryInstruction(t, "[v8]", share, slices.Concat([]string{"--after", "2s", "--", node}, strings.Fields(tier), []string{script("mixed.js")})...)
+			})
+		}
+	})
+}
+
+func TestNodeDumpEqualsItsOwnTrace(t *testing.T) {
+	eachNode(t, func(t *testing.T, node string) {
+		cmd := exec.Command(node, script("blocked.js"))
+		var want []string
+		for _, match := range regexp.MustCompile(`(?m)[ (](\S+:\d+):\d+\)?$`).FindAllStringSubmatch(testprog.Await(t, cmd), -1) {
+			want = append(want, strings.TrimPrefix(match[1], "("))
+		}
+		places := func(target string) (got []string) {
+			for _, frame := range testprog.Dump(t, "--view", "managed", target).Threads[0].Frames {
+				if frame.Kind != "vm-native" {
+					got = append(got, fmt.Sprintf("%s:%d", frame.File, frame.Line))
+				}
+			}
+			return got
+		}
+		pid := strconv.Itoa(cmd.Process.Pid)
+		testprog.WaitFor(t, "it to block", func() bool { return !strings.HasPrefix(places(pid)[0], "node:") })
+		for _, target := range []string{pid, gcore(t, pid)} {
+			if got := places(target); len(want) < 8 || !slices.Equal(got, want) {
+				t.Errorf("%s gives\n%v, want\n%v", target, got, want)
+			}
+		}
+	})
+}
+
+func gcore(t *testing.T, pid string) string {
+	core := filepath.Join(t.TempDir(), "core")
+	testprog.Run(t, "", "gdb", "-nx", "-batch", "-readnever", "-p", pid, "-ex", "gcore "+core)
+	return core
+}
+
+func TestNodeChurnHasNoImpossiblePair(t *testing.T) {
+	step := regexp.MustCompile(`^step(\d)_(\d+)$`)
+	eachNode(t, func(t *testing.T, node string) {
+		r := testprog.Recording{Flags: []string{"-F", "3999", "--view", "managed"}}
+		r.Enough = func(f testprog.Folded) bool { return f.With("step3*").Total() > scaled(2000, 20000) }
+		stacks := r.Spin(t, node, "--expose-gc", "--max-semi-space-size=1", script("churn.js"))
+		for stack := range stacks.Exact() {
+			names := strings.Split(stack, ";")
+			for i := 1; i < len(names); i++ {
+				callee, caller := step.FindStringSubmatch(names[i]), names[i-1]
+				if callee == nil || caller == "[unknown JavaScript]" {
+					continue
+				}
+				if want := fmt.Sprintf("step%c_%s", callee[1][0]-1, callee[2]); caller != want && (callee[1] != "1" || caller != "(anonymous)") {
+					t.Errorf("%s does not call %s: %s", caller, names[i], stack)
+				}
+			}
+		}
+		if stacks.With("step*;*;(garbage collector)").Total() == 0 || stacks.Share(stacks.With("[unknown*")) > 0.2 {
+			t.Errorf("no collection is named, or too much is not:%v", stacks)
+		}
+	})
+}
