@@ -14,6 +14,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/core"
 	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/jitdump"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/symbols/locate"
 )
@@ -275,6 +276,9 @@ func (f *coreFiles) isExecutable(m capture.Mapping) bool {
 		return s.Executable
 	}
 	// gcore has no segment for a mapping that it leaves out.
+	if jitdump.IsName(process.TrimDeleted(m.Path)) {
+		return true
+	}
 	im := f.images[m.Path]
 	headers := im.header
 	if headers == nil {

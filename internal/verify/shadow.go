@@ -31,6 +31,8 @@ type shadow struct {
 	// home, unless 0, is where the stack pointer was before the top frame moved it to another
 	// stack or out of the frame.
 	home uint64
+	// planted is the latest address of generated code that the top frame has pushed, with its slot.
+	planted call
 }
 
 // shadows is what the threads of a program share.
@@ -38,6 +40,8 @@ type shadows struct {
 	convention arch.Convention
 	layout     *unwind.CPU
 	word       func(addr uint64) (uint64, bool)
+	// isGenerated reports whether an address holds code that is in no file.
+	isGenerated func(addr uint64) bool
 	// suspended are stacks that were left for another, by the stack pointer that resumes them.
 	suspended map[uint64]*call
 	// unseen returns the record for a new bottom, and returned is told where such a frame went.
@@ -60,6 +64,7 @@ type position struct{ pc, sp uint64 }
 type move struct {
 	inst     *arch.Inst
 	from, to position
+	fp       uint64 // afterwards
 	// smallStacks says that the code keeps stacks so close together that distance tells nothing.
 	smallStacks bool
 }
@@ -104,8 +109,22 @@ func (s *shadow) advance(m move) (nonLocal bool) {
 		s.endInterrupt(m.to)
 	case m.to.sp != m.from.sp:
 		s.moveStackPointer(m)
+		s.notePush(m)
 	}
 	return false
+}
+
+// notePush looks for the first half of the way that an interpreter calls: it pushes where to go on,
+// and then jumps.
+func (s *shadow) notePush(m move) {
+	if !s.convention.CallPushes || m.from.sp-m.to.sp != uint64(s.layout.WordSize) || !s.isGenerated(m.from.pc) {
+		return
+	}
+	// Code with no frame of its own may only be moving its return address.
+	hasFrame := m.to.sp < m.fp && m.fp < s.top.sp
+	if pushed, _ := s.word(m.to.sp); (pushed != s.top.ret || hasFrame) && s.isGenerated(pushed) {
+		s.planted = call{caller: s.top, ret: pushed, sp: m.from.sp, slot: m.to.sp}
+	}
 }
 
 func (s *shadow) call(ret uint64, m move) {
@@ -150,6 +169,13 @@ func distance(a, b uint64) uint64 { return max(a, b) - min(a, b) }
 // transfer follows a return or an indirect jump.
 func (s *shadow) transfer(m move) (nonLocal bool) {
 	top, to, away := s.top, m.to, s.home != 0
+	if p := s.planted; p.caller == top && p.slot == to.sp && m.inst.Flow == arch.Jump {
+		s.planted = call{}
+		if word, _ := s.word(p.slot); word == p.ret && (top.older == nil || !top.older.name(word)) {
+			s.push(p)
+			return false
+		}
+	}
 	if c := s.suspended[to.sp]; away && c != nil && c.ret == to.pc {
 		delete(s.suspended, to.sp)
 		s.resume(c)

@@ -26,6 +26,7 @@ type Options struct {
 }
 
 type checker struct {
+	time uint64 // of the latest stop
 	shadows
 	cpu     arch.CPU
 	target  Target
@@ -84,6 +85,10 @@ func Run(ctx context.Context, cpu arch.CPU, target Target, options Options) (*Re
 	c.walker, c.memory = unwind.NewWalker(cpu.Layout()), stackReader{target: target}
 	c.shadows = shadows{
 		convention: cpu.Convention(), layout: cpu.Layout(), suspended: map[uint64]*call{}, word: c.readWord, returned: c.returned,
+		isGenerated: func(addr uint64) bool {
+			code, ok := target.Space().Lookup(addr, c.time)
+			return ok && code.Code.Module().Size == 0
+		},
 		unseen: func() *claims {
 			c.open = append(c.open, &claims{})
 			return c.open[len(c.open)-1]
@@ -91,6 +96,9 @@ func Run(ctx context.Context, cpu arch.CPU, target Target, options Options) (*Re
 	}
 	for steps := int64(0); options.Steps == 0 || steps < options.Steps; {
 		stop, err := target.Next()
+		if err == nil {
+			c.time = stop.Time
+		}
 		if errors.Is(err, io.EOF) || ctx.Err() != nil {
 			break
 		} else if err != nil {
@@ -148,7 +156,8 @@ func (c *checker) follow(stop *Stop) *thread {
 		if to == from { // a repeated string instruction, or a restarted system call
 			return nil
 		}
-		if left := t.top; t.advance(move{&t.inst, from, to, t.kind == stack.KindGo}) {
+		fp, _ := stop.Regs.Get(c.shadows.layout.FP)
+		if left := t.top; t.advance(move{inst: &t.inst, from: from, to: to, fp: fp, smallStacks: t.kind == stack.KindGo}) {
 			c.resolveDoubts(t, left)
 		}
 	}

@@ -25,19 +25,28 @@ func TestAnnouncedCode(t *testing.T) {
 	jit := buildJIT(t)
 	for _, mode := range []string{"jitdump", "buffered", "perfmap", "gdb"} {
 		t.Run(mode, func(t *testing.T) {
-			recordJIT(t, jit, mode, "chain").WantShare(t, "^;_start;*;main;run_for;outer;middle;inner", 0.85)
+			chain := recordJIT(t, jit, mode, "chain")
+			chain.WantShare(t, "^;_start", 0.99)
+			for _, run := range []string{"run_for;outer", "run_for;outer;middle", "run_for;outer;middle;inner"} {
+				in := chain.With(run[strings.LastIndex(run, ";")+1:])
+				if in.WantShare(t, run, 1); in.Total() == 0 {
+					t.Errorf("nothing is in %s:%v", run, chain)
+				}
+			}
 			churn := recordJIT(t, jit, mode, "churn")
-			for _, impossible := range []string{"run_a;jit_b", "run_b;jit_a", "run_moved;jit_b"} {
+			for _, impossible := range []string{"run_a;*;jit_b", "run_b;*;jit_a", "run_moved;*;jit_b"} {
 				churn.Want(t, 0, impossible)
 			}
 			if mode == "jitdump" || mode == "buffered" {
-				churn.WantShare(t, "run_moved;jit_a", 0.1)
-				churn.WantShare(t, "run_b;jit_b", 0.1)
-				recordJIT(t, jit, mode, "tables").WantShare(t, "^;_start;*;main;run_for;twisted", 0.85)
+				churn.WantShare(t, "run_moved;*;jit_a", 0.1)
+				churn.WantShare(t, "run_b;*;jit_b", 0.1)
+			}
+			if mode == "jitdump" { // the record has to be there when the sample is walked
+				recordJIT(t, jit, mode, "tables").With("twisted").WantShare(t, "^;_start;*;main;run_for;twisted", 1)
 			}
 		})
 	}
-	recordJIT(t, jit, "none", "chain").WantShare(t, "^;_start;*;main;run_for;[jit]*;[jit]*;[jit]*", 0.85)
+	recordJIT(t, jit, "none", "chain").With("[jit]*").WantShare(t, "^;_start;*;main;run_for;[jit]*", 1)
 }
 
 func TestDumpOfAnnouncedCode(t *testing.T) {
@@ -49,7 +58,9 @@ func TestDumpOfAnnouncedCode(t *testing.T) {
 		pid := strconv.Itoa(cmd.Process.Pid)
 		t.Cleanup(func() { os.Remove("/tmp/perf-" + pid + ".map") })
 		for _, target := range []string{pid, gcore(t, pid)} {
-			testprog.Fold(testprog.Dump(t, target).Threads...).Want(t, 1, "^;_start;*;main;outer;middle;inner;wait_for_ever")
+			t.Run(mode, func(t *testing.T) {
+				testprog.Fold(testprog.Dump(t, target).Threads...).Want(t, 1, "^;_start;*;main;outer;middle;inner;wait_for_ever")
+			})
 		}
 	}
 }

@@ -50,8 +50,8 @@ func TestJVMRealWork(t *testing.T) {
 
 func TestJVMEveryInstruction(t *testing.T) {
 	eachJVM(t, func(t *testing.T, java []string) {
-		checkEveryInstruction(t, "[jvm]", 0.5, slices.Concat([]string{"--after", "5s", "--"}, java,
-			[]string{"-XX:+UseSerialGC", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Mixed::interpreted", "Mixed", "3600"})...)
+		checkEveryInstruction(t, scaled(200_000, 500_000), "[jvm]", 0.5, slices.Concat([]string{"--after", "1s", "--from", "Java_Mixed_begin", "--"}, java,
+			[]string{"-XX:+UseSerialGC", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Mixed::interpreted", "Mixed", "2"})...)
 	})
 }
 

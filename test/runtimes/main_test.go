@@ -57,8 +57,8 @@ func checkRealWork(t *testing.T, command []string) {
 }
 
 // checkEveryInstruction wants 98% of the stacks right and none wrong, with that share of steps in generated code.
-func checkEveryInstruction(t *testing.T, module string, share float64, args ...string) {
-	steps := int64(scaled(40_000, 500_000))
+func checkEveryInstruction(t *testing.T, count int, module string, share float64, args ...string) {
+	steps := int64(count)
 	r := testprog.Try(t, nil, append([]string{"verify", "--format", "json", "--steps", fmt.Sprint(steps)}, args...)...)
 	var report verify.Report
 	if err := json.Unmarshal([]byte(r.Stdout), &report); err != nil {

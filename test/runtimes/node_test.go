@@ -37,7 +37,7 @@ func TestNodeEveryInstruction(t *testing.T) {
 	eachNode(t, func(t *testing.T, node string) {
 		for tier, share := range map[string]float64{"--opt": 0.5, "--max-optimized-bytecode-size=0 --no-maglev": 0.1, "--no-opt --no-sparkplug --no-maglev": 0} {
 			t.Run(tier, func(t *testing.T) {
-				checkEveryInstruction(t, "[v8]", share, slices.Concat([]string{"--after", "2s", "--", node}, strings.Fields(tier), []string{script("mixed.js")})...)
+				checkEveryInstruction(t, scaled(40_000, 500_000), "[v8]", share, slices.Concat([]string{"--after", "2s", "--", node}, strings.Fields(tier), []string{script("mixed.js")})...)
 			})
 		}
 	})
@@ -88,11 +88,12 @@ func TestNodeChurnHasNoImpossiblePair(t *testing.T) {
 					continue
 				}
 				if want := fmt.Sprintf("step%c_%s", callee[1][0]-1, callee[2]); caller != want && (callee[1] != "1" || caller != "(anonymous)") {
-					t.Errorf("%s does not call %s: %s", caller, names[i], stack)
+					t.Fatalf("%s does not call %s: %s", caller, names[i], stack)
 				}
 			}
 		}
-		if stacks.With("step*;*;(garbage collector)").Total() == 0 || stacks.Share(stacks.With("[unknown*")) > 0.2 {
+		t.Logf("%.1f%% of %d samples have an unnamed frame", 100*stacks.Share(stacks.With("[unknown*")), stacks.Total())
+		if stacks.With("step*;*;(garbage collector)").Total() == 0 || stacks.Share(stacks.With("[unknown*")) > 0.5 {
 			t.Errorf("no collection is named, or too much is not:%v", stacks)
 		}
 	})

@@ -7,11 +7,12 @@ import java.util.function.LongUnaryOperator;
 import java.util.zip.CRC32;
 
 /**
- * Makes every kind of call that a JVM has, over and over. Each round runs in a new thread, so a
- * checker that starts late still sees all of a thread's calls.
+ * Makes every kind of call that a JVM has, over and over. Once warm it calls begin and goes on in a
+ * new thread, so a checker that starts there sees all of that thread's calls.
  */
 public class Mixed {
     static volatile long sink;
+    static volatile boolean begun;
     static MethodHandle handle;
 
     interface Shape { long area(long x); }
@@ -24,6 +25,8 @@ public class Mixed {
     static final Shape[] SHAPES = {new A(), new B(), new C(), x -> x >> 1};
 
     static native long down(long x);
+
+    static native void begin();
 
     static long up(long x) {
         return fib(3) + x;
@@ -98,13 +101,21 @@ public class Mixed {
         System.loadLibrary("calls");
         handle = MethodHandles.lookup().findStatic(Mixed.class, "up", MethodType.methodType(long.class, long.class));
         long end = System.nanoTime() + (long) (Double.parseDouble(args[0]) * 1e9);
-        for (int i = 0; i < 5000; i++) {
+        for (int i = 0; i < 5000 || System.nanoTime() < end; i++) {
             round();
         }
-        while (System.nanoTime() < end) {
-            Thread worker = new Thread(Mixed::round);
-            worker.start();
-            worker.join();
-        }
+        Runnable work = () -> {
+            do {
+                round();
+            } while (begun);
+        };
+        Thread first = new Thread(work), worker = new Thread(work);
+        first.start();
+        first.join();
+        Thread.sleep(1000); // for the compilers to finish
+        begun = true;
+        begin();
+        worker.start();
+        worker.join();
     }
 }

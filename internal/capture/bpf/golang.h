@@ -16,6 +16,7 @@ enum {
 	M_CURG_SINCE_1_25 = 184,
 	M_CURG_BEFORE_1_25 = 192,
 	M_COPIED = 200,
+	G_COPIED = 104, // up to its saved link register
 };
 
 struct go_thread {
@@ -61,7 +62,7 @@ INLINE bool on_goroutine(const struct go_thread *go, u64 addr)
 INLINE int copy_go_records(const struct go_thread *go)
 {
 	int chunks = copy_chunk(go->m, M_COPIED) + copy_chunk(go->g0_addr, sizeof go->g0);
-	return go->curg_addr ? chunks + copy_chunk(go->curg_addr, sizeof go->curg) : chunks;
+	return go->curg_addr ? chunks + copy_chunk(go->curg_addr, G_COPIED) : chunks;
 }
 
 // Copies the stack of the goroutine that a thread has left for the system stack.

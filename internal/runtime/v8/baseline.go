@@ -69,8 +69,14 @@ func (c *compiled) baselineRule(pc stack.PC, s shape) *unwind.Rule {
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
 		bytecode, isBuilt := c.field(c.r.deoptData), s.form == built && frame.Scratch[callerHasNoFrame] == 0
 		at := site{offset: offset}
-		if own := slot(frame, bytecodeSlot); isBuilt && !building && own != bytecode { // it has moved, or this is other code by now
-			bytecode, at.offset = own, map[bool]int64{true: offset, false: -1}[c.foundAt <= c.r.sampledAt]
+		own, seenBefore := slot(frame, bytecodeSlot), c.foundAt <= c.r.sampledAt
+		switch {
+		case isBuilt && !building && own != bytecode && !seenBefore: // this may be other code by now
+			bytecode, at.offset = own, -1
+		case isBuilt && !building:
+			bytecode = own
+		case !seenBefore && c.r.churns():
+			return
 		}
 		at.function = c.r.functionOf(bytecode, closureOf(frame, isBuilt))
 		c.r.names.name(location, at)

@@ -22,8 +22,7 @@ type compiled struct {
 	code   uint64 // its Code
 	record [codeSize]byte
 	kind   uint32
-	// It was there from foundAt to checkedAt.
-	foundAt, checkedAt uint64
+	sighting
 
 	optimized *optimized
 	maglev    *maglev
@@ -42,13 +41,17 @@ func (r *reader) compiledAt(addr, lowest uint64) *compiled {
 	}
 	c := r.search(addr, lowest)
 	switch {
-	case c == nil && ok: // it has been freed since, or its process has ended
+	case c == nil && ok && !r.churns(): // it has been freed since, or its process has ended
 		return known.Code
 	case c == nil:
-		r.noCode[addr/pageSize] = r.readAt + trustedFor
+		if !ok {
+			r.noCode[addr/pageSize] = r.readAt + trustedFor
+		}
 		return nil
 	}
-	r.names.codeCount++
+	if r.names.codeCount++; ok && (known.Code.code != c.code || known.Code.optimized != nil) {
+		r.noteReplaced(known.Code.sighting)
+	}
 	r.codes.Add(codemap.Range[*compiled]{Start: c.Start, End: c.End, Code: c}, 0)
 	return c
 }
@@ -63,6 +66,9 @@ func (c *compiled) isThere() bool {
 		if vm.WordAt(now, offset) != vm.WordAt(c.record[:], offset) {
 			return false
 		}
+	}
+	if o := c.optimized; o != nil && !c.isSettled() && c.optimizationID() != o.id {
+		return false
 	}
 	c.checkedAt = r.readAt
 	return true
@@ -97,7 +103,7 @@ func (r *reader) search(addr, lowest uint64) *compiled {
 }
 
 func (r *reader) readCompiled(stream, code uint64) *compiled {
-	c := &compiled{r: r, stream: stream, code: code, foundAt: r.readAt, checkedAt: r.readAt}
+	c := &compiled{r: r, stream: stream, code: code, sighting: r.newSighting()}
 	copy(c.record[:], r.object(code, codeSize))
 	start, size := c.field(codeStart), uint64(binary.LittleEndian.Uint32(c.record[r.instructionSize:]))
 	if c.field(codeStream) != stream+1 || start-stream > 2*codeSize || size > vm.MaxSpan {
@@ -117,6 +123,9 @@ func (c *compiled) Rule(pc stack.PC) *unwind.Rule {
 	const before, after = 8, 256 // an epilogue is short, and so is a prologue
 	from := pc.Addr() - min(pc.Addr(), before)
 	text := arch.Bytes{Data: bytes.Clone(c.r.Peek(c.Start+from, min(before+after, c.End-c.Start-from))), Start: from}
+	if c.kind == regExpKind { // its prologue comes after its body
+		from, text = 0, arch.Bytes{Data: c.r.Span(c.Start, c.End)}
+	}
 	if pc.IsReturn() && !(amd64.CPU{}).FollowsCall(text, pc.Addr()) {
 		return notACall
 	}

@@ -143,7 +143,7 @@ func (m *maglev) callsOf(exit int) *[]stack.Symbol {
 		}
 		shared := r.field(literals, arrayData+word*uint64(signed(op.second))) &^ weakBit
 		f := r.functionWith(shared)
-		if f == nil || f.source == nil || len(calls) == 0 && shared != m.optimized.shared {
+		if f == nil || len(calls) == 0 && shared != m.optimized.shared {
 			return nil
 		}
 		calls = append(calls, f.at(signed(op.first)))

@@ -1,7 +1,6 @@
 package v8
 
 import (
-	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/stack"
 	"github.com/truestack-dev/truestack/unwind"
 )
@@ -46,87 +45,10 @@ func (n *names) Symbols(_, token uint64) []stack.Symbol {
 	switch s := n.sites[token-1]; {
 	case s.calls != nil:
 		return *s.calls
-	case s.function == nil || s.function.source == nil:
+	case s.function == nil:
 		return unnamed
 	default:
 		return []stack.Symbol{s.function.at(s.offset)}
-	}
-}
-
-// A function is one array of bytecode. Its source is nil until some frame has led to that.
-type function struct {
-	source    *source
-	positions []byte // V8 makes them only when it needs them
-	shared    uint64
-	// identity tells it from a later array at the same address.
-	identity  [3]uint64
-	checkedAt uint64
-}
-
-func (f *function) at(offset int64) stack.Symbol {
-	return f.source.at(positionAt(f.positions, offset).offset())
-}
-
-// Bytecode moves or goes only in a full collection, and an array that was running a moment ago is not
-// replaced by another at the very same address.
-const trustedFor = uint64(100e6)
-
-// functionOf takes the bytecode and the JSFunction that a frame had.
-func (r *reader) functionOf(bytecode, closure uint64) *function {
-	f := r.functionAt(bytecode)
-	// A function that has moved leaves its old copy behind for a while, so its type is not asked for.
-	if f != nil && f.source == nil {
-		r.adopt(f, bytecode, r.field(closure, r.shared))
-	}
-	return f
-}
-
-// functionWith takes a SharedFunctionInfo.
-func (r *reader) functionWith(shared uint64) *function {
-	bytecode := r.bytecodeOf(shared)
-	f := r.functionAt(bytecode)
-	if f != nil && f.source == nil {
-		r.adopt(f, bytecode, shared)
-	}
-	return f
-}
-
-func (r *reader) adopt(f *function, bytecode, shared uint64) {
-	if r.bytecodeOf(shared) == bytecode {
-		f.shared, f.source = shared, r.readSource(shared)
-	}
-}
-
-func (r *reader) functionAt(bytecode uint64) *function {
-	f := r.functions[bytecode]
-	if f == nil || r.sampledAt > f.checkedAt+trustedFor {
-		data := r.typed(bytecode, r.bytecodes, r.bytecodeType)
-		if data == nil {
-			return nil
-		}
-		// Its length, and its wrapper or its constants, and the sizes of its frame.
-		identity, table := [3]uint64{vm.WordAt(data, word), vm.WordAt(data, 2*word), vm.WordAt(data, r.bytecodes&^7-word)}, vm.WordAt(data, r.bytecodePositions)
-		if f == nil || f.identity != identity || f.source != nil && r.bytecodeOf(f.shared) != bytecode {
-			f = &function{identity: identity}
-			r.functions[bytecode] = f
-		}
-		if f.checkedAt = r.readAt; f.positions == nil {
-			f.positions = r.array(table, 1)
-		}
-	}
-	return f
-}
-
-// bytecodeOf takes a SharedFunctionInfo, whose bytecode may lie behind its baseline code.
-func (r *reader) bytecodeOf(shared uint64) uint64 {
-	holder := vm.WordAt(r.typed(shared, 2*word, r.sharedType), functionData)
-	switch data := r.object(holder, 3*word); r.typeOfMap(vm.WordAt(data, 0)) {
-	case r.bytecodeType:
-		return holder
-	case r.codeType:
-		return vm.WordAt(data, r.deoptData)
-	default:
-		return vm.WordAt(data, wrapped)
 	}
 }
 

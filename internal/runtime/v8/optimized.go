@@ -12,6 +12,7 @@ import (
 // optimized is what Maglev or TurboFan has recorded of where its code came from.
 type optimized struct {
 	shared    uint64
+	id        uint64  // no two compilations have the same
 	outermost *source // nil if that cannot be read
 	positions []byte
 	// Each inlining is the position of a call, and the index of the function among the literals.
@@ -20,12 +21,16 @@ type optimized struct {
 	calls     map[position]*[]stack.Symbol
 }
 
+func (c *compiled) optimizationID() uint64 {
+	return c.r.field(c.field(c.r.deoptData), arrayData+word*(c.r.outermost-1))
+}
+
 func (c *compiled) readOptimized() *optimized {
 	const inliningSize = 16
 	r := c.r
 	data := c.field(r.deoptData)
 	element := func(array, index uint64) uint64 { return r.field(array, arrayData+word*index) }
-	o := &optimized{shared: element(data, r.outermost), inlined: map[int32]*source{}, calls: map[position]*[]stack.Symbol{}}
+	o := &optimized{id: c.optimizationID(), shared: element(data, r.outermost), inlined: map[int32]*source{}, calls: map[position]*[]stack.Symbol{}}
 	if r.typed(o.shared, word, r.sharedType) == nil {
 		o.shared = r.field(o.shared, wrapped)
 	}
@@ -36,7 +41,7 @@ func (c *compiled) readOptimized() *optimized {
 			o.inlined[index] = r.readSource(element(literals, uint64(index)) &^ weakBit)
 		}
 	}
-	if r.field(c.code, r.deoptData) != data || r.field(c.code, r.positions) != c.field(r.positions) { // they were moved meanwhile
+	if r.field(c.code, r.deoptData) != data || r.field(c.code, r.positions) != c.field(r.positions) || c.optimizationID() != o.id { // they were moved meanwhile
 		o.outermost = nil
 	}
 	return o
@@ -93,7 +98,7 @@ func (c *compiled) optimizedRule(pc stack.PC, s shape, text arch.Bytes) *unwind.
 	rule := s.rule(stack.KindJIT)
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
 		// Code that was found only after the sample has to be borne out by the frame.
-		if c.foundAt <= r.sampledAt || r.field(closureOf(frame, s.form == built), r.shared) == o.shared {
+		if c.foundAt <= r.sampledAt || !r.churns() && r.field(closureOf(frame, s.form == built), r.shared) == o.shared {
 			r.names.name(location, site{calls: calls})
 		}
 	}

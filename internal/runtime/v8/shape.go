@@ -67,7 +67,7 @@ type written struct {
 }
 
 // shapeAt follows code from an offset until it shows whether its frame is built: it takes the frame
-// down or calls, or else it builds one or returns. With tailCalls, a jump elsewhere is like a return.
+// down, or else it builds one or returns. With tailCalls, a jump elsewhere is like a return.
 func shapeAt(code []byte, start, offset uint64, tailCalls bool) shape {
 	const maxSteps = 2000
 	first := path{offset: offset}
@@ -75,6 +75,7 @@ func shapeAt(code []byte, start, offset uint64, tailCalls bool) shape {
 		first.regs[reg] = shape{form: inRegister, reg: unwind.Reg(reg)}
 	}
 	var inst arch.Inst
+	var otherwise shape
 	pending, seen, steps := []path{first}, map[uint64]bool{}, 0
 	for len(pending) > 0 {
 		p := pending[len(pending)-1]
@@ -90,8 +91,11 @@ func shapeAt(code []byte, start, offset uint64, tailCalls bool) shape {
 				found = p.load(p.sp + word)
 			case inst.Flow == arch.Return, leaves && tailCalls && !isSwitch(code[:p.offset]):
 				found = p.load(p.sp)
-			case inst.Flow == arch.Call, inst.Writes().Has(rbp):
+			case inst.Writes().Has(rbp):
 				found.form = built
+			case inst.Flow == arch.Call: // a few are made with no frame
+				otherwise.form, p.offset = built, p.offset+uint64(inst.Len)
+				continue
 			case leaves, inst.Flow == arch.Stop, inst.Flow == arch.Invalid:
 			case inst.Flow == arch.Next:
 				p.execute(&inst)
@@ -116,7 +120,7 @@ func shapeAt(code []byte, start, offset uint64, tailCalls bool) shape {
 			break
 		}
 	}
-	return shape{}
+	return otherwise
 }
 
 var setFP = []byte{0x48, 0x89, 0xe5} // mov %rsp, %rbp

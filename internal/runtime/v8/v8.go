@@ -6,8 +6,8 @@
 // are part of V8's file. Compiled functions are objects in its heap, and are found from the pc.
 //
 // The heap is read a moment after the sample, when objects may have moved. So a name counts only if
-// two things agree on it: the frame's function and its bytecode, or compiled code as it was both
-// before the sample and after it.
+// its code was the same both before the sample and after it or, when that code is first seen, if the
+// frame's own function leads to it.
 package v8
 
 import (
@@ -39,7 +39,10 @@ type reader struct {
 	codes             codemap.Map[*compiled]
 	noCode            map[uint64]uint64 // by page: until when it is not searched again
 	streamMap         uint64            // the first word of every InstructionStream, once one is found
-	functions         map[uint64]*function
+	churnsUntil       uint64
+	functions         map[uint64]*function // by bytecode
+	byShared          map[uint64]*function
+	scriptIDs         map[uint64]uint64 // since readAt
 	scripts           map[[2]uint64]*script
 	names             *names
 }
@@ -64,6 +67,7 @@ func Detect(target *vm.Target, mapped vm.Mapped) vm.Reader {
 // forget starts another module of names, so that the last can be freed once no profile refers to it.
 func (r *reader) forget() {
 	r.names, r.codes, r.noCode = newNames(), codemap.Map[*compiled]{}, map[uint64]uint64{}
+	r.byShared, r.scriptIDs = map[uint64]*function{}, map[uint64]uint64{}
 	r.functions, r.scripts, r.types = map[uint64]*function{}, map[[2]uint64]*script{}, map[uint64]uint16{}
 }
 
@@ -71,7 +75,12 @@ func (r *reader) forget() {
 func (*reader) Claims() (start, end uint64) { return 0, math.MaxUint64 }
 
 // MaxDelay implements vm.Reader.
-func (*reader) MaxDelay() time.Duration { return maxDelay }
+func (r *reader) MaxDelay() time.Duration {
+	if r.churns() { // only what has been read before a sample can be named
+		return maxDelay / 10
+	}
+	return maxDelay
+}
 
 // Lookup implements vm.Reader.
 func (r *reader) Lookup(addr, time uint64, mapping codeRange) (codeRange, bool) {
@@ -96,9 +105,11 @@ func (r *reader) setTime(time uint64) {
 	case time == 0 || time == codemap.Now:
 		r.sampledAt = vm.Now()
 		r.readAt = r.sampledAt
+		clear(r.scriptIDs)
 	default:
 		if r.sampledAt = time; time > r.readAt {
 			r.readAt = max(time, vm.Now())
+			clear(r.scriptIDs)
 			if len(r.names.sites)+len(r.functions)+r.names.codeCount > maxKnown {
 				r.forget()
 			}

@@ -13,8 +13,10 @@ import (
 func Describe(report *verify.Report) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%+v", report.Counts)
-	findings := slices.Concat(report.WrongAt, report.FlaggedAt, report.UnjudgedAt)
-	for _, f := range findings[:min(len(findings), 12)] {
+	findings := slices.CompactFunc(slices.Concat(report.WrongAt, report.FlaggedAt, report.UnjudgedAt), func(a, b *verify.Finding) bool {
+		return a.Function == b.Function && a.End == b.End
+	})
+	for _, f := range findings[:min(len(findings), 8)] {
 		fmt.Fprintf(&text, "\n%d at %s in %s (%s), %v:", f.Count, f.PC, f.Function, f.Instruction, f.End)
 		for _, frames := range [][]verify.Frame{f.Walked, f.Actual} {
 			for _, frame := range frames[:min(len(frames), f.Differs+2)][min(len(frames), max(f.Differs-2, 0)):] {
