@@ -15,6 +15,8 @@ import (
 )
 
 // A context is the state of the VM's thread while Go code runs.
+//
+//nolint:unused // the assembly uses every field
 type context struct {
 	pc, rsp, rbp, rbx, r12 uint64
 	rax, rdx               uint64 // a callback's request, and its results

@@ -34,7 +34,7 @@ ID, so write ./1234 for a file of that name.`,
   truestack dump core --elf ./app --sysroot ./rootfs
   truestack dump console.log --elf zephyr.elf
   truestack dump --remote localhost:3333 --elf zephyr.elf`,
-		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args) },
+		RunE: f.run,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.remote.ELF, "elf", "", "the program `FILE`, if it is not where the dump says")

@@ -73,7 +73,7 @@ func checkRate(hz int) error {
 
 func (f *recordFlags) run(cmd *cobra.Command, command []string) error {
 	f.keyGiven = cmd.Flags().Changed("by")
-	switch err := cmp.Or(checkRate(f.hz), f.stackFlags.check()); {
+	switch err := cmp.Or(checkRate(f.hz), f.check()); {
 	case err != nil:
 		return err
 	case f.duration < 0:

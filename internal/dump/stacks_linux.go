@@ -46,7 +46,7 @@ func (c *stackCopier) copyThread(thread *capture.Stopped, inGo golang.Thread) {
 			starts = append(starts, s.SP)
 		}
 	}
-	for i := 0; i < min(len(starts), maxStacks); i++ {
+	for i := 0; i < min(len(starts), maxStacks); i++ { //nolint:intrange // starts grows
 		if holds(snapshot.Regions, starts[i]) {
 			continue
 		}

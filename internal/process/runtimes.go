@@ -10,7 +10,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/runtime/hotspot"
 	"github.com/truestack-dev/truestack/internal/runtime/jit"
-	"github.com/truestack-dev/truestack/internal/runtime/v8"
+	v8 "github.com/truestack-dev/truestack/internal/runtime/v8"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/unwind"
 )
@@ -32,7 +32,8 @@ func (r *runtimes) detect(m vm.Mapped) {
 	if !isAnonymous(TrimDeleted(m.Path)) {
 		const maxFiles = 4096
 		files := slices.DeleteFunc(r.target.Files, func(old vm.Mapped) bool { return old.Path == m.Path })
-		r.target.Files = append(files[max(0, len(files)-maxFiles):], m)
+		files = append(files, m)
+		r.target.Files = files[max(0, len(files)-maxFiles):]
 	}
 	for i, detect := range detectors {
 		if len(r.readers) > 0 && r.readers[i] != nil {

@@ -176,11 +176,12 @@ func (s *subject) compareWithLLVM(t *testing.T, addresses []uint64) comparison {
 // checkWithGDB holds the names and lines at addresses against those of gdb.
 func (s *subject) checkWithGDB(t *testing.T, addresses []uint64) {
 	t.Helper()
-	script := "set print demangle off\nset print asm-demangle off\n"
+	var script strings.Builder
+	script.WriteString("set print demangle off\nset print asm-demangle off\n")
 	for _, addr := range addresses {
-		script += fmt.Sprintf("echo @@\\n\ninfo symbol %#x\ninfo line *%#x\n", addr, addr)
+		script.WriteString(fmt.Sprintf("echo @@\\n\ninfo symbol %#x\ninfo line *%#x\n", addr, addr))
 	}
-	path := writeFile(t, filepath.Join(t.TempDir(), "script"), script)
+	path := writeFile(t, filepath.Join(t.TempDir(), "script"), script.String())
 	replies := strings.Split(testprog.Run(t, "", "gdb", "-nx", "-batch", "-x", path, s.file.Path), "@@\n")[1:]
 	byName := s.symbolsByName(t)
 	for i, addr := range addresses {

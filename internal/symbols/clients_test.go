@@ -52,11 +52,11 @@ func frameLines(report string) string {
 // wantFrames checks that a report has consecutive frames with those functions, at their marked lines.
 func wantFrames(t *testing.T, report string, functions ...string) {
 	t.Helper()
-	var pattern string
+	var pattern strings.Builder
 	for _, function := range functions {
-		pattern += fmt.Sprintf(`.* %s \S*faults\.c:%d\b.*\n`, function, markedLine(t, "faults.c", function))
+		pattern.WriteString(fmt.Sprintf(`.* %s \S*faults\.c:%d\b.*\n`, function, markedLine(t, "faults.c", function)))
 	}
-	if !regexp.MustCompile(pattern).MatchString(report) {
+	if !regexp.MustCompile(pattern.String()).MatchString(report) {
 		t.Errorf("no run of the frames %v in\n%s", functions, report)
 	}
 }
@@ -147,20 +147,20 @@ func TestRepliesMatchTheRealTools(t *testing.T) {
 	ours, theirs := toolFolders(t)
 	s := open(t, build(t, "clang-19 -g -O1 $S/faults.c -o prog"), symbols.Options{})
 	path := s.file.Path
-	var requests string
+	var requests strings.Builder
 	for _, name := range []string{"touch", "handler"} {
 		symbol, _ := s.file.LookupSymbol(name)
 		for addr := symbol.Value; addr < symbol.Value+symbol.Size; addr += 5 {
-			requests += fmt.Sprintf("CODE \"%s\" %#x\n%[1]s %[2]d\r\nFRAME %[1]s %#[2]x\n", path, addr)
+			requests.WriteString(fmt.Sprintf("CODE \"%s\" %#x\n%[1]s %[2]d\r\nFRAME %[1]s %#[2]x\n", path, addr))
 		}
 	}
 	counter, _ := s.file.LookupSymbol("counter")
-	requests += fmt.Sprintf("DATA %s %#x\nDATA %[1]s 1\nFRAME %[1]s 1\nCODE %[1]s 0x1\n", path, counter.Value+1)
+	requests.WriteString(fmt.Sprintf("DATA %s %#x\nDATA %[1]s 1\nFRAME %[1]s 1\nCODE %[1]s 0x1\n", path, counter.Value+1))
 	for _, flags := range []string{
 		"", "-ap", "--verbose", "--output-style=GNU -a", "--output-style=JSON", "--output-style=JSON -p", "--no-inlines",
 		"-f=none -p", "--inlining -demangle=false --default-arch=x86_64", "--print-source-context-lines=3", "--adjust-vma=0",
 	} {
-		input := requests
+		input := requests.String()
 		if !strings.Contains(flags, "JSON") {
 			input += "\nnonsense\n/nonexistent 0x1\n"
 		}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -17,11 +18,12 @@ import (
 func (s *subject) everything(addresses []uint64) (answers []string) {
 	for _, addr := range addresses {
 		s.Visit(addr, func(frames []source.Frame) {
-			answer := fmt.Sprintf("%#x:", addr)
+			var answer strings.Builder
+			answer.WriteString(fmt.Sprintf("%#x:", addr))
 			for _, f := range frames {
-				answer += fmt.Sprintln(f.Function.All(), f.Function.StartLine, f.Function.Wrapper, f.Start, f.Position)
+				answer.WriteString(fmt.Sprintln(f.Function.All(), f.Function.StartLine, f.Function.Wrapper, f.Start, f.Position))
 			}
-			answers = append(answers, answer)
+			answers = append(answers, answer.String())
 		})
 	}
 	return answers

@@ -63,17 +63,18 @@ func (f Folded) where(keep func(stack string) bool) Folded {
 // runPattern matches a run of frames. In it "*" is any number of frames, a name that ends in "*" is
 // any name that starts so, "^" is the root's caller and "$" the leaf's callee.
 func runPattern(run string) *regexp.Regexp {
-	pattern := ";"
+	var pattern strings.Builder
+	pattern.WriteString(";")
 	for frame := range strings.SplitSeq(run, ";") {
 		if frame == "*" {
-			pattern += "(?:[^;]*;)*"
+			pattern.WriteString("(?:[^;]*;)*")
 		} else if prefix, ok := strings.CutSuffix(frame, "*"); ok {
-			pattern += regexp.QuoteMeta(prefix) + "[^;]*;"
+			pattern.WriteString(regexp.QuoteMeta(prefix) + "[^;]*;")
 		} else {
-			pattern += regexp.QuoteMeta(frame) + ";"
+			pattern.WriteString(regexp.QuoteMeta(frame) + ";")
 		}
 	}
-	return regexp.MustCompile(pattern)
+	return regexp.MustCompile(pattern.String())
 }
 
 // With returns the stacks that hold a run of frames, such as "^;_start;*;main;outer".

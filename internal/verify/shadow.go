@@ -15,6 +15,8 @@ type call struct {
 	slot uint64 // where ret was stored, or 0
 	// interrupted says that the caller did not call, and ret is where it will resume.
 	interrupted bool
+	// planted says that ret was pushed by itself, before a jump.
+	planted bool
 	// callerHome is the shadow's home at the time, so it is not 0 if the caller had changed stacks.
 	callerHome uint64
 	// older is set for a bottom that has callers of its own, which were not seen.
@@ -33,6 +35,8 @@ type shadow struct {
 	home uint64
 	// planted is the latest address of generated code that the top frame has pushed, with its slot.
 	planted call
+	// abandoned is the latest call that was left by a jump.
+	abandoned *call
 }
 
 // shadows is what the threads of a program share.
@@ -122,8 +126,11 @@ func (s *shadow) notePush(m move) {
 	}
 	// Code with no frame of its own may only be moving its return address.
 	hasFrame := m.to.sp < m.fp && m.fp < s.top.sp
-	if pushed, _ := s.word(m.to.sp); (pushed != s.top.ret || hasFrame) && s.isGenerated(pushed) {
-		s.planted = call{caller: s.top, ret: pushed, sp: m.from.sp, slot: m.to.sp}
+	pushed, _ := s.word(m.to.sp)
+	if c := s.abandoned; c != nil && c.caller == s.top && c.ret == pushed && c.slot == m.to.sp && !c.planted {
+		s.push(*c) // a runtime puts back the call that threw, to look for its handler
+	} else if (pushed != s.top.ret || hasFrame) && s.isGenerated(pushed) {
+		s.planted = call{caller: s.top, ret: pushed, sp: m.from.sp, slot: m.to.sp, planted: true}
 	}
 }
 
@@ -207,7 +214,7 @@ func (s *shadow) transfer(m move) (nonLocal bool) {
 			left = c
 		}
 	}
-	if left != nil {
+	if s.abandoned = left; left != nil {
 		s.resume(left)
 	} else {
 		s.join(to)

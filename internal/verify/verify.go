@@ -156,7 +156,7 @@ func (c *checker) follow(stop *Stop) *thread {
 		if to == from { // a repeated string instruction, or a restarted system call
 			return nil
 		}
-		fp, _ := stop.Regs.Get(c.shadows.layout.FP)
+		fp, _ := stop.Regs.Get(c.layout.FP)
 		if left := t.top; t.advance(move{inst: &t.inst, from: from, to: to, fp: fp, smallStacks: t.kind == stack.KindGo}) {
 			c.resolveDoubts(t, left)
 		}

@@ -71,7 +71,7 @@ func compareGoroutines(t *testing.T, printed string, d testprog.Dumped) {
 }
 
 func TestGoroutines(t *testing.T) {
-	for _, toolchain := range strings.Fields(cmp.Or(os.Getenv("TRUESTACK_TEST_GO"), "go")) {
+	for toolchain := range strings.FieldsSeq(cmp.Or(os.Getenv("TRUESTACK_TEST_GO"), "go")) {
 		for name, prog := range map[string]string{
 			"stripped": buildGo(t, toolchain, []string{"CGO_ENABLED=0"}, "-ldflags=-s -w"),
 			"cgo":      buildGo(t, toolchain, []string{"CGO_ENABLED=1"}),

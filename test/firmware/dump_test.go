@@ -47,7 +47,7 @@ func TestCoredumpAndCallTrace(t *testing.T) {
 		if got := strings.Join(names, " "); !regexp.MustCompile(`^(read_field )+parse_header parse parser_main z_thread_entry$`).MatchString(got) {
 			t.Errorf("the call trace has %s:\n%.1500s", got, named)
 		}
-		if !strings.HasSuffix(named, log[strings.Index(log, ">>> ZEPHYR"):]) {
+		if _, rest, found := strings.Cut(log, ">>> ZEPHYR"); !found || !strings.HasSuffix(named, rest) {
 			t.Error("the rest of the log has changed")
 		}
 	})

@@ -15,10 +15,10 @@ import (
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
-func knownEvents(t *testing.T, flags ...string) string {
+func knownEvents(t *testing.T) string {
 	t.Helper()
 	testprog.NeedRoot(t)
-	return testprog.Compile(t, "gcc", append(flags, "-O2", "-pthread", testprog.Testdata("events", "known.c"))...)
+	return testprog.Compile(t, "gcc", "-O2", "-pthread", testprog.Testdata("events", "known.c"))
 }
 
 // wantTotals checks the exact stacks that hold each run of frames.

@@ -24,8 +24,8 @@ func withBPF(t *testing.T, flags ...string) *testprog.Recording {
 }
 
 // unprivileged leaves the choice of capture to truestack, which must then fall back on perf events.
-func unprivileged(flags ...string) *testprog.Recording {
-	return &testprog.Recording{Flags: flags, Unprivileged: true}
+func unprivileged() *testprog.Recording {
+	return &testprog.Recording{Unprivileged: true}
 }
 
 func withEachCapture(t *testing.T, test func(*testing.T, *testprog.Recording)) {

@@ -51,6 +51,8 @@ func TestJVMRealWork(t *testing.T) {
 func TestJVMEveryInstruction(t *testing.T) {
 	eachJVM(t, func(t *testing.T, java []string) {
 		checkEveryInstruction(t, scaled(200_000, 500_000), "[jvm]", 0.5, slices.Concat([]string{"--after", "1s", "--from", "Java_Mixed_begin", "--"}, java,
+			// Stepped, the JVM's periodic threads would never rest, and take most of the steps.
+			[]string{"-XX:-UsePerfData", "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0", "-XX:AsyncDeflationInterval=0"},
 			[]string{"-XX:+UseSerialGC", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Mixed::interpreted", "Mixed", "2"})...)
 	})
 }

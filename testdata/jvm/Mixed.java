@@ -84,7 +84,7 @@ public class Mixed {
             x += BASES[(i + j) % BASES.length].edge(x) + SHAPES[(i + j) % SHAPES.length].area(x);
         }
         x += fib(9) + interpreted(x, 1, 2, 3, 4, 5, 6, 7) + (long) handle.invokeExact(x) + intrinsics(x) + collections(x);
-        return i % 8 == 0 ? down(x) + exceptions(x) : x;
+        return i == 23 ? down(x) + exceptions(x) : x;
     }
 
     static void round() {

@@ -96,9 +96,10 @@ func (p *replay) parse(s *queuedSample, h header, record []byte) (stackAt, room 
 	e.skipCounters(&r)
 	s.splitChain(r.Bytes(8*min(optional(hasChain, 0), maxRecordSize)), e.chainLimit)
 	if len(s.Kernel)+len(s.Chain) == 0 && ip != 0 {
-		if h.misc&miscMode == miscKernel {
+		switch h.misc & miscMode {
+		case miscKernel:
 			s.Kernel, s.KernelCut = append(s.Kernel, ip), e.fields&(hasStack|hasChain) == hasStack
-		} else if h.misc&miscMode == miscUser {
+		case miscUser:
 			s.Chain = append(s.Chain, ip)
 		}
 	}

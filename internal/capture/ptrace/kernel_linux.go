@@ -57,7 +57,7 @@ func hasEnded(pid, tid int) bool {
 	const options, lastEndCode = unix.WEXITED | unix.WNOHANG | unix.WALL, 3 // CLD_DUMPED
 	var info unix.Siginfo
 	if err := unix.Waitid(unix.P_PID, tid, &info, options|unix.WNOWAIT, nil); err != nil {
-		return err == unix.ECHILD //nolint:errorlint // a bare errno
+		return err == unix.ECHILD
 	}
 	ended := info.Signo != 0 && info.Code <= lastEndCode
 	if ended && tid != pid {

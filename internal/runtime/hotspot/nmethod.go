@@ -195,7 +195,8 @@ func (n *nmethod) descAfter(addr uint64) pcDesc {
 func (n *nmethod) holdsState(scope uint32) bool {
 	s := n.numbers(n.load().scopes, uint64(scope))
 	_, _, _ = s.unsigned(), s.unsigned(), s.unsigned()
-	return scope != 0 && s.unsigned()|s.unsigned() != 0 && !s.Failed()
+	locals, expressions := s.unsigned(), s.unsigned()
+	return scope != 0 && locals|expressions != 0 && !s.Failed()
 }
 
 // placeOf falls back on the method itself if any part of a scope cannot be read.

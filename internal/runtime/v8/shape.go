@@ -146,11 +146,12 @@ func (p *path) load(offset int32) shape {
 func (p *path) execute(inst *arch.Inst) {
 	var temp shape
 	set := func(reg unwind.Reg, value shape) {
-		if reg == rsp {
+		switch {
+		case reg == rsp:
 			p.moved, p.written = true, nil
-		} else if int(reg) < len(p.regs) {
+		case int(reg) < len(p.regs):
 			p.regs[reg] = value
-		} else {
+		default:
 			temp = value
 		}
 	}

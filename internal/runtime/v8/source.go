@@ -47,7 +47,7 @@ func (s *script) locate(position int) (line, column int) {
 // readSource takes a SharedFunctionInfo, and returns nil if that is no longer one.
 func (r *reader) readSource(shared uint64) *source {
 	data := r.typed(shared, sharedSize, r.sharedType)
-	name, owner := vm.WordAt(data, r.scopeInfo), vm.WordAt(data, r.version.script)
+	name, owner := vm.WordAt(data, r.scopeInfo), vm.WordAt(data, r.script)
 	s := &source{script: r.scriptAt(owner), start: noPosition}
 	if s.script == nil {
 		return nil
@@ -58,7 +58,7 @@ func (r *reader) readSource(shared uint64) *source {
 		s.name = r.text(name)
 	}
 	// Strings that the collector moves meanwhile would be another's.
-	if data = r.typed(shared, sharedSize, r.sharedType); vm.WordAt(data, r.scopeInfo) != name || vm.WordAt(data, r.version.script) != owner {
+	if data = r.typed(shared, sharedSize, r.sharedType); vm.WordAt(data, r.scopeInfo) != name || vm.WordAt(data, r.script) != owner {
 		return nil
 	}
 	s.name = cmp.Or(s.name, "(anonymous)")
