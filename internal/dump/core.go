@@ -38,6 +38,12 @@ func dumpCore(data []byte, options Options) (*threads.Process, error) {
 	space := modules.NewSpace(0, &files.memory)
 	defer space.Clear(0)
 	space.SetOrigin(vm.Origin{PID: c.PID, UID: c.UID, Root: options.Sysroot})
+	t.readCore(c, files, space)
+	return t.resolve(options.Filter), nil
+}
+
+// readCore fills an empty space with the core's code, and finds its goroutines.
+func (t *target) readCore(c *core.Core, files *coreFiles, space *process.Space) {
 	for _, mapping := range files.code() {
 		if page := (signalPage{cpu: t.cpu, start: mapping.Start, data: c.BytesAt(mapping.Start)}); page.isOne() {
 			space.Add(page.code(), 0)
@@ -53,7 +59,6 @@ func dumpCore(data []byte, options Options) (*threads.Process, error) {
 			t.golang.goroutines[i].regions = c.Threads[0].Snapshot.Regions // all that the core holds
 		}
 	}
-	return t.resolve(options.Filter), nil
 }
 
 // dumpCompressedCore goes through a file, since a core can be larger than our memory.

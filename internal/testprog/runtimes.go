@@ -64,3 +64,11 @@ func Javac(t testing.TB, java string, thousands int) []string {
 	}
 	return []string{Beside(t, java, "javac"), "-d", TempDir(t), WriteFile(t, "Input.java", source.String())}
 }
+
+// Gcore returns a core file of a running process.
+func Gcore(t testing.TB, pid string) string {
+	t.Helper()
+	core := filepath.Join(t.TempDir(), "core")
+	Run(t, "", "gdb", "-nx", "-batch", "-readnever", "-p", pid, "-ex", "gcore "+core)
+	return core
+}

@@ -57,7 +57,7 @@ func TestDumpOfAnnouncedCode(t *testing.T) {
 		testprog.Await(t, cmd)
 		pid := strconv.Itoa(cmd.Process.Pid)
 		t.Cleanup(func() { os.Remove("/tmp/perf-" + pid + ".map") })
-		for _, target := range []string{pid, gcore(t, pid)} {
+		for _, target := range []string{pid, testprog.Gcore(t, pid)} {
 			t.Run(mode, func(t *testing.T) {
 				testprog.Fold(testprog.Dump(t, target).Threads...).Want(t, 1, "^;_start;*;main;outer;middle;inner;wait_for_ever")
 			})

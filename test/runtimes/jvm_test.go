@@ -50,7 +50,8 @@ func TestJVMRealWork(t *testing.T) {
 
 func TestJVMEveryInstruction(t *testing.T) {
 	eachJVM(t, func(t *testing.T, java []string) {
-		checkEveryInstruction(t, scaled(200_000, 500_000), "[jvm]", 0.5, slices.Concat([]string{"--after", "1s", "--from", "Java_Mixed_begin", "--"}, java,
+		// The start of the new thread weighs more in a short run.
+		checkEveryInstruction(t, scaled(200_000, 500_000), "[jvm]", float64(scaled(25, 50))/100, slices.Concat([]string{"--after", "1s", "--from", "Java_Mixed_begin", "--"}, java,
 			// Stepped, the JVM's periodic threads would never rest, and take most of the steps.
 			[]string{"-XX:-UsePerfData", "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0", "-XX:AsyncDeflationInterval=0"},
 			[]string{"-XX:+UseSerialGC", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Mixed::interpreted", "Mixed", "2"})...)
@@ -68,7 +69,7 @@ func TestJVMDumpEqualsJstack(t *testing.T) {
 		for _, match := range regexp.MustCompile(`\tat (\S+)\((?:\S+/)?(.*)\)`).FindAllStringSubmatch(trace, -1) {
 			want = append(want, match[1]+" "+match[2])
 		}
-		for _, target := range []string{pid, gcore(t, pid)} {
+		for _, target := range []string{pid, testprog.Gcore(t, pid)} {
 			threads := testprog.Dump(t, "--view", "managed", target).Threads
 			blocked := threads[slices.IndexFunc(threads, func(th testprog.DumpedThread) bool { return testprog.Fold(th).With("Blocked.pause").Total() > 0 })]
 			var got []string

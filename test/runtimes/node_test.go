@@ -3,7 +3,6 @@ package runtimes_test
 import (
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -60,18 +59,12 @@ func TestNodeDumpEqualsItsOwnTrace(t *testing.T) {
 		}
 		pid := strconv.Itoa(cmd.Process.Pid)
 		testprog.WaitFor(t, "it to block", func() bool { return !strings.HasPrefix(places(pid)[0], "node:") })
-		for _, target := range []string{pid, gcore(t, pid)} {
+		for _, target := range []string{pid, testprog.Gcore(t, pid)} {
 			if got := places(target); len(want) < 8 || !slices.Equal(got, want) {
 				t.Errorf("%s gives\n%v, want\n%v", target, got, want)
 			}
 		}
 	})
-}
-
-func gcore(t *testing.T, pid string) string {
-	core := filepath.Join(t.TempDir(), "core")
-	testprog.Run(t, "", "gdb", "-nx", "-batch", "-readnever", "-p", pid, "-ex", "gcore "+core)
-	return core
 }
 
 func TestNodeChurnHasNoImpossiblePair(t *testing.T) {

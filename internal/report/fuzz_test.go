@@ -1,0 +1,62 @@
+//go:build linux && amd64
+
+package report_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/report"
+	"github.com/truestack-dev/truestack/internal/testprog"
+)
+
+// fuzzFiles wants each seed to give samples, and any other file to give a profile or an error.
+func fuzzFiles(f *testing.F, elfs []string, seeds ...string) {
+	path := filepath.Join(f.TempDir(), "input")
+	options := report.Options{ELFs: elfs, KeepTimes: true, Kallsyms: os.DevNull, Modules: process.Options{Warn: func(error) {}}}
+	for _, seed := range seeds {
+		if p, err := report.Read(seed, options); err != nil || len(p.Samples) == 0 {
+			f.Fatalf("%s gives no samples: %v", seed, err)
+		}
+		f.Add([]byte(testprog.ReadFile(f, seed)))
+	}
+	options.Modules.NoSymbols = elfs == nil // naming has targets of its own, and is slow
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if err := os.WriteFile(path, data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if p, err := report.Read(path, options); p == nil && err == nil {
+			t.Error("no profile, and no error")
+		}
+	})
+}
+
+func FuzzPerfData(f *testing.F) {
+	var seeds []string
+	for _, flags := range []string{`--call-graph dwarf,512 -o "$0"`, `-g -z -o "$0"`, `-g -o - >"$0"`} {
+		path := filepath.Join(f.TempDir(), "perf.data")
+		record := testprog.Need(f, "perf") + " record -q -N --no-bpf-event -e page-faults:u -c 10 " + flags + " true"
+		testprog.Run(f, "", "sh", "-c", record, path)
+		seeds = append(seeds, path)
+	}
+	fuzzFiles(f, nil, seeds...)
+}
+
+func FuzzZephyrLog(f *testing.F) {
+	firmware := testprog.BoardNamed("riscv32").Build(f, "shares.c", "-O2", "-fno-omit-frame-pointer")
+	lines := strings.SplitAfter(testprog.ReadFile(f, firmware.Capture(f)), "\n")
+	fuzzFiles(f, []string{firmware.ELF}, testprog.WriteFile(f, "console.log", strings.Join(lines[:100], "")))
+}
+
+func FuzzSavedProfile(f *testing.F) {
+	folded := testprog.WriteFile(f, "in.folded", "main;parse;next 3\n[truncated: no-rule];run;[guessed];crc 4\n")
+	jsonl, pprof := folded+".jsonl", folded+".pb.gz"
+	testprog.Succeed(f, "report", folded, "-o", jsonl, "-o", pprof)
+	testprog.Run(f, "", "gunzip", pprof)
+	fuzzFiles(f, nil, folded, jsonl, strings.TrimSuffix(pprof, ".gz"))
+}
+
+func TestMain(m *testing.M) { testprog.Main(m) }
