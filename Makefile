@@ -46,7 +46,7 @@ check-generated: packages
 	scripts/check-generated.sh
 
 # Long runs. BENCH=./bench/record picks one group of benchmarks, and FUZZTIME is for each target.
-BENCH ?= ./bench/...
+BENCH ?= ./bench/... ./internal/dump
 FUZZTIME ?= 3m
 
 bench: packages $(TYPESCRIPT) $(TOOLS)/ceph-mon $(TOOLS)/samply/bin/samply

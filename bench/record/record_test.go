@@ -40,17 +40,21 @@ func BenchmarkRecord(b *testing.B) {
 			scripted := run(perf, "script", "--no-inline", "-i", data)
 
 			theirs := recorded.CPU + scripted.CPU
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(ours.ChildCPU.Seconds(), "target-s")
-			b.ReportMetric(ours.CPU.Seconds(), "truestack-s")
+			reportCost(b, ours)
 			b.ReportMetric(theirs.Seconds(), "perf-s")
 			b.ReportMetric(ours.CPU.Seconds()/theirs.Seconds(), "of-perf")
-			b.ReportMetric(100*ours.CPU.Seconds()/ours.ChildCPU.Seconds(), "%-of-target")
-			b.ReportMetric(float64(ours.Memory)/1e6, "MB")
-			b.ReportMetric(figure(b, ours.Stderr, `([\d.]+)% of stacks are complete`), "%-complete")
-			b.ReportMetric(figure(b, strings.Replace(ours.Stderr, "none lost", "0 lost", 1), `([\d,]+) lost`), "lost")
 		})
 	}
+}
+
+func reportCost(b *testing.B, ours usage.Usage) {
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(ours.ChildCPU.Seconds(), "target-s")
+	b.ReportMetric(ours.CPU.Seconds(), "truestack-s")
+	b.ReportMetric(100*ours.CPU.Seconds()/ours.ChildCPU.Seconds(), "%-of-target")
+	b.ReportMetric(ours.Megabytes(), "MB")
+	b.ReportMetric(figure(b, ours.Stderr, `([\d.]+)% of stacks are complete`), "%-complete")
+	b.ReportMetric(figure(b, strings.Replace(ours.Stderr, "none lost", "0 lost", 1), `([\d,]+) lost`), "lost")
 }
 
 // figure reads a number from truestack's summary.

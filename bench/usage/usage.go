@@ -3,8 +3,10 @@ package usage
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -81,3 +83,17 @@ func ringMemory(pid int) (size int64) {
 	}
 	return size
 }
+
+// Median runs a command several times, and returns the run with the middle CPU time.
+func Median(b testing.TB, runs int, tool string, args ...string) Usage {
+	b.Helper()
+	all := make([]Usage, runs)
+	for i := range all {
+		all[i] = Run(b, exec.Command(tool, args...))
+	}
+	slices.SortFunc(all, func(x, y Usage) int { return cmp.Compare(x.CPU, y.CPU) })
+	return all[runs/2]
+}
+
+// Megabytes returns the memory, for a metric.
+func (u Usage) Megabytes() float64 { return float64(u.Memory) / 1e6 }

@@ -23,12 +23,33 @@ import (
 func coreOf(f *testing.F, command ...string) []byte {
 	cmd := exec.Command(command[0], command[1:]...)
 	testprog.Await(f, cmd)
-	file, err := mapped.Open(testprog.Gcore(f, strconv.Itoa(cmd.Process.Pid)))
+	return mapFile(f, testprog.Gcore(f, strconv.Itoa(cmd.Process.Pid)))
+}
+
+func mapFile(t testing.TB, path string) []byte {
+	file, err := mapped.Open(path)
 	if err != nil {
-		f.Fatal(err)
+		t.Fatal(err)
 	}
-	f.Cleanup(func() { file.Close() })
+	t.Cleanup(func() { file.Close() })
 	return file.Data
+}
+
+func openCore(t testing.TB, data []byte, options process.Options) (*core.Core, *process.Modules, *coreFiles) {
+	c, err := core.Parse(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	modules := process.NewModules(c.Machine.CPU, options)
+	files := newCoreFiles(c, modules, Options{})
+	t.Cleanup(func() {
+		files.close()
+		modules.Close()
+	})
+	if err := files.list(); err != nil {
+		t.Fatal(err)
+	}
+	return c, modules, files
 }
 
 // A patch is four bytes that say where, one that says how many bytes, and eight of those.
@@ -101,17 +122,7 @@ func (d *damaged) ReadAt(data []byte, addr int64) (int, error) {
 
 // fuzzRuntime changes bytes that the runtime's reader depends on.
 func fuzzRuntime(f *testing.F, function string, command ...string) {
-	c, err := core.Parse(coreOf(f, command...))
-	if err != nil {
-		f.Fatal(err)
-	}
-	modules := process.NewModules(c.Machine.CPU, process.Options{})
-	defer modules.Close()
-	files := newCoreFiles(c, modules, Options{})
-	defer files.close()
-	if err := files.list(); err != nil {
-		f.Fatal(err)
-	}
+	c, modules, files := openCore(f, coreOf(f, command...), process.Options{})
 	memory := &damaged{ReaderAt: &files.memory}
 	finds := func() (found bool) {
 		space := modules.NewSpace(0, memory)

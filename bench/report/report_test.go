@@ -1,0 +1,47 @@
+// Package report_test compares the reading of perf.data with samply and perf script.
+package report_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack/bench/usage"
+	"github.com/truestack-dev/truestack/internal/testprog"
+)
+
+func TestMain(m *testing.M) { testprog.Main(m) }
+
+func BenchmarkPerfData(b *testing.B) {
+	truestack, perf, samply := testprog.Truestack(b), testprog.Need(b, "perf"), testprog.Tool(b, "samply/bin/samply")
+	for _, w := range testprog.Workloads {
+		if w.Name != "cc1" && w.Name != "sqlite3" {
+			continue
+		}
+		b.Run(w.Name, func(b *testing.B) {
+			dir := b.TempDir()
+			data, out := filepath.Join(dir, "perf.data"), filepath.Join(dir, "out.pb.gz")
+			record := func(seconds int) (megabytes float64) {
+				flags := strings.Fields("record -q -F 999 -N --no-bpf-event --call-graph dwarf,65528 -m 4096 -o " + data + " --")
+				testprog.Run(b, dir, perf, append(flags, w.Command(b, seconds)...)...)
+				info, err := os.Stat(data)
+				if err != nil {
+					b.Fatal(err)
+				}
+				return float64(info.Size()) / 1e6
+			}
+			b.ReportMetric(record(2), "small-file-MB")
+			b.ReportMetric(usage.Median(b, 1, truestack, "report", data, "-o", out).Megabytes(), "small-MB")
+			b.ReportMetric(record(10), "file-MB")
+			bare := usage.Median(b, 3, truestack, "report", data, "--no-symbols", "-o", out)
+			named := usage.Median(b, 3, truestack, "report", data, "-o", out)
+			imported := usage.Median(b, 3, samply, "import", "--save-only", "-o", filepath.Join(dir, "out.json"), data)
+			scripted := usage.Median(b, 1, perf, "script", "--no-inline", "-i", data)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(named.Megabytes(), "MB")
+			b.ReportMetric(bare.CPU.Seconds()/imported.CPU.Seconds(), "of-samply")
+			b.ReportMetric(named.CPU.Seconds()/scripted.CPU.Seconds(), "of-perf-script")
+		})
+	}
+}
