@@ -1,5 +1,5 @@
 // Package hotspot unwinds and names the code of OpenJDK's HotSpot VM from outside, for JDK 17, 21
-// and 25 on x86-64. docs/jvm.md describes the layouts and the limits.
+// and 25 on x86-64. docs/runtimes.md describes the limits.
 //
 // The JVM exports tables that give the offsets of its own structures; versions.go has what they
 // leave out. The code cache maps an address to a blob: a compiled method, the interpreter, or a
