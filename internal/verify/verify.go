@@ -72,7 +72,7 @@ type doubt struct {
 	step int64
 	// top is the frame whose jump would settle the doubt.
 	top *call
-	// crossed says that the walk differs only beyond an older switch of stacks.
+	// crossed says that the walk differs only beyond an older switch of stacks, or a rewritten return address.
 	crossed bool
 }
 
@@ -197,13 +197,14 @@ func (c *checker) check(t *thread, stop *Stop) bool {
 func (c *checker) doubt(t *thread, result comparison) {
 	o := &c.now
 	d := outcome{verdict: result.verdict, at: result.at, blameFirst: result.call.walked, truth: returnAddresses(t.top)}
+	crossed := compare(&o.trace, t.top, false).away
 	if result.call.slot != 0 && result.at < len(o.trace.Locations) {
 		// The program has changed where the frame will return to, and the walk has gone there.
 		if now, ok := c.readWord(result.call.slot); ok && now == o.trace.Locations[result.at].PC.Addr() {
-			d.verdict = unjudged
+			d.verdict, crossed = unjudged, true
 		}
 	}
-	t.doubts = append(t.doubts, doubt{o.clone(), d, t.steps, t.top, compare(&o.trace, t.top, false).away})
+	t.doubts = append(t.doubts, doubt{o.clone(), d, t.steps, t.top, crossed})
 }
 
 // expire gives up on the doubts from before a step.

@@ -129,6 +129,7 @@ var blobRoles = map[string]role{
 // All other parts are roleBytecode.
 var codeletRoles = map[string]role{
 	"method entry point":               roleMethodEntry,
+	"native method entry point":        roleMethodEntry,
 	"slow signature handler":           roleStub,
 	"result handlers for native calls": roleStub,
 	"return entry points":              roleResume,
