@@ -68,7 +68,7 @@ type Firmware struct {
 func (b Board) Build(t testing.TB, program string, flags ...string) Firmware {
 	t.Helper()
 	args := strings.Fields("-g -Wall -Werror -ffreestanding -nostdlib -static -fno-pie -no-pie -fno-stack-protector " +
-		"-fno-asynchronous-unwind-tables -fno-unwind-tables -Wl,--build-id,--no-warn-rwx-segments,-z,noexecstack " + b.flags)
+		"-fno-asynchronous-unwind-tables -fno-unwind-tables -Wl,--build-id,-z,noexecstack " + b.flags)
 	args = append(args, fmt.Sprintf("-Wl,--defsym=CODE_BASE=%#x,--defsym=DATA_BASE=%#x", b.code, b.data), "-T")
 	for _, file := range []string{"image.ld", b.folder + "/start.S", b.folder + "/cpu.c", "kernel.c", "perf.c", "fatal.c", program} {
 		args = append(args, Testdata("firmware", file))
@@ -77,6 +77,8 @@ func (b Board) Build(t testing.TB, program string, flags ...string) Firmware {
 	if b.useClang {
 		compiler = "clang-19"
 		args = append(args, "--target="+b.target, "--ld-path="+Need(t, "ld.lld-19"), "-Wno-unused-command-line-argument")
+	} else {
+		args = append(args, "-Wl,--no-warn-rwx-segments")
 	}
 	args = append(args, flags...)
 	if !strings.HasPrefix(b.Name, "x86") {

@@ -38,7 +38,7 @@ func builds() (all []build) {
 			build{board, "gcc", "", "all", levels[(i+1)%3]},
 			build{board, "gcc, frame pointers", framePointers, "none", levels[(i+2)%3]},
 			build{board, "gcc, no frame pointers", "-fomit-frame-pointer", "none", ""},
-			build{board.WithClang(), "clang", "", "all", ""},
+			build{board.WithClang(), "clang", "", "all", levels[i%3]},
 			build{board.WithClang(), "clang, frame pointers", framePointers, "none", ""})
 		both := func(name, flags, short string) {
 			all = append(all, build{board, name, flags, "all", ""}, build{board, name, flags, "none", short})

@@ -33,6 +33,9 @@ func (b *builtins) Rule(pc stack.PC) *unwind.Rule {
 }
 
 func (b *builtins) describe(pc stack.PC) *unwind.Rule {
+	if rule := b.resumed(pc); rule != nil {
+		return rule
+	}
 	in, _ := routineAt(b.builtins, pc.Lookup())
 	if pc.IsReturn() && !(amd64.CPU{}).FollowsCall(b.text, pc.Addr()) || in == nil {
 		return notACall
@@ -61,6 +64,23 @@ func (b *builtins) describe(pc stack.PC) *unwind.Rule {
 		rule.Identify = b.identifyInterpreted
 	case kind == stack.KindNative:
 		rule.Identify = identifyNative
+	}
+	return rule
+}
+
+// resumed describes the frames that the deoptimizer makes of inlined calls. Nothing has called from
+// them: they return to the start of a builtin. It returns nil for any other frame.
+func (b *builtins) resumed(pc stack.PC) *unwind.Rule {
+	in, _ := routineAt(b.builtins, pc.Addr())
+	if !pc.IsReturn() || in == nil || in.start != pc.Addr() {
+		return nil
+	}
+	rule := shape{form: built}.rule(stack.KindTrampoline)
+	switch name := strings.TrimPrefix(in.name, builtinPrefix); {
+	case strings.Contains(name, "InterpreterEnterAt"):
+		rule.Identify = b.identifyInterpreted
+	case !strings.HasPrefix(name, "ContinueTo"):
+		return nil
 	}
 	return rule
 }

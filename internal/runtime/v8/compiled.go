@@ -62,7 +62,7 @@ func (c *compiled) isThere() bool {
 		return false
 	}
 	now := r.object(c.code, codeSize)
-	for _, offset := range []uint64{r.positions, codeStream, codeStart} {
+	for _, offset := range []uint64{r.positions, r.deoptData, codeStream, codeStart} {
 		if vm.WordAt(now, offset) != vm.WordAt(c.record[:], offset) {
 			return false
 		}
@@ -118,6 +118,8 @@ func (c *compiled) field(offset uint64) uint64 { return vm.WordAt(c.record[:], o
 
 var regExpCalls = []stack.Symbol{{Function: "(regular expression)"}}
 
+var traps = []byte{0xcc, 0xcc}
+
 // Rule implements unwind.RuleSource.
 func (c *compiled) Rule(pc stack.PC) *unwind.Rule {
 	const before, after = 8, 256 // an epilogue is short, and so is a prologue
@@ -126,11 +128,15 @@ func (c *compiled) Rule(pc stack.PC) *unwind.Rule {
 	if c.kind == regExpKind { // its prologue comes after its body
 		from, text = 0, arch.Bytes{Data: c.r.Span(c.Start, c.End)}
 	}
-	if pc.IsReturn() && !(amd64.CPU{}).FollowsCall(text, pc.Addr()) {
+	// V8 13 overwrites code that it has given up with traps, all but the exits that it returns to.
+	behind, ahead := arch.Around(text, pc.Addr())
+	erased := bytes.HasSuffix(behind, traps) || bytes.HasPrefix(ahead, traps)
+	mayBeGivenUp := c.kind > c.r.baselineKind && (erased || bytes.HasPrefix(ahead, deoptimize))
+	if pc.IsReturn() && !mayBeGivenUp && !(amd64.CPU{}).FollowsCall(text, pc.Addr()) {
 		return notACall
 	}
 	s := shape{form: built}
-	if len(text.Data) == 0 && !pc.IsReturn() {
+	if (len(text.Data) == 0 || bytes.HasPrefix(ahead, traps)) && !pc.IsReturn() {
 		s.form = unsure
 	} else if !pc.IsReturn() || c.kind == regExpKind {
 		if found := shapeAt(text.Data, from, pc.Addr()-from, false); found.form != unsure {

@@ -47,7 +47,11 @@ type function struct {
 }
 
 // A functionIdentity tells a function from a later one at the same addresses.
-type functionIdentity struct{ bytecode, scopeInfo, scriptID uint64 }
+type functionIdentity struct {
+	bytecode, scopeInfo, scriptID uint64
+	// header is what the array at that address points to. A dead function may still point to the address.
+	header [4]uint64
+}
 
 func (f *function) at(offset int64) stack.Symbol {
 	return f.source.at(positionAt(f.positions, offset).offset())
@@ -57,7 +61,7 @@ func (f *function) at(offset int64) stack.Symbol {
 func (r *reader) functionOf(bytecode, closure uint64) *function {
 	f := r.functions[bytecode]
 	if f != nil && (f.isSettled() && f.closure == closure && r.sampledAt <= f.checkedAt+trustedFor || r.check(f)) {
-		if f.closure = closure; f.foundAt <= r.sampledAt {
+		if f.closure = closure; f.foundAt <= r.sampledAt && !r.contradicts(closure, f.shared) {
 			return f
 		}
 	}
@@ -67,6 +71,16 @@ func (r *reader) functionOf(bytecode, closure uint64) *function {
 		return nil
 	}
 	return found
+}
+
+// contradicts reports whether a frame's JSFunction is of another function. A dead object can stay
+// whole while its neighbours are replaced, so under churn one witness is not enough.
+func (r *reader) contradicts(closure, shared uint64) bool {
+	if !r.churns() {
+		return false
+	}
+	own := r.field(closure, r.shared)
+	return own != shared && r.typed(own, word, r.sharedType) != nil
 }
 
 // check reports whether a function was still there after the sample.
@@ -115,6 +129,12 @@ func (r *reader) identityOf(shared uint64) functionIdentity {
 			id.bytecode = vm.WordAt(holder, r.deoptData)
 		default:
 			id.bytecode = vm.WordAt(holder, wrapped)
+		}
+	}
+	header := r.object(id.bytecode, r.bytecodes)
+	for i := range id.header {
+		if at := word * uint64(2+i); at != r.bytecodePositions && isPointer(vm.WordAt(header, at)) {
+			id.header[i] = vm.WordAt(header, at)
 		}
 	}
 	id.scriptID = r.idOfScript(script)

@@ -70,13 +70,13 @@ func (h *heap) array(pointer, size uint64) []byte {
 }
 
 // text returns a string of a name's length, or "".
-func (h *heap) text(pointer uint64) string {
+func (h *heap) text(pointer uint64) (_ string, ok bool) {
 	const longest = 4096
 	var units []uint16
 	if !h.eachPiece(pointer, 0, longest, 0, func(piece []byte, wide bool) { units = appendUnits(units, piece, wide) }) {
-		return ""
+		return "", false
 	}
-	return string(utf16.Decode(units))
+	return string(utf16.Decode(units)), true
 }
 
 func appendUnits(units []uint16, piece []byte, wide bool) []uint16 {

@@ -98,7 +98,8 @@ func (c *compiled) optimizedRule(pc stack.PC, s shape, text arch.Bytes) *unwind.
 	rule := s.rule(stack.KindJIT)
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
 		// Code that was found only after the sample has to be borne out by the frame.
-		if c.foundAt <= r.sampledAt || !r.churns() && r.field(closureOf(frame, s.form == built), r.shared) == o.shared {
+		closure := closureOf(frame, s.form == built)
+		if c.foundAt <= r.sampledAt && !r.contradicts(closure, o.shared) || !r.churns() && r.field(closure, r.shared) == o.shared {
 			r.names.name(location, site{calls: calls})
 		}
 	}

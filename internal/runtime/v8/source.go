@@ -53,9 +53,11 @@ func (r *reader) readSource(shared uint64) *source {
 		return nil
 	}
 	if scope := r.typed(name, scopeRest+word, r.scopeInfoType); scope != nil {
-		r.readScope(name, scope, s)
-	} else {
-		s.name = r.text(name)
+		if !r.readScope(name, scope, s) {
+			return nil
+		}
+	} else if !r.readName(name, s) {
+		return nil
 	}
 	// Strings that the collector moves meanwhile would be another's.
 	if data = r.typed(shared, sharedSize, r.sharedType); vm.WordAt(data, r.scopeInfo) != name || vm.WordAt(data, r.script) != owner {
@@ -65,8 +67,14 @@ func (r *reader) readSource(shared uint64) *source {
 	return s
 }
 
+// readName reports false for a string that is no longer there, which is not the same as no name.
+func (r *reader) readName(pointer uint64, s *source) (ok bool) {
+	s.name, ok = r.text(pointer)
+	return ok || pointer == 0
+}
+
 // readScope finds a function's name and start behind the parts of a ScopeInfo that vary in size.
-func (r *reader) readScope(pointer uint64, head []byte, s *source) {
+func (r *reader) readScope(pointer uint64, head []byte, s *source) (ok bool) {
 	flags, locals := vm.WordAt(head, scopeFlags)>>r.flagsShift, uint64(smi(vm.WordAt(head, scopeLocals)))
 	at := scopeRest + word*2*locals
 	if locals >= maxInlineLocals {
@@ -79,17 +87,21 @@ func (r *reader) readScope(pointer uint64, head []byte, s *source) {
 		at += word
 	}
 	if flags&hasName != 0 {
-		s.name, at = r.text(r.field(pointer, at)), at+2*word
+		if !r.readName(r.field(pointer, at), s) {
+			return false
+		}
+		at += 2 * word
 	}
 	if flags&hasInferredName != 0 {
 		if s.name == "" {
-			s.name = r.text(r.field(pointer, at))
+			s.name, _ = r.text(r.field(pointer, at)) // it may be undefined
 		}
 		at += word
 	}
 	if start := r.field(pointer, at); !r.startsFirst && flags&hasName != 0 && !isPointer(start) {
 		s.start = smi(start)
 	}
+	return r.typed(pointer, word, r.scopeInfoType) != nil
 }
 
 func (r *reader) scriptAt(pointer uint64) *script {
@@ -101,7 +113,8 @@ func (r *reader) scriptAt(pointer uint64) *script {
 	s := r.scripts[key]
 	if s == nil {
 		s = &script{firstLine: smi(vm.WordAt(data, scriptFirstLine))}
-		if s.name, s.lineStarts = r.text(name), r.lineStarts(text); r.field(pointer, scriptSource) != text || r.field(pointer, scriptName) != name {
+		s.name, _ = r.text(name) // that of evaluated code is undefined
+		if s.lineStarts = r.lineStarts(text); r.field(pointer, scriptSource) != text || r.field(pointer, scriptName) != name {
 			return nil
 		}
 		r.scripts[key] = s

@@ -160,3 +160,10 @@ void cpu_dump_registers(const struct frame *frame)
 	dump_registers(2, words, 17);
 #endif
 }
+
+/* clang clears memory through this part of the Arm run-time ABI. */
+void __aeabi_memclr4(volatile char *to, size_t size)
+{
+	while (size--)
+		*to++ = 0;
+}
