@@ -28,7 +28,7 @@ func BenchmarkInterruption(b *testing.B) {
 		return nanoseconds, u
 	}
 	ours, u := gap(testprog.Truestack(b), "record -F 10000 --")
-	bare, _ := gap(testprog.Need(b, "perf"), "record -q -N --no-bpf-event -e cpu-clock -F 10000 --")
+	bare, _ := gap(testprog.Need(b, "perf"), "record -q -o perf.data -N --no-bpf-event -e cpu-clock -F 10000 --")
 	reportCost(b, u)
 	b.ReportMetric(ours/1e3, "µs-per-sample")
 	b.ReportMetric(ours/bare, "of-bare-sample")

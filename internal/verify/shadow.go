@@ -105,6 +105,8 @@ func (s *shadow) advance(m move) (nonLocal bool) {
 		return false
 	}
 	switch {
+	case m.to == position{next, m.from.sp} && !s.convention.CallPushes && next != inst.Target && next != s.top.ret:
+		// An earlier instruction can make any other conditional, and this one was passed over.
 	case inst.Flow == arch.Call:
 		s.call(next, m)
 	case inst.Flow == arch.Return || inst.Flow == arch.Jump && inst.Indirect:
