@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -40,6 +41,7 @@ func start(b *testing.B, threads int) (pid string, longestPause func() float64) 
 
 func BenchmarkDump(b *testing.B) {
 	truestack := testprog.Truestack(b)
+	b.Setenv("TRUESTACK_CACHE", b.TempDir())
 	pid, longestPause := start(b, 200)
 	pause := func(tool string, args ...string) float64 {
 		var pauses [5]float64
@@ -56,11 +58,15 @@ func BenchmarkDump(b *testing.B) {
 	ours := usage.Median(b, 9, truestack, "dump", pid)
 	theirs := usage.Median(b, 5, testprog.Need(b, "eu-stack"), "-n", "0", "-i", "-s", "-p", pid)
 	tenfold, _ := start(b, 2000)
+	more := usage.Median(b, 5, truestack, "dump", tenfold)
+	testprog.Succeed(b, "symbolize", "--index", "-e", strings.TrimSpace(testprog.Run(b, "", "gcc", "-print-file-name=libc.so.6")))
+	indexed := usage.Median(b, 9, truestack, "dump", pid)
 
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(ours.CPU.Seconds()*1e3, "cpu-ms")
 	b.ReportMetric(ours.CPU.Seconds()/theirs.CPU.Seconds(), "of-eu-stack")
+	b.ReportMetric(indexed.CPU.Seconds()/theirs.CPU.Seconds(), "of-eu-stack-with-libc-indexed")
 	b.ReportMetric(ourPause/1e3, "pause-ms")
 	b.ReportMetric(ourPause/gdbPause, "of-gdb-pause")
-	b.ReportMetric(usage.Median(b, 5, truestack, "dump", tenfold).CPU.Seconds()/ours.CPU.Seconds(), "x-for-10x-threads")
+	b.ReportMetric(more.CPU.Seconds()/ours.CPU.Seconds(), "x-for-10x-threads")
 }

@@ -85,6 +85,7 @@ func TestLogAsPeopleSaveIt(t *testing.T) {
 		"a runner's label": eachLine(func(l string) string { return "DEBUG - qemu: " + l }),
 		"prompts":          eachLine(func(l string) string { return "\x1b[1;32muart:~$ \x1b[m\x1b[8D\x1b[J" + l }),
 		"log lines":        eachLine(func(l string) string { return l + "[00:00:01.130,000] <inf> net: id 0000000000000003\r\n\r\n" }),
+		"line noise":       "*** Booting\x00\r\n" + log,
 		"much before it":   strings.Repeat("[00:00:01.130,000] <inf> app: tick 7\n", 20000) + log,
 	} {
 		if got, stderr := report(text); !maps.Equal(got, want) || got.Total() != 200 || strings.Contains(stderr, "truestack:") {

@@ -157,6 +157,7 @@ func TestFoldedAsPeopleSaveIt(t *testing.T) {
 	want := testprog.Folded{"main;a b": 3, "[truncated: no-rule];x;[guessed];y": 2}
 	for _, text := range []string{
 		"main;a b 1\n[truncated: no-rule];x;[guessed];y 2\nmain;a b 2",
+		"main;a b 3\r[truncated: no-rule];x;[guessed];y 2\r",
 		"\ufeff\r\nmain;a b\t3 \r\n\r\n[truncated: no-rule];x;[guessed];y  2\r\n",
 	} {
 		if got, _ := testprog.Report(t, testprog.WriteFile(t, "in", text)); !maps.Equal(got, want) {

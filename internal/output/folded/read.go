@@ -46,7 +46,10 @@ func Read(r io.Reader) (*profile.Profile, error) {
 	lines.Buffer(nil, maxLine)
 	number := 1
 	for ; lines.Scan(); number++ {
-		if line := strings.Trim(lines.Text(), " \t\r"); line != "" && line != "#" && !strings.HasPrefix(line, "# ") {
+		for line := range strings.SplitSeq(lines.Text(), "\r") {
+			if line = strings.Trim(line, " \t"); line == "" || line == "#" || strings.HasPrefix(line, "# ") {
+				continue
+			}
 			if err := f.add(line); err != nil {
 				return nil, fmt.Errorf("line %d: %w", number, err)
 			}

@@ -1,7 +1,6 @@
 package pprof
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -22,7 +21,14 @@ const maxSize = 512 << 20
 // magic number, but always lists the empty string, and never an unknown field first.
 func Recognize(head []byte) bool {
 	const lastField = 15
-	isBinary := bytes.ContainsFunc(head, func(r rune) bool { return r < '\t' })
+	// A serial line adds the odd zero to a log, but tags and small numbers fill a profile.
+	var small int
+	for _, b := range head {
+		if b < '\t' {
+			small++
+		}
+	}
+	isBinary := small > len(head)/100
 	return isBinary && head[0]>>3 <= lastField && head[0]>>3 > 0 && (head[0]&7 == lengthDelimited || head[0]&7 == 0)
 }
 
