@@ -44,6 +44,15 @@ func Read(r io.Reader) (*profile.Profile, error) {
 	f := reader{profile: p, builder: profile.NewBuilder(p), locations: map[frame]int32{}}
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, maxLine)
+	searched := 0 // a pipe gives a long line in many pieces, and each is searched once
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
+	})
 	number := 1
 	for ; lines.Scan(); number++ {
 		for line := range strings.SplitSeq(lines.Text(), "\r") {
