@@ -179,7 +179,7 @@ func (s *subject) checkWithGDB(t *testing.T, addresses []uint64) {
 	var script strings.Builder
 	script.WriteString("set print demangle off\nset print asm-demangle off\n")
 	for _, addr := range addresses {
-		script.WriteString(fmt.Sprintf("echo @@\\n\ninfo symbol %#x\ninfo line *%#x\n", addr, addr))
+		fmt.Fprintf(&script, "echo @@\\n\ninfo symbol %#x\ninfo line *%#x\n", addr, addr)
 	}
 	path := writeFile(t, filepath.Join(t.TempDir(), "script"), script.String())
 	replies := strings.Split(testprog.Run(t, "", "gdb", "-nx", "-batch", "-x", path, s.file.Path), "@@\n")[1:]

@@ -54,7 +54,7 @@ func wantFrames(t *testing.T, report string, functions ...string) {
 	t.Helper()
 	var pattern strings.Builder
 	for _, function := range functions {
-		pattern.WriteString(fmt.Sprintf(`.* %s \S*faults\.c:%d\b.*\n`, function, markedLine(t, "faults.c", function)))
+		fmt.Fprintf(&pattern, `.* %s \S*faults\.c:%d\b.*\n`, function, markedLine(t, "faults.c", function))
 	}
 	if !regexp.MustCompile(pattern.String()).MatchString(report) {
 		t.Errorf("no run of the frames %v in\n%s", functions, report)
@@ -151,11 +151,11 @@ func TestRepliesMatchTheRealTools(t *testing.T) {
 	for _, name := range []string{"touch", "handler"} {
 		symbol, _ := s.file.LookupSymbol(name)
 		for addr := symbol.Value; addr < symbol.Value+symbol.Size; addr += 5 {
-			requests.WriteString(fmt.Sprintf("CODE \"%s\" %#x\n%[1]s %[2]d\r\nFRAME %[1]s %#[2]x\n", path, addr))
+			fmt.Fprintf(&requests, "CODE \"%s\" %#x\n%[1]s %[2]d\r\nFRAME %[1]s %#[2]x\n", path, addr)
 		}
 	}
 	counter, _ := s.file.LookupSymbol("counter")
-	requests.WriteString(fmt.Sprintf("DATA %s %#x\nDATA %[1]s 1\nFRAME %[1]s 1\nCODE %[1]s 0x1\n", path, counter.Value+1))
+	fmt.Fprintf(&requests, "DATA %s %#x\nDATA %[1]s 1\nFRAME %[1]s 1\nCODE %[1]s 0x1\n", path, counter.Value+1)
 	for _, flags := range []string{
 		"", "-ap", "--verbose", "--output-style=GNU -a", "--output-style=JSON", "--output-style=JSON -p", "--no-inlines",
 		"-f=none -p", "--inlining -demangle=false --default-arch=x86_64", "--print-source-context-lines=3", "--adjust-vma=0",

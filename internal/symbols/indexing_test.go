@@ -19,9 +19,9 @@ func (s *subject) everything(addresses []uint64) (answers []string) {
 	for _, addr := range addresses {
 		s.Visit(addr, func(frames []source.Frame) {
 			var answer strings.Builder
-			answer.WriteString(fmt.Sprintf("%#x:", addr))
+			fmt.Fprintf(&answer, "%#x:", addr)
 			for _, f := range frames {
-				answer.WriteString(fmt.Sprintln(f.Function.All(), f.Function.StartLine, f.Function.Wrapper, f.Start, f.Position))
+				fmt.Fprintln(&answer, f.Function.All(), f.Function.StartLine, f.Function.Wrapper, f.Start, f.Position)
 			}
 			answers = append(answers, answer.String())
 		})
