@@ -7,6 +7,6 @@ cd "$(dirname "$0")/.."
 status=0
 while read -r package target; do
 	echo "$package $target"
-	go test "$package" -run '^$' -fuzz "^$target\$" -fuzztime "$1" -fuzzminimizetime 2s ${FUZZFLAGS:-} </dev/null | tail -n 30 || status=1
+	go test "$package" -run '^$' -fuzz "^$target\$" -fuzztime "$1" -fuzzminimizetime 10x ${FUZZFLAGS:-} </dev/null | tail -n 30 || status=1
 done < <(git grep -E '^func Fuzz' | sed -E 's|^(.*)/[^/]*:func (Fuzz\w*).*|./\1 \2|' | grep -E "${2:-.}")
 exit $status

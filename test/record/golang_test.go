@@ -1,6 +1,7 @@
 package record_test
 
 import (
+	goversion "go/version"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -47,7 +48,8 @@ func TestGo(t *testing.T) {
 				prog := buildGo(t, toolchain, "gostacks", build.cgo, build.args...)
 				testGoRuntime(t, prog)
 				if build.cgo {
-					testCgo(t, prog, build.named)
+					// Before 1.21 the linker exports every C function, so stripping leaves their names.
+					testCgo(t, prog, build.named || goversion.Compare(version, "go1.21") < 0)
 				}
 			})
 		}

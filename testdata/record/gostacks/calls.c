@@ -27,7 +27,7 @@ KEEP void c_nothing(void)
 	calls[2]++;
 }
 
-KEEP static void *c_thread(void *unused)
+KEEP void *c_thread(void *unused)
 {
 	c_outer();
 	calls[3]++;
