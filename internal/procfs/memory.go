@@ -19,7 +19,7 @@ func (m *Memory) ReadAt(p []byte, addr int64) (int, error) {
 			return 0, err
 		}
 	}
-	return m.file.ReadAt(p, addr)
+	return readAt(m.file, p, addr)
 }
 
 // Close gives up the descriptor, which is tied to the program that the process ran when it was

@@ -56,8 +56,9 @@ type Recorder struct {
 	lostEarlier uint64 // in the profiles that Rotate has returned
 }
 
-// Samples wait in the ring for this long, unless it fills or the target maps something.
-const readInterval = 100 * time.Millisecond
+// Samples wait in the ring for this long, unless it fills or the target maps something. Each batch
+// starts with cold CPU caches, so fewer batches cost less.
+const readInterval = 250 * time.Millisecond
 
 // New prepares a recording. The caller must Close it.
 func New(options Options) (*Recorder, error) {

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
@@ -115,14 +117,28 @@ func (r *Recorder) startAttached(ctx context.Context, id int) (context.Context, 
 	if err != nil {
 		return nil, fmt.Errorf("cannot sample process %d: %w", id, err)
 	}
+	return untilEnded(ctx, pid)
+}
+
+// untilEnded returns a context that is done once a process has ended, or ctx is.
+func untilEnded(ctx context.Context, pid int) (context.Context, error) {
+	fd, err := unix.PidfdOpen(pid, 0)
+	if err == nil {
+		err = unix.SetNonblock(fd, true)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot watch process %d: %w", pid, err)
+	}
+	process := os.NewFile(uintptr(fd), "process")
+	conn, _ := process.SyscallConn() // it fails only for a nil file
 	ctx, cancel := context.WithCancel(ctx)
+	context.AfterFunc(ctx, func() { _ = process.Close() })
 	go func() {
 		defer cancel()
-		for tick := time.Tick(readInterval); ctx.Err() == nil; <-tick {
-			if _, err := procfs.LiveThread(pid); procfs.IsGone(err) {
-				return
-			}
-		}
+		_ = conn.Read(func(uintptr) bool { // it fails once the file is closed
+			_, err := procfs.LiveThread(pid)
+			return procfs.IsGone(err)
+		})
 	}()
 	return ctx, nil
 }

@@ -82,6 +82,15 @@ func (all rings) descriptors() []int {
 	return fds
 }
 
+func (all rings) hasUnread() bool {
+	for _, r := range all {
+		if r.head() != r.tail() {
+			return true
+		}
+	}
+	return false
+}
+
 // connect sends an event's records to the ring of its CPU.
 func (all rings) connect(fd, cpu int) error {
 	return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, all[cpu].fd)

@@ -3,7 +3,6 @@
 package perfevent
 
 import (
-	"encoding/binary"
 	"maps"
 	"slices"
 	"time"
@@ -38,15 +37,14 @@ type Session struct {
 	cpus        []int
 	changes     changeQueue
 	events      []int
-	wakeFD      int
-	polled      []unix.PollFd
+	waiter      *waiter
 	closed      chan struct{}
 }
 
 // Open returns a session that follows nothing yet. It owns the sampler, even if it fails. With no
 // counters, the sampler must have a source of samples of its own.
 func Open(sampler Sampler, counters ...Counter) (*Session, error) {
-	s := &Session{sampler: sampler, counters: counters, wakeFD: -1, closed: make(chan struct{})}
+	s := &Session{sampler: sampler, counters: counters, closed: make(chan struct{})}
 	if err := s.open(); err != nil {
 		_ = s.Close()
 		return nil, err
@@ -73,28 +71,19 @@ func (s *Session) open() (err error) {
 		}
 	}
 	s.changes.rings = slices.Concat(slices.Collect(maps.Values(s.changeRings)), slices.Collect(maps.Values(s.switchRings)))
-	if s.wakeFD, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
-		return err
-	}
-	for _, fds := range [][]int{{s.wakeFD}, s.changeRings.descriptors(), s.switchRings.descriptors(), s.sampler.Descriptors()} {
-		for _, fd := range fds {
-			s.polled = append(s.polled, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
-		}
-	}
-	return nil
+	s.waiter, err = newWaiter(slices.Concat(s.changeRings.descriptors(), s.switchRings.descriptors(), s.sampler.Descriptors()))
+	return err
 }
 
 // Wait returns when there is something to read soon, after the timeout, or once Interrupt was called.
 func (s *Session) Wait(timeout time.Duration) {
 	if len(s.changes.pending) == 0 {
-		_, _ = unix.Poll(s.polled, int(timeout.Milliseconds())) // an early return is harmless
+		s.waiter.wait(timeout, s.changeRings.hasUnread)
 	}
 }
 
 // Interrupt makes every Wait return at once. Any goroutine may call it until Close.
-func (s *Session) Interrupt() {
-	_, _ = unix.Write(s.wakeFD, binary.NativeEndian.AppendUint64(nil, 1))
-}
+func (s *Session) Interrupt() { s.waiter.interrupt() }
 
 // Read hands over what has happened since the last call.
 func (s *Session) Read(handler capture.Handler) {
@@ -127,8 +116,8 @@ func (s *Session) Close() error {
 	close(s.closed)
 	s.changeRings.close()
 	s.switchRings.close()
-	if s.wakeFD >= 0 {
-		_ = unix.Close(s.wakeFD)
+	if s.waiter != nil {
+		_ = s.waiter.file.Close()
 	}
 	return s.sampler.Close()
 }

@@ -1,10 +1,15 @@
 package vm
 
-import "golang.org/x/sys/unix"
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
 
 // Now returns the time on the clock that samples have.
 func Now() uint64 {
 	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it fails only for a bad clock or pointer
+	// It neither blocks nor fails, so Go's scheduler need not hear of it.
+	_, _ = unix.RawSyscallNoError(unix.SYS_CLOCK_GETTIME, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&now)), 0)
 	return uint64(now.Nano())
 }

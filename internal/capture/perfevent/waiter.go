@@ -1,0 +1,56 @@
+//go:build linux
+
+package perfevent
+
+import (
+	"errors"
+	"os"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A waiter sleeps in Go's own poller. Each return from a blocking system call would set the runtime's
+// monitor thread polling every 20 µs, which was measured at a tenth of a recording's cost.
+type waiter struct {
+	file        *os.File // an epoll set that is only ever polled
+	conn        syscall.RawConn
+	interrupted atomic.Bool
+}
+
+func newWaiter(descriptors []int) (*waiter, error) {
+	set, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, explain(err)
+	}
+	err = unix.SetNonblock(set, true)
+	for _, fd := range descriptors {
+		err = errors.Join(err, unix.EpollCtl(set, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN}))
+	}
+	w := &waiter{file: os.NewFile(uintptr(set), "sample rings")}
+	w.conn, _ = w.file.SyscallConn() // it fails only for a nil file
+	// Only a file that the poller has taken can have a deadline.
+	if err = errors.Join(err, w.file.SetReadDeadline(time.Time{})); err != nil {
+		return nil, errors.Join(err, w.file.Close())
+	}
+	return w, nil
+}
+
+// wait returns when a descriptor next wakes its reader. Wake-ups from before the call may be
+// forgotten, so ready says whether there was one that must not be.
+func (w *waiter) wait(timeout time.Duration, ready func() bool) {
+	_ = w.file.SetReadDeadline(time.Now().Add(timeout))
+	slept := false
+	_ = w.conn.Read(func(uintptr) bool { // its error is the timeout
+		done := slept || w.interrupted.Load() || ready()
+		slept = true
+		return done
+	})
+}
+
+func (w *waiter) interrupt() {
+	w.interrupted.Store(true)
+	_ = w.file.SetReadDeadline(time.Now())
+}
