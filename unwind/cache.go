@@ -43,26 +43,37 @@ const (
 // ruleCache is two-way associative, so two hot addresses that collide do not evict each other.
 type ruleCache [1 << (cacheBits - 1)][2]cachedRule
 
-// find returns the entry for one of the code's own addresses. It stays valid until the next call.
-func (c *ruleCache) find(cpu *CPU, code *Code, addr uint64, isReturn bool) *cachedRule {
-	key := code.id << 1
+func keyOf(code *Code, isReturn bool) uint64 {
 	if isReturn {
-		key++
+		return code.id<<1 + 1
 	}
+	return code.id << 1
+}
+
+func (c *ruleCache) set(key, addr uint64) *[2]cachedRule {
 	const goldenRatio = 0x9e3779b97f4a7c15
-	set := &c[(addr+key<<32)*goldenRatio>>(64-cacheBits+1)]
-	if set[0].addr == addr && set[0].key == key {
-		return &set[0]
+	return &c[(addr+key<<32)*goldenRatio>>(64-cacheBits+1)]
+}
+
+// find returns the entry for one of a code's own addresses, or nil. It stays valid until the next add.
+func (c *ruleCache) find(key, addr uint64) *cachedRule {
+	set := c.set(key, addr)
+	for i := range set {
+		if set[i].addr == addr && set[i].key == key {
+			return &set[i]
+		}
 	}
-	if set[1].addr == addr && set[1].key == key {
-		return &set[1]
-	}
+	return nil
+}
+
+func (c *ruleCache) add(cpu *CPU, code *Code, addr uint64, isReturn bool) *cachedRule {
 	pc := stack.ExactPC(addr)
 	if isReturn {
 		pc = stack.ReturnAddress(addr)
 	}
 	entry := compile(cpu, code.rules.Rule(pc))
-	entry.key, entry.addr = key, addr
+	entry.key, entry.addr = keyOf(code, isReturn), addr
+	set := c.set(entry.key, addr)
 	set[0], set[1] = entry, set[0]
 	return &set[0]
 }

@@ -28,7 +28,8 @@ type Walker struct {
 	cache *ruleCache
 
 	space    Space
-	code     codemap.Range[*Code] // of the last pc looked up
+	// code is that of the last pc looked up, and earlierCode what it was before it last changed.
+	code, earlierCode codemap.Range[*Code]
 	entry    cachedRule           // of the cursor's frame
 	cursor   Cursor
 	caller   Registers
@@ -58,7 +59,7 @@ func (w *Walker) Walk(space Space, snapshot *Snapshot, trace *stack.Trace) {
 func (w *Walker) walk(snapshot *Snapshot, trace *stack.Trace, fast bool) {
 	c := &w.cursor
 	*c = Cursor{cpu: w.cpu, snapshot: snapshot, regs: snapshot.Regs}
-	w.code, w.switches = codemap.Range[*Code]{}, 0
+	w.code, w.earlierCode, w.switches = codemap.Range[*Code]{}, codemap.Range[*Code]{}, 0
 	w.exact, w.exactDepth = &snapshot.Regs, 1
 	trace.Locations = trace.Locations[:0]
 	w.enter(trace, w.resolve(c.regs.PC), stack.ViaRegisters)
@@ -73,14 +74,21 @@ func (w *Walker) walk(snapshot *Snapshot, trace *stack.Trace, fast bool) {
 // resolve returns the rule at pc and leaves its code in w.code, or returns nil if there is no code.
 func (w *Walker) resolve(pc stack.PC) *cachedRule {
 	if !w.code.Contains(pc.Lookup()) {
-		var ok bool
-		if w.code, ok = w.space.Lookup(pc.Lookup(), w.cursor.snapshot.Time); !ok {
-			if w.code = w.cpu.Builtin; !w.code.Contains(pc.Lookup()) {
-				return nil
+		// A stack that leaves a program for a library mostly comes back to it.
+		if w.code, w.earlierCode = w.earlierCode, w.code; !w.code.Contains(pc.Lookup()) {
+			var ok bool
+			if w.code, ok = w.space.Lookup(pc.Lookup(), w.cursor.snapshot.Time); !ok {
+				if w.code = w.cpu.Builtin; !w.code.Contains(pc.Lookup()) {
+					return nil
+				}
 			}
 		}
 	}
-	return w.cache.find(w.cpu, w.code.Code, pc.Addr()-w.code.Bias, pc.IsReturn())
+	key, addr := keyOf(w.code.Code, pc.IsReturn()), pc.Addr()-w.code.Bias
+	if entry := w.cache.find(key, addr); entry != nil {
+		return entry
+	}
+	return w.cache.add(w.cpu, w.code.Code, addr, pc.IsReturn())
 }
 
 // enter records the cursor's frame, whose rule has just been resolved.
@@ -131,10 +139,15 @@ func (w *Walker) runFast(trace *stack.Trace) {
 			break
 		}
 		pc := stack.ReturnAddress(binary.LittleEndian.Uint64(data[raSlot:]) &^ cpu.NonAddressBits)
-		// Resolving may evict the entry, so the frame's own copy is made first.
-		w.entry = *entry
-		entry = &w.entry
-		next := w.resolve(pc)
+		var next *cachedRule
+		if w.code.Contains(pc.Lookup()) {
+			next = w.cache.find(keyOf(w.code.Code, true), pc.Addr()-w.code.Bias)
+		}
+		if next == nil {
+			// Resolving may evict the entry, so the frame's own copy is made first.
+			w.entry, entry = *entry, &w.entry
+			next = w.resolve(pc)
+		}
 		if next == nil || next.noCall || next.planted {
 			break
 		}
@@ -145,9 +158,10 @@ func (w *Walker) runFast(trace *stack.Trace) {
 			fpKnown = false
 		case fpUnchanged:
 		}
-		locations = append(locations, stack.Location{
-			Module: w.code.Code.module, PC: pc, Bias: w.code.Bias, Kind: next.kind, Via: entry.via,
-		})
+		// A location that is put together first and then copied stalls the CPU.
+		locations = append(locations, stack.Location{})
+		l := &locations[len(locations)-1]
+		l.Module, l.PC, l.Bias, l.Kind, l.Via = w.code.Code.module, pc, w.code.Bias, next.kind, entry.via
 		sp, entry = cfa, next
 	}
 	if len(locations) == len(trace.Locations) {

@@ -1,6 +1,8 @@
 package profile
 
 import (
+	"unsafe"
+
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -12,7 +14,8 @@ type Builder struct {
 
 	profile   *Profile
 	locations map[locationKey]int32
-	nodes     map[Node]NodeID
+	keys      []locationKey // by location
+	nodes     nodeTable
 	threads   map[Thread]int32
 	samples   map[sampleKey]int32
 
@@ -30,6 +33,7 @@ type locationKey struct {
 
 type pathStep struct {
 	key  locationKey
+	hash uint64 // of the path so far
 	node NodeID
 }
 
@@ -44,7 +48,6 @@ func NewBuilder(p *Profile) *Builder {
 	return &Builder{
 		profile:   p,
 		locations: map[locationKey]int32{},
-		nodes:     map[Node]NodeID{},
 		threads:   map[Thread]int32{},
 		samples:   map[sampleKey]int32{},
 	}
@@ -52,14 +55,22 @@ func NewBuilder(p *Profile) *Builder {
 
 // Intern returns the same ID for equal traces. It does not keep the trace.
 func (b *Builder) Intern(trace *stack.Trace) StackID {
-	node := NoNode
+	node, hash := NoNode, uint64(0)
 	for depth := range trace.Locations {
 		location := &trace.Locations[len(trace.Locations)-1-depth]
 		key := keyOf(location)
-		if depth >= len(b.lastPath) || b.lastPath[depth].key != key {
-			b.lastPath = append(b.lastPath[:depth], pathStep{key, b.Node(node, b.location(key, location))})
+		if depth < len(b.lastPath) && b.lastPath[depth].key == key {
+			node, hash = b.lastPath[depth].node, b.lastPath[depth].hash
+			continue
 		}
-		node = b.lastPath[depth].node
+		// The hash does not depend on what the table holds, so no lookup waits for the one before it.
+		hash = mix(mix(mix(hash, key.addr), key.token^key.traits<<40), uint64(uintptr(unsafe.Pointer(key.module))))
+		caller, nodes := node, b.profile.Nodes
+		node = b.nodes.find(hash, func(id NodeID) bool { return nodes[id].Caller == caller && b.keys[nodes[id].Location] == key })
+		if node == NoNode {
+			node = b.addNode(hash, Node{Caller: caller, Location: b.location(key, location)})
+		}
+		b.lastPath = append(b.lastPath[:depth], pathStep{key, hash, node})
 	}
 	return StackID{Leaf: node, End: trace.End}
 }
@@ -79,21 +90,26 @@ func (b *Builder) location(key locationKey, l *stack.Location) int32 {
 		shared := *l
 		shared.PC, shared.Bias = l.ModulePC(), 0
 		index = int32(len(b.profile.Locations))
-		b.locations[key] = index
+		b.locations[key], b.keys = index, append(b.keys, key)
 		b.profile.Locations = append(b.profile.Locations, Location{Location: shared})
 	}
 	return index
 }
 
-// Node returns the same ID for equal nodes. It serves readers that make their own locations.
+// Node returns the same ID for equal nodes. It serves readers that make their own locations, and so
+// never call Intern.
 func (b *Builder) Node(caller NodeID, location int32) NodeID {
-	node := Node{Caller: caller, Location: location}
-	id, ok := b.nodes[node]
-	if !ok {
-		id = NodeID(len(b.profile.Nodes))
-		b.nodes[node] = id
-		b.profile.Nodes = append(b.profile.Nodes, node)
+	node, hash := Node{Caller: caller, Location: location}, mix(uint64(caller)<<32, uint64(location))
+	if id := b.nodes.find(hash, func(id NodeID) bool { return b.profile.Nodes[id] == node }); id != NoNode {
+		return id
 	}
+	return b.addNode(hash, node)
+}
+
+func (b *Builder) addNode(hash uint64, node Node) NodeID {
+	id := NodeID(len(b.profile.Nodes))
+	b.nodes.add(hash, id)
+	b.profile.Nodes = append(b.profile.Nodes, node)
 	return id
 }
 

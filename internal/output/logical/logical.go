@@ -49,7 +49,10 @@ func functionOf(f *stack.Frame) Function {
 	return Function{Name: f.Name(), File: f.File, Line: f.StartLine, Module: f.Module, Kind: f.Kind, Inlined: f.Inlined}
 }
 
-type source struct{ function, line int32 }
+type source struct {
+	function, line int32
+	kind           stack.Kind
+}
 
 type traits uint8
 
@@ -80,7 +83,7 @@ func New(p *profile.Profile, filter stack.Filter) *Stacks {
 		s.frames = p.Locations[i].AppendFrames(s.frames[:0], p.Locations[i].Symbols)
 		for j := range s.frames {
 			frame := &s.frames[j]
-			s.sources = append(s.sources, source{s.functions.Add(functionOf(frame)), int32(frame.Line)})
+			s.sources = append(s.sources, source{s.functions.Add(functionOf(frame)), int32(frame.Line), frame.Kind})
 			s.traits = append(s.traits, guessed.when(frame.Guessed)|outOfView.when(viewHides(frame.Kind))|
 				skipped.when(holds(filter.Skip, frame))|hidden.when(holds(filter.Hide, frame))|bottom.when(holds(filter.Bottom, frame)))
 		}
@@ -146,23 +149,23 @@ func (s *Stacks) Stack(id profile.StackID) ([]Call, stack.End) {
 	s.calls = calls
 	// Most stacks have nothing for the filter to act on.
 	if all&^guessed != 0 || s.filter.MaxDepth > 0 && len(calls) > s.filter.MaxDepth {
-		calls, id.End = s.apply(id)
+		calls, id.End = s.apply(id.End)
 	}
 	slices.Reverse(calls)
 	return calls, id.End
 }
 
-// apply filters s.calls, which are the frames of id.
-func (s *Stacks) apply(id profile.StackID) ([]Call, stack.End) {
-	s.frames = s.frames[:0]
-	for node := id.Leaf; node != profile.NoNode; node = s.profile.Nodes[node].Caller {
-		l := &s.profile.Locations[s.profile.Nodes[node].Location]
-		s.frames = l.AppendFrames(s.frames, l.Symbols)
+// apply filters s.calls. Its frames have only what a view goes by: a kind, and the name of a hidden one's callee.
+func (s *Stacks) apply(end stack.End) ([]Call, stack.End) {
+	s.frames = slices.Grow(s.frames[:0], len(s.calls))[:len(s.calls)]
+	for i, call := range s.calls {
+		frame := &s.frames[i]
+		frame.Token, frame.Kind, frame.Guessed = uint64(call.Frame), s.sources[call.Frame].kind, call.Guessed
+		if i > 0 && s.traits[call.Frame]&outOfView != 0 {
+			s.frames[i-1].Function = s.Functions()[s.Function(s.calls[i-1].Frame)].Name
+		}
 	}
-	for i := range s.frames {
-		s.frames[i].Token = uint64(s.calls[i].Frame)
-	}
-	kept := s.filter.Apply(stack.Stack{Frames: s.frames, End: id.End})
+	kept := s.filter.Apply(stack.Stack{Frames: s.frames, End: end})
 	calls := s.calls[:len(kept.Frames)]
 	for i := range calls {
 		calls[i] = Call{FrameID(kept.Frames[i].Token), kept.Frames[i].Guessed}
