@@ -32,6 +32,9 @@ func (b *binaries) kernelSymbols(kernel *stack.Module, anchor string) stack.Symb
 	var lists []string
 	// With no build ID, only the same boot will do: many kernels load at the same address.
 	if running := kallsyms.Running(); sameBuild(kernel.BuildID, running.BuildID) || kernel.BuildID == "" && b.sameBoot() {
+		if running.Base != 0 && running.Base == kernel.Base && anchor == kallsyms.Anchor {
+			return &kallsyms.Live{}
+		}
 		lists = append(lists, kallsyms.RunningList)
 	}
 	for _, entry := range b.cacheEntries(kernel.BuildID) {

@@ -52,9 +52,18 @@ func (t *Table) Symbols(addr, _ uint64) []stack.Symbol {
 	if i < 0 || t.symbols[i].start == t.symbols[i].end || addr-t.symbols[i].addr >= maxFunctionSize {
 		return nil
 	}
+	return function(t.names[t.symbols[i].start:t.symbols[i].end], t.symbols[i].addr)
+}
+
+func function(symbol []byte, start uint64) []stack.Symbol {
 	// What follows a dot is the compiler's mark on a copy or a part of the function.
-	name, _, _ := strings.Cut(string(t.names[t.symbols[i].start:t.symbols[i].end]), ".")
-	return []stack.Symbol{{Function: name, Start: t.symbols[i].addr}}
+	name, _, _ := bytes.Cut(symbol, []byte("."))
+	return []stack.Symbol{{Function: string(name), Start: start}}
+}
+
+// isMark reports whether a symbol in code stands for padding or for the end of a section.
+func isMark(name []byte) bool {
+	return bytes.HasPrefix(name, []byte("__pfx_")) || bytes.HasSuffix(name, []byte("_etext")) || string(name) == "_einittext"
 }
 
 // readPast reads until addr is covered. The kernel's own symbols come first and in order; those
@@ -86,10 +95,8 @@ func (t *Table) add(line []byte) {
 		return
 	}
 	name := rest[2:]
-	isFunction := strings.ContainsRune("tTwW", rune(rest[0])) && !bytes.HasPrefix(name, []byte("__pfx_")) &&
-		!bytes.HasSuffix(name, []byte("_etext")) && !bytes.Equal(name, []byte("_einittext"))
 	s := symbol{addr: addr, start: uint32(len(t.names))}
-	if isFunction {
+	if strings.IndexByte("tTwW", rest[0]) >= 0 && !isMark(name) {
 		t.names = append(t.names, name...)
 	}
 	s.end = uint32(len(t.names))

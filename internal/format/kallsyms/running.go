@@ -32,18 +32,39 @@ func Running() *stack.Module {
 
 // Live is a stack.SymbolSource for this machine's kernel, in which modules and eBPF programs come and go.
 type Live struct {
-	table  *Table
-	readAt time.Time
+	print       func(addr uint64) []byte // nil if the kernel cannot be asked, and only its list read
+	soughtPrint bool
+	table       *Table
+	readAt      time.Time
 }
 
-// Symbols implements stack.SymbolSource. Without the list, it names nothing.
+// Symbols implements stack.SymbolSource. A user who may not see the kernel's addresses gets no names.
 func (l *Live) Symbols(addr, _ uint64) []stack.Symbol {
+	if !l.soughtPrint {
+		l.print, l.soughtPrint = newPrinter(), true
+	}
+	if l.print != nil {
+		if text := l.print(addr); text != nil {
+			return parsePrinted(text, addr)
+		}
+	}
 	const fresh = 5 * time.Second
 	if l.table == nil || !l.table.isBuiltIn(addr) && time.Since(l.readAt) > fresh {
 		list, _ := os.Open(RunningList) // the file closes with the last use of it
 		l.table, l.readAt = New(list), time.Now()
 	}
 	return l.table.Symbols(addr, 0)
+}
+
+// parsePrinted reads "name+0x1c/0x40 [module]". An address with no name is printed as a number.
+func parsePrinted(text []byte, addr uint64) []stack.Symbol {
+	name, rest, _ := bytes.Cut(text, []byte("+0x"))
+	hex, _, _ := bytes.Cut(rest, []byte("/"))
+	offset, err := strconv.ParseUint(string(hex), 16, 64)
+	if err != nil || isMark(name) || offset >= maxFunctionSize {
+		return nil
+	}
+	return function(name, addr-offset)
 }
 
 // Address returns the address of a symbol in a list, or 0.
