@@ -30,8 +30,9 @@ func (f *stackFlags) register(flags *pflag.FlagSet) {
 func (f *stackFlags) moduleOptions() process.Options {
 	return process.Options{
 		NoSymbols: f.noSymbols,
+		Indexes:   true,
 		Symbols:   symbols.Options{DebugDirs: f.debugDirs},
-		Warn:      func(err error) { warnf("%v", err) },
+		Warn:      warnError,
 	}
 }
 

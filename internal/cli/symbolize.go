@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -49,10 +48,8 @@ the sanitizers, of glibc's backtrace and of Zephyr's fatal errors expanded.`,
 	return cmd
 }
 
-type describeFunc func(out []byte, table *symbols.Table, addr uint64) []byte
-
 func (f *symbolizeFlags) run(args []string, in io.Reader, out io.Writer) error {
-	describe := map[string]describeFunc{"text": protocol.AppendText, "json": protocol.AppendJSON}[f.format]
+	describe := map[string]protocol.Describer{"text": protocol.AppendText, "json": protocol.AppendJSON}[f.format]
 	switch {
 	case describe == nil:
 		return usagef("--format must be text or json")
@@ -95,7 +92,7 @@ func (f *symbolizeFlags) run(args []string, in io.Reader, out io.Writer) error {
 		if table != nil {
 			filter.Other = (&firmware.FaultNamer{Image: sync.OnceValue(f.openFirmware)}).Name
 		}
-		return symbolizeStream(in, out, filter, table, describe)
+		return protocol.AnswerListOrLog(in, out, protocol.Stream{Table: table, Describe: describe, Filter: filter.AppendLine, Warn: warnError})
 	}
 	var text []byte
 	for _, addr := range addresses {
@@ -112,42 +109,6 @@ func (f *symbolizeFlags) openFirmware() *firmware.Image {
 		warnError(err)
 	}
 	return image
-}
-
-// symbolizeStream lets the first line that is not blank say whether the input is
-// addresses. In a log, a line that happens to be a hex number must stay as it is.
-func symbolizeStream(in io.Reader, out io.Writer, filter *logfilter.Filter, table *symbols.Table, describe describeFunc) error {
-	decided, isList := false, false
-	var blanks []byte // held back until it is known whether they belong to a log
-	err := protocol.Converse(in, out, func(out, line []byte) []byte {
-		if decided && !isList {
-			return filter.AppendLine(out, line)
-		}
-		text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
-		if len(text) == 0 {
-			if !decided {
-				blanks = append(blanks, line...)
-			}
-			return out
-		}
-		addr, isAddress := protocol.ParseHex(text)
-		if !decided {
-			if decided, isList = true, isAddress && table != nil; !isList {
-				out = append(out, blanks...)
-			}
-			if blanks = nil; table == nil && isAddress && bytes.HasPrefix(text, []byte("0x")) {
-				warnf("reading the input as a log; to look up addresses, name their program with -e FILE")
-			}
-		}
-		if isList && isAddress {
-			return describe(out, table, addr)
-		}
-		return filter.AppendLine(out, line)
-	}, func(out, rest []byte) []byte { return append(out, rest...) })
-	if err == nil && len(blanks) > 0 {
-		_, err = out.Write(blanks)
-	}
-	return err
 }
 
 func warnError(err error) { warnf("%v", err) }

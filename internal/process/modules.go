@@ -21,6 +21,8 @@ type Options struct {
 	NoSymbols bool
 	Symbols   symbols.Options // its Root and Warn are set for each module
 	Warn      func(error)     // told once of each problem that costs names or frames; may be nil
+	// Indexes lets Close store an index of each file that is costly to name in run after run.
+	Indexes bool
 	// MemoryBudget is the heap that FitBudget aims for, in bytes.
 	MemoryBudget uint64
 	// Freed is told when tables have been given up, which cached rules keep in memory. It may be nil.
@@ -96,6 +98,9 @@ func (ms *Modules) Add(file *elf.File, root string) (module *Module, err error) 
 func (ms *Modules) Close() error {
 	var errs []error
 	for _, module := range ms.all {
+		if ms.options.Indexes {
+			module.symbols.IndexIfItPays()
+		}
 		errs = append(errs, module.close())
 	}
 	ms.all = nil

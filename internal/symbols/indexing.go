@@ -16,8 +16,15 @@ import (
 
 var indexes = cache.Folder{Name: "index", Limit: 2 << 30}
 
-// bulkLookups is how many lookups read so much of a file that an index would have paid.
-const bulkLookups = 10_000
+const (
+	// bulkLookups is how many lookups read so much of a file that an index would have paid.
+	bulkLookups = 10_000
+	// Even a few lookups inflate much of a compressed file. Indexing it costs about as much as
+	// costlyRuns of those, and is brief if its debug data is small.
+	costlyInflation = 1 << 20
+	costlyRuns      = 8
+	smallDebugData  = 16 << 20
+)
 
 // An openIndex is a mapped index.
 type openIndex struct {
@@ -77,24 +84,45 @@ func (t *Table) lookUp(addr uint64) []source.Frame {
 	return t.frames
 }
 
-// IndexIfItPays builds an index after a bulk of lookups, if there has been such a bulk before. The
-// first time it only leaves an empty file, since most builds of a program are symbolized once.
-// An index that is damaged or out of date counts as that file.
+// IndexIfItPays builds an index once this build has been costly to read in enough runs: two with a
+// bulk of lookups, or costlyRuns that inflated it. Most builds are symbolized only once, so until then
+// the runs are counted in the length of the index's file. A damaged or outdated index is long enough.
 func (t *Table) IndexIfItPays() {
 	var id string
+	var cost int64
 	t.read(func() {
-		if t.unindexedLookups >= bulkLookups && len(t.warned) == 0 {
-			id = t.file.BuildID()
+		switch t.noteInflation(); {
+		case len(t.warned) > 0:
+		case t.unindexedLookups >= bulkLookups:
+			id, cost = t.file.BuildID(), costlyRuns/2
+		case t.inflatedMuch:
+			id, cost = t.file.BuildID(), 1
 		}
 	})
 	if id == "" {
 		return
 	}
+	if info, err := os.Stat(indexes.Path(id)); err == nil {
+		cost += info.Size()
+	}
 	// A cache that cannot be written only costs time.
-	if _, err := os.Stat(indexes.Path(id)); err == nil {
-		_ = t.BuildIndex()
-	} else {
-		_ = indexes.Write(id, func(io.Writer) error { return nil })
+	if cost >= costlyRuns {
+		// The count starts again if the index cannot be built or stored.
+		if indexes.Write(id, func(io.Writer) error { return nil }) == nil {
+			_ = t.BuildIndex()
+		}
+		return
+	}
+	_ = indexes.Write(id, func(w io.Writer) error {
+		_, err := w.Write(make([]byte, cost))
+		return err
+	})
+}
+
+func (t *Table) noteInflation() {
+	if t.reader != nil && t.reader.debug != nil && t.unindexedLookups > 0 {
+		inflated, whole := t.reader.debug.Inflated()
+		t.inflatedMuch = t.inflatedMuch || inflated >= costlyInflation && whole <= smallDebugData
 	}
 }
 
@@ -125,7 +153,7 @@ func (t *Table) buildIndex() error {
 	if len(t.warned) > 0 || t.file.Changed() || t.finder.Changed() {
 		return errors.New("its debug data is damaged, incomplete or changing")
 	}
-	t.unindexedLookups = 0
+	t.unindexedLookups, t.inflatedMuch = 0, false
 	return indexes.Write(id, func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err

@@ -1,6 +1,7 @@
 package symbols_test
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/symbols"
+	"github.com/truestack-dev/truestack/internal/symbols/protocol"
 	"github.com/truestack-dev/truestack/internal/symbols/source"
 	"github.com/truestack-dev/truestack/internal/testprog"
 	"github.com/truestack-dev/truestack/internal/testprog/corpus"
@@ -116,4 +118,30 @@ func TestIndexLife(t *testing.T) {
 		})
 	}
 	racers.Wait()
+}
+
+func TestFewLookupsInACompressedFileEarnAnIndexInTime(t *testing.T) {
+	t.Setenv("TRUESTACK_CACHE", t.TempDir())
+	for run := 1; run <= 9; run++ {
+		s := open(t, corpus.Files()[0].Path(t), symbols.Options{})
+		if s.everything(s.seededAddresses(20)); s.UsesIndex() != (run == 9) {
+			t.Fatalf("in run %d, use of the index is %v", run, s.UsesIndex())
+		}
+		s.Release()
+		s.IndexIfItPays()
+	}
+}
+
+func TestRepliesInBulkKeepTheOrderOfTheirRequests(t *testing.T) {
+	path := corpus.Files()[0].Path(t)
+	s := open(t, path, symbols.Options{})
+	var requests, want []byte
+	for i, addr := range s.seededAddresses(9000) {
+		if requests, want = fmt.Appendf(requests, "%#x\n", addr), protocol.AppendText(want, s.Table, addr); i%4000 == 3999 {
+			requests, want = append(requests, "a remark\n"...), append(want, "a remark\n"...)
+		}
+	}
+	if got := testprog.Try(t, bytes.NewReader(requests), "symbolize", "-e", path); got.Stdout != string(want) {
+		t.Errorf("the replies differ from those to one address at a time: %s", got.Stderr)
+	}
 }

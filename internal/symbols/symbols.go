@@ -44,6 +44,7 @@ type Table struct {
 	index            *openIndex
 	soughtIndex      bool
 	unindexedLookups int
+	inflatedMuch     bool
 	reader           *reader // nil until the first lookup, and after Release
 	frames           []source.Frame
 	warned           map[string]bool
@@ -119,7 +120,7 @@ func (t *Table) Release() {
 }
 
 func (t *Table) release() {
-	if t.reader != nil {
+	if t.noteInflation(); t.reader != nil {
 		t.reader.close()
 	}
 	t.closeIndex()

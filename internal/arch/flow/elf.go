@@ -13,6 +13,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/cfi"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/exidx"
+	"github.com/truestack-dev/truestack/internal/format/interval"
 	"github.com/truestack-dev/truestack/internal/format/wire"
 )
 
@@ -72,23 +73,37 @@ func sectionAt(file *elf.File, addr uint64) Extent {
 
 // functionSymbols returns one extent for each start, in order. Those of unknown size are empty.
 func functionSymbols(file *elf.File) []Extent {
-	var extents []Extent
+	var all []interval.Range
 	for _, kind := range []stdelf.SectionType{stdelf.SHT_SYMTAB, stdelf.SHT_DYNSYM} {
 		table := file.SymbolTable(kind)
+		all = slices.Grow(all, table.Len())
 		for s := range table.Defined() {
 			if s.Type != stdelf.STT_FUNC && s.Type != stdelf.STT_GNU_IFUNC {
 				continue
 			}
 			start := s.Value &^ modeBit(file)
-			extent := Extent{Start: start, End: start + s.Size, Kind: Function}
-			if name := table.Name(s); bytes.Contains(name, []byte(".cold")) || bytes.Contains(name, []byte(".__part.")) {
-				extent.Kind = Part
+			r := interval.Range{Start: start, End: start + s.Size, ID: uint32(Function)}
+			if kind == stdelf.SHT_SYMTAB && namesPart(table.Name(s)) {
+				r.ID = uint32(Part)
 			}
-			extents = append(extents, extent)
+			all = append(all, r)
 		}
 	}
-	slices.SortFunc(extents, func(a, b Extent) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End)) })
-	return slices.Clone(slices.CompactFunc(extents, func(a, b Extent) bool { return a.Start == b.Start }))
+	var extents []Extent
+	for _, r := range interval.NewSet(all) {
+		extent := Extent{Start: r.Start, End: r.End, Kind: ExtentKind(r.ID)}
+		if last := len(extents) - 1; last < 0 || extents[last].Start != r.Start {
+			extents = append(extents, extent)
+		} else if r.End > extents[last].End {
+			extents[last] = extent
+		}
+	}
+	return extents
+}
+
+func namesPart(name []byte) bool {
+	dot := bytes.IndexByte(name, '.')
+	return dot >= 0 && (bytes.Contains(name[dot:], []byte(".cold")) || bytes.Contains(name[dot:], []byte(".__part.")))
 }
 
 // dataSymbols returns, in order, what Arm's mapping symbols mark as data, or as instructions that

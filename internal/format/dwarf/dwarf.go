@@ -68,6 +68,16 @@ func (d *Data) Close() {
 	}
 }
 
+// Inflated returns how many bytes have been decompressed so far, and the size of all the sections.
+func (d *Data) Inflated() (inflated, whole uint64) {
+	for _, o := range d.objects {
+		for i := range o.sections {
+			inflated, whole = inflated+o.sections[i].Inflated(), whole+o.sections[i].Size()
+		}
+	}
+	return inflated, whole
+}
+
 // A Position is a place in a source file. Unknown fields are zero.
 type Position struct {
 	File                        string

@@ -66,6 +66,9 @@ func (f *File) Contents(s *Section) (Contents, error) {
 // Size returns the size that the section claims to have.
 func (c *Contents) Size() uint64 { return uint64(max(len(c.data), len(c.whole))) }
 
+// Inflated returns how many bytes have been decompressed.
+func (c *Contents) Inflated() uint64 { return uint64(min(len(c.data), len(c.whole))) }
+
 // Upto returns the section from its start: at least as far as end, if there is that much.
 func (c *Contents) Upto(end uint64) []byte {
 	if end > uint64(len(c.data)) && len(c.data) < len(c.whole) {

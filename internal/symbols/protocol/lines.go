@@ -15,9 +15,19 @@ const (
 // An Answer appends the reply to a line, which includes its line ending if it has one.
 type Answer func(out, line []byte) []byte
 
+// A Speaker appends what it has to say to a stream of lines.
+type Speaker interface {
+	// Answer gets each line, or the first part of an overlong one, and Rest the other parts.
+	Answer(out, line []byte) []byte
+	Rest(out, part []byte) []byte
+	// Finish appends the replies that were held back, since no more lines are at hand.
+	Finish(out []byte) []byte
+}
+
 // Converse answers each line of in. It writes in bulk while more lines are at hand, and always
-// before it waits for one. An overlong line goes to answer as its first part, and then to rest.
-func Converse(in io.Reader, out io.Writer, answer, rest Answer) error {
+// before it waits for one.
+func Converse(in io.Reader, out io.Writer, speaker Speaker) error {
+	answer, rest := speaker.Answer, speaker.Rest
 	lines := bufio.NewReaderSize(in, longestLine)
 	var pending []byte
 	for next := answer; ; {
@@ -29,7 +39,11 @@ func Converse(in io.Reader, out io.Writer, answer, rest Answer) error {
 			next, readErr = rest, nil
 		}
 		waiting, _ := lines.Peek(lines.Buffered())
-		if len(pending) >= flushSize || len(pending) > 0 && bytes.IndexByte(waiting, '\n') < 0 {
+		idle := bytes.IndexByte(waiting, '\n') < 0
+		if idle {
+			pending = speaker.Finish(pending)
+		}
+		if len(pending) >= flushSize || len(pending) > 0 && idle {
 			if _, err := out.Write(pending); err != nil {
 				return err
 			}

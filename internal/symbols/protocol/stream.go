@@ -1,0 +1,72 @@
+package protocol
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/truestack-dev/truestack/internal/symbols"
+)
+
+// A Describer appends the frames at an address, as [AppendText] and [AppendJSON] do.
+type Describer func(out []byte, table *symbols.Table, addr uint64) []byte
+
+// A Stream says what to do with the input of "truestack symbolize".
+type Stream struct {
+	Table    *symbols.Table // nil if no program was named
+	Describe Describer
+	Filter   Answer // for each line of a log
+	Warn     func(error)
+}
+
+// AnswerListOrLog lets the first line that is not blank say whether the input is a list of addresses.
+// In a log, a line that happens to be a hex number must stay as it is.
+func AnswerListOrLog(in io.Reader, out io.Writer, stream Stream) error {
+	s := &listOrLog{Stream: stream}
+	s.list.answer = func(out, line []byte) []byte {
+		addr, _ := ParseHex(line)
+		return s.Describe(out, s.Table, addr)
+	}
+	err := Converse(in, out, s)
+	if err == nil && len(s.blanks) > 0 {
+		_, err = out.Write(s.blanks)
+	}
+	return err
+}
+
+type listOrLog struct {
+	Stream
+	decided, isList bool
+	blanks          []byte // held back until it is known whether they belong to a log
+	list            batch
+}
+
+func (s *listOrLog) Answer(out, line []byte) []byte {
+	if s.decided && !s.isList {
+		return s.Filter(out, line)
+	}
+	text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+	if len(text) == 0 {
+		if !s.decided {
+			s.blanks = append(s.blanks, line...)
+		}
+		return out
+	}
+	_, isAddress := ParseHex(text)
+	if !s.decided {
+		if s.decided, s.isList = true, isAddress && s.Table != nil; !s.isList {
+			out = append(out, s.blanks...)
+		}
+		if s.blanks = nil; s.Table == nil && isAddress && bytes.HasPrefix(text, []byte("0x")) {
+			s.Warn(errors.New("reading the input as a log; to look up addresses, name their program with -e FILE"))
+		}
+	}
+	if s.isList && isAddress {
+		return s.list.Answer(out, text)
+	}
+	return s.Filter(s.Finish(out), line)
+}
+
+func (s *listOrLog) Rest(out, part []byte) []byte { return append(s.Finish(out), part...) }
+
+func (s *listOrLog) Finish(out []byte) []byte { return s.list.Finish(out) }
