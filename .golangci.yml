@@ -21,14 +21,14 @@ linters:
     depguard:
       rules:
         stack:
-          files: ["${config-path}/stack/*.go", "${config-path}/codemap/*.go", "!$test"]
+          files: ["${config-path}/stack/*.go", "${config-path}/internal/codemap/*.go", "!$test"]
           allow: [$gostd]
         unwind:
-          files: ["${config-path}/unwind/*.go", "!$test"]
+          files: ["${config-path}/internal/unwind/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/truestack-dev/truestack/stack
-            - github.com/truestack-dev/truestack/codemap
+            - github.com/truestack-dev/truestack/internal/codemap
         arch-and-format:
           files: ["**/internal/arch/**", "**/internal/format/**", "!$test"]
           list-mode: lax
@@ -37,8 +37,8 @@ linters:
               desc: it is in a higher layer
           allow:
             - github.com/truestack-dev/truestack/stack
-            - github.com/truestack-dev/truestack/codemap
-            - github.com/truestack-dev/truestack/unwind
+            - github.com/truestack-dev/truestack/internal/codemap
+            - github.com/truestack-dev/truestack/internal/unwind
             - github.com/truestack-dev/truestack/internal/arch
             - github.com/truestack-dev/truestack/internal/format
         symbolize-and-runtime:
@@ -47,8 +47,8 @@ linters:
           deny: *ours
           allow:
             - github.com/truestack-dev/truestack/stack
-            - github.com/truestack-dev/truestack/codemap
-            - github.com/truestack-dev/truestack/unwind
+            - github.com/truestack-dev/truestack/internal/codemap
+            - github.com/truestack-dev/truestack/internal/unwind
             - github.com/truestack-dev/truestack/symbolize
             - github.com/truestack-dev/truestack/internal/arch
             - github.com/truestack-dev/truestack/internal/atomicfile
@@ -64,7 +64,7 @@ linters:
           deny: *ours
           allow:
             - github.com/truestack-dev/truestack/stack
-            - github.com/truestack-dev/truestack/unwind
+            - github.com/truestack-dev/truestack/internal/unwind
             - github.com/truestack-dev/truestack/internal/arch
             - github.com/truestack-dev/truestack/internal/capture
             - github.com/truestack-dev/truestack/internal/format

@@ -65,7 +65,7 @@ agreement: packages
 	go test -timeout 1h -count 1 -run TestAgreement -v ./internal/symbols -addresses 100000
 
 test-go-versions: packages $(OLD_GO)
-	TRUESTACK_TEST_GO='$(OLD_GO)' go test -timeout 1h -run 'TestGo' ./...
+	TRUESTACK_TEST_GO='go $(OLD_GO)' go test -timeout 1h -run 'TestGo' ./...
 
 test-runtimes: packages $(NODES) $(JDKS) $(TYPESCRIPT)
 	TRUESTACK_TEST_NODE='$(NODES)' TRUESTACK_TEST_JAVA='java $(JDKS)' go test -timeout 1h -count 1 -v ./test/runtimes -full
@@ -74,7 +74,7 @@ test-kernels: packages $(KERNELS)
 	go test -timeout 1h -count 1 -v -tags kernels ./test/kernels
 
 test-race: packages
-	TRUESTACK_TEST_RACE=1 go test -timeout 1h -race ./symbolize ./vmtrace ./internal/... ./test/agent ./test/dump ./test/record ./test/report
+	TRUESTACK_TEST_RACE=1 go test -timeout 1h -race ./symbolize ./examples/... ./internal/... ./test/agent ./test/dump ./test/record ./test/report
 
 # Building the linter takes minutes, so conda-forge's build is used where micromamba is installed.
 $(LINT):

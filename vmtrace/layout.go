@@ -3,17 +3,17 @@ package vmtrace
 import (
 	"slices"
 
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A Layout says where a frame keeps its return address and its caller's registers. The zero Layout
 // is [Analyzed].
 type Layout struct {
 	form   form
-	base   unwind.Reg
+	base   Reg
 	offset int
-	saved  []unwind.Reg
+	saved  []Reg
 }
 
 type form uint8
@@ -29,7 +29,7 @@ const (
 // Registers go by their DWARF numbers. Callee-saved ones that are not listed must be untouched.
 //
 // On x86-64, "push rbx; push r12; push rbp; mov rbp, rsp" builds Frame(rbp, 0, rbp, r12, rbx).
-func Frame(base unwind.Reg, offset int, saved ...unwind.Reg) Layout {
+func Frame(base Reg, offset int, saved ...Reg) Layout {
 	return Layout{form: framed, base: base, offset: offset, saved: slices.Clone(saved)}
 }
 
@@ -48,7 +48,7 @@ type Span struct {
 }
 
 func (l Layout) valid() bool {
-	return l.base < unwind.NumRegs && !slices.ContainsFunc(l.saved, func(r unwind.Reg) bool { return r >= unwind.NumRegs })
+	return l.base < unwind.NumRegs && !slices.ContainsFunc(l.saved, func(r Reg) bool { return r >= unwind.NumRegs })
 }
 
 // rule is for a layout that is not analyzed.
@@ -57,9 +57,9 @@ func (l Layout) rule(cpu *unwind.CPU, kind stack.Kind) *unwind.Rule {
 	if l.form == framed {
 		word := int64(cpu.WordSize)
 		size := word * int64(len(l.saved)+1)
-		rule = unwind.Rule{CFA: unwind.FromRegister(l.base, int64(l.offset)+size), Return: unwind.FromCFA(-word).Load()}
+		rule = unwind.Rule{CFA: unwind.FromRegister(unwind.Reg(l.base), int64(l.offset)+size), Return: unwind.FromCFA(-word).Load()}
 		for i, reg := range l.saved {
-			rule.Saved = append(rule.Saved, unwind.Saved{Reg: reg, Recipe: unwind.FromCFA(word*int64(i) - size).Load()})
+			rule.Saved = append(rule.Saved, unwind.Saved{Reg: unwind.Reg(reg), Recipe: unwind.FromCFA(word*int64(i) - size).Load()})
 		}
 	}
 	rule.Kind, rule.Via = kind, stack.ViaRuntime

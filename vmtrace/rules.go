@@ -1,11 +1,11 @@
 package vmtrace
 
 import (
-	"github.com/truestack-dev/truestack/codemap"
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/flow"
+	"github.com/truestack-dev/truestack/internal/codemap"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A routine is the unwind.RuleSource of one Code. Its module's own addresses are those of the VM.

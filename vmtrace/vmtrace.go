@@ -15,11 +15,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/truestack-dev/truestack/codemap"
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/cpus"
+	"github.com/truestack-dev/truestack/internal/codemap"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 const (
@@ -135,14 +135,15 @@ func (vm *VM) AddTrampolines(target uint64, layout Layout) error {
 // Walk returns the frames of a thread that stands still. Of its registers, it needs the pc, the stack
 // pointer and those that layouts start from. Bottom is the stack pointer from just before the call
 // that entered the thread's outermost frame; only a walk that arrives there is complete.
-func (vm *VM) Walk(regs *unwind.Registers, bottom uint64) stack.Trace {
+func (vm *VM) Walk(regs *Registers, bottom uint64) stack.Trace {
 	vm.mu.Lock()
 	defer vm.mu.Unlock()
 	if vm.walker == nil {
 		vm.walker = unwind.NewWalker(vm.cpu.Layout())
 	}
-	snapshot := unwind.Snapshot{Regs: *regs, StackTop: bottom, Bottom: bottom}
-	if sp, ok := regs.Get(vm.cpu.Layout().SP); ok && sp < bottom && bottom <= math.MaxInt64 {
+	snapshot := unwind.Snapshot{Regs: regs.values, StackTop: bottom, Bottom: bottom}
+	snapshot.Regs.PC = regs.PC
+	if sp, ok := regs.values.Get(vm.cpu.Layout().SP); ok && sp < bottom && bottom <= math.MaxInt64 {
 		size := int(min(bottom-sp, maxStackSize))
 		vm.stack = slices.Grow(vm.stack[:0], size)[:size]
 		n, _ := vm.memory.ReadAt(vm.stack, int64(sp)) // the trace's end says if too little was read

@@ -57,8 +57,6 @@ func BenchmarkDump(b *testing.B) {
 	gdbPause := pause(testprog.Need(b, "gdb"), "-nx", "-batch", "-p", pid, "-ex", "thread apply all bt")
 	ours := usage.Median(b, 9, truestack, "dump", pid)
 	theirs := usage.Median(b, 5, testprog.Need(b, "eu-stack"), "-n", "0", "-i", "-s", "-p", pid)
-	tenfold, _ := start(b, 2000)
-	more := usage.Median(b, 5, truestack, "dump", tenfold)
 	testprog.Succeed(b, "symbolize", "--index", "-e", strings.TrimSpace(testprog.Run(b, "", "gcc", "-print-file-name=libc.so.6")))
 	indexed := usage.Median(b, 9, truestack, "dump", pid)
 
@@ -68,5 +66,4 @@ func BenchmarkDump(b *testing.B) {
 	b.ReportMetric(indexed.CPU.Seconds()/theirs.CPU.Seconds(), "of-eu-stack-with-libc-indexed")
 	b.ReportMetric(ourPause/1e3, "pause-ms")
 	b.ReportMetric(ourPause/gdbPause, "of-gdb-pause")
-	b.ReportMetric(more.CPU.Seconds()/ours.CPU.Seconds(), "x-for-10x-threads")
 }

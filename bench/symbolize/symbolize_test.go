@@ -4,7 +4,6 @@ package symbolize
 
 import (
 	"bufio"
-	"bytes"
 	"flag"
 	"fmt"
 	"io"
@@ -17,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/truestack-dev/truestack/bench/usage"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/testprog"
 	"github.com/truestack-dev/truestack/internal/testprog/corpus"
@@ -117,7 +117,7 @@ func measure(b *testing.B, tool string, args []string, cache string, addresses [
 	}()
 	// The kernel keeps no peak of anonymous memory, so watch it until the last reply is in.
 	var c cost
-	for waiting := true; waiting; c.megabytes = max(c.megabytes, anonymousMegabytes(cmd.Process.Pid)) {
+	for waiting := true; waiting; c.megabytes = max(c.megabytes, float64(usage.AnonymousMemory(cmd.Process.Pid))/1e6) {
 		select {
 		case err := <-done:
 			if waiting = false; err != nil {
@@ -132,14 +132,6 @@ func measure(b *testing.B, tool string, args []string, cache string, addresses [
 	}
 	c.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	return c
-}
-
-func anonymousMegabytes(pid int) float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := bytes.Cut(status, []byte("RssAnon:"))
-	var kilobytes float64
-	_, _ = fmt.Sscan(string(rest), &kilobytes)
-	return kilobytes * 1024 / 1e6
 }
 
 func report(b *testing.B, what string, ours, theirs []cost) {

@@ -61,9 +61,10 @@ func Run(b testing.TB, cmd *exec.Cmd) Usage {
 }
 
 // Memory returns what Usage.Memory is the peak of.
-func Memory(pid int) int64 { return anonymousMemory(pid) + ringMemory(pid) }
+func Memory(pid int) int64 { return AnonymousMemory(pid) + ringMemory(pid) }
 
-func anonymousMemory(pid int) int64 {
+// AnonymousMemory returns the part of a process's resident memory that no file holds.
+func AnonymousMemory(pid int) int64 {
 	status, _ := os.ReadFile(procfs.Path(pid, "status"))
 	_, rest, _ := strings.Cut(string(status), "RssAnon:")
 	digits, _, _ := strings.Cut(rest, "kB")

@@ -6,16 +6,15 @@ import (
 	"unsafe"
 
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 	"github.com/truestack-dev/truestack/vmtrace"
 )
 
 // Registers, by their DWARF numbers.
 const (
-	rbx unwind.Reg = 3
-	rbp unwind.Reg = 6
-	rsp unwind.Reg = 7
-	r12 unwind.Reg = 12
+	rbx vmtrace.Reg = 3
+	rbp vmtrace.Reg = 6
+	rsp vmtrace.Reg = 7
+	r12 vmtrace.Reg = 12
 )
 
 var (

@@ -10,7 +10,6 @@ import (
 	"unsafe"
 
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 	"github.com/truestack-dev/truestack/vmtrace"
 )
 
@@ -172,7 +171,7 @@ func (m *machine) serve() (done bool, err error) {
 
 // trace walks the thread from its callback.
 func (m *machine) trace() stack.Trace {
-	regs := unwind.Registers{PC: stack.ReturnAddress(m.thread.pc)}
+	regs := vmtrace.Registers{PC: stack.ReturnAddress(m.thread.pc)}
 	regs.Set(rsp, m.thread.rsp)
 	regs.Set(rbp, m.thread.rbp)
 	return m.tracer.Walk(&regs, m.bottom())

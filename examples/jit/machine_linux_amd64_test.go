@@ -14,7 +14,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/vmtrace"
 )
 
 func Example() {
@@ -117,7 +117,7 @@ func TestEveryInstructionIsWalkedExactly(t *testing.T) {
 		if len(calls) == 0 {
 			continue
 		}
-		regs := unwind.Registers{PC: stack.ExactPC(r.Rip)}
+		regs := vmtrace.Registers{PC: stack.ExactPC(r.Rip)}
 		regs.Set(rsp, r.Rsp)
 		regs.Set(rbp, r.Rbp)
 		trace := m.tracer.Walk(&regs, m.bottom())

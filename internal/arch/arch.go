@@ -4,8 +4,8 @@ package arch
 import (
 	"debug/elf"
 
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // Text gives the bytes of a module by its own addresses. An *elf.File is one.

@@ -1,6 +1,6 @@
 package arch
 
-import "github.com/truestack-dev/truestack/unwind"
+import "github.com/truestack-dev/truestack/internal/unwind"
 
 // A Decoder reduces machine instructions to the little that following a stack frame needs.
 type Decoder interface {

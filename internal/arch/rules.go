@@ -3,8 +3,8 @@ package arch
 import (
 	"bytes"
 
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // SavedPC stands for the pc in a list of saved registers.

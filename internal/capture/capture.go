@@ -2,7 +2,7 @@
 // A source copies registers and memory, and never unwinds.
 package capture
 
-import "github.com/truestack-dev/truestack/unwind"
+import "github.com/truestack-dev/truestack/internal/unwind"
 
 // A Thread identifies a thread, in our own pid namespace.
 type Thread struct{ PID, TID int }
@@ -46,11 +46,14 @@ type FileID struct {
 	Generation   uint64 // tells the uses of one inode number apart; 0 if unknown
 }
 
+// VDSO is the path of the code that the kernel maps into every process.
+const VDSO = "[vdso]"
+
 // A Mapping is a span of an address space.
 type Mapping struct {
 	Start, End uint64
 	Offset     uint64 // in the file
-	Path       string // as the kernel gives it: it may end in " (deleted)", be a name such as "[vdso]", or be empty
+	Path       string // as the kernel gives it: it may end in " (deleted)", be a name such as [VDSO], or be empty
 	File       FileID
 	BuildID    string // in hex, if the source noted it
 	Executable bool

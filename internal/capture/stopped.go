@@ -1,6 +1,6 @@
 package capture
 
-import "github.com/truestack-dev/truestack/unwind"
+import "github.com/truestack-dev/truestack/internal/unwind"
 
 // A Stopped is one thread of a program that has been halted or has crashed. Unknown fields are zero.
 type Stopped struct {

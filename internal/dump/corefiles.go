@@ -1,12 +1,9 @@
 package dump
 
 import (
-	"bytes"
 	"cmp"
-	stdelf "debug/elf"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"sort"
@@ -16,13 +13,9 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/jitdump"
 	"github.com/truestack-dev/truestack/internal/process"
-	"github.com/truestack-dev/truestack/internal/symbols/locate"
 )
 
-const (
-	vdsoName = "[vdso]"
-	pageSize = 4096 // the smallest
-)
+const pageSize = 4096 // the smallest
 
 // coreFiles finds the files that a core's process had mapped, and takes none from another build.
 type coreFiles struct {
@@ -143,110 +136,6 @@ func (f *coreFiles) bytesAt(addr uint64) []byte {
 	return file.Data[offset:]
 }
 
-// find returns an image's file, or nil with the reason in its err.
-func (f *coreFiles) find(im *image) *elf.File {
-	if !im.sought {
-		im.sought = true
-		if im.file, im.err = f.open(im); im.file == nil {
-			im.file = f.rebuild(im)
-		}
-	}
-	return im.file
-}
-
-func (f *coreFiles) open(im *image) (*elf.File, error) {
-	roots := []string{f.options.Sysroot}
-	// Beside a sysroot, one of our own files will do only if it is known to be the same.
-	if f.options.Sysroot != "" && im.header != nil && im.header.BuildID() != "" {
-		roots = append(roots, "")
-	}
-	var problem error
-	for _, root := range roots {
-		file, err := locate.OpenIn(root, im.path)
-		if err == nil {
-			if err = f.check(im, file); err == nil {
-				file.Path = im.path
-				return file, nil
-			}
-			err = cmp.Or(fmt.Errorf("%s is not the file that ran: %w", file.Path, err), file.Close())
-		} else if errors.Is(err, elf.ErrNotELF) && im.header != nil {
-			err = errors.New("the file there now is not an ELF file")
-		}
-		if problem == nil && !errors.Is(err, fs.ErrNotExist) {
-			problem = err
-		}
-	}
-	return nil, cmp.Or(problem, errors.New("it was not found; name the program with --elf, and a copy of the machine's files with --sysroot"))
-}
-
-// check compares a file with the first page of the one that ran, which most cores hold.
-func (f *coreFiles) check(im *image, file *elf.File) error {
-	if cpu := f.core.Machine.CPU; file.Machine != cpu.Machine() || file.WordSize != cpu.Layout().WordSize {
-		return fmt.Errorf("it is %d-bit code for %v", 8*file.WordSize, file.Machine)
-	}
-	if im.header == nil {
-		return nil
-	}
-	if want, have := im.header.BuildID(), file.BuildID(); want != "" {
-		if want != have {
-			return fmt.Errorf("its build ID is %s, and the core has %s", cmp.Or(have, "missing"), want)
-		}
-		return nil
-	}
-	// Stripping moves much, but neither code nor notes such as Go's own build ID.
-	same := im.header.Entry == file.Entry && slices.Equal(codeExtents(im.header), codeExtents(file))
-	notes := slices.Collect(file.Notes())
-	for want := range im.header.Notes() {
-		same = same && slices.ContainsFunc(notes, func(n elf.Note) bool { return bytes.Equal(n.Data, want.Data) })
-	}
-	if !same {
-		return errors.New("its headers differ from those in the core")
-	}
-	return nil
-}
-
-func isCode(s *elf.Segment) bool { return s.Type == stdelf.PT_LOAD && s.Flags&stdelf.PF_X != 0 }
-
-func codeExtents(file *elf.File) (bounds []uint64) {
-	for _, s := range file.Segments {
-		if isCode(&s) {
-			bounds = append(bounds, s.Addr, s.MemSize)
-		}
-	}
-	return bounds
-}
-
-// rebuild puts a file together from a core that holds all of its mappings, or returns nil.
-func (f *coreFiles) rebuild(im *image) *elf.File {
-	const maxImageSize, maxGaps = 1 << 30, 16 << 20
-	var size, held uint64
-	for _, m := range im.mappings {
-		length := min(uint64(len(f.core.BytesAt(m.Start))), m.End-m.Start)
-		if s := f.core.SegmentAt(m.Start); s != nil && s.Guard {
-			continue
-		}
-		if im.header == nil || length < m.End-m.Start || m.Offset > maxImageSize {
-			return nil
-		}
-		size, held = max(size, m.Offset+length), held+length
-	}
-	if size == 0 || size > min(maxImageSize, 2*held+maxGaps) {
-		return nil
-	}
-	data := make([]byte, size)
-	// Where segments share a page, the first holds it as the file did and later ones are relocated.
-	for _, m := range slices.Backward(im.mappings) {
-		if s := f.core.SegmentAt(m.Start); !s.Guard {
-			copy(data[m.Offset:][:m.End-m.Start], f.core.BytesAt(m.Start))
-		}
-	}
-	file, err := elf.ParseLoaded(im.path, data)
-	if err == nil {
-		f.modules.Warn(fmt.Errorf("%s has only the names that its image in the core leads to: %w", im.path, im.err))
-	}
-	return file
-}
-
 // code returns the executable mappings.
 func (f *coreFiles) code() (code []capture.Mapping) {
 	for _, m := range f.mappings {
@@ -258,7 +147,7 @@ func (f *coreFiles) code() (code []capture.Mapping) {
 		if s.Executable && f.mappingAt(s.Start) == nil {
 			m := capture.Mapping{Start: s.Start, End: s.End, Executable: true}
 			if s.Start == f.core.VDSO {
-				m.Path = vdsoName
+				m.Path = capture.VDSO
 			} else if len(f.core.Files) == 0 && !s.Writable {
 				m.Path = "[unknown]"
 			}
@@ -293,7 +182,7 @@ func (f *coreFiles) isExecutable(m capture.Mapping) bool {
 func (f *coreFiles) module(m capture.Mapping) (*process.Module, error) {
 	im := f.images[m.Path]
 	if im == nil { // the vdso, which is only in the core
-		file, err := elf.Parse(vdsoName, f.core.BytesAt(m.Start))
+		file, err := elf.Parse(capture.VDSO, f.core.BytesAt(m.Start))
 		if err != nil {
 			return nil, errors.New("the core does not hold it")
 		}

@@ -8,8 +8,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/output/threads"
 	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // Options say where a target's code is, and which frames to show.

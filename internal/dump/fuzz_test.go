@@ -7,7 +7,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -152,9 +151,5 @@ func FuzzV8(f *testing.F) {
 }
 
 func FuzzHotSpot(f *testing.F) {
-	dir := f.TempDir()
-	testprog.Run(f, "", "javac", "-d", dir, testprog.Testdata("jvm", "Blocked.java"))
-	include := filepath.Join(filepath.Dir(testprog.Beside(f, testprog.Need(f, "java"), "javac")), "..", "include")
-	testprog.Run(f, "", "gcc", "-shared", "-fPIC", "-I", include, "-I", include+"/linux", testprog.Testdata("jvm", "calls.c"), "-o", dir+"/libcalls.so")
-	fuzzRuntime(f, "Blocked.pause", "java", "-Xmx32m", "-XX:CompressedClassSpaceSize=16m", "-XX:ReservedCodeCacheSize=32m", "-Djava.library.path="+dir, "-cp", dir, "Blocked")
+	fuzzRuntime(f, "Blocked.pause", append(testprog.JVM(f, testprog.Need(f, "java")), "Blocked")...)
 }

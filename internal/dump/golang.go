@@ -8,8 +8,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/output/threads"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/runtime/golang"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // goState is what the Go runtime knew at the instant of a dump.

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/machine"
 	"github.com/truestack-dev/truestack/internal/capture/ptrace"
@@ -20,25 +18,37 @@ import (
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/runtime/golang"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
 // Process dumps a running process, given its ID or that of one of its threads.
 func Process(id int, options Options) (*threads.Process, error) {
 	const attempts = 8
-	var result *threads.Process
-	err := ptrace.ErrChanged
-	for i := 0; i < attempts && errors.Is(err, ptrace.ErrChanged); i++ {
+	result, err := dumpLive(id, options)
+	changed := false
+	for i := 1; i < attempts && mayPass(err); i++ {
+		changed = changed || errors.Is(err, ptrace.ErrChanged)
+		time.Sleep(time.Millisecond)
 		result, err = dumpLive(id, options)
 	}
 	switch {
 	case err == nil:
 		return result, nil
+	case changed && mayPass(err):
+		err = ptrace.ErrChanged
 	case procfs.IsGone(err):
 		err = errors.New("there is no such process, or it has ended")
 	case errors.Is(err, fs.ErrPermission):
 		err = ptrace.NotPermitted()
 	}
 	return nil, fmt.Errorf("cannot dump process %d: %w", id, err)
+}
+
+var errNoMemory = errors.New("it has no memory of its own: it is a kernel thread, or is ending")
+
+// mayPass knows that in the middle of an exec a process can seem to be gone, empty or another user's.
+func mayPass(err error) bool {
+	return errors.Is(err, ptrace.ErrChanged) || errors.Is(err, errNoMemory) || procfs.IsGone(err) || errors.Is(err, fs.ErrPermission)
 }
 
 // A liveProcess is a target that is being filled in.
@@ -94,7 +104,7 @@ func (p *liveProcess) identify() error {
 		return err
 	}
 	if len(p.mappings) == 0 {
-		return errors.New("it has no memory of its own: it is a kernel thread, or is ending")
+		return errNoMemory
 	}
 	// The program's file may be unreadable or gone, but its header is mapped.
 	header := make([]byte, 64)
@@ -144,12 +154,11 @@ func (p *liveProcess) copyState(stopped []capture.Stopped) (err error) {
 	if p.mappings, p.tid, err = procfs.Maps(p.PID); err != nil {
 		return err
 	}
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it cannot fail
+	now := vm.Now()
 	p.readGo()
 	copier := stackCopier{memory: p.memory, machine: p.machine, mappings: p.mappings}
 	for i := range stopped {
-		stopped[i].Snapshot.Time = uint64(now.Nano())
+		stopped[i].Snapshot.Time = now
 		var inGo golang.Thread
 		if p.golang != nil {
 			inGo = p.golang.threads[i]
@@ -157,7 +166,7 @@ func (p *liveProcess) copyState(stopped []capture.Stopped) (err error) {
 		copier.copyThread(&stopped[i], inGo)
 	}
 	if p.golang != nil {
-		p.golang.now = now.Nano()
+		p.golang.now = int64(now)
 		copier.copyGoroutines(p.golang.goroutines)
 	}
 	// A virtual machine's frames point into its heap, which cannot be copied and will not keep.

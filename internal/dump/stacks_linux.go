@@ -9,7 +9,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/machine"
 	"github.com/truestack-dev/truestack/internal/format/wire"
 	"github.com/truestack-dev/truestack/internal/runtime/golang"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 const (

@@ -7,16 +7,16 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/truestack-dev/truestack/codemap"
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/cpus"
 	"github.com/truestack-dev/truestack/internal/arch/flow"
+	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/exidx"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // An Image is an ELF file as an address space. It is an unwind.Space.

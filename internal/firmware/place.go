@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/arch/flow"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A place is what the image says of an address that a device's own walk has given.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture/gdbremote"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // RecordOptions say how to sample a remote target.

@@ -9,11 +9,12 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/gdbremote"
+	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/process"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // RemoteOptions name a stub and the program that its target runs.
@@ -95,14 +96,14 @@ func (r *Remote) LoadLibraries() {
 	}
 	libraries := r.Stub.Libraries()
 	if addr := r.Stub.Aux(gdbremote.AuxVDSO); addr != 0 {
-		libraries = append(libraries, gdbremote.Library{Path: vdsoName, Bias: addr})
+		libraries = append(libraries, gdbremote.Library{Path: capture.VDSO, Bias: addr})
 	}
 	r.Map = codemap.Map[*unwind.Code]{}
 	r.load(r.code, r.text, r.Bias)
 	for _, library := range libraries {
 		module, known := r.libraries[library]
 		// The loader lists the vdso too, by a name that is no path.
-		if !known && (filepath.Base(library.Path) != library.Path || library.Path == vdsoName) {
+		if !known && (filepath.Base(library.Path) != library.Path || library.Path == capture.VDSO) {
 			var err error
 			if module, err = r.openLibrary(library); err != nil && r.Stub.Err() == nil {
 				r.warnf("no names or unwind rules for %s: %w", library.Path, err)
@@ -115,16 +116,14 @@ func (r *Remote) LoadLibraries() {
 	}
 }
 
-const vdsoName = "[vdso]"
-
 func (r *Remote) openLibrary(library gdbremote.Library) (*process.Module, error) {
 	var file *elf.File
 	var err error
-	if library.Path == vdsoName {
+	if library.Path == capture.VDSO {
 		const largestVDSO = 16 << 10
 		data := make([]byte, largestVDSO)
 		n, _ := r.Stub.ReadAt(data, int64(library.Bias))
-		file, err = elf.Parse(vdsoName, data[:n])
+		file, err = elf.Parse(capture.VDSO, data[:n])
 	} else {
 		file, err = copyELF(filepath.Join(r.sysroot, library.Path))
 	}

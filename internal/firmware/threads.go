@@ -11,8 +11,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/gdbremote"
 	"github.com/truestack-dev/truestack/internal/capture/zephyr"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A probe reads slowly, so a stack is copied in growing pieces until a walk has enough.

@@ -20,22 +20,20 @@ const (
 
 // hold notes that samples of the space may refer to a module.
 func (s *Space) hold(module *Module) {
-	if module.heldAt = time.Now(); !slices.Contains(s.held, module) {
-		s.held = append(s.held, module)
-	}
+	module.heldAt, s.held[module] = time.Now(), true
 }
 
 // MarkHeld keeps the space's modules from the next Sweep.
 func (s *Space) MarkHeld() {
 	now := time.Now()
-	for _, module := range s.held {
+	for module := range s.held {
 		module.heldAt = now
 	}
 	// A runtime's reader may use any file that it was ever shown.
 	if len(s.runtimes.readers) > 0 || s.Go != nil {
 		return
 	}
-	s.held = s.held[:0]
+	clear(s.held)
 	for r := range s.All() {
 		if module, ok := r.Code.Module().Symbols.(*Module); ok {
 			s.hold(module)

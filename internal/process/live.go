@@ -16,17 +16,6 @@ import (
 // NewLiveSpace returns an empty address space for a process on this machine.
 func (ms *Modules) NewLiveSpace(pid int) *Space { return ms.NewSpace(pid, &procfs.Memory{PID: pid}) }
 
-// Fork returns a copy of a live space as it is now, for a child process. A runtime does not run on
-// in a child, so its readers are not copied.
-func (s *Space) Fork(pid int) *Space {
-	child := s.modules.NewLiveSpace(pid)
-	child.held = slices.Clone(s.held)
-	for r := range s.All() {
-		child.Add(r, 0)
-	}
-	return child
-}
-
 // ReadLive replaces the mappings of a live space, from the given time on, with those it has now.
 func (s *Space) ReadLive(at uint64) error {
 	pid := s.runtimes.target.PID
@@ -47,7 +36,7 @@ func (s *Space) ReadLive(at uint64) error {
 // LiveOpener opens the very files that a thread on this machine had mapped at the given time.
 func (ms *Modules) LiveOpener(thread capture.Thread, mappedAt time.Time) Opener {
 	return func(mapping capture.Mapping) (*Module, error) {
-		if mapping.Path == vdsoName {
+		if mapping.Path == capture.VDSO {
 			return ms.liveVDSO(thread.PID, mapping)
 		}
 		// While we hold a file open, no other can have its inode.
@@ -110,7 +99,7 @@ func (ms *Modules) liveVDSO(pid int, mapping capture.Mapping) (_ *Module, err er
 	}
 	if ms.vdso == nil {
 		own, _, _ := procfs.Maps(os.Getpid())
-		i := slices.IndexFunc(own, func(m capture.Mapping) bool { return m.Path == vdsoName })
+		i := slices.IndexFunc(own, func(m capture.Mapping) bool { return m.Path == capture.VDSO })
 		if i < 0 {
 			return nil, errors.New("truestack has none of its own to read")
 		}
@@ -127,15 +116,14 @@ func (ms *Modules) readVDSO(pid int, mapping capture.Mapping) (*Module, error) {
 	if _, err := memory.ReadAt(data, int64(mapping.Start)); err != nil {
 		return nil, err
 	}
-	file, err := elf.Parse(vdsoName, data)
+	file, err := elf.Parse(capture.VDSO, data)
 	if err != nil {
 		return nil, err
 	}
 	return ms.Add(file, "")
 }
 
-// fromMemory rebuilds a file that can no longer be opened from the process's mappings of it. That
-// gives its unwind tables and its build ID, by which its debug file may still be found.
+// fromMemory rebuilds a file that can no longer be opened from the process's mappings of it.
 func (ms *Modules) fromMemory(thread capture.Thread, code capture.Mapping, cause error) (*Module, error) {
 	const maxImageSize = 256 << 20
 	mappings, _, err := procfs.Maps(thread.PID)
@@ -145,20 +133,13 @@ func (ms *Modules) fromMemory(thread capture.Thread, code capture.Mapping, cause
 	memory := procfs.Memory{PID: thread.PID}
 	defer memory.Close()
 	code.File.Generation = 0
-	mappings = slices.DeleteFunc(mappings, func(m capture.Mapping) bool { return m.File != code.File })
-	var size uint64
+	var pieces []elf.Piece
 	for _, m := range mappings {
-		if m.Offset > maxImageSize || m.End-m.Start > maxImageSize-m.Offset {
-			return nil, cause
+		if m.File == code.File {
+			pieces = append(pieces, elf.Piece{Addr: m.Start, Offset: m.Offset, Size: m.End - m.Start})
 		}
-		size = max(size, m.Offset+m.End-m.Start)
 	}
-	data := make([]byte, size)
-	// Where segments share a page, the first holds it as the file did and later ones are relocated.
-	for _, m := range slices.Backward(mappings) {
-		_, _ = memory.ReadAt(data[m.Offset:][:m.End-m.Start], int64(m.Start)) // gaps between segments are unreadable
-	}
-	file, err := elf.ParseLoaded(TrimDeleted(code.Path), data)
+	file, err := elf.Assemble(TrimDeleted(code.Path), &memory, pieces, maxImageSize)
 	if err != nil {
 		return nil, cause
 	}

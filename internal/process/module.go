@@ -15,8 +15,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/pclntab"
 	"github.com/truestack-dev/truestack/internal/runtime/golang"
 	"github.com/truestack-dev/truestack/internal/symbols"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A Module is one ELF file, with its rules and names. All processes that run the file share it.

@@ -8,8 +8,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/exidx"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/runtime/golang"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // fileRules is the unwind.RuleSource of an ELF file. It asks each source of rules in the order of

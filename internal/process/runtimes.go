@@ -6,13 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/runtime/hotspot"
 	"github.com/truestack-dev/truestack/internal/runtime/jit"
 	v8 "github.com/truestack-dev/truestack/internal/runtime/v8"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // detectors lists the sources of generated code, from the one that knows most about it.

@@ -4,18 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"strings"
 
-	"github.com/truestack-dev/truestack/codemap"
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/jitdump"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/runtime/golang"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A Space is the code of one process over time. It is an unwind.Space.
@@ -27,7 +28,7 @@ type Space struct {
 
 	modules  *Modules
 	runtimes runtimes
-	held     []*Module
+	held     map[*Module]bool
 }
 
 // NewSpace returns an empty address space. The PID is 0 if the process is not running here.
@@ -36,7 +37,16 @@ func (ms *Modules) NewSpace(pid int, memory io.ReaderAt) *Space {
 	if pid != 0 {
 		target.Open = func(m capture.Mapping) (*os.File, error) { return openMapped(capture.Thread{PID: pid, TID: pid}, m) }
 	}
-	return &Space{modules: ms, runtimes: runtimes{target: target}}
+	return &Space{modules: ms, runtimes: runtimes{target: target}, held: map[*Module]bool{}}
+}
+
+// Inherit gives an empty space the code that its parent has now. A runtime does not run on in a child,
+// so its readers are not copied.
+func (s *Space) Inherit(parent *Space) {
+	s.held = maps.Clone(parent.held)
+	for r := range parent.All() {
+		s.Add(r, 0)
+	}
 }
 
 // SetOrigin says where a process that is not running here has left its files. Call it before AddMapping.
@@ -74,7 +84,7 @@ func (s *Space) codeOf(mapping capture.Mapping, open Opener) (codemap.Range[*unw
 	if isAnonymous(path) {
 		return holding(opaque("[anon]", stack.KindJIT), mapping.Start), nil
 	}
-	if strings.HasPrefix(path, "[") && path != vdsoName {
+	if strings.HasPrefix(path, "[") && path != capture.VDSO {
 		return holding(opaque(path, stack.KindNative), 0), nil
 	}
 	if jitdump.IsName(path) {
@@ -93,8 +103,6 @@ func (s *Space) codeOf(mapping capture.Mapping, open Opener) (codemap.Range[*unw
 	ms.Warn(fmt.Errorf("no names or unwind rules for %s: %w", path, err))
 	return holding(opaque(path, stack.KindNative), mapping.Offset), nil
 }
-
-const vdsoName = "[vdso]"
 
 // TrimDeleted removes the mark that the kernel puts after the path of an unlinked file.
 func TrimDeleted(path string) string { return strings.TrimSuffix(path, " (deleted)") }

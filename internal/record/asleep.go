@@ -3,15 +3,12 @@
 package record
 
 import (
-	"fmt"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/procfs"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // sampleSleepers gives a stack to each thread that was blocked before the recording began. Stopping
@@ -23,12 +20,11 @@ func (r *Recorder) sampleSleepers(pid int, at uint64) {
 	defer memory.Close()
 	buffer := make([]byte, r.options.StackLimit)
 	for _, tid := range tids {
-		text, _ := os.ReadFile(procfs.Path(tid, "syscall"))
-		fields := strings.Fields(string(text))
-		var sp, pc uint64
-		if _, err := fmt.Sscan(strings.Join(fields[max(len(fields)-2, 0):], " "), &sp, &pc); err != nil {
+		call, err := procfs.ReadSyscall(tid)
+		if err != nil {
 			continue // it is running
 		}
+		sp, pc := call.SP, call.PC
 		i := slices.IndexFunc(mappings, func(m capture.Mapping) bool { return m.Start <= sp && sp < m.End })
 		if i < 0 {
 			continue

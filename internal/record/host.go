@@ -18,8 +18,6 @@ type liveHost struct{ modules *process.Modules }
 
 func (h liveHost) NewSpace(pid int) *process.Space { return h.modules.NewLiveSpace(pid) }
 
-func (h liveHost) Fork(parent *process.Space, pid int) *process.Space { return parent.Fork(pid) }
-
 func (h liveHost) Opener(thread capture.Thread, at uint64) process.Opener {
 	return h.modules.LiveOpener(thread, wallTime(at))
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/tracker"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // Options says how to record.

@@ -22,8 +22,6 @@ import (
 	"github.com/truestack-dev/truestack/internal/symbols"
 )
 
-const vdsoPath = "[vdso]"
-
 // binaries finds the files that a profile refers to, and takes none that is known to be another build.
 type binaries struct {
 	in       *input
@@ -111,7 +109,7 @@ func (b *binaries) open(w wanted, modules *process.Modules) (*process.Module, er
 		var file *elf.File
 		if file, o.err = b.find(w); o.err == nil {
 			o.module, o.err = b.add(file, modules)
-		} else if w.path == vdsoPath {
+		} else if w.path == capture.VDSO {
 			o.module, o.err = b.ownVDSO(w, modules)
 		}
 		if o.err == nil {
@@ -240,7 +238,7 @@ func (b *binaries) ownVDSO(w wanted, modules *process.Modules) (*process.Module,
 		modules = b.modulesFor(m.CPU)
 	}
 	if modules != nil && (w.buildID != "" || b.sameBoot()) {
-		module, err := modules.LiveOpener(capture.Thread{}, time.Time{})(capture.Mapping{Path: vdsoPath, End: ^uint64(0)})
+		module, err := modules.LiveOpener(capture.Thread{}, time.Time{})(capture.Mapping{Path: capture.VDSO, End: ^uint64(0)})
 		if err == nil && (w.buildID == "" || sameBuild(w.buildID, module.Code.Module().BuildID)) {
 			return module, nil
 		}

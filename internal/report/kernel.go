@@ -14,8 +14,6 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-const kernelPath = "[kernel]"
-
 // kernelSymbols finds names for a kernel whose Base is where it had a symbol, or returns nil.
 func (b *binaries) kernelSymbols(kernel *stack.Module, anchor string) stack.SymbolSource {
 	anchor = cmp.Or(anchor, kallsyms.Anchor)
@@ -54,7 +52,7 @@ func (b *binaries) fromImage(kernel *stack.Module, anchor string) stack.SymbolSo
 		if kernel.Base == 0 || !sameBuild(kernel.BuildID, g.buildID) {
 			continue
 		}
-		if module, err := b.open(wanted{path: kernelPath, buildID: kernel.BuildID}, nil); err == nil {
+		if module, err := b.open(wanted{path: kallsyms.ModulePath, buildID: kernel.BuildID}, nil); err == nil {
 			if linked, ok := module.FunctionNamed(anchor); ok {
 				return moved{module, linked - kernel.Base, math.MaxUint64}
 			}

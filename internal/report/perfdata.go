@@ -12,6 +12,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfdata"
+	"github.com/truestack-dev/truestack/internal/format/kallsyms"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
@@ -86,7 +87,7 @@ func replay(rec *perfdata.Recording, in *input) (*profile.Profile, error) {
 	if event.IsClock() {
 		p.Event, p.Unit = "cpu", "nanoseconds"
 	}
-	builder, kernel := profile.NewBuilder(p), &stack.Module{Path: kernelPath}
+	builder, kernel := profile.NewBuilder(p), &stack.Module{Path: kallsyms.ModulePath}
 	builder.KeepTimes = in.KeepTimes && event.HasTimes()
 	modules := found.modulesFor(cpu)
 	handler := windowed{selection: &in.Selection, Tracker: tracker.New(tracker.Options{
@@ -155,14 +156,6 @@ func (h savedHost) NewSpace(pid int) *process.Space {
 	space := h.modules.NewSpace(0, bytes.NewReader(nil))
 	space.SetOrigin(vm.Origin{PID: pid, Root: h.binaries.in.Sysroot})
 	return space
-}
-
-func (h savedHost) Fork(parent *process.Space, pid int) *process.Space {
-	child := h.NewSpace(pid)
-	for r := range parent.All() {
-		child.Add(r, 0)
-	}
-	return child
 }
 
 func (h savedHost) Opener(capture.Thread, uint64) process.Opener {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/format/kallsyms"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -43,7 +45,7 @@ func addSymbols(p *profile.Profile, in *input, address addressing) error {
 		// A module that has any names was looked into when it was recorded.
 		switch userHelps := len(in.ELFs)+len(in.Modules.Symbols.DebugDirs) > 0 || in.Sysroot+in.Kallsyms != ""; {
 		case len(group) == 0, len(group) < all && !userHelps:
-		case module.Path == kernelPath:
+		case module.Path == kallsyms.ModulePath:
 			found.nameKernel(group)
 		default:
 			if err := found.nameFile(group, address); err != nil && len(group) == all && !in.Modules.NoSymbols {
@@ -57,7 +59,7 @@ func addSymbols(p *profile.Profile, in *input, address addressing) error {
 func isFromFile(l *profile.Location) bool {
 	path := l.Module.Path
 	return l.Kind != stack.KindJIT && l.Kind != stack.KindInterpreted && l.Kind != stack.KindVMNative &&
-		(!strings.HasPrefix(path, "[") || path == kernelPath || path == vdsoPath)
+		(!strings.HasPrefix(path, "[") || path == kallsyms.ModulePath || path == capture.VDSO)
 }
 
 func isNamed(l *profile.Location) bool {

@@ -65,6 +65,16 @@ func Javac(t testing.TB, java string, thousands int) []string {
 	return []string{Beside(t, java, "javac"), "-d", TempDir(t), WriteFile(t, "Input.java", source.String())}
 }
 
+// JVM compiles the programs in testdata/jvm, and returns a command that lacks only a class to run.
+func JVM(t testing.TB, java string) []string {
+	dir, javac := TempDir(t), Beside(t, java, "javac")
+	sources, _ := filepath.Glob(Testdata("jvm", "*.java"))
+	Run(t, "", javac, append(sources, "-d", dir)...)
+	include := filepath.Join(filepath.Dir(javac), "..", "include")
+	Run(t, "", "gcc", "-O2", "-shared", "-fPIC", "-I", include, "-I", include+"/linux", Testdata("jvm", "calls.c"), "-o", dir+"/libcalls.so")
+	return []string{java, "-Xmx64m", "-XX:CompressedClassSpaceSize=16m", "-XX:ReservedCodeCacheSize=32m", "-Djava.library.path=" + dir, "-cp", dir}
+}
+
 // Gcore returns a core file of a running process.
 func Gcore(t testing.TB, pid string) string {
 	t.Helper()

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 const maxCachedLinks = 1 << 18

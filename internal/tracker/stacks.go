@@ -6,8 +6,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch/i386"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A stackBuilder walks each sample, joins its kernel frames on, and adds it to a profile.

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/profile"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // A process that gives no sample for this long is dropped, and read again if it gives one. It may

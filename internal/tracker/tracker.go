@@ -9,8 +9,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // Samples arrive out of order by microseconds, so nothing older than this is needed again.
@@ -18,9 +18,8 @@ const history = uint64(time.Second)
 
 // A Host is where the processes are: on this machine now, or in a file that was saved earlier.
 type Host interface {
-	// NewSpace returns an empty address space, and Fork a copy of one for a child process.
+	// NewSpace returns an empty address space.
 	NewSpace(pid int) *process.Space
-	Fork(parent *process.Space, pid int) *process.Space
 	// Opener opens the files that a thread had mapped at the given time.
 	Opener(thread capture.Thread, at uint64) process.Opener
 	// Reread replaces a space's mappings, from the given time on, with those that the process has
@@ -217,8 +216,10 @@ func (t *Tracker) Fork(at uint64, parent, child capture.Thread) {
 	name := p.thread(parent.TID).name
 	if child.PID != parent.PID {
 		t.endProgram(child.PID, at) // of an earlier process with this ID
+		space := t.options.Host.NewSpace(child.PID)
+		space.Inherit(p.space)
 		p = &target{
-			space: t.options.Host.Fork(p.space, child.PID), name: name, threads: map[int]*thread{},
+			space: space, name: name, threads: map[int]*thread{},
 			known: true, activeAt: at, parent: parent.PID,
 		}
 		t.processes[child.PID] = p

@@ -1,6 +1,6 @@
 package verify
 
-import "github.com/truestack-dev/truestack/unwind"
+import "github.com/truestack-dev/truestack/internal/unwind"
 
 const (
 	redZone = 128

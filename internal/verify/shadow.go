@@ -2,7 +2,7 @@ package verify
 
 import (
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // A call is one frame of a shadow stack: a call that was seen to happen and has not ended. Calls

@@ -3,7 +3,7 @@ package verify
 import (
 	"io"
 
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // A Target is a program that runs one instruction at a time.

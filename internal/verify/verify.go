@@ -12,8 +12,8 @@ import (
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // Options says what to check.

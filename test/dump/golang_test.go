@@ -1,7 +1,6 @@
 package dump_test
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -71,12 +70,12 @@ func compareGoroutines(t *testing.T, printed string, d testprog.Dumped) {
 }
 
 func TestGoroutines(t *testing.T) {
-	for toolchain := range strings.FieldsSeq(cmp.Or(os.Getenv("TRUESTACK_TEST_GO"), "go")) {
+	testprog.Each(t, "TRUESTACK_TEST_GO", "go", func(t *testing.T, toolchain string) {
 		for name, prog := range map[string]string{
 			"stripped": buildGo(t, toolchain, []string{"CGO_ENABLED=0"}, "-ldflags=-s -w"),
 			"cgo":      buildGo(t, toolchain, []string{"CGO_ENABLED=1"}),
 		} {
-			t.Run(filepath.Base(filepath.Dir(filepath.Dir(toolchain)))+name, func(t *testing.T) {
+			t.Run(name, func(t *testing.T) {
 				cmd := exec.Command(prog)
 				printed := testprog.Await(t, cmd)
 				compareGoroutines(t, printed, testprog.Dump(t, fmt.Sprint(cmd.Process.Pid)))
@@ -87,7 +86,7 @@ func TestGoroutines(t *testing.T) {
 				compareGoroutines(t, printed, testprog.Dump(t, core))
 			})
 		}
-	}
+	})
 }
 
 func TestBusyGoProgramIsConsistent(t *testing.T) {

@@ -12,11 +12,6 @@ import (
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
-// toolchains returns our own go command, and those that "make test-go-versions" lists.
-func toolchains() []string {
-	return append([]string{"go"}, strings.Fields(os.Getenv("TRUESTACK_TEST_GO"))...)
-}
-
 func buildGo(t *testing.T, toolchain, dir string, cgo bool, args ...string) string {
 	t.Helper()
 	out := filepath.Join(testprog.TempDir(t), "prog")
@@ -40,7 +35,7 @@ func TestGo(t *testing.T) {
 		{"cgo", true, true, nil},
 		{"stripped external PIE", true, false, []string{"-buildmode=pie", "-ldflags=-s -w -linkmode=external"}},
 	}
-	for _, toolchain := range toolchains() {
+	testprog.Each(t, "TRUESTACK_TEST_GO", "go", func(t *testing.T, toolchain string) {
 		version := strings.Fields(testprog.Run(t, "/", toolchain, "version"))[2]
 		for _, build := range builds {
 			t.Run(version+"/"+build.name, func(t *testing.T) {
@@ -53,7 +48,7 @@ func TestGo(t *testing.T) {
 				}
 			})
 		}
-	}
+	})
 }
 
 const goMain = "^;runtime.goexit;runtime.main;main.main;"

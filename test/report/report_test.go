@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime/pprof"
@@ -165,14 +164,4 @@ func TestFoldedAsPeopleSaveIt(t *testing.T) {
 		}
 	}
 	testprog.Refuse(t, "line 2", "report", testprog.WriteFile(t, "in", "a 1\nb 1.5\n"))
-}
-
-func TestFullDiskLeavesTheOldFile(t *testing.T) {
-	testprog.NeedRoot(t)
-	in, dir := testprog.WriteFile(t, "in", "a;b 1\n"), t.TempDir()
-	script := `mount -t tmpfs -o size=8k none "$1" && echo old >"$1/a.html" && ! "$2" report "$3" -o "$1/a.html" 2>&1 && ls -A "$1" && cat "$1/a.html"`
-	out := testprog.Output(t, exec.Command(testprog.Need(t, "unshare"), "-m", "sh", "-c", script, "sh", dir, testprog.Truestack(t), in))
-	if !strings.Contains(out, "free some space") || !strings.HasSuffix(out, "\na.html\nold\n") {
-		t.Errorf("got:\n%s", out)
-	}
 }

@@ -3,7 +3,6 @@ package runtimes_test
 import (
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,14 +14,7 @@ import (
 
 // eachJVM passes a command that lacks only the name of a class in testdata/jvm.
 func eachJVM(t *testing.T, test func(t *testing.T, java []string)) {
-	testprog.Each(t, "TRUESTACK_TEST_JAVA", "java", func(t *testing.T, java string) {
-		dir, javac := testprog.TempDir(t), testprog.Beside(t, java, "javac")
-		sources, _ := filepath.Glob(testprog.Testdata("jvm", "*.java"))
-		testprog.Run(t, "", javac, append(sources, "-d", dir)...)
-		include := filepath.Join(filepath.Dir(javac), "..", "include")
-		testprog.Run(t, "", "gcc", "-O2", "-shared", "-fPIC", "-I", include, "-I", include+"/linux", testprog.Testdata("jvm", "calls.c"), "-o", dir+"/libcalls.so")
-		test(t, []string{java, "-Xmx64m", "-XX:CompressedClassSpaceSize=16m", "-XX:ReservedCodeCacheSize=32m", "-Djava.library.path=" + dir, "-cp", dir})
-	})
+	testprog.Each(t, "TRUESTACK_TEST_JAVA", "java", func(t *testing.T, java string) { test(t, testprog.JVM(t, java)) })
 }
 
 func TestJVMHotChain(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/arch/arm64/arm64asm"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // The registers x0 to x30 have their own numbers, in DWARF and in GDB.

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 type decoder struct {

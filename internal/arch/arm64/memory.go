@@ -2,7 +2,7 @@ package arm64
 
 import (
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // An indexing says what an access does to its base register, by the bits that encode it.

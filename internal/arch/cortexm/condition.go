@@ -2,8 +2,8 @@ package cortexm
 
 import (
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // Either implements arch.Predicator, for an epilogue in an IT block.

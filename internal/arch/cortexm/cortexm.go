@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // The registers r0 to r14 have their own numbers, in DWARF and in GDB.

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // A decoder holds an instruction of 16 bits, or one of 32 with its first half on top. It describes

@@ -1,9 +1,9 @@
 package cortexm
 
 import (
-	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/codemap"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // An ExceptionReturn is what the CPU puts in lr on entry to a handler. Its bits say where the

@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A caseTable follows the instruction that uses it.

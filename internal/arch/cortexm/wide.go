@@ -4,7 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // Where the fields of registers start in an instruction of 32 bits.

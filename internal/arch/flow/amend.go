@@ -1,8 +1,8 @@
 package flow
 
 import (
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // Amend returns the rule to use at pc, where a table gives one.

@@ -14,8 +14,8 @@ import (
 	"sync"
 
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // An Extent is a stretch of code.

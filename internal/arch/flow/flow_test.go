@@ -11,8 +11,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/testprog"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 const origin = 0x10000

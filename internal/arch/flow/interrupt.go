@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // The entry of an interrupt handler says nothing: the CPU may have pushed an error code, and a vector

@@ -6,7 +6,7 @@ import (
 	"sort"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 const (

@@ -3,8 +3,8 @@ package flow
 import (
 	"slices"
 
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 const maxPreserved = 15

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // A value is a base plus an offset. The zero value is unknown.

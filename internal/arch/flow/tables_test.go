@@ -14,8 +14,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/cfi"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/testprog"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 var files = flag.String("files", "", "compare the analysis with the tables of these comma-separated `files` instead")

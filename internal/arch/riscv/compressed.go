@@ -2,7 +2,7 @@ package riscv
 
 import (
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // popular returns the register in a three-bit field, which names x8 to x15.

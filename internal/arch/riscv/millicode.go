@@ -2,8 +2,8 @@ package riscv
 
 import (
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // inSaveHelper knows __riscv_save_N, which builds the frame of a function compiled with

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // A Mode is an arch.Decoder for one word size.

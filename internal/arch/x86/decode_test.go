@@ -13,7 +13,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch/x86"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/testprog"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 const libraries = "/usr/lib/x86_64-linux-gnu/"

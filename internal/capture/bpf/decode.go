@@ -7,7 +7,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/wire"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 const maxKernelFrames = 256 // MAX_KERNEL_BYTES in sample.c

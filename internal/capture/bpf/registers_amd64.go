@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 func readRegisters(head *programSample, regs *unwind.Registers) {

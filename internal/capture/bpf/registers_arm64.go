@@ -4,8 +4,8 @@ package bpf
 
 import (
 	"github.com/truestack-dev/truestack/internal/arch/arm64"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 func readRegisters(head *programSample, regs *unwind.Registers) {

@@ -62,7 +62,7 @@ func readPacket(r *bufio.Reader) (p packet, err error) {
 		raw = append(raw, part...)
 	}
 	if len(raw) > maxPacket {
-		return p, errNotStub
+		return p, fmt.Errorf("%w: it sent a packet of over 1 MiB", errNotStub)
 	} else if err != nil {
 		return p, err
 	}

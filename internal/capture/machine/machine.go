@@ -12,8 +12,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch/arm64"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/wire"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A Machine is Linux on one CPU.

@@ -9,7 +9,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch/i386"
 	"github.com/truestack-dev/truestack/internal/arch/riscv"
 	"github.com/truestack-dev/truestack/internal/format/wire"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // These stand in a register set for the pc, and for a word that no walk needs.

@@ -11,8 +11,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/capture/machine"
 	"github.com/truestack-dev/truestack/internal/format/wire"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A layout is how perf numbers one CPU's registers, in the kernel's asm/perf_regs.h.

@@ -8,7 +8,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfrecord"
 	"github.com/truestack-dev/truestack/internal/format/wire"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // What comes before a sample's stack nearly always fits in this.

@@ -6,7 +6,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/capture"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 const (

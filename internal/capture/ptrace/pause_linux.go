@@ -173,8 +173,6 @@ func (t *tracer) whyNotSeized(tid int, cause error) error {
 		return fmt.Errorf("process %d is tracing it; detach that debugger first", other)
 	case errors.Is(cause, unix.EPERM) && len(t.held) > 0: // the ID was that of a thread on its way out
 		return ErrChanged
-	case errors.Is(cause, unix.EPERM):
-		return NotPermitted()
 	}
 	return cause
 }

@@ -14,7 +14,7 @@ import (
 	"sync"
 
 	"github.com/truestack-dev/truestack/internal/format/wire"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // ErrNoCoredump is the error for a file that holds none.

@@ -14,8 +14,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch/i386"
 	"github.com/truestack-dev/truestack/internal/arch/riscv"
 	"github.com/truestack-dev/truestack/internal/format/wire"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // An order lists what some words in a row hold.

@@ -17,8 +17,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/wire"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // Indexes of _kernel_thread_info_offsets.

@@ -2,7 +2,7 @@ package cfi
 
 import (
 	"github.com/truestack-dev/truestack/internal/format/wire"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // An expression can branch backwards, so its work is bounded.

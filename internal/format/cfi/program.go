@@ -1,6 +1,6 @@
 package cfi
 
-import "github.com/truestack-dev/truestack/unwind"
+import "github.com/truestack-dev/truestack/internal/unwind"
 
 // One more than the walker tracks, for CPUs that give the return address a column of its own.
 // Vector and floating-point registers lie beyond, and are ignored.

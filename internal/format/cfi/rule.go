@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 
 	"github.com/truestack-dev/truestack/internal/format/wire"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // Rule returns the rule for an address in the function, or nil if the description is damaged.

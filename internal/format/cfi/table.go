@@ -10,8 +10,8 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/wire"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A Table is one section of frame descriptions. It is not safe for concurrent use.

@@ -2,6 +2,7 @@ package dwarf
 
 import (
 	"debug/dwarf"
+	"errors"
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/format/interval"
@@ -77,7 +78,7 @@ func (t *bodyTable) body(id uint32) *body {
 }
 
 func (u *unit) scanCalls(start uint64) *body {
-	const inOtherFunction = -2
+	const inOtherFunction, maxNesting = -2, 1024
 	d := u.object.data
 	calls, ranges := d.scratchCalls[:0], d.scratch[:0]
 	parents := append(make([]int32, 0, 32), -1) // the call that each open entry belongs to
@@ -108,13 +109,17 @@ func (u *unit) scanCalls(start uint64) *body {
 		if a != nil && a.children {
 			parents = append(parents, parent)
 		}
-		if len(parents) <= 1 || r.Len() == 0 {
+		if len(parents) <= 1 || len(parents) > maxNesting || r.Len() == 0 {
 			break
 		}
 	}
 	d.scratchCalls, d.scratch = calls, ranges
-	if !d.spend(r.Pos()-start) || len(calls) == 0 {
-		u.object.damaged("function", start, errBudget)
+	if !d.spend(r.Pos()-start) || len(calls) == 0 || len(parents) > maxNesting {
+		err := errBudget
+		if len(parents) > maxNesting {
+			err = errors.New("its entries are nested over 1,024 deep")
+		}
+		u.object.damaged("function", start, err)
 		return &body{unit: u, calls: []call{{offset: start, parent: -1}}}
 	}
 	return &body{unit: u, calls: slices.Clone(calls), ranges: interval.NewSet(slices.Clone(ranges))}

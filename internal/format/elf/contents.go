@@ -15,6 +15,14 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/wire"
 )
 
+// A compressed section may claim up to alwaysInflated bytes or, up to maxInflated, maxRatio times its
+// own size. Real debug data shrinks to between a third and a twentieth.
+const (
+	alwaysInflated = 256 << 20
+	maxInflated    = 4 << 30
+	maxRatio       = 100
+)
+
 // Contents is the bytes of a section. A compressed one is inflated only as far as it is read, into
 // memory that Close gives back at once. The zero value is empty. It is not safe for concurrent use.
 type Contents struct {
@@ -51,9 +59,12 @@ func (f *File) Contents(s *Section) (Contents, error) {
 		return Contents{data: raw}, nil
 	}
 	var err error
-	if r.Failed() || size > MaxInflatedSize {
+	switch {
+	case r.Failed() || size > maxInflated:
 		err = errors.New("its header is damaged or claims over 4 GiB")
-	} else if size > 0 {
+	case size > max(alwaysInflated, maxRatio*s.Size):
+		err = errors.New("it claims over 256 MiB, and over 100 times its own size")
+	case size > 0:
 		c.whole, err = mapped.Reserve(int(size))
 	}
 	if err != nil {
@@ -109,7 +120,7 @@ func (c *Contents) openStream() (io.ReadCloser, error) {
 		const zlibHeaderSize = 2
 		return flate.NewReader(bytes.NewReader(c.compressed[min(zlibHeaderSize, len(c.compressed)):])), nil
 	case elf.COMPRESS_ZSTD:
-		decoder, err := zstd.NewReader(bytes.NewReader(c.compressed), zstd.WithDecoderConcurrency(1))
+		decoder, err := zstd.NewReader(bytes.NewReader(c.compressed), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(alwaysInflated))
 		if err != nil {
 			return nil, err
 		}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/format/wire"
@@ -72,6 +73,14 @@ func Parse(path string, data []byte) (*File, error) {
 
 // Changed reports whether the file has been written since it was opened.
 func (f *File) Changed() bool { return f.mapping != nil && f.mapping.Changed() }
+
+// ModTime returns when the file was last written before it was opened, or zero for an image in memory.
+func (f *File) ModTime() time.Time {
+	if f.mapping == nil {
+		return time.Time{}
+	}
+	return f.mapping.Info().ModTime()
+}
 
 // Close unmaps the file. No bytes that it returned may be used afterwards.
 func (f *File) Close() error {

@@ -1,6 +1,10 @@
 package elf
 
-import "time"
+import (
+	"errors"
+	"io"
+	"slices"
+)
 
 // ParseLoaded parses an image that was put together from a process's memory, with each segment at
 // its file offset. Section headers are not loaded, so whatever stands in their place is ignored.
@@ -12,10 +16,23 @@ func ParseLoaded(path string, data []byte) (*File, error) {
 	return f, err
 }
 
-// ModTime returns when the file was last written before it was opened, or zero for an image in memory.
-func (f *File) ModTime() time.Time {
-	if f.mapping == nil {
-		return time.Time{}
+// A Piece is a part of a file that a process has mapped.
+type Piece struct{ Addr, Offset, Size uint64 }
+
+// Assemble puts a file of at most limit bytes together from its pieces in memory, which are in
+// address order. That gives its unwind tables, and the build ID by which its debug file is found.
+func Assemble(path string, memory io.ReaderAt, pieces []Piece, limit uint64) (*File, error) {
+	var size uint64
+	for _, p := range pieces {
+		if p.Offset > limit || p.Size > limit-p.Offset {
+			return nil, errors.New("its image is too large")
+		}
+		size = max(size, p.Offset+p.Size)
 	}
-	return f.mapping.Info().ModTime()
+	data := make([]byte, size)
+	// Where segments share a page, the first holds it as the file did and later ones are relocated.
+	for _, p := range slices.Backward(pieces) {
+		_, _ = memory.ReadAt(data[p.Offset:][:p.Size], int64(p.Addr)) // gaps between segments are unreadable
+	}
+	return ParseLoaded(path, data)
 }

@@ -3,14 +3,12 @@ package elf
 import (
 	"bytes"
 	"debug/elf"
+	"fmt"
 	"strings"
 	"sync"
 
 	"github.com/truestack-dev/truestack/internal/format/wire"
 )
-
-// MaxInflatedSize is the most that one compressed section may claim to hold.
-const MaxInflatedSize = 4 << 30
 
 // A Section is a section header.
 type Section struct {
@@ -90,6 +88,9 @@ func (f *File) SectionData(name string) ([]byte, error) {
 			return nil, err
 		}
 		defer contents.Close()
+		if contents.Size() > alwaysInflated {
+			return nil, fmt.Errorf("cannot decompress %s: it claims over 256 MiB", contents.name)
+		}
 		if data := contents.Upto(contents.Size()); contents.Err() == nil {
 			return bytes.Clone(data), nil
 		}

@@ -15,6 +15,9 @@ import (
 // RunningList is the path of the list of this machine's kernel.
 const RunningList = "/proc/kallsyms"
 
+// ModulePath is the path of the module of all kernel frames.
+const ModulePath = "[kernel]"
+
 // Anchor is the symbol whose address is the Base of a kernel's module.
 const Anchor = "_text"
 
@@ -22,7 +25,7 @@ const Anchor = "_text"
 // kernel's, and where it was loaded. What cannot be read is left zero.
 func Running() *stack.Module {
 	notes, _ := os.ReadFile("/sys/kernel/notes")
-	kernel := &stack.Module{Path: "[kernel]", BuildID: elf.BuildIDOfNotes(notes)}
+	kernel := &stack.Module{Path: ModulePath, BuildID: elf.BuildIDOfNotes(notes)}
 	if list, err := os.Open(RunningList); err == nil {
 		defer list.Close()
 		kernel.Base = Address(list, Anchor)

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 const maxGoroutines = 1 << 22

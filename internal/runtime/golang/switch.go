@@ -2,8 +2,8 @@ package golang
 
 import (
 	"github.com/truestack-dev/truestack/internal/format/pclntab"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // The offsets that have not changed since Go 1.18. The linker and cgo know most of them too.

@@ -16,10 +16,10 @@ import (
 	"path"
 	"time"
 
-	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // The interpreter is machine code that the JVM generates when it starts, in parts called codelets:

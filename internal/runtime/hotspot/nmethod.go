@@ -6,8 +6,8 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // An nmethod is a Java method that C1 or C2 has compiled, or the wrapper of a native one.

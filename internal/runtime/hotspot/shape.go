@@ -2,8 +2,8 @@ package hotspot
 
 import (
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A source says how to get a value from a frame. The zero source is none.

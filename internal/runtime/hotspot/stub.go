@@ -5,8 +5,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A stub is any blob but a method and the interpreter. Some hold many routines.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
-	"github.com/truestack-dev/truestack/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // A sweep follows code from its first byte to its last, and carries the state along forward

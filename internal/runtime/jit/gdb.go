@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/format/wire"

@@ -14,8 +14,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/cfi"
 	"github.com/truestack-dev/truestack/internal/format/jitdump"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A dumpSource follows the jitdump file that a JIT maps so that a profiler will find it.

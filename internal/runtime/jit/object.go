@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/format/cfi"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/symbols"

@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/format/cfi"
 	"github.com/truestack-dev/truestack/internal/format/perfmap"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 const maxSightings = 1 << 18 // in one table

@@ -9,8 +9,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // builtins is the unwind.RuleSource of the routines in V8's file, which has no tables for them.

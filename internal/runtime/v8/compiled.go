@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"encoding/binary"
 
-	"github.com/truestack-dev/truestack/codemap"
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A compiled is a piece of generated code in the heap. It is an unwind.RuleSource whose own addresses

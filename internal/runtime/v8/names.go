@@ -1,8 +1,8 @@
 package v8
 
 import (
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // A site is where a frame is: at an offset in a function's bytecode, or at calls that are known.

@@ -15,10 +15,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // maxDelay bounds how stale the pointers in a frame can be.

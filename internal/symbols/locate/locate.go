@@ -6,15 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/ulikunitz/xz"
 
 	"github.com/truestack-dev/truestack/internal/format/dwarf"
 	"github.com/truestack-dev/truestack/internal/format/elf"
@@ -243,28 +240,6 @@ func (f *Finder) download(id string) *elf.File {
 		return f.open(place{path: path})
 	}
 	return nil
-}
-
-// Mini returns the symbol table that Fedora and others keep, compressed, in .gnu_debugdata, or nil.
-func (f *Finder) Mini() *elf.File {
-	const largest = 256 << 20
-	compressed := f.File.RawData(f.File.Section(".gnu_debugdata"))
-	if compressed == nil {
-		return nil
-	}
-	var data []byte
-	var file *elf.File
-	stream, err := xz.NewReader(bytes.NewReader(compressed))
-	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(stream, largest))
-	}
-	if err == nil {
-		file, err = elf.Parse(".gnu_debugdata", data)
-	}
-	if err != nil {
-		f.Warn(fmt.Errorf("cannot read the MiniDebugInfo of %s: %w", f.File.Path, err))
-	}
-	return file
 }
 
 // Supplement returns the file that dwz moved shared debug data to, or nil.

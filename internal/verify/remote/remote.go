@@ -9,13 +9,13 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/truestack-dev/truestack/codemap"
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/cortexm"
 	"github.com/truestack-dev/truestack/internal/capture/gdbremote"
+	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/firmware"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/internal/verify"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // Verify checks one thread of a target under verify.Run, and leaves it running. Unless from is

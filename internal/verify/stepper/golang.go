@@ -2,7 +2,7 @@
 
 package stepper
 
-import "github.com/truestack-dev/truestack/unwind"
+import "github.com/truestack-dev/truestack/internal/unwind"
 
 // AddRuntime implements verify.RuntimeReader: a Go thread's callers may be on its other stack.
 func (p *Process) AddRuntime(snapshot *unwind.Snapshot) {

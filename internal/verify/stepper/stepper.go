@@ -17,8 +17,8 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/internal/verify"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // Options says when stepping starts. With both, the symbol counts only after the delay.

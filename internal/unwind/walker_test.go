@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/truestack-dev/truestack/codemap"
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/codemap"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
-	"github.com/truestack-dev/truestack/unwind"
 )
 
 // In the test program each address has a rule of its own.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/codemap"
 )
 
 // A cell is what one address holds in the model: which code, and which of that code's own addresses.

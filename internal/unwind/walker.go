@@ -8,7 +8,7 @@ package unwind
 import (
 	"encoding/binary"
 
-	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -27,13 +27,13 @@ type Walker struct {
 	cpu   *CPU
 	cache *ruleCache
 
-	space    Space
+	space Space
 	// code is that of the last pc looked up, and earlierCode what it was before it last changed.
 	code, earlierCode codemap.Range[*Code]
-	entry    cachedRule           // of the cursor's frame
-	cursor   Cursor
-	caller   Registers
-	switches int
+	entry             cachedRule // of the cursor's frame
+	cursor            Cursor
+	caller            Registers
+	switches          int
 
 	// exact are the registers of the latest frame that made no call, and exactDepth counts it.
 	exact       *Registers

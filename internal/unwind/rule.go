@@ -3,7 +3,7 @@ package unwind
 import (
 	"sync/atomic"
 
-	"github.com/truestack-dev/truestack/codemap"
+	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/stack"
 )
 
