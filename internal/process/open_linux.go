@@ -31,18 +31,13 @@ func openMapped(thread capture.Thread, mapping capture.Mapping) (*os.File, error
 			place{path: procfs.Path(id, "exe")})
 	}
 	candidates = append(candidates, place{path: path})
-	problem := errors.New("it was deleted or replaced, and only root can open it still")
-	if _, err := procfs.LiveThread(thread.PID); err != nil {
-		problem = errors.New("its process ended before it could be opened, and it is no longer at that path")
-	}
+	forbidden := false
 	for _, candidate := range candidates {
 		file, err := openIfMapped(candidate.root, candidate.path, mapping.File)
 		if file != nil {
 			return file, nil
 		}
-		if candidate.path == path && errors.Is(err, fs.ErrPermission) {
-			problem = errors.New("we may not read it")
-		}
+		forbidden = forbidden || candidate.path == path && errors.Is(err, fs.ErrPermission)
 	}
 	// A memfd, or a file that was unlinked at once, is often still open.
 	descriptors, _ := filepath.Glob(procfs.Path(thread.TID, "fd/*"))
@@ -53,7 +48,12 @@ func openMapped(thread capture.Thread, mapping capture.Mapping) (*os.File, error
 			}
 		}
 	}
-	return nil, problem
+	if forbidden {
+		return nil, errors.New("we may not read it")
+	} else if _, err := procfs.LiveThread(thread.PID); err != nil {
+		return nil, errors.New("its process ended before it could be opened, and it is no longer at that path")
+	}
+	return nil, errors.New("it was deleted or replaced, and only root can open it still")
 }
 
 // openIfMapped returns nil unless path leads to the given regular file.

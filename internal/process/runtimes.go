@@ -26,14 +26,13 @@ var detectors = []vm.Detector{
 type runtimes struct {
 	target  *vm.Target
 	readers []vm.Reader // by detector, nil where it has found nothing; empty if none has
+
+	fileIndex map[string]int // into target.Files, by path
 }
 
 func (r *runtimes) detect(m vm.Mapped) {
 	if !isAnonymous(TrimDeleted(m.Path)) {
-		const maxFiles = 4096
-		files := slices.DeleteFunc(r.target.Files, func(old vm.Mapped) bool { return old.Path == m.Path })
-		files = append(files, m)
-		r.target.Files = files[max(0, len(files)-maxFiles):]
+		r.noteFile(m)
 	}
 	for i, detect := range detectors {
 		if len(r.readers) > 0 && r.readers[i] != nil {
@@ -50,6 +49,22 @@ func (r *runtimes) detect(m vm.Mapped) {
 			r.readers[i] = reader
 		}
 	}
+}
+
+func (r *runtimes) noteFile(m vm.Mapped) {
+	const maxFiles = 4096
+	files := &r.target.Files
+	if i, known := r.fileIndex[m.Path]; known {
+		(*files)[i] = m
+		return
+	}
+	if r.fileIndex == nil || len(*files) == maxFiles {
+		*files, r.fileIndex = slices.Delete(*files, 0, len(*files)/2), map[string]int{}
+		for i := range *files {
+			r.fileIndex[(*files)[i].Path] = i
+		}
+	}
+	r.fileIndex[m.Path], *files = len(*files), append(*files, m)
 }
 
 // lookup asks the readers about an address in a mapping.
@@ -81,7 +96,7 @@ func (r *runtimes) close() {
 			_ = closer.Close() // they only read
 		}
 	}
-	r.readers, r.target.Files = nil, nil
+	r.readers, r.target.Files, r.fileIndex = nil, nil, nil
 }
 
 // MaxDelay returns how soon after a sample its walk should happen, or limit if that is sooner.

@@ -65,7 +65,8 @@ func Pause(pid int, m *machine.Machine, use func([]capture.Stopped) error) error
 	})
 	// A thread in exec waits until its killed siblings are released, and holds a lock that seizing
 	// needs. So the tracer cannot be the one who releases them.
-	ticker := time.NewTicker(20 * time.Millisecond)
+	const interval = 20 * time.Millisecond
+	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
 		select {
@@ -73,12 +74,15 @@ func Pause(pid int, m *machine.Machine, use func([]capture.Stopped) error) error
 			awaitEnd(tracerID)
 			return err
 		case <-ticker.C:
+			start := time.Now()
 			t.mu.Lock()
 			tids := slices.Collect(maps.Keys(t.held))
 			t.mu.Unlock()
 			for _, tid := range tids {
 				hasEnded(pid, tid)
 			}
+			// With thousands of threads, looking at a fixed rate would take quadratic time.
+			ticker.Reset(max(interval, 30*time.Since(start)))
 		}
 	}
 }
