@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -46,7 +47,23 @@ func NewRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(commands()...)
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for name, example := range builtInExamples {
+		cmd, _, _ := root.Find(strings.Fields(name))
+		cmd.Example = "  " + example
+	}
 	return root
+}
+
+// builtInExamples are for the commands that cobra adds.
+var builtInExamples = map[string]string{
+	"help":                  "truestack help record",
+	"completion":            "source <(truestack completion bash)",
+	"completion bash":       "source <(truestack completion bash)",
+	"completion zsh":        "source <(truestack completion zsh)",
+	"completion fish":       "truestack completion fish | source",
+	"completion powershell": "truestack completion powershell | Out-String | Invoke-Expression",
 }
 
 // Main runs the command line, whose first argument is the program's name, and returns its status.

@@ -5,6 +5,7 @@
 package record
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -29,6 +30,8 @@ type Options struct {
 	KeepTimes  bool            // gives the profile a timeline
 	Origins    bool            // tells each thread its service and container
 	Modules    process.Options // its Warn also gets what the capture cannot see
+	// ReportEvery, if not 0, is the longest time that Run may wait between two reports.
+	ReportEvery time.Duration
 	// NoJVMOptions leaves a command's environment as it is.
 	NoJVMOptions bool
 }
@@ -78,7 +81,7 @@ func New(options Options) (*Recorder, error) {
 	builder.KeepTimes = options.KeepTimes
 	tracking := tracker.Options{
 		Host: liveHost{r.modules}, CPU: r.cpu, Builder: builder, Kernel: liveKernel(options.Modules.NoSymbols),
-		Warn: r.modules.Warn, GoHints: r.sampler.goHints, Delay: readInterval, CountsPreemption: event.countsPreemption,
+		Warn: r.modules.Warn, GoHints: r.sampler.goHints, Delay: min(readInterval, cmp.Or(options.ReportEvery, readInterval)), CountsPreemption: event.countsPreemption,
 	}
 	if options.Origins {
 		tracking.Origin = readOrigin

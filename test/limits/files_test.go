@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -60,6 +61,13 @@ func TestDecompressedSize(t *testing.T) {
 	xz := func(size string) []byte {
 		return []byte(testprog.Run(t, "", "sh", "-c", "head -c "+size+" /dev/zero | xz -0 -T1"))
 	}
+	// With no other table, a program is unwound by this one, which is inflated whole.
+	waiter := testprog.Compile(t, "gcc", "-pthread", "-g", "-fno-asynchronous-unwind-tables", testprog.Testdata("limits", "deep.c"))
+	waiter = compressedAs(t, waiter, ".debug_frame", 300<<20, append(gibibyte, make([]byte, 4<<20)...))
+	if err := os.Chmod(waiter, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	wantLine(t, capped(t, 500, `truestack dump "$1"`, start(t, waiter, "3")), 0, "claims over 256 MiB")
 	// The first block's header follows the file's own, and ends in its dictionary's size, padding and a checksum.
 	greedy := xz("100")
 	greedy[16] = 40
@@ -149,6 +157,15 @@ func TestNameThatStandsForGigabytes(t *testing.T) {
 	r := capped(t, 400, `truestack symbolize --install-links . >/dev/null; ulimit -d 400000; ulimit -t 20; ./addr2line -Cf -e "$1" "$2"`, prog, name)
 	if r.Status != 0 || len(r.Stdout) > 70_000 || !strings.HasPrefix(r.Stdout, "f(P<int, int>, P<P<int, int>") && !strings.HasPrefix(r.Stdout, name) {
 		t.Errorf("got %d bytes: %.200s%s", len(r.Stdout), r.Stdout, r.Stderr)
+	}
+}
+
+func TestVeryLongNameStaysMangled(t *testing.T) {
+	for length, demangled := range map[int]bool{16_000: true, 17_000: false} {
+		name := fmt.Sprintf("_Z%d%sv", length, strings.Repeat("f", length))
+		if r := symbolize(t, library(t, `void f(void) asm("`+name+`"); void f(void) {}`), name); strings.Contains(r.Stdout, name) == demangled || len(r.Stdout) < length {
+			t.Errorf("a name of %d bytes gives %.100s%s", length, r.Stdout, r.Stderr)
+		}
 	}
 }
 

@@ -49,6 +49,14 @@ func TestLongLineInAZephyrLogLosesNoSample(t *testing.T) {
 	}
 }
 
+func TestZephyrSampleThatClaimsTooManyWords(t *testing.T) {
+	firmware := testprog.BoardNamed("riscv32").Build(t, "shares.c", "-O2", "-DSAMPLES=1")
+	r := capped(t, 200, `(echo Perf buf length 20000001; printf '%016x\n' 20000000; yes 0000000080000010 | head -n 20000000) | truestack report - --elf "$1"`, firmware.ELF)
+	if !strings.Contains(r.Stderr, "garbled") {
+		t.Errorf("got:\n%s%s", r.Stdout, r.Stderr)
+	}
+}
+
 type endless byte
 
 func (e endless) Read(p []byte) (int, error) {

@@ -72,6 +72,13 @@ func TestUnwindTables(t *testing.T) {
 	}
 }
 
+func TestFrameOfTwoGibibytes(t *testing.T) {
+	stacks := stackThrough(t, ".cfi_startproc; sub $8, %rsp; sub unknown(%rip), %rsp; .cfi_def_cfa_offset 0x80000000", ".cfi_endproc")
+	if stacks.With("^;[truncated: bad-address];subject;waits").Total() != 1 {
+		t.Errorf("got%v", stacks)
+	}
+}
+
 func TestAnalysisOfAHugeFunction(t *testing.T) {
 	straight := func(count int) string {
 		return fmt.Sprintf("sub $8, %%rsp; xor %%ebp, %%ebp; .rept %d; inc %%rax; .endr", count)

@@ -144,7 +144,7 @@ func (r *reader) lineStarts(text uint64) []int32 {
 			afterReturn = unit == '\r'
 		}
 	})
-	if !ok {
+	if !ok || position == longestScript {
 		return nil
 	}
 	return starts
