@@ -42,7 +42,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/arch
             - github.com/truestack-dev/truestack/internal/format
         symbolize-and-runtime:
-          files: ["${config-path}/symbolize/*.go", "**/internal/symbols/**", "**/internal/runtime/**", "!$test"]
+          files: ["${config-path}/symbolize/*.go", "${config-path}/vmtrace/*.go", "**/internal/symbols/**", "**/internal/runtime/**", "!$test"]
           list-mode: lax
           deny: *ours
           allow:
@@ -59,7 +59,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/runtime
             - github.com/truestack-dev/truestack/internal/symbols
         capture:
-          files: ["**/internal/capture/**", "!$test"]
+          files: ["**/internal/capture/**", "**/internal/procfs/**", "!$test"]
           list-mode: lax
           deny: *ours
           allow:

@@ -65,6 +65,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	a := &agent{Options: options}
 	a.Record.Origins, a.Record.Modules.Symbols.Confined, a.Record.Modules.Symbols.Quiet = true, true, true
+	a.Record.Modules.Indexes = false       // building one would break the memory budget, and delay the end
 	a.Record.ReportEvery = a.Interval / 10 // an interval ends at the first report after its time
 	a.Record.Modules.Warn = func(err error) { a.Log.Warn(err.Error()) }
 	if err := a.prepare(); err != nil {

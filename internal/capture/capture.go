@@ -2,7 +2,11 @@
 // A source copies registers and memory, and never unwinds.
 package capture
 
-import "github.com/truestack-dev/truestack/internal/unwind"
+import (
+	"strings"
+
+	"github.com/truestack-dev/truestack/internal/unwind"
+)
 
 // A Thread identifies a thread, in our own pid namespace.
 type Thread struct{ PID, TID int }
@@ -59,6 +63,9 @@ type Mapping struct {
 	Executable bool
 	Guard      bool // it can be neither read, written nor run
 }
+
+// TrimDeleted removes the mark that the kernel puts after the path of an unlinked file.
+func TrimDeleted(path string) string { return strings.TrimSuffix(path, " (deleted)") }
 
 // A Handler receives what a source saw, in time order but for samples a moment apart.
 type Handler interface {

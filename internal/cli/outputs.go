@@ -49,14 +49,26 @@ func (f *outputFlags) write(targets []output.Target, p *profile.Profile, filter 
 		each.KeepExact(filter)
 	}
 	var failure error
-	for _, target := range targets {
-		if err := target.Write(p, f.key, filter); err != nil {
-			warnf("%v", err)
-			failure = exitStatus(statusFailure)
-		} else if target.Path != output.Stdout {
-			options.Files = append(options.Files, target.Path)
+	writeThose := func(signed bool) {
+		for _, target := range targets {
+			if signed != (target.IsSigned() && p.Base == nil) { // a comparison goes by shares
+				continue
+			}
+			if err := target.Write(p, f.key, filter); err != nil {
+				warnf("%v", err)
+				failure = exitStatus(statusFailure)
+			} else if target.Path != output.Stdout {
+				options.Files = append(options.Files, target.Path)
+			}
 		}
 	}
+	writeThose(true)
+	for each := p; each != nil; each = each.Base {
+		if dropped := each.DropNegative(); dropped > 0 {
+			warnf("graphs and shares leave out %s with a negative sum", terminal.Count(int64(dropped), "stack"))
+		}
+	}
+	writeThose(false)
 	options.Color = terminal.WantsColor(os.Stderr)
 	_ = summary.Write(os.Stderr, p, filter, options) // a closed standard error spoils no profile
 	return failure

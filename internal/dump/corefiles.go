@@ -103,7 +103,7 @@ func (f *coreFiles) add(mappings []capture.Mapping) {
 	for _, m := range mappings {
 		im := f.images[m.Path]
 		if im == nil {
-			im = &image{path: process.TrimDeleted(m.Path)}
+			im = &image{path: capture.TrimDeleted(m.Path)}
 			f.images[m.Path] = im
 		}
 		im.mappings = append(im.mappings, m)
@@ -165,7 +165,7 @@ func (f *coreFiles) isExecutable(m capture.Mapping) bool {
 		return s.Executable
 	}
 	// gcore has no segment for a mapping that it leaves out.
-	if jitdump.IsName(process.TrimDeleted(m.Path)) {
+	if jitdump.IsName(capture.TrimDeleted(m.Path)) {
 		return true
 	}
 	im := f.images[m.Path]

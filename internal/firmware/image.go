@@ -76,7 +76,7 @@ func Open(path string, options process.Options) (*Image, error) {
 	im.code = unwind.NewCode(&module, rules)
 	// Every Zephyr thread starts in z_thread_entry, whose return address is whatever the stack held.
 	threadEntry, _ := file.LookupSymbol("z_thread_entry")
-	for _, addr := range []uint64{im.Entry(), threadEntry.Value &^ thumbBit(file)} {
+	for _, addr := range []uint64{im.Entry(), file.FirstInstruction(threadEntry.Value)} {
 		if function, ok := im.symbols.functions.at(addr); ok && addr != 0 && function.start == addr {
 			im.roots = append(im.roots, function)
 		}
@@ -102,7 +102,7 @@ func copyELF(path string) (file *elf.File, err error) {
 func (im *Image) Close() error { return im.modules.Close() }
 
 // Entry returns the file's address of the first instruction that runs.
-func (im *Image) Entry() uint64 { return im.file.Entry &^ thumbBit(im.file) }
+func (im *Image) Entry() uint64 { return im.file.FirstInstruction(im.file.Entry) }
 
 func (im *Image) warnf(format string, args ...any) { im.modules.Warn(fmt.Errorf(format, args...)) }
 

@@ -77,7 +77,7 @@ func (r *Remote) differingShare(file *elf.File, text []span, bias uint64) float6
 		}
 	}
 	compared, differing := 0, 0
-	for addr, step := largest.start, max((largest.end-largest.start)/pieces, pieceSize); largest.contains(addr); addr += step {
+	for addr, step := largest.start, max((largest.end-largest.start)/pieces, pieceSize); largest.contains(addr) && compared <= pieces; addr += step {
 		want := file.BytesAt(addr)
 		want = want[:min(uint64(len(want)), pieceSize, largest.end-addr)]
 		got := make([]byte, len(want))

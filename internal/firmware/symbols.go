@@ -23,18 +23,10 @@ func (s spans) at(addr uint64) (span, bool) {
 	return s[i-1], true
 }
 
-// thumbBit is set in the addresses of Thumb functions.
-func thumbBit(file *elf.File) uint64 {
-	if file.Machine == stdelf.EM_ARM {
-		return 1
-	}
-	return 0
-}
-
 func indexSymbols(file *elf.File) (index symbolIndex) {
 	table := file.SymbolTable(stdelf.SHT_SYMTAB)
 	for s := range table.Defined() {
-		switch start := s.Value &^ thumbBit(file); {
+		switch start := file.FirstInstruction(s.Value); {
 		case s.Size > 0 && s.Type == stdelf.STT_FUNC:
 			index.functions = append(index.functions, span{start, start + s.Size})
 		case s.Size > 0 && s.Type == stdelf.STT_OBJECT:
@@ -50,5 +42,5 @@ func indexSymbols(file *elf.File) (index symbolIndex) {
 // FunctionNamed returns the file's address of a function.
 func (im *Image) FunctionNamed(name string) (uint64, bool) {
 	addr, ok := im.module.FunctionNamed(name)
-	return addr &^ thumbBit(im.file), ok
+	return im.file.FirstInstruction(addr), ok
 }

@@ -31,15 +31,16 @@ type format struct {
 	timed        bool // it shows when each sample was taken, if the profile says
 	compares     bool // it shows what has changed since the profile's base
 	saves        bool // it holds the whole profile, so no filter or key applies
+	signed       bool // it lists sums and no shares, so it can hold negative ones
 }
 
 var formats = []format{
-	{name: "pprof", suffix: ".pb.gz", write: unfiltered(pprof.Write), saves: true},
-	{name: "folded", suffix: ".folded", write: folded.Write, compares: true},
+	{name: "pprof", suffix: ".pb.gz", write: unfiltered(pprof.Write), saves: true, signed: true},
+	{name: "folded", suffix: ".folded", write: folded.Write, compares: true, signed: true},
 	{name: "html", suffix: ".html", write: html.Write, compares: true},
 	{name: "svg", suffix: ".svg", write: svg.Write, compares: true},
-	{name: "text", suffix: ".txt", write: writeText, compares: true},
-	{name: "jsonl", suffix: ".jsonl", write: jsonl.Write, timed: true},
+	{name: "text", suffix: ".txt", write: writeText, compares: true, signed: true},
+	{name: "jsonl", suffix: ".jsonl", write: jsonl.Write, timed: true, signed: true},
 	{name: "speedscope", suffix: ".speedscope.json", write: speedscope.Write, timed: true},
 	{name: "cpuprofile", suffix: ".cpuprofile", write: cpuprofile.Write, timed: true},
 }
@@ -125,6 +126,9 @@ func findFormat(matches func(format) bool) *format {
 
 // Compares reports whether the target's format can show a profile beside its base.
 func (t Target) Compares() bool { return t.format.compares }
+
+// IsSigned reports whether the format can hold a negative sum.
+func (t Target) IsSigned() bool { return t.format.signed }
 
 // Write writes the profile, whole or not at all. The saved format, pprof, ignores the key and the filter.
 func (t Target) Write(p *profile.Profile, key profile.Key, filter stack.Filter) error {

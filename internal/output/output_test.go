@@ -11,7 +11,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/truestack-dev/truestack/internal/output/pprof"
 	"github.com/truestack-dev/truestack/internal/output/summary"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/profiletest"
@@ -70,7 +69,7 @@ func TestSavedProfileGivesTheSameOutputs(t *testing.T) {
 			return &out
 		}
 		direct, filter := profiletest.Profile(t), profiletest.Filter(t)
-		saved, err := pprof.Read(render(formats[0], direct, profiletest.Filter(t)))
+		saved, err := profiletest.ReadSaved(render(formats[0], direct, profiletest.Filter(t)))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -3,6 +3,7 @@
 package probe
 
 import (
+	"cmp"
 	stdelf "debug/elf"
 	"errors"
 	"fmt"
@@ -12,6 +13,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/format/wire"
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
@@ -27,10 +31,7 @@ const maxLibraries = 1024
 // files returns the file that a name stands for or, for no name, all of the target's, program first.
 func (t Target) files(name string) ([]string, error) {
 	if strings.Contains(name, "/") {
-		if inside := procfs.Path(t.PID, "root") + name; t.PID != 0 && filepath.IsAbs(name) && isFile(inside) {
-			return []string{inside}, nil
-		}
-		return []string{name}, nil
+		return []string{cmp.Or(t.inRoot(name), name)}, nil
 	}
 	own, err := t.ownFiles()
 	switch {
@@ -57,6 +58,29 @@ func (t Target) files(name string) ([]string, error) {
 		return []string{name}, nil
 	}
 	return nil, fmt.Errorf("%s is not among the target's files, the libraries or the programs on PATH; give its path", name)
+}
+
+// inRoot returns our path to the file that a process has at a path of its own, or "". Joining the two
+// would let an absolute link lead to a file of ours.
+func (t Target) inRoot(path string) string {
+	if t.PID == 0 || !filepath.IsAbs(path) {
+		return ""
+	}
+	root := procfs.Path(t.PID, "root")
+	file, err := mapped.OpenIn(root, path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	// The kernel gives the path within a mount namespace, but that of a chroot from outside it.
+	resolved, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", file.Fd()))
+	opened, _ := file.Stat()
+	for _, candidate := range []string{root + resolved, resolved} {
+		if info, err := os.Stat(candidate); err == nil && os.SameFile(info, opened) {
+			return candidate
+		}
+	}
+	return ""
 }
 
 func (t Target) ownFiles() ([]string, error) {
@@ -96,7 +120,7 @@ func mappedFiles(pid int) (files []string, err error) {
 
 // neededBy returns the libraries that the dynamic linker would load for a file.
 func neededBy(path string) (libraries []string) {
-	file, err := stdelf.Open(path)
+	file, err := elf.Open(path)
 	if err != nil {
 		return nil // a script
 	}
@@ -104,13 +128,19 @@ func neededBy(path string) (libraries []string) {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}
-	var own []string
+	var names, own []string
 	origin := strings.NewReplacer("$ORIGIN", filepath.Dir(path), "${ORIGIN}", filepath.Dir(path))
-	for _, tag := range []stdelf.DynTag{stdelf.DT_RPATH, stdelf.DT_RUNPATH} {
-		lists, _ := file.DynString(tag)
-		own = append(own, filepath.SplitList(origin.Replace(strings.Join(lists, ":")))...)
-	}
-	names, _ := file.ImportedLibraries()
+	_ = mapped.Guard(func() { // a file that is cut short needs nothing more
+		text := file.RawData(file.Section(".dynstr"))
+		for r := wire.NewReader(file.RawData(file.Section(".dynamic"))); r.Len() > 0 && len(names)+len(own) < maxLibraries; {
+			switch tag, value := stdelf.DynTag(r.Uint(file.WordSize)), r.Uint(file.WordSize); tag {
+			case stdelf.DT_NEEDED:
+				names = append(names, string(wire.CStringAt(text, value)))
+			case stdelf.DT_RPATH, stdelf.DT_RUNPATH:
+				own = append(own, filepath.SplitList(origin.Replace(string(wire.CStringAt(text, value))))...)
+			}
+		}
+	})
 	folders := libraryFolders(own)
 	for _, name := range names {
 		if found := findIn(folders, name); found != "" {
@@ -141,7 +171,7 @@ func findIn(folders []string, name string) string {
 		if !isFile(path) {
 			continue
 		}
-		if file, err := stdelf.Open(path); err == nil {
+		if file, err := elf.Open(path); err == nil {
 			_ = file.Close()
 			if file.Machine == machine {
 				return path

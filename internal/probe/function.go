@@ -24,7 +24,7 @@ type function struct {
 	picks bool // it is an IFUNC, which runs once to pick the real function
 }
 
-// Function returns a probe on the first instruction of every function with the request's name,
+// Function returns a probe on the start of every function with the request's name,
 // which may be mangled or not.
 func Function(r Request) (*bpf.Probe, error) {
 	return r.inFirstFile("function", r.Name, func(file *elf.File, others *suggestions) (sites []bpf.Site, err error) {
@@ -67,13 +67,26 @@ func (r *Request) siteOf(file *elf.File, f function) (site bpf.Site, err error) 
 	return site, err
 }
 
+// pastStackCheck returns where a Go function has begun its frame, and still has its arguments in their
+// registers. Its entry runs again whenever its stack has had to grow.
+func pastStackCheck(f *pclntab.Func) uint64 {
+	const longestCheck = 64
+	for addr := f.Entry; f.Flags&pclntab.FlagAsm == 0 && addr < min(f.End, f.Entry+longestCheck); addr++ {
+		if size, _ := f.SPDelta(addr); size > 0 {
+			return addr
+		}
+	}
+	return f.Entry
+}
+
 // functions yields a file's functions, most of them several times. Debug may be nil.
 func functions(file, debug *elf.File) iter.Seq[function] {
 	return func(yield func(function) bool) {
-		if table, err := pclntab.New(file); err == nil {
-			for f := range table.Funcs() {
+		goCode, err := pclntab.New(file)
+		if err == nil {
+			for f := range goCode.Funcs() {
 				// A wrapper between calling conventions has the name of what it calls, which would count twice.
-				if !f.IsWrapper() && !yield(function{name: f.Name(), addr: f.Entry, isGo: true}) {
+				if !f.IsWrapper() && !yield(function{name: f.Name(), addr: pastStackCheck(&f), isGo: true}) {
 					return
 				}
 			}
@@ -88,8 +101,14 @@ func functions(file, debug *elf.File) iter.Seq[function] {
 					continue
 				}
 				name, _, _ := strings.Cut(string(table.Name(s)), "@") // a version
+				found := function{name: name, addr: s.Value, picks: s.Type == stdelf.STT_GNU_IFUNC}
+				if goCode != nil {
+					if f, ok := goCode.FuncAt(s.Value); ok && f.Entry == s.Value {
+						found.addr, found.isGo = pastStackCheck(&f), true
+					}
+				}
 				// The cold part of a function demangles to the same name, but nothing calls it.
-				if !strings.Contains(name, ".cold") && !yield(function{name: name, addr: s.Value, picks: s.Type == stdelf.STT_GNU_IFUNC}) {
+				if !strings.Contains(name, ".cold") && !yield(found) {
 					return
 				}
 			}

@@ -56,7 +56,7 @@ func (ms *Modules) LiveOpener(thread capture.Thread, mappedAt time.Time) Opener 
 		if writtenSince(image.Info().ModTime(), mappedAt) {
 			return nil, errors.Join(errors.New("it was overwritten after it was mapped"), image.Close())
 		}
-		parsed, err := elf.FromMapped(TrimDeleted(mapping.Path), image)
+		parsed, err := elf.FromMapped(capture.TrimDeleted(mapping.Path), image)
 		if err != nil {
 			return nil, err
 		}
@@ -139,7 +139,7 @@ func (ms *Modules) fromMemory(thread capture.Thread, code capture.Mapping, cause
 			pieces = append(pieces, elf.Piece{Addr: m.Start, Offset: m.Offset, Size: m.End - m.Start})
 		}
 	}
-	file, err := elf.Assemble(TrimDeleted(code.Path), &memory, pieces, maxImageSize)
+	file, err := elf.Assemble(capture.TrimDeleted(code.Path), &memory, pieces, maxImageSize)
 	if err != nil {
 		return nil, cause
 	}

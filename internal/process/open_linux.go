@@ -20,7 +20,7 @@ import (
 // openMapped opens the file that a mapping holds. Its path may lead elsewhere by now, or nowhere,
 // or only in another mount namespace, so every way to it is checked against the mapped inode.
 func openMapped(thread capture.Thread, mapping capture.Mapping) (*os.File, error) {
-	path := TrimDeleted(mapping.Path)
+	path := capture.TrimDeleted(mapping.Path)
 	type place struct{ root, path string }
 	var candidates []place
 	// The thread that made the mapping may have ended since, and so may the main one.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/runtime/hotspot"
@@ -31,7 +32,7 @@ type runtimes struct {
 }
 
 func (r *runtimes) detect(m vm.Mapped) {
-	if !isAnonymous(TrimDeleted(m.Path)) {
+	if !isAnonymous(capture.TrimDeleted(m.Path)) {
 		r.noteFile(m)
 	}
 	for i, detect := range detectors {

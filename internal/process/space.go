@@ -80,7 +80,7 @@ func (s *Space) codeOf(mapping capture.Mapping, open Opener) (codemap.Range[*unw
 	holding := func(code *unwind.Code, addr uint64) codemap.Range[*unwind.Code] {
 		return codemap.Range[*unwind.Code]{Start: mapping.Start, End: mapping.End, Bias: mapping.Start - addr, Code: code}
 	}
-	path := TrimDeleted(mapping.Path)
+	path := capture.TrimDeleted(mapping.Path)
 	if isAnonymous(path) {
 		return holding(opaque("[anon]", stack.KindJIT), mapping.Start), nil
 	}
@@ -103,9 +103,6 @@ func (s *Space) codeOf(mapping capture.Mapping, open Opener) (codemap.Range[*unw
 	ms.Warn(fmt.Errorf("no names or unwind rules for %s: %w", path, err))
 	return holding(opaque(path, stack.KindNative), mapping.Offset), nil
 }
-
-// TrimDeleted removes the mark that the kernel puts after the path of an unlinked file.
-func TrimDeleted(path string) string { return strings.TrimSuffix(path, " (deleted)") }
 
 func isAnonymous(path string) bool {
 	switch path {

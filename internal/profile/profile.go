@@ -134,6 +134,16 @@ func (p *Profile) KeepSamples(keep func(*Sample) bool) {
 	p.Timeline = slices.DeleteFunc(p.Timeline, func(t Tick) bool { return t.Sample == dropped })
 }
 
+// DropNegative drops the samples with a negative sum, which has no share of a whole, and returns their number.
+func (p *Profile) DropNegative() (dropped int) {
+	isNegative := func(s Sample) bool { return s.Value < 0 || s.Count < 0 }
+	if before := len(p.Samples); slices.ContainsFunc(p.Samples, isNegative) {
+		p.KeepSamples(func(s *Sample) bool { return !isNegative(*s) })
+		return before - len(p.Samples)
+	}
+	return 0
+}
+
 // KeepExact drops the samples whose stacks, after the filter, reach no root or hold a guess. The
 // filter's depth limit is the user's choice and no fault of a stack.
 func (p *Profile) KeepExact(filter stack.Filter) {

@@ -122,22 +122,28 @@ func (r *Recorder) startAttached(ctx context.Context, id int) (context.Context, 
 
 // untilEnded returns a context that is done once a process has ended, or ctx is.
 func untilEnded(ctx context.Context, pid int) (context.Context, error) {
+	ctx, cancel := context.WithCancel(ctx)
 	fd, err := unix.PidfdOpen(pid, 0)
 	if err == nil {
 		err = unix.SetNonblock(fd, true)
 	}
 	if err != nil {
+		if cancel(); procfs.IsGone(err) {
+			return ctx, nil
+		}
 		return nil, fmt.Errorf("cannot watch process %d: %w", pid, err)
 	}
 	process := os.NewFile(uintptr(fd), "process")
 	conn, _ := process.SyscallConn() // it fails only for a nil file
-	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { _ = process.Close() })
 	go func() {
 		defer cancel()
 		_ = conn.Read(func(uintptr) bool { // it fails once the file is closed
-			_, err := procfs.LiveThread(pid)
-			return procfs.IsGone(err)
+			for {
+				if ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0); !errors.Is(err, unix.EINTR) {
+					return ready > 0
+				}
+			}
 		})
 	}()
 	return ctx, nil

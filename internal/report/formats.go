@@ -49,7 +49,7 @@ func recognize(in *input) (*format, error) {
 }
 
 func readPprof(in *input) (*profile.Profile, error) {
-	p, err := pprof.ReadAny(in, in.Event)
+	p, err := pprof.Read(in, in.Event)
 	if err == nil {
 		err = addSymbols(p, in, inPprof)
 	}

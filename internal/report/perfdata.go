@@ -160,7 +160,7 @@ func (h savedHost) NewSpace(pid int) *process.Space {
 
 func (h savedHost) Opener(capture.Thread, uint64) process.Opener {
 	return func(m capture.Mapping) (*process.Module, error) {
-		return h.binaries.open(wanted{path: process.TrimDeleted(m.Path), buildID: m.BuildID, inode: m.File.Inode}, h.modules)
+		return h.binaries.open(wanted{path: capture.TrimDeleted(m.Path), buildID: m.BuildID, inode: m.File.Inode}, h.modules)
 	}
 }
 

@@ -51,8 +51,8 @@ func (t *Table) AddressOf(name string) (addr uint64, found bool) {
 		if !ok {
 			symbol, ok = t.withDWARF().LookupSymbol(name)
 		}
-		if addr, found = symbol.Value, ok; t.file.Machine == stdelf.EM_ARM && symbol.Type == stdelf.STT_FUNC {
-			addr &^= 1 // the mark of Thumb code
+		if addr, found = symbol.Value, ok; symbol.Type == stdelf.STT_FUNC {
+			addr = t.file.FirstInstruction(addr)
 		}
 	})
 	return addr, found

@@ -42,12 +42,21 @@ func (t *Table) fingerprint() index.Fingerprint {
 	return sha256.Sum256(facts)
 }
 
+// indexName is empty for a file with no build ID. Copies of one build, as in a host and a container,
+// have names of their own, or each would replace the other's index.
+func (t *Table) indexName() string {
+	if id := t.file.BuildID(); id != "" {
+		return fmt.Sprintf("%s-%x-%x", id, len(t.file.Data), t.file.ModTime().UnixNano())
+	}
+	return ""
+}
+
 func (t *Table) openIndex() *openIndex {
-	id := t.file.BuildID()
-	if id == "" {
+	name := t.indexName()
+	if name == "" {
 		return nil
 	}
-	mapping, err := mapped.Open(indexes.Path(id))
+	mapping, err := mapped.Open(indexes.Path(name))
 	if err != nil {
 		return nil
 	}
@@ -56,7 +65,7 @@ func (t *Table) openIndex() *openIndex {
 		_ = mapping.Close()
 		return nil
 	}
-	indexes.Touch(id)
+	indexes.Touch(name)
 	return x
 }
 
@@ -88,32 +97,32 @@ func (t *Table) lookUp(addr uint64) []source.Frame {
 // bulk of lookups, or costlyRuns that inflated it. Most builds are symbolized only once, so until then
 // the runs are counted in the length of the index's file. A damaged or outdated index is long enough.
 func (t *Table) IndexIfItPays() {
-	var id string
+	var name string
 	var cost int64
 	t.read(func() {
 		switch t.noteInflation(); {
 		case len(t.warned) > 0:
 		case t.unindexedLookups >= bulkLookups:
-			id, cost = t.file.BuildID(), costlyRuns/2
+			name, cost = t.indexName(), costlyRuns/2
 		case t.inflatedMuch:
-			id, cost = t.file.BuildID(), 1
+			name, cost = t.indexName(), 1
 		}
 	})
-	if id == "" {
+	if name == "" {
 		return
 	}
-	if info, err := os.Stat(indexes.Path(id)); err == nil {
+	if info, err := os.Stat(indexes.Path(name)); err == nil {
 		cost += info.Size()
 	}
 	// A cache that cannot be written only costs time.
 	if cost >= costlyRuns {
 		// The count starts again if the index cannot be built or stored.
-		if indexes.Write(id, func(io.Writer) error { return nil }) == nil {
+		if indexes.Write(name, func(io.Writer) error { return nil }) == nil {
 			_ = t.BuildIndex()
 		}
 		return
 	}
-	_ = indexes.Write(id, func(w io.Writer) error {
+	_ = indexes.Write(name, func(w io.Writer) error {
 		_, err := w.Write(make([]byte, cost))
 		return err
 	})
@@ -137,8 +146,8 @@ func (t *Table) BuildIndex() error {
 }
 
 func (t *Table) buildIndex() error {
-	id := t.file.BuildID()
-	if id == "" {
+	name := t.indexName()
+	if name == "" {
 		return errors.New("it has no build ID; link it with --build-id")
 	}
 	r := t.load()
@@ -154,7 +163,7 @@ func (t *Table) buildIndex() error {
 		return errors.New("its debug data is damaged, incomplete or changing")
 	}
 	t.unindexedLookups, t.inflatedMuch = 0, false
-	return indexes.Write(id, func(w io.Writer) error {
+	return indexes.Write(name, func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err
 	})

@@ -32,7 +32,7 @@ func (s *subject) everything(addresses []uint64) (answers []string) {
 }
 
 func (s *subject) indexPath() string {
-	return filepath.Join(os.Getenv("TRUESTACK_CACHE"), "index", s.file.BuildID())
+	return filepath.Join(os.Getenv("TRUESTACK_CACHE"), "index", s.IndexName())
 }
 
 func TestIndexGivesTheSameAnswers(t *testing.T) {
@@ -129,6 +129,22 @@ func TestFewLookupsInACompressedFileEarnAnIndexInTime(t *testing.T) {
 		}
 		s.Release()
 		s.IndexIfItPays()
+	}
+}
+
+func TestCopiesOfABuildKeepTheirOwnIndexes(t *testing.T) {
+	t.Setenv("TRUESTACK_CACHE", t.TempDir())
+	path := build(t, "gcc -g"+chainSources, "cp prog copy", "touch -d yesterday copy")
+	both := []*subject{open(t, path, symbols.Options{}), open(t, filepath.Join(filepath.Dir(path), "copy"), symbols.Options{})}
+	for _, s := range both {
+		if err := s.BuildIndex(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, s := range both {
+		if s.everything(s.seededAddresses(1)); !s.UsesIndex() {
+			t.Errorf("%s has lost its index", s.file.Path)
+		}
 	}
 }
 

@@ -78,7 +78,8 @@ func TestProgramThatShrinksWhileItIsRecorded(t *testing.T) {
 	}
 }
 
-// checkDump takes a dump of a process that may be gone at any moment. It reports whether there was one.
+// checkDump takes a dump of a process that may be gone at any moment. It reports whether that had
+// an exact stack of a thread at work.
 func checkDump(t *testing.T, pid int, excuse string) bool {
 	t.Helper()
 	r := capped(t, 400, `truestack dump --format json "$1"`, fmt.Sprint(pid))
@@ -94,7 +95,7 @@ func checkDump(t *testing.T, pid int, excuse string) bool {
 			t.Errorf("wrong stacks:%v", wrong)
 		}
 	}
-	return true
+	return stacks.With("spin").Total() > 0
 }
 
 func TestTargetThatExecsAllTheTime(t *testing.T) {
@@ -115,28 +116,32 @@ func TestTargetThatExecsAllTheTime(t *testing.T) {
 			t.Errorf("a thread is left stopped:\n%.200s", status)
 		}
 	}
-	if status, err := procfs.ReadStatus(cmd.Process.Pid); err != nil {
+	if status, err := procfs.ReadStatus(cmd.Process.Pid); err != nil || status.Exited() && len(tasks) == 1 {
 		t.Errorf("the target is gone: %v, %v", status, err)
 	}
 }
 
+// The target lives longer each time, until it has often outlived both a dump and an attach.
 func TestTargetThatEndsMeanwhile(t *testing.T) {
 	prog := compile(t, "restless.c")
-	for i := range 60 {
-		lifetime := fmt.Sprint(i * i * 10)
-		cmd := exec.Command(prog, "exit", lifetime)
+	for i, dumps, recordings := 0, 0, 0; dumps < 20 || recordings < 5; i++ {
+		if i == 300 {
+			t.Fatalf("only %d dumps and %d recordings succeeded", dumps, recordings)
+		}
+		cmd := exec.Command(prog, "exit", fmt.Sprint(i*i*10))
 		testprog.Start(t, cmd)
 		if i%4 != 0 {
-			checkDump(t, cmd.Process.Pid, " end")
-		} else if r := capped(t, 400, `truestack record --capture perf -p "$1" -o a.folded && ls -A`, fmt.Sprint(cmd.Process.Pid)); r.Stdout != "a.folded\n" {
-			if !strings.Contains(r.Stderr, "no such process") {
-				t.Errorf("a recording fails with:\n%s%s", r.Stdout, r.Stderr)
+			if checkDump(t, cmd.Process.Pid, " end") {
+				dumps++
 			}
+		} else if r := capped(t, 400, `truestack record --capture perf -p "$1" -o a.folded && ls -A`, fmt.Sprint(cmd.Process.Pid)); r.Stdout == "a.folded\n" {
+			recordings++
+		} else if !strings.Contains(r.Stderr, "no such process") {
+			t.Errorf("a recording fails with:\n%s%s", r.Stdout, r.Stderr)
 		}
-		ended := time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() })
-		if err := cmd.Wait(); err != nil {
-			t.Fatalf("after %s µs the target ends with: %v", lifetime, err)
+		stuck := time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() })
+		if err := cmd.Wait(); !stuck.Stop() || err != nil {
+			t.Fatalf("%v does not end by itself: %v", cmd.Args, err)
 		}
-		ended.Stop()
 	}
 }

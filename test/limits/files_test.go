@@ -147,6 +147,14 @@ func TestShapeOfDebugEntries(t *testing.T) {
 	}
 }
 
+func TestLongRepliesAfterShortOnesAreNotAllHeld(t *testing.T) {
+	prog := testprog.Compile(t, "gcc", "-shared", "-nostdlib", testprog.WriteFile(t, "lib.s", fmt.Sprintf(handWritten, 0, 1000)))
+	r := capped(t, 200, `(yes 0x1 | head -n 256; yes 0x$(nm -D "$1" | cut -c1-16) | head -n 8000) >in; truestack symbolize -e "$1" <in | wc -l`, prog)
+	if want := fmt.Sprintln(256 + 8000*1001); r.Stdout != want {
+		t.Errorf("want %s lines, got %s%s", want, r.Stdout, r.Stderr)
+	}
+}
+
 func TestNameThatStandsForGigabytes(t *testing.T) {
 	// Each parameter is a pair of the type before it.
 	name := "_Z1f1PIiiE"
@@ -154,8 +162,8 @@ func TestNameThatStandsForGigabytes(t *testing.T) {
 		name += fmt.Sprintf("S_IS%[1]c_S%[1]c_E", "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[i])
 	}
 	prog := library(t, `void f(void) asm("`+name+`"); void f(void) {}`)
-	r := capped(t, 400, `truestack symbolize --install-links . >/dev/null; ulimit -d 400000; ulimit -t 20; ./addr2line -Cf -e "$1" "$2"`, prog, name)
-	if r.Status != 0 || len(r.Stdout) > 70_000 || !strings.HasPrefix(r.Stdout, "f(P<int, int>, P<P<int, int>") && !strings.HasPrefix(r.Stdout, name) {
+	r := capped(t, 400, `truestack symbolize --install-links . >/dev/null; capped ./addr2line -Cf -e "$1" "$2"`, prog, name)
+	if r.Status != 0 || len(r.Stdout) > 70_000 || !strings.HasPrefix(r.Stdout, "f(P<int, int>, P<P<int, int>") {
 		t.Errorf("got %d bytes: %.200s%s", len(r.Stdout), r.Stdout, r.Stderr)
 	}
 }

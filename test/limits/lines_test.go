@@ -32,8 +32,14 @@ func TestLongLineOfALogIsCopiedThrough(t *testing.T) {
 	}
 }
 
+func TestEndlessBlankLinesAreCopiedThrough(t *testing.T) {
+	if r := capped(t, 200, `yes "$(printf %100s)" | head -c 300000000 | truestack symbolize | wc -c`); r.Stdout != "300000000\n" {
+		t.Errorf("got %s%s", r.Stdout, r.Stderr)
+	}
+}
+
 func TestLongRequestGetsOneReply(t *testing.T) {
-	r := capped(t, 200, `truestack symbolize --install-links . >/dev/null; ulimit -d 200000; (`+longLine+`; echo 0x1) | ./addr2line -e "$1"`, compile(t, "deep.c"))
+	r := capped(t, 200, `truestack symbolize --install-links . >/dev/null; (`+longLine+`; echo 0x1) | capped ./addr2line -e "$1"`, compile(t, "deep.c"))
 	if r.Stdout != "??:0\n??:0\n" {
 		t.Errorf("got %.200q\n%s", r.Stdout, r.Stderr)
 	}

@@ -13,12 +13,12 @@ import (
 
 func TestMain(m *testing.M) { testprog.Main(m) }
 
-// capped runs a script in which "truestack" has that many megabytes and 20 seconds of CPU time.
+// capped runs a script in which "truestack", and any command after "capped", has that many megabytes and 20 seconds of CPU time.
 // Going over either is a crash, which fails the test.
 func capped(t *testing.T, megabytes int, script string, args ...string) testprog.Result {
 	t.Helper()
 	// The cap counts what each of the Go runtime's threads reserves, so their number is fixed.
-	define := fmt.Sprintf(`truestack() (ulimit -d %d; ulimit -t 20; GOMAXPROCS=2 exec "$0" "$@"); `, megabytes<<10)
+	define := fmt.Sprintf(`export GOMAXPROCS=2; capped() (ulimit -d %d; ulimit -t 20; exec "$@"); truestack() { capped "$0" "$@"; }; `, megabytes<<10)
 	var stdout, stderr bytes.Buffer
 	cmd := exec.Command("sh", append([]string{"-c", define + script, testprog.Truestack(t)}, args...)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = testprog.TempDir(t), &stdout, &stderr

@@ -71,10 +71,27 @@ func TestEventsAreCountedAndWeighedExactly(t *testing.T) {
 func TestProbeOnGoFunctionReadsItsRegisters(t *testing.T) {
 	t.Parallel()
 	testprog.NeedRoot(t)
-	prog := filepath.Join(testprog.TempDir(t), "prog")
-	testprog.Run(t, "", "go", "build", "-ldflags=-s -w", "-o", prog, testprog.Testdata("events", "orders.go"))
-	r := testprog.Recording{Flags: []string{"-e", "uprobe:main.order", "--weight", "arg1"}}
-	wantTotals(t, r.Run(t, "--", prog), map[string]int{"runtime.main;main.main;main.order": 5 * 11})
+	for _, flags := range []string{"-ldflags=-s -w", "-ldflags=-w"} {
+		prog := filepath.Join(testprog.TempDir(t), "prog")
+		testprog.Run(t, "", "go", "build", flags, "-o", prog, testprog.Testdata("events", "orders.go"))
+		for weight, each := range map[string]int{"arg1": 11, "arg7": 3} {
+			r := testprog.Recording{Flags: []string{"-e", "uprobe:main.order", "--weight", weight}}
+			wantTotals(t, r.Run(t, "--", prog), map[string]int{"main.customer;main.order": 5 * each})
+		}
+	}
+}
+
+func TestNegativeSumIsListedButHasNoShare(t *testing.T) {
+	t.Parallel()
+	testprog.NeedRoot(t)
+	const source = "void pay(long sum) {}\nvoid refund(void) { pay(-60); }\nint main(void) { pay(100); refund(); }"
+	saved := filepath.Join(t.TempDir(), "a.pb.gz")
+	r := testprog.Recording{Flags: []string{"-e", "uprobe:pay", "--weight", "arg0", "-o", saved}}
+	wantTotals(t, r.Run(t, "--", testprog.Compile(t, "gcc", testprog.WriteFile(t, "main.c", source))), map[string]int{"main;pay": 100, "refund;pay": -60})
+	graph := testprog.Succeed(t, "report", saved, "--format", "svg")
+	if strings.Contains(graph.Stdout, "refund") || !strings.Contains(graph.Stdout, "pay") || !strings.Contains(graph.Stderr, "1 stack with a negative sum") {
+		t.Errorf("got:\n%s%s", graph.Stderr, graph.Stdout)
+	}
 }
 
 func TestWaitsWeighWhatTheyTook(t *testing.T) {

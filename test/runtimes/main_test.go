@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/truestack-dev/truestack/internal/output/pprof"
+	"github.com/truestack-dev/truestack/internal/profile/profiletest"
 	"github.com/truestack-dev/truestack/internal/testprog"
 	"github.com/truestack-dev/truestack/internal/testprog/findings"
 	"github.com/truestack-dev/truestack/internal/verify"
@@ -39,7 +39,7 @@ func checkRealWork(t *testing.T, command []string) {
 		t.Fatal(err)
 	}
 	defer file.Close()
-	p, err := pprof.Read(file)
+	p, err := profiletest.ReadSaved(file)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -37,7 +37,7 @@ func ELF(file *elf.File, tables ...func() *cfi.Table) Module {
 	}
 	return Module{
 		Data:         data,
-		Entry:        file.Entry &^ modeBit(file),
+		Entry:        file.FirstInstruction(file.Entry),
 		NeverReturns: func(slot uint64) bool { return slots()[slot] },
 		Extent: func(addr uint64) Extent {
 			extent := amongSymbols(functions(), sectionAt(file, addr), addr)
@@ -52,14 +52,6 @@ func ELF(file *elf.File, tables ...func() *cfi.Table) Module {
 			return extent
 		},
 	}
-}
-
-// modeBit is set in the addresses of Thumb functions.
-func modeBit(file *elf.File) uint64 {
-	if file.Machine == stdelf.EM_ARM {
-		return 1
-	}
-	return 0
 }
 
 func sectionAt(file *elf.File, addr uint64) Extent {
@@ -81,7 +73,7 @@ func functionSymbols(file *elf.File) []Extent {
 			if s.Type != stdelf.STT_FUNC && s.Type != stdelf.STT_GNU_IFUNC {
 				continue
 			}
-			start := s.Value &^ modeBit(file)
+			start := file.FirstInstruction(s.Value)
 			r := interval.Range{Start: start, End: start + s.Size, ID: uint32(Function)}
 			if kind == stdelf.SHT_SYMTAB && namesPart(table.Name(s)) {
 				r.ID = uint32(Part)

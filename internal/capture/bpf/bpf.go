@@ -76,7 +76,7 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	spec.Maps["ring"].MaxEntries = uint32(size)
 	err = errors.Join(
 		spec.Variables["stack_limit"].Set(uint64(options.StackLimit)),
-		spec.Variables["wake_at"].Set(uint64(min(size/8, 4<<20))),
+		spec.Variables["wake_at"].Set(wakeAt(size)),
 		spec.Variables["pid_namespace"].Set(pidNamespace()))
 	if err != nil {
 		return nil, err
@@ -117,6 +117,9 @@ func ringSize(options Options) int {
 	return size
 }
 
+// wakeAt returns how many unread bytes wake the reader of a ring.
+func wakeAt(size int) uint64 { return uint64(min(size/8, 4<<20)) }
+
 // pidNamespace returns the inode of our pid namespace, or 0 for the initial one.
 func pidNamespace() uint32 {
 	const initial = 0xeffffffc
@@ -137,6 +140,11 @@ func (s *Sampler) Attach(fd, _ int) error {
 
 // Descriptors implements perfevent.Sampler.
 func (s *Sampler) Descriptors() []int { return []int{s.objects.Maps["ring"].FD()} }
+
+// IsDue implements perfevent.Sampler.
+func (s *Sampler) IsDue() bool {
+	return s.ring.produced.Load()-s.ring.consumed.Load() >= wakeAt(int(s.ring.mask+1))
+}
 
 // Lost implements perfevent.Sampler.
 func (s *Sampler) Lost() uint64 {

@@ -106,21 +106,16 @@ func expand(raw []byte) ([]byte, error) {
 // A Stop is why a thread, or the whole target, is no longer running.
 type Stop struct {
 	Thread string // empty if the stub does not say
-	Signal int    // in GDB's numbering
 }
 
-// GDB's numbers for the signals that a debugger itself causes.
-const (
-	SignalInterrupt = 2
-	SignalTrap      = 5
-)
+// signalTrap is GDB's number for the signal of a breakpoint or a step.
+const signalTrap = 5
 
 func parseStop(data []byte) (stop Stop, ok bool) {
 	if len(data) < 3 || data[0] != 'S' && data[0] != 'T' {
 		return stop, false
 	}
-	signal, err := strconv.ParseUint(string(data[1:3]), 16, 8)
-	stop.Signal = int(signal)
+	_, err := strconv.ParseUint(string(data[1:3]), 16, 8) // its signal
 	for field := range bytes.SplitSeq(data[3:], []byte(";")) {
 		if id, ok := bytes.CutPrefix(field, []byte("thread:")); ok && isThreadID(string(id)) {
 			stop.Thread = string(id)

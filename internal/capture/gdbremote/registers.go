@@ -74,7 +74,7 @@ func namingOf(machine elf.Machine) naming {
 		inDWARFOrder(numbered("r", 0, 14))
 		n.order = inDWARFOrder(append(numbered("r", 0, 12), "sp", "lr"))
 		n.roles["xpsr"], n.roles["psp"] = cortexm.XPSR, cortexm.PSP
-	default:
+	case elf.EM_RISCV:
 		inDWARFOrder(strings.Fields("zero ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 t3 t4 t5 t6"))
 		n.order = inDWARFOrder(numbered("x", 0, 31))
 		n.roles["fp"], n.roles["mepc"] = n.roles["s0"], roleExceptionPC

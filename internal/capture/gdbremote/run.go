@@ -22,7 +22,7 @@ func (c *Client) watchQuietly() {
 	const lastSignal = 0x97
 	var signals []string
 	for signal := 1; signal <= lastSignal; signal++ {
-		if signal != SignalTrap {
+		if signal != signalTrap {
 			signals = append(signals, fmt.Sprintf("%x", signal))
 		}
 	}

@@ -17,6 +17,7 @@ type ring struct {
 	fd     int
 	memory []byte
 	meta   *unix.PerfEventMmapPage
+	wakeAt uint64 // unread bytes
 	data   []byte // its length is a power of two
 }
 
@@ -64,7 +65,7 @@ func openRing(cpu, size, wakeAt int) (*ring, error) {
 		_ = unix.Close(fd)
 		return nil, errRingRefused
 	}
-	return &ring{fd: fd, memory: memory, meta: (*unix.PerfEventMmapPage)(unsafe.Pointer(&memory[0])), data: memory[page:]}, nil
+	return &ring{fd: fd, wakeAt: uint64(wakeAt), memory: memory, meta: (*unix.PerfEventMmapPage)(unsafe.Pointer(&memory[0])), data: memory[page:]}, nil
 }
 
 func (all rings) close() {
@@ -82,9 +83,10 @@ func (all rings) descriptors() []int {
 	return fds
 }
 
-func (all rings) hasUnread() bool {
+// isDue reports whether any holds enough to have woken its reader.
+func (all rings) isDue() bool {
 	for _, r := range all {
-		if r.head() != r.tail() {
+		if r.head()-r.tail() >= r.wakeAt {
 			return true
 		}
 	}

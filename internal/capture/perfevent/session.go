@@ -17,8 +17,9 @@ type Sampler interface {
 	// Configure adjusts a counter's event before it is opened, and Attach gets it afterwards.
 	Configure(attr *unix.PerfEventAttr)
 	Attach(fd, cpu int) error
-	// Descriptors become readable when samples should be read soon.
+	// Descriptors become readable when samples should be read soon, and IsDue then holds.
 	Descriptors() []int
+	IsDue() bool
 	// Mark notes which samples have arrived, and Drain hands over those, oldest first.
 	Mark()
 	Drain(handle func(*capture.Sample))
@@ -78,7 +79,7 @@ func (s *Session) open() (err error) {
 // Wait returns when there is something to read soon, after the timeout, or once Interrupt was called.
 func (s *Session) Wait(timeout time.Duration) {
 	if len(s.changes.pending) == 0 {
-		s.waiter.wait(timeout, s.changeRings.hasUnread)
+		s.waiter.wait(timeout, func() bool { return s.changeRings.isDue() || s.switchRings.isDue() || s.sampler.IsDue() })
 	}
 }
 

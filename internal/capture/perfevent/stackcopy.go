@@ -76,6 +76,9 @@ func (c *StackCopier) Attach(fd, cpu int) error { return c.rings.connect(fd, cpu
 // Descriptors implements Sampler.
 func (c *StackCopier) Descriptors() []int { return c.rings.descriptors() }
 
+// IsDue implements Sampler.
+func (c *StackCopier) IsDue() bool { return c.rings.isDue() }
+
 // Lost implements Sampler.
 func (c *StackCopier) Lost() uint64 { return c.lost }
 

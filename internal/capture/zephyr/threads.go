@@ -139,7 +139,7 @@ func (k *Kernel) savedRegisters(memory io.ReaderAt, thread uint64) (regs unwind.
 		saved(append(arch.RegRange(19, arm64.FP), skip, arm64.SP, pc))
 	case stdelf.EM_RISCV:
 		saved(append(order{riscv.SP, pc, riscv.S0, riscv.S1}, arch.RegRange(riscv.S2, riscv.S11)...))
-	default:
+	case stdelf.EM_ARM:
 		saved(append(arch.RegRange(cortexm.R4, cortexm.R11), cortexm.SP))
 		pop(cortexMFrame, func() uint64 {
 			xpsr, _ := regs.Get(cortexm.XPSR)

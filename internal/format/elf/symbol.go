@@ -72,6 +72,14 @@ func (t *SymbolTable) Defined() iter.Seq[Symbol] {
 	}
 }
 
+// FirstInstruction takes the value of a function's symbol, which on Arm also has the mark of Thumb code.
+func (f *File) FirstInstruction(value uint64) uint64 {
+	if f.Machine == elf.EM_ARM {
+		return value &^ 1
+	}
+	return value
+}
+
 // LookupSymbol finds a defined symbol by name, reading the tables from start to end.
 func (f *File) LookupSymbol(name string) (Symbol, bool) {
 	for _, kind := range []elf.SectionType{elf.SHT_DYNSYM, elf.SHT_SYMTAB} {

@@ -48,7 +48,6 @@ func IsName(name string) bool {
 // A Header describes a file.
 type Header struct {
 	Machine elf.Machine
-	PID     int // as the writer sees it
 	// CounterClock says that times are a CPU's counter. Otherwise they are CLOCK_MONOTONIC.
 	CounterClock bool
 }
@@ -140,8 +139,7 @@ func (r *Reader) readHeader() error {
 	r.Header.Machine = elf.Machine(h.U32())
 	const paddingOfV8 = 0xdeadbeef
 	r.fromV8 = h.U32() == paddingOfV8
-	r.Header.PID = int(h.U32())
-	h.Skip(8) // a time, on a clock that differs by writer
+	h.Skip(12) // a process ID, and a time on a clock that differs by writer
 	r.Header.CounterClock = h.U64()&flagCounterClock != 0
 	r.offset = int64(size)
 	return nil

@@ -130,7 +130,15 @@ func writeNumbers[T int32 | int64](out *bufio.Writer, first bool, numbers ...T) 
 	_, _ = out.Write(text)
 }
 
-func (e *encoder) marker(name, kind string) int32 {
+func (e *encoder) site(frame logical.FrameID) int32 {
+	e.shown[frame] = true
+	return int32(frame)
+}
+
+var markerKinds = map[string]string{logical.NoFrames: "empty", logical.Guessed: "guessed"}
+
+func (e *encoder) marker(name string) int32 {
+	kind := cmp.Or(markerKinds[name], "truncated")
 	return int32(len(e.shown)) + e.markers.Add(marker{name, kind})
 }
 
@@ -139,20 +147,7 @@ func (e *encoder) writeStacks(out *bufio.Writer, p *profile.Profile) {
 	var sites, previous []int32
 	for i, index := range callerOrder(p) {
 		sample := &p.Samples[index]
-		calls, end := e.stacks.Stack(sample.Stack)
-		sites, previous = previous[:0], sites
-		if end != stack.EndComplete {
-			sites = append(sites, e.marker(logical.Truncated(end), "truncated"))
-		} else if len(calls) == 0 {
-			sites = append(sites, e.marker(logical.NoFrames, "empty"))
-		}
-		for _, call := range calls {
-			e.shown[call.Frame] = true
-			sites = append(sites, int32(call.Frame))
-			if call.Guessed {
-				sites = append(sites, e.marker(logical.Guessed, "guessed"))
-			}
-		}
+		sites, previous = e.stacks.Path(previous[:0], sample.Stack, e.site, e.marker), sites
 		shared := 0
 		for shared < min(len(sites), len(previous)) && sites[shared] == previous[shared] {
 			shared++

@@ -5,9 +5,7 @@ package logical
 import (
 	"path"
 	"slices"
-	"time"
 
-	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -173,40 +171,10 @@ func (s *Stacks) apply(end stack.End) ([]Call, stack.End) {
 	return calls, kept.End
 }
 
-// PlainSamples is the event of a profile that does not say what it counts.
-const PlainSamples = "samples"
-
-// CountsSamples reports whether outputs with one number to a stack give the number of samples, as
-// is usual for CPU time, and not the sum of their values.
-func CountsSamples(p *profile.Profile) bool {
-	return p.Event == "cpu" || p.Event == "" || p.Event == PlainSamples
-}
-
-// Amount spells a sum of weights for a person.
-func Amount(p *profile.Profile, weight int64) string {
-	switch {
-	case CountsSamples(p):
-		return terminal.Count(weight, "sample")
-	case p.Unit == "nanoseconds":
-		return time.Duration(weight).Round(time.Microsecond).String()
-	case p.Unit == "bytes":
-		return terminal.Count(weight, "byte")
-	}
-	return terminal.Number(weight)
-}
-
 // ModuleName returns the last part of a module's path, or "" for no module.
 func ModuleName(m *stack.Module) string {
 	if m == nil {
 		return ""
 	}
 	return path.Base(m.Path)
-}
-
-// Weight returns that one number.
-func Weight(p *profile.Profile, sample *profile.Sample) int64 {
-	if CountsSamples(p) {
-		return sample.Count
-	}
-	return sample.Value
 }

@@ -25,19 +25,24 @@ func ParseTruncated(marker string) (end stack.End, ok bool) {
 	return end, ok
 }
 
-// Path appends the numbers of a stack's frames and markers, root first. There is at least one.
-func (t *Table[T]) Path(path []int32, id profile.StackID) []int32 {
-	marker := func(name string) int32 { return t.Add(t.property(&Function{Name: name, Marker: true})) }
-	calls, end := t.stacks.Stack(id)
+// Path appends the numbers that two functions give a stack's frames and markers, root first. There is
+// at least one.
+func (s *Stacks) Path(path []int32, id profile.StackID, frame func(FrameID) int32, marker func(name string) int32) []int32 {
+	calls, end := s.Stack(id)
 	if end != stack.EndComplete {
 		path = append(path, marker(Truncated(end)))
 	} else if len(calls) == 0 {
 		path = append(path, marker(NoFrames))
 	}
 	for _, call := range calls {
-		if path = append(path, t.Of(call.Frame)); call.Guessed {
+		if path = append(path, frame(call.Frame)); call.Guessed {
 			path = append(path, marker(Guessed))
 		}
 	}
 	return path
+}
+
+// Path is [Stacks.Path] with the table's numbers.
+func (t *Table[T]) Path(path []int32, id profile.StackID) []int32 {
+	return t.stacks.Path(path, id, t.Of, func(name string) int32 { return t.Add(t.property(&Function{Name: name, Marker: true})) })
 }

@@ -15,47 +15,6 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-const maxSize = 512 << 20
-
-// Recognize reports whether unzipped content that starts so may be a profile.proto. That has no
-// magic number, but always lists the empty string, and never an unknown field first.
-func Recognize(head []byte) bool {
-	const lastField = 15
-	// A serial line adds the odd zero to a log, but tags and small numbers fill a profile.
-	var small int
-	for _, b := range head {
-		if b < '\t' {
-			small++
-		}
-	}
-	isBinary := small > len(head)/100
-	return isBinary && head[0]>>3 <= lastField && head[0]>>3 > 0 && (head[0]&7 == lengthDelimited || head[0]&7 == 0)
-}
-
-// ReadAny reads an unzipped profile from any tool. Of several sample types it takes the named one,
-// or else the file's default.
-func ReadAny(r io.Reader, sampleType string) (*profile.Profile, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
-	if len(data) > maxSize {
-		return nil, fmt.Errorf("it is larger than %d MiB unzipped", maxSize>>20)
-	}
-	var saved *pb.Profile
-	if err == nil {
-		saved, err = pb.ParseUncompressed(data)
-	}
-	if err == nil {
-		err = saved.CheckValid()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("not a whole pprof profile: %w", err)
-	}
-	p, err := readOwn(saved)
-	if errors.Is(err, ErrForeign) || err == nil && sampleType != "" && sampleType != p.Event {
-		return readForeign(saved, sampleType)
-	}
-	return p, err
-}
-
 func readForeign(saved *pb.Profile, sampleType string) (*profile.Profile, error) {
 	value, err := chooseType(saved, sampleType)
 	if err != nil {

@@ -2,7 +2,9 @@ package pprof_test
 
 import (
 	"bytes"
+	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -43,7 +45,7 @@ func example() *profile.Profile {
 func TestEverythingButTokensIsSaved(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := profiletest.Profile(t)
-		got, err := pprof.Read(bytes.NewReader(save(t, want)))
+		got, err := profiletest.ReadSaved(bytes.NewReader(save(t, want)))
 		must(t, err)
 		must(t, got.Check())
 		for i := range want.Locations {
@@ -73,7 +75,7 @@ func TestEverythingButTokensIsSaved(t *testing.T) {
 func TestVersion1StaysReadable(t *testing.T) {
 	saved, err := os.ReadFile("testdata/version1.pb.gz")
 	must(t, err)
-	p, err := pprof.Read(bytes.NewReader(saved))
+	p, err := profiletest.ReadSaved(bytes.NewReader(saved))
 	must(t, err)
 	var got strings.Builder
 	must(t, folded.Write(&got, p, stack.Filter{}))
@@ -105,14 +107,15 @@ func TestGoToolPprofAgrees(t *testing.T) {
 func TestRewrittenProfilesAreNotMisread(t *testing.T) {
 	for name, c := range map[string]struct {
 		change func(*pb.Profile)
-		want   string
+		want   string // empty if it must be read as another tool's
 	}{
-		"no notes": {func(p *pb.Profile) { p.Comments = nil }, pprof.ErrForeign.Error()},
+		"no notes": {func(p *pb.Profile) { p.Comments = nil }, ""},
 		"renumbered": {func(p *pb.Profile) {
 			a, b := p.Location[0], p.Location[1]
 			p.Location[0], p.Location[1], a.ID, b.ID = b, a, b.ID, a.ID
-		}, pprof.ErrForeign.Error()},
+		}, ""},
 		"newer":  {func(p *pb.Profile) { p.Comments = []string{`#truestack {"version":2,"traits":7}`} }, "use a newer truestack"},
+		"huge":   {func(p *pb.Profile) { p.Sample[0].Value[1] = math.MaxInt64 }, "too large"},
 		"no end": {func(p *pb.Profile) { p.Sample[0].Label = nil }, "unknown end reason"},
 	} {
 		parsed, err := pb.ParseData(save(t, example()))
@@ -120,7 +123,7 @@ func TestRewrittenProfilesAreNotMisread(t *testing.T) {
 		c.change(parsed)
 		var out bytes.Buffer
 		must(t, parsed.Write(&out))
-		if _, err := pprof.Read(&out); err == nil || !strings.Contains(err.Error(), c.want) {
+		if p, err := profiletest.ReadSaved(&out); c.want == "" && (err != nil || !p.Unchecked) || c.want != "" && !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
 	}
@@ -129,7 +132,7 @@ func TestRewrittenProfilesAreNotMisread(t *testing.T) {
 func TestCutFileIsRefused(t *testing.T) {
 	whole := save(t, example())
 	for n := range whole {
-		if _, err := pprof.Read(bytes.NewReader(whole[:n])); err == nil {
+		if _, err := profiletest.ReadSaved(bytes.NewReader(whole[:n])); err == nil {
 			t.Fatalf("%d of %d bytes read as a profile", n, len(whole))
 		}
 	}

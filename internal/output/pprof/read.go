@@ -15,16 +15,61 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// ErrForeign is the error for a valid pprof file that is not as [Write] left it.
-var ErrForeign = errors.New("the profile was written or changed by another tool")
+// errForeign is the error for a valid pprof file that is not as [Write] left it.
+var errForeign = errors.New("the profile was written or changed by another tool")
 
-// Read reads what [Write] wrote. Modules have no symbol source, and locations no token.
-func Read(r io.Reader) (*profile.Profile, error) {
-	saved, err := pb.Parse(r)
+const maxSize = 512 << 20
+
+// Recognize reports whether unzipped content that starts so may be a profile.proto. That has no
+// magic number, but always lists the empty string, and never an unknown field first.
+func Recognize(head []byte) bool {
+	const lastField = 15
+	// A serial line adds the odd zero to a log, but tags and small numbers fill a profile.
+	var small int
+	for _, b := range head {
+		if b < '\t' {
+			small++
+		}
+	}
+	isBinary := small > len(head)/100
+	return isBinary && head[0]>>3 <= lastField && head[0]>>3 > 0 && (head[0]&7 == lengthDelimited || head[0]&7 == 0)
+}
+
+// Read reads an unzipped profile from any tool. Of several sample types it takes the named one,
+// or else the file's default.
+func Read(r io.Reader, sampleType string) (*profile.Profile, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
+	if len(data) > maxSize {
+		return nil, fmt.Errorf("it is larger than %d MiB unzipped", maxSize>>20)
+	}
+	var saved *pb.Profile
+	if err == nil {
+		saved, err = pb.ParseUncompressed(data)
+	}
+	if err == nil {
+		err = saved.CheckValid()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("not a whole pprof profile: %w", err)
 	}
-	return readOwn(saved)
+	p, err := readOwn(saved)
+	if errors.Is(err, errForeign) || err == nil && sampleType != "" && sampleType != p.Event {
+		p, err = readForeign(saved, sampleType)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p, checkWeights(p)
+}
+
+func checkWeights(p *profile.Profile) error {
+	var count, value int64
+	for _, s := range p.Samples {
+		if count, value = count+max(s.Count, -s.Count), value+max(s.Value, -s.Value); count < 0 || value < 0 {
+			return errors.New("its values are too large to sum")
+		}
+	}
+	return nil
 }
 
 func readOwn(saved *pb.Profile) (*profile.Profile, error) {
@@ -72,7 +117,7 @@ func readNotes(saved *pb.Profile) (*notes, error) {
 	// A later version may give the other fields other types.
 	var head struct{ Version int }
 	if json.Unmarshal([]byte(text), &head) != nil {
-		return nil, ErrForeign
+		return nil, errForeign
 	}
 	if head.Version != version {
 		return nil, fmt.Errorf("the profile has format version %d, and this truestack reads version %d; use a newer truestack", head.Version, version)
@@ -82,14 +127,14 @@ func readNotes(saved *pb.Profile) (*notes, error) {
 		return nil, fmt.Errorf("cannot read the profile's notes: %w", err)
 	}
 	if len(saved.SampleType) != 2 || len(n.Locations) != len(saved.Location) {
-		return nil, ErrForeign
+		return nil, errForeign
 	}
 	var sum checksum
 	var summed []uint64
 	var scratch []byte
 	for i, l := range saved.Location {
 		if l.ID != uint64(i+1) || uint(n.Locations[i]) >= uint(len(n.Traits)) {
-			return nil, ErrForeign
+			return nil, errForeign
 		}
 		summed = append(summed[:0], l.Address)
 		for _, line := range l.Line {
@@ -98,7 +143,7 @@ func readNotes(saved *pb.Profile) (*notes, error) {
 		scratch = sum.add(summed, scratch)
 	}
 	if sum != n.Checksum {
-		return nil, ErrForeign
+		return nil, errForeign
 	}
 	return &n, nil
 }

@@ -119,7 +119,7 @@ func (b *Binary) Rule(pc stack.PC) *unwind.Rule {
 		saving := *b.analyzed(&f, pc, plain)
 		saving.CFA, saving.Via = plain.CFA, plain.Via
 		return &saving
-	case size < 0 || f.Flags&pclntab.FlagSPWrite != 0 && b.dialect == nil:
+	case f.Flags&pclntab.FlagSPWrite != 0 && b.dialect == nil:
 		return noRule
 	case f.Flags&pclntab.FlagSPWrite != 0:
 		return b.switchRule(&f, name, pc, size)

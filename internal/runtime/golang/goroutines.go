@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -38,24 +39,24 @@ func (r *Runtime) Thread(regs *unwind.Registers, threadPointer uint64) (t Thread
 	}
 	addr := r.memory.word(running + r.g.m)
 	m := r.memory.bytes(addr, r.m.size)
-	if m == nil || r.memory.word(wordAt(m, mG0)+r.g.m) != addr {
+	if m == nil || r.memory.word(vm.WordAt(m, mG0)+r.g.m) != addr {
 		return t
 	}
 	t.M, t.Records = addr, []unwind.Region{{Addr: addr, Data: m}}
 	for _, field := range []uint64{r.m.curg, mG0, r.m.gsignal} {
-		g := r.memory.bytes(wordAt(m, field), r.g.size)
+		g := r.memory.bytes(vm.WordAt(m, field), r.g.size)
 		if g == nil {
 			continue
 		}
-		s := Stack{Low: wordAt(g, 0), High: wordAt(g, gStackHigh), SP: wordAt(g, gSchedSP)}
-		if sp := wordAt(m, r.m.vdsoSP); s.Holds(sp) {
+		s := Stack{Low: vm.WordAt(g, 0), High: vm.WordAt(g, gStackHigh), SP: vm.WordAt(g, gSchedSP)}
+		if sp := vm.WordAt(m, r.m.vdsoSP); s.Holds(sp) {
 			s.SP = sp
 		}
 		// The runtime keeps the storage of a thread that it has made itself inside the m, or has none.
 		if field == mG0 && threadPointer != 0 && threadPointer-addr >= r.m.size {
 			s.Low, s.High = 0, 0
 		}
-		t.Records, t.Stacks = append(t.Records, unwind.Region{Addr: wordAt(m, field), Data: g}), append(t.Stacks, s)
+		t.Records, t.Stacks = append(t.Records, unwind.Region{Addr: vm.WordAt(m, field), Data: g}), append(t.Stacks, s)
 	}
 	return t
 }
@@ -89,20 +90,20 @@ var statusNames = map[uint32]string{
 // Goroutines lists the live goroutines. With an error, it still returns those that it could read.
 func (r *Runtime) Goroutines() ([]Goroutine, error) {
 	header := r.memory.bytes(r.allgs, 16)
-	count := wordAt(header, 8)
-	pointers := r.memory.bytes(wordAt(header, 0), 8*min(count, maxGoroutines))
+	count := vm.WordAt(header, 8)
+	pointers := r.memory.bytes(vm.WordAt(header, 0), 8*min(count, maxGoroutines))
 	if header == nil || count > 0 && pointers == nil {
 		return nil, errors.New("the list of goroutines cannot be read")
 	}
 	var goroutines []Goroutine
 	reasons, record := map[byte]string{}, make([]byte, r.g.size)
 	for pointer := range slices.Chunk(pointers, 8) {
-		addr := wordAt(pointer, 0)
+		addr := vm.WordAt(pointer, 0)
 		if _, err := r.memory.ReadAt(record, int64(addr)); err != nil && addr != 0 { // 0 is being appended
 			continue
 		}
 		count--
-		status := uint32(wordAt(record, r.g.status)) &^ statusScanBit
+		status := uint32(vm.WordAt(record, r.g.status)) &^ statusScanBit
 		if addr == 0 || status == statusIdle || status == statusDead || status == statusDeadExtra {
 			continue
 		}
@@ -128,20 +129,20 @@ func (r *Runtime) Goroutines() ([]Goroutine, error) {
 
 func (r *Runtime) goroutine(record []byte, status uint32) Goroutine {
 	g := Goroutine{
-		ID: wordAt(record, r.g.id), State: statusNames[status], Running: status == statusRunning,
-		M: wordAt(record, r.g.m), LockedM: wordAt(record, r.g.lockedM),
-		Stack: Stack{Low: wordAt(record, 0), High: wordAt(record, gStackHigh), SP: wordAt(record, gSchedSP)},
-		PC:    stack.ReturnAddress(wordAt(record, gSchedPC)),
+		ID: vm.WordAt(record, r.g.id), State: statusNames[status], Running: status == statusRunning,
+		M: vm.WordAt(record, r.g.m), LockedM: vm.WordAt(record, r.g.lockedM),
+		Stack: Stack{Low: vm.WordAt(record, 0), High: vm.WordAt(record, gStackHigh), SP: vm.WordAt(record, gSchedSP)},
+		PC:    stack.ReturnAddress(vm.WordAt(record, gSchedPC)),
 	}
-	g.link = wordAt(record, gSchedLink(r.m.curg))
-	if sp := wordAt(record, r.g.syscallSP); sp != 0 {
-		g.Stack.SP, g.PC = sp, stack.ReturnAddress(wordAt(record, r.g.syscallPC))
+	g.link = vm.WordAt(record, gSchedLink(r.m.curg))
+	if sp := vm.WordAt(record, r.g.syscallSP); sp != 0 {
+		g.Stack.SP, g.PC = sp, stack.ReturnAddress(vm.WordAt(record, r.g.syscallPC))
 	}
 	if !g.Running {
-		g.WaitingSince = int64(wordAt(record, r.g.waitSince))
+		g.WaitingSince = int64(vm.WordAt(record, r.g.waitSince))
 	}
 	if g.ID != 1 { // no go statement starts the main goroutine
-		g.Creator = wordAt(record, r.g.creator)
+		g.Creator = vm.WordAt(record, r.g.creator)
 	}
 	return g
 }

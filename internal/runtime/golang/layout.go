@@ -1,12 +1,12 @@
 package golang
 
 import (
-	"encoding/binary"
 	"errors"
 	"io"
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
 // A Runtime reads the goroutines of one process. It needs neither symbols nor the release's number:
@@ -35,18 +35,11 @@ func (r reader) bytes(addr, size uint64) []byte {
 	return data
 }
 
-func (r reader) word(addr uint64) uint64 { return wordAt(r.bytes(addr, 8), 0) }
+func (r reader) word(addr uint64) uint64 { return vm.WordAt(r.bytes(addr, 8), 0) }
 
 func (r reader) text(header uint64) string {
 	const longest = 64
 	return string(r.bytes(r.word(header), min(r.word(header+8), longest)))
-}
-
-func wordAt(record []byte, offset uint64) uint64 {
-	if len(record) < 8 || offset > uint64(len(record)-8) {
-		return 0
-	}
-	return binary.LittleEndian.Uint64(record[offset:])
 }
 
 // Runtime finds the runtime in the memory of a process that has loaded the file with a bias.
@@ -79,7 +72,7 @@ func (r *Runtime) findLayouts() bool {
 			"m": &r.g.m, "syscallsp": &r.g.syscallSP, "syscallpc": &r.g.syscallPC, "atomicstatus": &r.g.status, "goid": &r.g.id,
 			"waitsince": &r.g.waitSince, "waitreason": &r.g.waitReason, "lockedm": &r.g.lockedM, "gopc": &r.g.creator,
 		}) && m.offsets(map[string]*uint64{"gsignal": &r.m.gsignal, "curg": &r.m.curg, "vdsoSP": &r.m.vdsoSP}) &&
-			g.fields["sched"].offset == gSchedSP
+			g.fields["sched"].offset == gSchedSP && g.size > gSchedSP
 	}
 	return false
 }
@@ -113,21 +106,21 @@ type structField struct{ kind, offset uint64 }
 func (r reader) structAt(addr uint64) structType {
 	const kindByte, kindMask, kindStruct, fieldsSlice, fieldSize, mostFields, largest = 23, 31, 25, 56, 24, 512, 64 << 10
 	header := r.bytes(addr, fieldsSlice+16)
-	count := wordAt(header, fieldsSlice+8)
-	s := structType{size: wordAt(header, 0), fields: map[string]structField{}}
+	count := vm.WordAt(header, fieldsSlice+8)
+	s := structType{size: vm.WordAt(header, 0), fields: map[string]structField{}}
 	if header == nil || header[kindByte]&kindMask != kindStruct || count == 0 || count > mostFields || s.size > largest {
 		return s
 	}
-	fields := r.bytes(wordAt(header, fieldsSlice), count*fieldSize)
+	fields := r.bytes(vm.WordAt(header, fieldsSlice), count*fieldSize)
 	// Go 1.18 doubles each offset, which puts the last fields beyond the end.
 	shift := 0
-	if wordAt(fields, count*fieldSize-8) > s.size {
+	if vm.WordAt(fields, count*fieldSize-8) > s.size {
 		shift = 1
 	}
 	for field := range slices.Chunk(fields, fieldSize) {
 		// A name is a byte of flags, a length, and the text. Only short ones are of interest.
-		if name := r.bytes(wordAt(field, 0), 16); name != nil && int(name[1]) <= len(name)-2 {
-			s.fields[string(name[2:][:name[1]])] = structField{kind: wordAt(field, 8), offset: wordAt(field, 16) >> shift}
+		if name := r.bytes(vm.WordAt(field, 0), 16); name != nil && int(name[1]) <= len(name)-2 {
+			s.fields[string(name[2:][:name[1]])] = structField{kind: vm.WordAt(field, 8), offset: vm.WordAt(field, 16) >> shift}
 		}
 	}
 	return s

@@ -16,6 +16,7 @@ import (
 	"path"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -32,7 +33,7 @@ const (
 
 // IsLibrary reports whether a path is that of the library which holds the JVM.
 func IsLibrary(name string) bool {
-	return path.Base(name) == "libjvm.so" || path.Base(name) == "libjvm.so (deleted)"
+	return path.Base(capture.TrimDeleted(name)) == "libjvm.so"
 }
 
 // Detect is a vm.Detector.
@@ -143,10 +144,21 @@ func (r *reader) refuse(why string) bool {
 	return false
 }
 
+// forget starts another module of names, so that the last can be freed once no profile refers to it.
+func (r *reader) forget() {
+	fresh := newReader(r.target, r.exports)
+	fresh.layout, fresh.heaps, fresh.stubs.list, fresh.checkedNonSafepoints = r.layout, r.heaps, r.stubs.list, r.checkedNonSafepoints
+	*r = *fresh
+}
+
 // advance starts a new epoch if one is due.
 func (r *reader) advance(time uint64) {
 	if r.epoch != 0 && time < r.polledAt+pollInterval {
 		return
+	}
+	const maxPlaces = 1 << 19
+	if len(r.names.atAddress)+len(r.names.places) > maxPlaces {
+		r.forget()
 	}
 	r.polledAt = time
 	collections := r.mem.get(r.mem.get(0, r.layout.javaHeap), r.layout.collections)

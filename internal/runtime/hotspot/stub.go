@@ -38,7 +38,7 @@ func (r *reader) routineAt(addr uint64) *routine {
 	const maxRoutines = 1 << 12
 	l := &r.stubs
 	if head := r.mem.Word(l.list); head != l.head && head != 0 {
-		for next := head; next != l.head && next != 0 && len(l.routines) < maxRoutines; {
+		for next, left := head, maxRoutines-len(l.routines); next != l.head && next != 0 && left > 0; left-- {
 			desc := r.mem.Span(next, next+stubEndAt+wordSize)
 			if next = vm.WordAt(desc, stubNextAt); vm.WordAt(desc, stubEndAt) == 0 { // it is being generated
 				head = next

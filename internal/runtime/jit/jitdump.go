@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"sort"
-	"strings"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/cfi"
 	"github.com/truestack-dev/truestack/internal/format/jitdump"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
@@ -29,7 +29,7 @@ type dumpSource struct {
 
 func (d *dumpSource) find() {
 	for _, m := range d.target.Files {
-		name := strings.TrimSuffix(m.Path, " (deleted)")
+		name := capture.TrimDeleted(m.Path)
 		if d.file != nil || !jitdump.IsName(name) || slices.Contains(d.tried, name) {
 			continue
 		}

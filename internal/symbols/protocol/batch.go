@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bufio"
 	"bytes"
 	"slices"
 )
@@ -9,56 +10,62 @@ import (
 // they came. Lookups at random addresses spend half their time waiting for memory.
 type batch struct {
 	answer   Answer
-	limit    int // of requests
+	limit    int // of requests, so that their replies are likely to fit
 	requests []byte
 	ends     []int32  // of each request
 	order    []uint64 // the low half of an address, and the number of its request
 	replies  []byte
-	places   [][2]int // of each reply
+	places   [][2]int32 // of each reply; its end is 0 if there was no room for it
 }
 
 const (
 	smallestBatch, largestBatch = 256, 1 << 15
-	batchReplyBytes             = 1 << 20
+	replyRoom                   = 2 << 20
 )
 
-// Answer implements Speaker.
-func (b *batch) Answer(out, line []byte) []byte {
+// line implements speaker.
+func (b *batch) line(out *bufio.Writer, line []byte) {
 	text := bytes.TrimSpace(line)
 	addr, _ := ParseHex(text[bytes.LastIndexByte(text, ' ')+1:]) // any order gives the same replies
 	b.order = append(b.order, addr<<32|uint64(len(b.ends)))
 	b.requests = append(b.requests, line...)
 	if b.ends = append(b.ends, int32(len(b.requests))); len(b.ends) >= max(b.limit, smallestBatch) {
-		return b.Finish(out)
+		b.finish(out)
 	}
-	return out
 }
 
-// Rest implements Speaker. No request is that long.
-func (*batch) Rest(out, _ []byte) []byte { return out }
+// rest implements speaker. No request is that long.
+func (*batch) rest(*bufio.Writer, []byte) {}
 
-// Finish implements Speaker.
-func (b *batch) Finish(out []byte) []byte {
-	if len(b.ends) >= smallestBatch && cap(b.replies) < batchReplyBytes {
-		// Growing by steps would touch five times the memory.
-		b.replies, out = make([]byte, 0, 2*batchReplyBytes), slices.Grow(out, 2*batchReplyBytes)
+// finish implements speaker.
+func (b *batch) finish(out *bufio.Writer) {
+	if len(b.ends) >= smallestBatch && cap(b.replies) < replyRoom {
+		b.replies = make([]byte, 0, replyRoom) // growing by steps would touch five times the memory
 	}
 	slices.Sort(b.order)
-	b.replies, b.places = b.replies[:0], slices.Grow(b.places[:0], len(b.ends))[:len(b.ends)]
-	for _, key := range b.order {
-		i, start, from := uint32(key), int32(0), len(b.replies)
-		if i > 0 {
-			start = b.ends[i-1]
-		}
-		b.replies = b.answer(b.replies, b.requests[start:b.ends[i]])
-		b.places[i] = [2]int{from, len(b.replies)}
+	b.replies, b.places = b.replies[:0], append(b.places[:0], make([][2]int32, len(b.ends))...)
+	answered := 0
+	for ; answered < len(b.order) && len(b.replies) < replyRoom; answered++ {
+		i, from := int(uint32(b.order[answered])), len(b.replies)
+		b.replies = b.answer(b.replies, b.request(i))
+		b.places[i] = [2]int32{int32(from), int32(len(b.replies))}
 	}
-	for _, place := range b.places {
-		out = append(out, b.replies[place[0]:place[1]]...)
+	for i, place := range b.places {
+		if place[1] == 0 {
+			say(out, b.answer, b.request(i))
+		} else {
+			_, _ = out.Write(b.replies[place[0]:place[1]])
+		}
 	}
 	if len(b.ends) >= smallestBatch {
-		b.limit = min(batchReplyBytes*len(b.ends)/(len(b.replies)+1), largestBatch)
+		b.limit = min(replyRoom/2*answered/(len(b.replies)+1), largestBatch)
 	}
 	b.requests, b.ends, b.order = b.requests[:0], b.ends[:0], b.order[:0]
-	return out
+}
+
+func (b *batch) request(i int) []byte {
+	if i == 0 {
+		return b.requests[:b.ends[0]]
+	}
+	return b.requests[b.ends[i-1]:b.ends[i]]
 }

@@ -15,39 +15,38 @@ const (
 // An Answer appends the reply to a line, which includes its line ending if it has one.
 type Answer func(out, line []byte) []byte
 
-// A Speaker appends what it has to say to a stream of lines.
-type Speaker interface {
-	// Answer gets each line, or the first part of an overlong one, and Rest the other parts.
-	Answer(out, line []byte) []byte
-	Rest(out, part []byte) []byte
-	// Finish appends the replies that were held back, since no more lines are at hand.
-	Finish(out []byte) []byte
+// A speaker replies to a stream of lines. Its writer keeps any error until it is flushed.
+type speaker interface {
+	// line gets each line, or the first part of an overlong one, and rest the other parts.
+	line(out *bufio.Writer, line []byte)
+	rest(out *bufio.Writer, part []byte)
+	// finish writes the replies that were held back, since no more lines are at hand.
+	finish(out *bufio.Writer)
 }
 
-// Converse answers each line of in. It writes in bulk while more lines are at hand, and always
+func say(out *bufio.Writer, answer Answer, line []byte) {
+	_, _ = out.Write(answer(out.AvailableBuffer(), line))
+}
+
+// converse answers each line of in. It writes in bulk while more lines are at hand, and always
 // before it waits for one.
-func Converse(in io.Reader, out io.Writer, speaker Speaker) error {
-	answer, rest := speaker.Answer, speaker.Rest
-	lines := bufio.NewReaderSize(in, longestLine)
-	var pending []byte
-	for next := answer; ; {
+func converse(in io.Reader, out io.Writer, s speaker) error {
+	lines, replies := bufio.NewReaderSize(in, longestLine), bufio.NewWriterSize(out, flushSize)
+	for overlong := false; ; {
 		line, readErr := lines.ReadSlice('\n')
-		if len(line) > 0 {
-			pending = next(pending, line)
+		if overlong {
+			s.rest(replies, line)
+		} else if len(line) > 0 {
+			s.line(replies, line)
 		}
-		if next = answer; errors.Is(readErr, bufio.ErrBufferFull) {
-			next, readErr = rest, nil
+		if overlong = errors.Is(readErr, bufio.ErrBufferFull); overlong {
+			readErr = nil
 		}
-		waiting, _ := lines.Peek(lines.Buffered())
-		idle := bytes.IndexByte(waiting, '\n') < 0
-		if idle {
-			pending = speaker.Finish(pending)
-		}
-		if len(pending) >= flushSize || len(pending) > 0 && idle {
-			if _, err := out.Write(pending); err != nil {
+		if waiting, _ := lines.Peek(lines.Buffered()); bytes.IndexByte(waiting, '\n') < 0 {
+			s.finish(replies)
+			if err := replies.Flush(); err != nil {
 				return err
 			}
-			pending = pending[:0]
 		}
 		if readErr == io.EOF {
 			return nil

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -27,7 +28,7 @@ func AnswerListOrLog(in io.Reader, out io.Writer, stream Stream) error {
 		addr, _ := ParseHex(line)
 		return s.Describe(out, s.Table, addr)
 	}
-	err := Converse(in, out, s)
+	err := converse(in, out, s)
 	if err == nil && len(s.blanks) > 0 {
 		_, err = out.Write(s.blanks)
 	}
@@ -41,32 +42,37 @@ type listOrLog struct {
 	list            batch
 }
 
-func (s *listOrLog) Answer(out, line []byte) []byte {
+func (s *listOrLog) line(out *bufio.Writer, line []byte) {
 	if s.decided && !s.isList {
-		return s.Filter(out, line)
+		say(out, s.Filter, line)
+		return
 	}
 	text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
-	if len(text) == 0 {
-		if !s.decided {
-			s.blanks = append(s.blanks, line...)
-		}
-		return out
-	}
 	_, isAddress := ParseHex(text)
 	if !s.decided {
+		if len(text) == 0 && len(s.blanks)+len(line) < longestLine {
+			s.blanks = append(s.blanks, line...)
+			return
+		}
 		if s.decided, s.isList = true, isAddress && s.Table != nil; !s.isList {
-			out = append(out, s.blanks...)
+			_, _ = out.Write(s.blanks)
 		}
 		if s.blanks = nil; s.Table == nil && isAddress && bytes.HasPrefix(text, []byte("0x")) {
 			s.Warn(errors.New("reading the input as a log; to look up addresses, name their program with -e FILE"))
 		}
 	}
-	if s.isList && isAddress {
-		return s.list.Answer(out, text)
+	switch {
+	case s.isList && isAddress:
+		s.list.line(out, text)
+	case !s.isList || len(text) > 0:
+		s.finish(out)
+		say(out, s.Filter, line)
 	}
-	return s.Filter(s.Finish(out), line)
 }
 
-func (s *listOrLog) Rest(out, part []byte) []byte { return append(s.Finish(out), part...) }
+func (s *listOrLog) rest(out *bufio.Writer, part []byte) {
+	s.finish(out)
+	_, _ = out.Write(part)
+}
 
-func (s *listOrLog) Finish(out []byte) []byte { return s.list.Finish(out) }
+func (s *listOrLog) finish(out *bufio.Writer) { s.list.finish(out) }

@@ -57,8 +57,8 @@ func New(kind Kind, file *elf.File, debugFiles ...*elf.File) *Table {
 		t.firsts = append(t.firsts, id)
 		for n := range table.Len() {
 			if s := table.At(n); wanted(kind, table, s, sections) {
-				if file.Machine == stdelf.EM_ARM && kind == Code {
-					s.Value &^= 1 // the mark of Thumb code
+				if kind == Code {
+					s.Value = file.FirstInstruction(s.Value)
 				}
 				ranges = append(ranges, interval.Range{Start: s.Value, End: max(s.Value, s.Value+s.Size), ID: id + uint32(n)})
 			}

@@ -92,12 +92,6 @@ func (p *Process) word(addr uint64) uint64 {
 	return binary.LittleEndian.Uint64(word[:])
 }
 
-func now() uint64 {
-	var t unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &t) // it cannot fail
-	return uint64(t.Nano())
-}
-
 // muteStops spares us a SIGCHLD for every step, which costs as much as the check of its stack.
 var muteStops = sync.OnceFunc(func() {
 	const noChildStop, maskSize = 1, 8 // SA_NOCLDSTOP

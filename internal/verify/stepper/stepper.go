@@ -17,6 +17,8 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/runtime/golang"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/internal/verify"
 )
@@ -40,8 +42,9 @@ type Process struct {
 	ready         []event
 	current       *thread // stopped, and to be resumed by Next
 	stop          verify.Stop
-	threadPointer uint64 // of that stop
-	gOffset       int64  // of Go's g from a thread pointer, once known
+	threadPointer uint64          // of that stop
+	goRuntime     *golang.Runtime // nil until a thread runs Go
+	soughtGo      bool
 	lateStart
 	cancel func() bool
 	unlock func()
@@ -62,9 +65,6 @@ type event struct {
 
 // Start starts cmd, whose streams must be files or nil. Cancelling the context kills it.
 func Start(ctx context.Context, cmd *exec.Cmd, modules *process.Modules, options Options) (*Process, error) {
-	if runtime.GOARCH != "amd64" {
-		return nil, errors.New("commands can be stepped only on x86-64")
-	}
 	muteStops()
 	runtime.LockOSThread()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Ptrace: true}
@@ -118,7 +118,7 @@ func (p *Process) Close() {
 			}
 		}
 	}
-	p.space.Clear(now())
+	p.space.Clear(vm.Now())
 	p.unlock()
 }
 
@@ -160,7 +160,7 @@ func (p *Process) Next() (*verify.Stop, error) {
 			if delete(p.threads, e.id); e.id == p.pid {
 				p.Status = &e.status
 			}
-			p.stop = verify.Stop{Thread: e.id, Cause: verify.Ended, Time: now()}
+			p.stop = verify.Stop{Thread: e.id, Cause: verify.Ended, Time: vm.Now()}
 			return &p.stop, nil
 		}
 		// A thread that another has killed meanwhile reports that next.
@@ -199,9 +199,9 @@ func (p *Process) stopped(e event) (bool, error) {
 	case unix.PTRACE_EVENT_EXEC:
 		// The other threads are gone, and the step that ran exec is yet to be reported.
 		p.threads, p.stale, p.breakpoint = map[int]*thread{t.id: t}, true, 0
-		t.cause, t.watches, p.gOffset = verify.Started, 0, 0
+		t.cause, t.watches, p.goRuntime, p.soughtGo = verify.Started, 0, nil, false
 		p.space.Clear(p.stop.Time + 1)
-		p.stop.Time = now()
+		p.stop.Time = vm.Now()
 		return false, nil
 	case unix.PTRACE_EVENT_CLONE:
 		return false, nil
@@ -237,7 +237,7 @@ func (p *Process) describe(t *thread, regs *userRegs, inHandler bool) error {
 	if !regs.is64Bit() {
 		return errors.New("cannot step a 32-bit program")
 	}
-	p.stop, p.threadPointer = verify.Stop{Thread: t.id, Cause: t.cause, Time: now()}, regs.threadPointer()
+	p.stop, p.threadPointer = verify.Stop{Thread: t.id, Cause: t.cause, Time: vm.Now()}, regs.threadPointer()
 	amd64.FromPtRegs((*[amd64.PtRegsWords]uint64)(regs[:]), &p.stop.Regs)
 	if inHandler && t.cause == verify.Stepped {
 		p.stop.Cause, p.stop.SavedPCAt = verify.Interrupted, regs.sp()+savedPCOffset
