@@ -204,7 +204,15 @@ func (c *checker) doubt(t *thread, result comparison) {
 			d.verdict, crossed = unjudged, true
 		}
 	}
+	if result.at == len(o.trace.Locations) && isGoThreadStart(&o.trace.Locations[result.at-1]) {
+		d.verdict, crossed = unjudged, true
+	}
 	t.doubts = append(t.doubts, doubt{o.clone(), d, t.steps, t.top, crossed})
+}
+
+// isGoThreadStart knows the root of a thread in Go's own traces, even if C has started that thread.
+func isGoThreadStart(l *stack.Location) bool {
+	return l.Kind == stack.KindGo && slices.ContainsFunc(l.Symbols(), func(s stack.Symbol) bool { return s.Function == "runtime.mstart" })
 }
 
 // expire gives up on the doubts from before a step.

@@ -115,6 +115,14 @@ func TestStackSwitchesRaiseNoFalseAlarm(t *testing.T) {
 			t.Error(text(report))
 		}
 	})
+	t.Run("a Go thread that C starts", func(t *testing.T) {
+		program := filepath.Join(t.TempDir(), "prog")
+		testprog.Run(t, "", "go", "build", "-buildmode=pie", "-ldflags=-linkmode=external", "-o", program, source("goroutines/main.go"))
+		report := run(t, options{from: "runtime.main", steps: 40_000}, program)
+		if report.Wrong > 0 || report.Threads < 2 || report.Unjudged == 0 || report.Exact+report.Consistent < report.Steps/4 {
+			t.Error(text(report))
+		}
+	})
 }
 
 func TestAfterJoinsEveryThread(t *testing.T) {
