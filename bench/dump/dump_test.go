@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -41,7 +40,6 @@ func start(b *testing.B, threads int) (pid string, longestPause func() float64) 
 
 func BenchmarkDump(b *testing.B) {
 	truestack := testprog.Truestack(b)
-	b.Setenv("TRUESTACK_CACHE", b.TempDir())
 	pid, longestPause := start(b, 200)
 	pause := func(tool string, args ...string) float64 {
 		var pauses [5]float64
@@ -55,15 +53,15 @@ func BenchmarkDump(b *testing.B) {
 	}
 	ourPause := pause(truestack, "dump", pid)
 	gdbPause := pause(testprog.Need(b, "gdb"), "-nx", "-batch", "-p", pid, "-ex", "thread apply all bt")
-	ours := usage.Median(b, 9, truestack, "dump", pid)
+	b.Setenv("TRUESTACK_CACHE", b.TempDir())
+	ours := usage.Median(b, 7, truestack, "dump", pid)
 	theirs := usage.Median(b, 5, testprog.Need(b, "eu-stack"), "-n", "0", "-i", "-s", "-p", pid)
-	testprog.Succeed(b, "symbolize", "--index", "-e", strings.TrimSpace(testprog.Run(b, "", "gcc", "-print-file-name=libc.so.6")))
-	indexed := usage.Median(b, 9, truestack, "dump", pid)
+	warm := usage.Warm(b, 9, truestack, "dump", pid)
 
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(ours.CPU.Seconds()*1e3, "cpu-ms")
 	b.ReportMetric(ours.CPU.Seconds()/theirs.CPU.Seconds(), "of-eu-stack")
-	b.ReportMetric(indexed.CPU.Seconds()/theirs.CPU.Seconds(), "of-eu-stack-with-libc-indexed")
+	b.ReportMetric(warm.CPU.Seconds()/theirs.CPU.Seconds(), "of-eu-stack-warm")
 	b.ReportMetric(ourPause/1e3, "pause-ms")
 	b.ReportMetric(ourPause/gdbPause, "of-gdb-pause")
 }

@@ -25,6 +25,7 @@ func BenchmarkRecord(b *testing.B) {
 	truestack, perf := testprog.Truestack(b), testprog.Need(b, "perf")
 	for _, w := range testprog.Workloads {
 		b.Run(w.Name, func(b *testing.B) {
+			b.Setenv("TRUESTACK_CACHE", b.TempDir())
 			dir := b.TempDir()
 			run := func(tool string, args ...string) usage.Usage {
 				cmd := exec.Command(tool, args...)

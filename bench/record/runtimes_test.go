@@ -15,6 +15,7 @@ func BenchmarkRuntimes(b *testing.B) {
 		"javac": testprog.Javac(b, testprog.Need(b, "java"), 20),
 	} {
 		b.Run(name, func(b *testing.B) {
+			b.Setenv("TRUESTACK_CACHE", b.TempDir())
 			cmd := exec.Command(testprog.Truestack(b), append([]string{"record", "--"}, command...)...)
 			cmd.Dir = b.TempDir()
 			reportCost(b, usage.Run(b, cmd))

@@ -20,6 +20,7 @@ func BenchmarkPerfData(b *testing.B) {
 			continue
 		}
 		b.Run(w.Name, func(b *testing.B) {
+			b.Setenv("TRUESTACK_CACHE", b.TempDir())
 			dir := b.TempDir()
 			data, out := filepath.Join(dir, "perf.data"), filepath.Join(dir, "out.pb.gz")
 			record := func(seconds int) (megabytes float64) {
@@ -38,7 +39,9 @@ func BenchmarkPerfData(b *testing.B) {
 			named := usage.Median(b, 3, truestack, "report", data, "-o", out)
 			imported := usage.Median(b, 3, samply, "import", "--save-only", "-o", filepath.Join(dir, "out.json"), data)
 			scripted := usage.Median(b, 1, perf, "script", "--no-inline", "-i", data)
+			warm := usage.Warm(b, 3, truestack, "report", data, "-o", out)
 			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(warm.CPU.Seconds()/scripted.CPU.Seconds(), "of-perf-script-warm")
 			b.ReportMetric(named.Megabytes(), "MB")
 			b.ReportMetric(bare.CPU.Seconds()/imported.CPU.Seconds(), "of-samply")
 			b.ReportMetric(named.CPU.Seconds()/scripted.CPU.Seconds(), "of-perf-script")

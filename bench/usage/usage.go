@@ -96,5 +96,12 @@ func Median(b testing.TB, runs int, tool string, args ...string) Usage {
 	return all[runs/2]
 }
 
+// Warm is Median after so many runs that truestack has filled its cache by itself.
+func Warm(b testing.TB, runs int, tool string, args ...string) Usage {
+	b.Helper()
+	Median(b, 8, tool, args...)
+	return Median(b, runs, tool, args...)
+}
+
 // Megabytes returns the memory, for a metric.
 func (u Usage) Megabytes() float64 { return float64(u.Memory) / 1e6 }

@@ -33,9 +33,13 @@ func toolFolders(t *testing.T) (ours, theirs string) {
 // fault runs faults.c and returns its report. Some sanitizers cannot start at every random address.
 func fault(t *testing.T, path, kind string, env ...string) string {
 	t.Helper()
-	cmd := exec.Command(testprog.Need(t, "setarch"), "-R", path, kind)
-	cmd.Env = append(os.Environ(), env...)
-	out, _ := cmd.CombinedOutput()
+	var out []byte
+	// On a busy machine ThreadSanitizer may miss the race, and then says nothing.
+	for try := 0; try < 5 && len(out) == 0; try++ {
+		cmd := exec.Command(testprog.Need(t, "setarch"), "-R", path, kind)
+		cmd.Env = append(os.Environ(), env...)
+		out, _ = cmd.CombinedOutput()
+	}
 	return string(out)
 }
 

@@ -85,6 +85,8 @@ func TestOnlyWhatTheProtocolAllowsIsRetried(t *testing.T) {
 		}
 	}
 	agent.Stop()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for turn, again := range []bool{true, false, true, false, true, false, true, false, false} {
 		if (s.bodies[turn] == s.bodies[turn+1]) != again {
 			t.Errorf("after answer %d, sending the same again should be %v", turn, again)
@@ -168,7 +170,10 @@ func TestTerminationFlushesTheUnfinishedInterval(t *testing.T) {
 	defer server.Close()
 	agent := watch(t, nil, "--push", server.URL, "--interval", "1h")
 	agent.Await("truestack_samples_total", 1)
-	if agent.Stop(); len(s.bodies) != 1 {
+	agent.Stop()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.bodies) != 1 {
 		t.Errorf("%d requests arrived", len(s.bodies))
 	}
 }
