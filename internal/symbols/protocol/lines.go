@@ -20,9 +20,12 @@ type speaker interface {
 	// line gets each line, or the first part of an overlong one, and rest the other parts.
 	line(out *bufio.Writer, line []byte)
 	rest(out *bufio.Writer, part []byte)
-	// finish writes the replies that were held back, since no more lines are at hand.
-	finish(out *bufio.Writer)
 }
+
+func (a Answer) line(out *bufio.Writer, line []byte) { say(out, a, line) }
+
+// rest drops its part, since no request is that long.
+func (Answer) rest(*bufio.Writer, []byte) {}
 
 func say(out *bufio.Writer, answer Answer, line []byte) {
 	_, _ = out.Write(answer(out.AvailableBuffer(), line))
@@ -43,7 +46,6 @@ func converse(in io.Reader, out io.Writer, s speaker) error {
 			readErr = nil
 		}
 		if waiting, _ := lines.Peek(lines.Buffered()); bytes.IndexByte(waiting, '\n') < 0 {
-			s.finish(replies)
 			if err := replies.Flush(); err != nil {
 				return err
 			}

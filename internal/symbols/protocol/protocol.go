@@ -94,7 +94,7 @@ func Run(tool Tool, args []string, in io.Reader, out io.Writer, warn func(error)
 	if len(c.requests) > 0 {
 		_, err = out.Write(s.answerArguments())
 	} else {
-		err = converse(in, out, &batch{answer: s.answer})
+		err = converse(in, out, Answer(s.answer))
 	}
 	if err == nil && c.object != "" && s.last.err != nil {
 		return ErrNoFile

@@ -24,10 +24,6 @@ type Stream struct {
 // In a log, a line that happens to be a hex number must stay as it is.
 func AnswerListOrLog(in io.Reader, out io.Writer, stream Stream) error {
 	s := &listOrLog{Stream: stream}
-	s.list.answer = func(out, line []byte) []byte {
-		addr, _ := ParseHex(line)
-		return s.Describe(out, s.Table, addr)
-	}
 	err := converse(in, out, s)
 	if err == nil && len(s.blanks) > 0 {
 		_, err = out.Write(s.blanks)
@@ -39,7 +35,6 @@ type listOrLog struct {
 	Stream
 	decided, isList bool
 	blanks          []byte // held back until it is known whether they belong to a log
-	list            batch
 }
 
 func (s *listOrLog) line(out *bufio.Writer, line []byte) {
@@ -48,7 +43,7 @@ func (s *listOrLog) line(out *bufio.Writer, line []byte) {
 		return
 	}
 	text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
-	_, isAddress := ParseHex(text)
+	addr, isAddress := ParseHex(text)
 	if !s.decided {
 		if len(text) == 0 && len(s.blanks)+len(line) < longestLine {
 			s.blanks = append(s.blanks, line...)
@@ -63,16 +58,10 @@ func (s *listOrLog) line(out *bufio.Writer, line []byte) {
 	}
 	switch {
 	case s.isList && isAddress:
-		s.list.line(out, text)
+		_, _ = out.Write(s.Describe(out.AvailableBuffer(), s.Table, addr))
 	case !s.isList || len(text) > 0:
-		s.finish(out)
 		say(out, s.Filter, line)
 	}
 }
 
-func (s *listOrLog) rest(out *bufio.Writer, part []byte) {
-	s.finish(out)
-	_, _ = out.Write(part)
-}
-
-func (s *listOrLog) finish(out *bufio.Writer) { s.list.finish(out) }
+func (*listOrLog) rest(out *bufio.Writer, part []byte) { _, _ = out.Write(part) }
