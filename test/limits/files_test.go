@@ -157,12 +157,12 @@ func TestLongRepliesAfterShortOnesAreNotAllHeld(t *testing.T) {
 
 func TestNameThatStandsForGigabytes(t *testing.T) {
 	// Each parameter is a pair of the type before it.
-	name := "_Z1f1PIiiE"
+	name := []byte("_Z1f1PIiiE")
 	for i := range 34 {
-		name += fmt.Sprintf("S_IS%[1]c_S%[1]c_E", "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[i])
+		name = fmt.Appendf(name, "S_IS%[1]c_S%[1]c_E", "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[i])
 	}
-	prog := library(t, `void f(void) asm("`+name+`"); void f(void) {}`)
-	r := capped(t, 400, `truestack symbolize --install-links . >/dev/null; capped ./addr2line -Cf -e "$1" "$2"`, prog, name)
+	prog := library(t, `void f(void) asm("`+string(name)+`"); void f(void) {}`)
+	r := capped(t, 400, `truestack symbolize --install-links . >/dev/null; capped ./addr2line -Cf -e "$1" "$2"`, prog, string(name))
 	if r.Status != 0 || len(r.Stdout) > 70_000 || !strings.HasPrefix(r.Stdout, "f(P<int, int>, P<P<int, int>") {
 		t.Errorf("got %d bytes: %.200s%s", len(r.Stdout), r.Stdout, r.Stderr)
 	}
