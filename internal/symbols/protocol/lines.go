@@ -15,40 +15,39 @@ const (
 // An Answer appends the reply to a line, which includes its line ending if it has one.
 type Answer func(out, line []byte) []byte
 
-// A speaker replies to a stream of lines. Its writer keeps any error until it is flushed.
+// A speaker appends replies to a stream of lines.
 type speaker interface {
 	// line gets each line, or the first part of an overlong one, and rest the other parts.
-	line(out *bufio.Writer, line []byte)
-	rest(out *bufio.Writer, part []byte)
+	line(out, line []byte) []byte
+	rest(out, part []byte) []byte
 }
 
-func (a Answer) line(out *bufio.Writer, line []byte) { say(out, a, line) }
+func (a Answer) line(out, line []byte) []byte { return a(out, line) }
 
 // rest drops its part, since no request is that long.
-func (Answer) rest(*bufio.Writer, []byte) {}
-
-func say(out *bufio.Writer, answer Answer, line []byte) {
-	_, _ = out.Write(answer(out.AvailableBuffer(), line))
-}
+func (Answer) rest(out, _ []byte) []byte { return out }
 
 // converse answers each line of in. It writes in bulk while more lines are at hand, and always
 // before it waits for one.
 func converse(in io.Reader, out io.Writer, s speaker) error {
-	lines, replies := bufio.NewReaderSize(in, longestLine), bufio.NewWriterSize(out, flushSize)
+	lines := bufio.NewReaderSize(in, longestLine)
+	var replies []byte // appending to a bufio.Writer's free space would allocate for each reply that overruns it
 	for overlong := false; ; {
 		line, readErr := lines.ReadSlice('\n')
 		if overlong {
-			s.rest(replies, line)
+			replies = s.rest(replies, line)
 		} else if len(line) > 0 {
-			s.line(replies, line)
+			replies = s.line(replies, line)
 		}
 		if overlong = errors.Is(readErr, bufio.ErrBufferFull); overlong {
 			readErr = nil
 		}
-		if waiting, _ := lines.Peek(lines.Buffered()); bytes.IndexByte(waiting, '\n') < 0 {
-			if err := replies.Flush(); err != nil {
+		waiting, _ := lines.Peek(lines.Buffered())
+		if len(replies) >= flushSize || len(replies) > 0 && bytes.IndexByte(waiting, '\n') < 0 {
+			if _, err := out.Write(replies); err != nil {
 				return err
 			}
+			replies = replies[:0]
 		}
 		if readErr == io.EOF {
 			return nil

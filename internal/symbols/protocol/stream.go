@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -37,20 +36,19 @@ type listOrLog struct {
 	blanks          []byte // held back until it is known whether they belong to a log
 }
 
-func (s *listOrLog) line(out *bufio.Writer, line []byte) {
+func (s *listOrLog) line(out, line []byte) []byte {
 	if s.decided && !s.isList {
-		say(out, s.Filter, line)
-		return
+		return s.Filter(out, line)
 	}
 	text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
 	addr, isAddress := ParseHex(text)
 	if !s.decided {
 		if len(text) == 0 && len(s.blanks)+len(line) < longestLine {
 			s.blanks = append(s.blanks, line...)
-			return
+			return out
 		}
 		if s.decided, s.isList = true, isAddress && s.Table != nil; !s.isList {
-			_, _ = out.Write(s.blanks)
+			out = append(out, s.blanks...)
 		}
 		if s.blanks = nil; s.Table == nil && isAddress && bytes.HasPrefix(text, []byte("0x")) {
 			s.Warn(errors.New("reading the input as a log; to look up addresses, name their program with -e FILE"))
@@ -58,10 +56,11 @@ func (s *listOrLog) line(out *bufio.Writer, line []byte) {
 	}
 	switch {
 	case s.isList && isAddress:
-		_, _ = out.Write(s.Describe(out.AvailableBuffer(), s.Table, addr))
+		return s.Describe(out, s.Table, addr)
 	case !s.isList || len(text) > 0:
-		say(out, s.Filter, line)
+		return s.Filter(out, line)
 	}
+	return out
 }
 
-func (*listOrLog) rest(out *bufio.Writer, part []byte) { _, _ = out.Write(part) }
+func (*listOrLog) rest(out, part []byte) []byte { return append(out, part...) }
