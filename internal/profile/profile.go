@@ -20,6 +20,8 @@ type Profile struct {
 	Start    time.Time
 	Duration time.Duration
 	Lost     uint64 // samples that were taken but never arrived
+	// Warnings say what the samples miss or may have wrong, a sentence each. They are saved with the profile.
+	Warnings []string
 	// Unchecked says that the stacks are another tool's, which are complete unless it said otherwise.
 	Unchecked bool
 	Original  Original // nil unless the profile came from another tool's pprof file
