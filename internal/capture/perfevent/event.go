@@ -30,56 +30,6 @@ func newAttr(config uint64) unix.PerfEventAttr {
 	}
 }
 
-// SeesKernel reports whether we may sample threads while they run in the kernel.
-func SeesKernel() bool { return tryEvent(0, 0, -1) == nil }
-
-// tryEvent opens an event that never counts, and closes it.
-func tryEvent(bits uint64, pid, cpu int) error {
-	attr := newAttr(unix.PERF_COUNT_SW_DUMMY)
-	attr.Bits |= bits | unix.PerfBitDisabled
-	fd, err := unix.PerfEventOpen(&attr, pid, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
-	if err != nil {
-		return err
-	}
-	return unix.Close(fd)
-}
-
-// CheckAccess says why we may not sample even our own programs.
-func CheckAccess() error {
-	if err := tryEvent(unix.PerfBitExcludeKernel, 0, -1); err != nil {
-		return explain(err)
-	}
-	return nil
-}
-
-var errWholeCPUs = errors.New("it takes privilege to watch whole CPUs; run as root or with CAP_PERFMON")
-
-// CheckMachineAccess says why we may not sample a cgroup or the whole machine.
-func CheckMachineAccess() error {
-	cpus, err := onlineCPUs()
-	if err == nil && tryEvent(0, -1, cpus[0]) != nil {
-		return errWholeCPUs
-	}
-	return err
-}
-
-// explain gives the cause and the remedy of a failure to open an event on our own process.
-func explain(err error) error {
-	switch {
-	case errors.Is(err, os.ErrPermission):
-		if level, _ := procfs.Setting("kernel.perf_event_paranoid"); level > 2 && os.Geteuid() != 0 {
-			return fmt.Errorf("kernel.perf_event_paranoid is %d; run as root, or lower it with 'sudo sysctl kernel.perf_event_paranoid=2'", level)
-		}
-		return errors.New("a security policy forbids perf events; in a container, add CAP_PERFMON")
-	case errors.Is(err, unix.ENOSYS):
-		return errors.New("this kernel has no perf events; use one built with CONFIG_PERF_EVENTS")
-	case errors.Is(err, unix.EMFILE):
-		return errors.New("each thread takes two descriptors on each CPU, and we have run out; raise 'ulimit -Hn'")
-	default:
-		return fmt.Errorf("the kernel refused a perf event: %w", err)
-	}
-}
-
 func onlineCPUs() ([]int, error) {
 	list, err := os.ReadFile("/sys/devices/system/cpu/online")
 	if err != nil {
