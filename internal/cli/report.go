@@ -118,6 +118,9 @@ func (f *reportFlags) run(path string) error {
 		err = report.ReadBase(p, f.base, f.options)
 	}
 	if err == nil {
+		for _, warning := range p.Warnings {
+			warnf("%s", warning)
+		}
 		err = f.write(targets, p, f.filter, summary.Options{NoFunctions: prints})
 	}
 	if err == nil && prints {

@@ -111,6 +111,16 @@ func (p *Profile) Stack(id StackID, filter stack.Filter, scratch []stack.Frame) 
 	return filter.Apply(stack.Stack{Frames: frames, End: id.End})
 }
 
+// maxWarnings is more than a recording has reason for, but a file can hold any number.
+const maxWarnings = 100
+
+// Warn adds a warning that the profile does not have yet.
+func (p *Profile) Warn(warning string) {
+	if len(p.Warnings) < maxWarnings && !slices.Contains(p.Warnings, warning) {
+		p.Warnings = append(p.Warnings, warning)
+	}
+}
+
 // Total returns the number of samples and the sum of their values.
 func (p *Profile) Total() (count, value int64) {
 	for i := range p.Samples {

@@ -57,7 +57,7 @@ func readPprof(in *input) (*profile.Profile, error) {
 }
 
 func readJSONL(in *input) (*profile.Profile, error) {
-	options := jsonl.Options{KeepTimes: in.KeepTimes, Warn: in.Modules.Warn}
+	options := jsonl.Options{KeepTimes: in.KeepTimes}
 	if in.Selection.HasWindow() {
 		options.InWindow = in.Selection.inWindow
 	}

@@ -28,7 +28,11 @@ type input struct {
 	file     *os.File
 	seekable bool      // the file is a regular one, and holds the content as it is
 	written  time.Time // zero for a pipe
+	warnings []string  // for the profile
 }
+
+// warnOfSamples notes what the samples miss or may have wrong, which stays true wherever they go.
+func (in *input) warnOfSamples(err error) { in.warnings = append(in.warnings, err.Error()) }
 
 func open(path string, options Options) (in *input, err error) {
 	in = &input{Options: options, name: nameOf(path), folder: filepath.Dir(path), file: os.Stdin}

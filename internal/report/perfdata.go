@@ -22,7 +22,7 @@ import (
 
 func readPerfData(in *input) (*profile.Profile, error) {
 	if perfdata.IsPipe(in.head) && !in.seekable {
-		rec, err := perfdata.OpenPipe(in, in.Modules.Warn)
+		rec, err := perfdata.OpenPipe(in, in.warnOfSamples)
 		if err != nil {
 			return nil, err
 		}
@@ -44,7 +44,7 @@ func readPerfData(in *input) (*profile.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	rec, err := perfdata.OpenFile(file, info.Size(), in.Modules.Warn)
+	rec, err := perfdata.OpenFile(file, info.Size(), in.warnOfSamples)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func replay(rec *perfdata.Recording, in *input) (*profile.Profile, error) {
 	builder.KeepTimes = in.KeepTimes && event.HasTimes()
 	modules := found.modulesFor(cpu)
 	handler := windowed{selection: &in.Selection, Tracker: tracker.New(tracker.Options{
-		Host: savedHost{found, modules}, CPU: cpu.Layout(), Builder: builder, Kernel: kernel, Warn: modules.Warn,
+		Host: savedHost{found, modules}, CPU: cpu.Layout(), Builder: builder, Kernel: kernel, Warn: in.warnOfSamples,
 	})}
 	if err := rec.Replay(event, &handler); err != nil {
 		return nil, err
@@ -113,7 +113,7 @@ func replay(rec *perfdata.Recording, in *input) (*profile.Profile, error) {
 // explain tells of what a reader might expect of the file and will not see.
 func explain(rec *perfdata.Recording, shown *perfdata.Event, in *input) {
 	if !shown.HasCallers() && shown.Samples > 0 {
-		in.Modules.Warn(errors.New("perf recorded no callers; add '--call-graph dwarf,65528' to 'perf record'"))
+		in.warnOfSamples(errors.New("perf recorded no callers; add '--call-graph dwarf,65528' to 'perf record'"))
 	}
 	var others []string
 	for _, e := range rec.Events {

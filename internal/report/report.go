@@ -24,7 +24,7 @@ type Options struct {
 	Event     string   // which one, if the file holds several
 	Selection Selection
 	KeepTimes bool            // gives the profile a timeline, if the file has times
-	Modules   process.Options // its Warn must be set, and also hears of damage to the file
+	Modules   process.Options // its Warn must be set
 }
 
 // Read returns the chosen part of the profile at path, with all the names that can be found.
@@ -48,7 +48,13 @@ func Read(path string, options Options) (*profile.Profile, error) {
 	}
 	p, err := f.read(in)
 	if err != nil {
+		for _, warning := range in.warnings { // they may tell why
+			options.Modules.Warn(errors.New(warning))
+		}
 		return nil, cannotRead(path, err)
+	}
+	for _, warning := range in.warnings {
+		p.Warn(warning)
 	}
 	if p.Title == "" {
 		p.Title = filepath.Base(in.name)
@@ -63,6 +69,9 @@ func Read(path string, options Options) (*profile.Profile, error) {
 func ReadBase(p *profile.Profile, path string, options Options) (err error) {
 	if p.Base, err = Read(path, options); err != nil {
 		return err
+	}
+	for _, warning := range p.Base.Warnings {
+		options.Modules.Warn(fmt.Errorf("in the base, %s", warning))
 	}
 	if count, _ := p.Base.Total(); count == 0 {
 		return fmt.Errorf("%s has no samples to compare with", nameOf(path))

@@ -11,7 +11,9 @@ func readZephyr(in *input) (*profile.Profile, error) {
 	if len(in.ELFs) != 1 {
 		return nil, errors.New("it is a Zephyr log, which holds only addresses; name the build's zephyr.elf with one --elf")
 	}
-	image, err := firmware.Open(in.ELFs[0], in.Modules)
+	modules := in.Modules
+	modules.Warn = in.warnOfSamples
+	image, err := firmware.Open(in.ELFs[0], modules)
 	if err != nil {
 		return nil, err
 	}

@@ -25,6 +25,9 @@ type about struct {
 	Samples  int64    `json:"samples"`
 	Lost     uint64   `json:"lost"`
 	Threads  []thread `json:"threads"`
+
+	Unchecked bool     `json:"unchecked"`
+	Warnings  []string `json:"warnings"`
 }
 
 type thread struct {
@@ -194,6 +197,10 @@ func callerOrder(p *profile.Profile) []int32 {
 func (e *encoder) about(p *profile.Profile) about {
 	a := about{Event: terminal.Text(p.Event), Unit: terminal.Text(p.Unit), Duration: int64(p.Duration), Lost: p.Lost, Threads: []thread{}}
 	a.Samples, _ = p.Total()
+	a.Unchecked, a.Warnings = p.Unchecked, []string{}
+	for _, warning := range p.Warnings {
+		a.Warnings = append(a.Warnings, terminal.Text(warning))
+	}
 	if logical.CountsSamples(p) {
 		if a.Unit = "samples"; p.Unit == "nanoseconds" {
 			a.Period = p.Period

@@ -30,6 +30,9 @@ type sample struct {
 	Time          *uint64
 	Value, Count  *int64
 	Event, Unit   string
+	Unchecked     bool
+	Lost          uint64
+	Warnings      []string
 	End           stack.End
 	Depth         *int
 	Frames        *[]frame
@@ -58,7 +61,6 @@ type Options struct {
 	KeepTimes bool
 	// InWindow is given the time of a sample and of the first. If it is set, every sample needs a time.
 	InWindow func(at, first uint64) bool
-	Warn     func(error)
 }
 
 type reader struct {
@@ -100,7 +102,7 @@ func Read(in io.Reader, options Options) (*profile.Profile, error) {
 		case isWrongType:
 			return nil, fmt.Errorf("sample %d: its %q cannot be a JSON %s", number, wrongType.Field, wrongType.Value)
 		case errors.Is(err, io.ErrUnexpectedEOF) && number > 1:
-			r.Warn(fmt.Errorf("the file is cut short within sample %d; showing those before it", number))
+			p.Warn(fmt.Sprintf("the file is cut short within sample %d; showing those before it", number))
 		case !errors.Is(err, io.EOF):
 			return nil, fmt.Errorf("sample %d: %w", number, err)
 		}
@@ -127,6 +129,11 @@ func (r *reader) add(s *sample) error {
 		return fmt.Errorf("its event is %q, but that of the first is %q", event, p.Event)
 	case s.Time == nil && r.InWindow != nil:
 		return errors.New("it has no time for --from and --to")
+	}
+	p.Unchecked = p.Unchecked || s.Unchecked
+	p.Lost += s.Lost // files may have been joined
+	for _, warning := range s.Warnings {
+		p.Warn(warning)
 	}
 	if r.total += max(count, value); p.Event == "" {
 		if p.Event, p.Unit = event, cmp.Or(s.Unit, "count"); logical.CountsSamples(p) {

@@ -22,6 +22,11 @@ func readForeign(saved *pb.Profile, sampleType string) (*profile.Profile, error)
 	}
 	p := header(saved, value)
 	p.Unchecked, p.Original, p.Locations = true, original{saved}, foreignLocations(saved)
+	for _, comment := range saved.Comments { // they outlive a merge by another tool
+		if warning, ok := strings.CutPrefix(comment, warningPrefix); ok {
+			p.Warn(warning)
+		}
+	}
 	count := slices.IndexFunc(saved.SampleType, func(t *pb.ValueType) bool { return t.Type == "samples" })
 	if count < 0 && p.Event == "cpu" {
 		p.Event = "cpu-time" // there is no count for outputs to show in its place

@@ -30,6 +30,9 @@ func IsOwnLabel(key string) bool {
 // notesPrefix starts the comment that holds the notes. pprof does not show comments that start with "#".
 const notesPrefix = "#truestack "
 
+// warningPrefix starts the comments that show the warnings in other tools.
+const warningPrefix = "truestack warning: "
+
 // version changes only when a reader of the old one would misread a file.
 const version = 1
 
@@ -38,6 +41,7 @@ type notes struct {
 	Version   int      `json:"version"`
 	Title     string   `json:"title,omitempty"`
 	Lost      uint64   `json:"lost,omitempty"`
+	Warnings  []string `json:"warnings,omitempty"`
 	Unchecked bool     `json:"unchecked,omitempty"`
 	Traits    []traits `json:"traits"`             // the distinct ones
 	Locations []int    `json:"locations"`          // an index into Traits for each location

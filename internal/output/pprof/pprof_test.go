@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,7 +61,7 @@ func TestEverythingButTokensIsSaved(t *testing.T) {
 		if len(want.Locations) > 0 && !reflect.DeepEqual(got.Locations, want.Locations) {
 			t.Fatalf("got locations %+v, want %+v", got.Locations, want.Locations)
 		}
-		if got.Title != want.Title || got.Lost != want.Lost || got.Period != want.Period || got.Duration != want.Duration || !got.Start.Equal(want.Start) {
+		if got.Title != want.Title || got.Lost != want.Lost || !slices.Equal(got.Warnings, want.Warnings) || got.Period != want.Period || got.Duration != want.Duration || !got.Start.Equal(want.Start) {
 			t.Fatalf("got %+v, want %+v", got, want)
 		}
 		for i, s := range want.Samples {

@@ -79,6 +79,9 @@ func readOwn(saved *pb.Profile) (*profile.Profile, error) {
 	}
 	p := header(saved, 1)
 	p.Title, p.Lost, p.Unchecked, p.Locations = n.original(n.Title), n.Lost, n.Unchecked, readLocations(saved, n)
+	for _, warning := range n.Warnings {
+		p.Warn(n.original(warning))
+	}
 	if err := readSamples(saved, n, p); err != nil {
 		return nil, err
 	}

@@ -109,6 +109,10 @@ func (e *encoder) header(p *profile.Profile) {
 		e.emitNumber(profileTime, uint64(p.Start.UnixNano()))
 	}
 	e.emitNumber(profileComment, e.stringID(terminal.Text(p.Title)))
+	for _, warning := range p.Warnings {
+		e.notes.Warnings = append(e.notes.Warnings, e.notes.spell(warning))
+		e.emitNumber(profileComment, e.stringID(warningPrefix+terminal.Text(warning)))
+	}
 
 	// pprof takes the first mapping for the program.
 	for i := range p.Locations {

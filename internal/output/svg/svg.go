@@ -8,6 +8,7 @@ import (
 	"html"
 	"io"
 	"math"
+	"strings"
 
 	"github.com/truestack-dev/truestack/internal/output/calltree"
 	"github.com/truestack-dev/truestack/internal/output/logical"
@@ -42,10 +43,15 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
 	tree := calltree.TopDown(p, filter)
 	boxes := layOut(tree)
 	out := bufio.NewWriterSize(w, 64<<10)
-	height := heading + (boxes[len(boxes)-1].row+1)*rowHeight + margin
+	warnings := warningLines(p)
+	top := heading + len(warnings)*rowHeight
+	height := top + (boxes[len(boxes)-1].row+1)*rowHeight + margin
 	fmt.Fprintf(out, opening, width, height, margin, escape(shorten(p.Title, 125)), escape(caption(p, tree)))
+	for i, line := range warnings {
+		fmt.Fprintf(out, `<text x="%d" y="%d" fill="#b45309">%s</text>`+"\n", margin, heading+5+i*rowHeight, html.EscapeString(line))
+	}
 	for _, b := range boxes {
-		y, note, style := heading+b.row*rowHeight, "", ""
+		y, note, style := top+b.row*rowHeight, "", ""
 		if b.Inlined {
 			note, style = ", inlined", ` font-style="italic"`
 		}
@@ -87,13 +93,43 @@ func caption(p *profile.Profile, tree *calltree.Tree) string {
 		}
 	}
 	text := logical.Amount(p, tree.Whole)
-	if !p.Unchecked {
+	if p.Unchecked {
+		text += ", " + terminal.Percent(complete, tree.Whole) + " in stacks from another tool that were not checked"
+	} else {
 		text += ", " + terminal.Percent(complete, tree.Whole) + " in complete stacks"
+	}
+	if p.Lost > 0 {
+		text += ", " + terminal.Count(int64(p.Lost), "sample") + " lost"
 	}
 	if p.Base != nil {
 		text += ". Red has a larger share than in the base, and blue a smaller one."
 	}
 	return text
+}
+
+// warningLines breaks the warnings into lines, which SVG does not do itself.
+func warningLines(p *profile.Profile) (lines []string) {
+	const letters = 170
+	add := func(text string) {
+		line := "Warning:"
+		for word := range strings.FieldsSeq(terminal.Text(text)) {
+			if len(line)+len(word) >= letters {
+				lines, line = append(lines, line), word
+			} else {
+				line += " " + word
+			}
+		}
+		lines = append(lines, line)
+	}
+	for _, warning := range p.Warnings {
+		add(warning)
+	}
+	if p.Base != nil {
+		for _, warning := range p.Base.Warnings {
+			add("in the base, " + warning)
+		}
+	}
+	return lines
 }
 
 var hues = map[stack.Kind]int{

@@ -14,6 +14,9 @@ type Sample struct {
 	Time         uint64
 	Count, Value int64
 	Event, Unit  string
+	Unchecked    bool
+	Lost         uint64
+	Warnings     []string
 }
 
 // A SampleWriter writes each sample as one line of JSON.
@@ -40,6 +43,11 @@ func (w *SampleWriter) Write(s *Sample) {
 	}
 	e.text("event", s.Event)
 	e.text("unit", s.Unit)
+	e.flag("unchecked", s.Unchecked)
+	e.number("lost", int64(s.Lost))
+	if len(s.Warnings) > 0 {
+		e.array("warnings", "", len(s.Warnings), func(i int) { e.quote(s.Warnings[i]) })
+	}
 	e.threadFields(&s.Thread)
 	e.close()
 	e.buf = append(e.buf, '\n')

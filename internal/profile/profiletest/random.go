@@ -77,6 +77,9 @@ func Profile(t *rapid.T) *profile.Profile {
 	p.Title = rapid.SampledFrom(names).Draw(t, "title")
 	p.Event = rapid.SampledFrom([]string{"cpu", "offcpu"}).Draw(t, "event")
 	p.Lost = rapid.Uint64Range(0, 2).Draw(t, "lost")
+	for _, warning := range rapid.SliceOfN(rapid.SampledFrom(names), 0, 2).Draw(t, "warnings") {
+		p.Warn(warning)
+	}
 	b := profile.NewBuilder(p)
 	var ids []profile.StackID
 	for _, trace := range Traces(t) {

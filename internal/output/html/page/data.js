@@ -21,6 +21,8 @@
  * @property {number} samples
  * @property {number} lost
  * @property {Thread[]} threads
+ * @property {boolean} unchecked The stacks are another tool's, so nothing says that they are complete.
+ * @property {string[]} warnings
  */
 
 /** @typedef {{pid: number, tid: number, name: string, process: string}} Thread */

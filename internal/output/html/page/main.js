@@ -18,7 +18,8 @@ class Page {
     prefersDark.addEventListener("change", () => this.setDark(prefersDark.matches));
     this.setDark(prefersDark.matches);
     showFacts(profile.about);
-    showTrust(this.graph.tree);
+    showWarnings(profile.about, base?.about);
+    showTrust(this.graph.tree, profile.about);
     const empty = this.graph.tree.root.total === 0;
     byId("empty").hidden = !empty;
     byId("extent").hidden = byId("selection").hidden = empty;
@@ -97,7 +98,7 @@ class Page {
     if (other) tree.comparison = new Comparison(tree, new Tree(other, null, inverted), this.showsBase);
     this.graph.show(tree);
     showFacts(shown.about);
-    showTrust(tree);
+    showTrust(tree, shown.about);
     this.search();
   }
 

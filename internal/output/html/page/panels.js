@@ -12,8 +12,15 @@ function showFacts(about) {
   byId("facts").textContent = facts.filter(Boolean).join("  ·  ");
 }
 
-/** Says how much of the graph can be trusted. @param {Tree} tree */
-function showTrust(tree) {
+/** A comparison is in doubt if either side is. @param {About} about @param {About | undefined} base */
+function showWarnings(about, base) {
+  const warnings = [...about.warnings, ...(base?.warnings ?? []).map((warning) => `in the base, ${warning}`)];
+  byId("warnings").replaceChildren(...warnings.map((warning) => element("li", "", element("b", "guessed", "Warning: "), warning)));
+  byId("warnings").hidden = warnings.length === 0;
+}
+
+/** Says how much of the graph can be trusted. @param {Tree} tree @param {About} about */
+function showTrust(tree, { unchecked }) {
   const { total } = tree.root;
   const truncated = tree.stacksWith((func) => func.kind === "truncated").weight;
   const guessed = tree.stacksWith((func) => func.kind === "guessed").weight;
@@ -28,12 +35,14 @@ function showTrust(tree) {
     return node;
   };
   byId("trust").hidden = total === 0;
+  byId("trust").title = unchecked ? "The stacks come from another tool's file, which does not say whether they are right or whole." : "";
+  const rest = unchecked ? "muted" : "exact";
   byId("trust-text").replaceChildren(
-    figure("exact", total - truncated, "complete"),
+    figure(rest, total - truncated, unchecked ? "not checked" : "complete"),
     guessed ? figure("guessed", guessed, "with a guess") : "",
     truncated ? figure("truncated", truncated, "truncated") : "",
   );
-  byId("trust-bar").replaceChildren(segment("exact", total - doubtful), segment("guessed", doubtful - truncated), segment("truncated", truncated));
+  byId("trust-bar").replaceChildren(segment(rest, total - doubtful), segment("guessed", doubtful - truncated), segment("truncated", truncated));
 }
 
 /**
