@@ -17,6 +17,9 @@ func (s Status) StateName() string { return stateNames[s.State] }
 // TracerOf returns the thread that traces a thread, or 0.
 func TracerOf(tid int) (int, error) { return statusNumber(tid, "TracerPid") }
 
+// Sleeps returns how often a thread has left a CPU to wait.
+func Sleeps(tid int) (int, error) { return statusNumber(tid, "voluntary_ctxt_switches") }
+
 func statusNumber(tid int, field string) (int, error) {
 	data, err := os.ReadFile(Path(tid, "status"))
 	if err != nil {
@@ -29,11 +32,15 @@ func statusNumber(tid int, field string) (int, error) {
 
 // A Syscall is where a sleeping thread entered the kernel.
 type Syscall struct {
+	Number    int      // negative if it entered by a fault
 	Arguments []uint64 // none if it entered by a fault
 	SP, PC    uint64
 }
 
-// ReadSyscall fails for a thread that is running.
+// ErrRunning reports a thread that is not asleep.
+var ErrRunning = errors.New("the thread is running")
+
+// ReadSyscall fails with [ErrRunning] for a thread that is running.
 func ReadSyscall(tid int) (Syscall, error) {
 	data, err := os.ReadFile(Path(tid, "syscall"))
 	if err != nil {
@@ -41,7 +48,7 @@ func ReadSyscall(tid int) (Syscall, error) {
 	}
 	fields := strings.Fields(string(data))
 	if len(fields) < 3 {
-		return Syscall{}, errors.New("the thread is running")
+		return Syscall{}, ErrRunning
 	}
 	values := make([]uint64, len(fields)-1)
 	for i, field := range fields[1:] {
@@ -50,5 +57,6 @@ func ReadSyscall(tid int) (Syscall, error) {
 		}
 	}
 	n := len(values) - 2
-	return Syscall{Arguments: values[:n], SP: values[n], PC: values[n+1]}, nil
+	number, err := strconv.Atoi(fields[0])
+	return Syscall{Number: number, Arguments: values[:n], SP: values[n], PC: values[n+1]}, err
 }
