@@ -46,7 +46,9 @@ func TestFailureKeepsTheOldFile(t *testing.T) {
 	failure := errors.New("failure")
 	err := atomicfile.Write(path, func(w io.Writer) error {
 		fmt.Fprint(w, "half")
-		expect(t, path, "old", 2)
+		if got, err := os.ReadFile(path); string(got) != "old" {
+			t.Errorf("meanwhile it holds %q (%v)", got, err)
+		}
 		return failure
 	})
 	if !errors.Is(err, failure) {
