@@ -2,7 +2,6 @@
 package atomicfile
 
 import (
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -10,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 )
 
 // Write replaces the file at path with what fill writes. If anything fails, the old file stays and
@@ -28,14 +26,11 @@ func Write(path string, fill func(io.Writer) error) error {
 	if err != nil {
 		return blame(path, err)
 	}
-	defer dest.discard(file)
+	defer file.discard()
 	if err := fill(writer{file, path}); err != nil {
 		return err
 	}
-	if err := file.Close(); err != nil || dest.inPlace {
-		return blame(path, err)
-	}
-	return blame(path, os.Rename(file.Name(), dest.path))
+	return blame(path, file.replace(dest.path))
 }
 
 // Check reports whether Write will be able to open path. It changes nothing.
@@ -51,23 +46,8 @@ func Check(path string) error {
 	if err != nil {
 		return blame(path, err)
 	}
-	dest.discard(file)
+	file.discard()
 	return nil
-}
-
-const tempPrefix, tempSuffix = ".truestack-", ".tmp"
-
-// RemoveAbandoned deletes the temporary files that killed writers have left in a folder.
-func RemoveAbandoned(dir string) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), tempPrefix) || !strings.HasSuffix(entry.Name(), tempSuffix) {
-			continue
-		}
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Minute {
-			os.Remove(filepath.Join(dir, entry.Name()))
-		}
-	}
 }
 
 // A destination is where a path leads.
@@ -106,10 +86,24 @@ func resolve(path string) (destination, error) {
 	}
 }
 
-// open returns the file to fill: the destination itself, or a new one beside it.
-func (d destination) open() (*os.File, error) {
+// A draft is the file that gets filled.
+type draft interface {
+	io.Writer
+	replace(path string) error
+	discard()
+}
+
+// direct is a destination that is its own draft.
+type direct struct{ *os.File }
+
+func (d direct) replace(string) error { return d.Close() }
+func (d direct) discard()             { d.Close() }
+
+// open returns the destination itself, or a new file beside it.
+func (d destination) open() (draft, error) {
 	if d.inPlace {
-		return os.OpenFile(d.path, os.O_WRONLY|os.O_APPEND, 0)
+		file, err := os.OpenFile(d.path, os.O_WRONLY|os.O_APPEND, 0)
+		return direct{file}, err
 	}
 	mode := fs.FileMode(0o666)
 	if d.old != nil {
@@ -121,21 +115,12 @@ func (d destination) open() (*os.File, error) {
 		old.Close()
 		mode = d.old.Mode().Perm()
 	}
-	temp := filepath.Join(filepath.Dir(d.path), tempPrefix+rand.Text()+tempSuffix)
-	return os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-}
-
-// discard does no harm to a file that has been closed and renamed.
-func (d destination) discard(file *os.File) {
-	file.Close()
-	if !d.inPlace {
-		os.Remove(file.Name())
-	}
+	return newTemporary(filepath.Dir(d.path), mode)
 }
 
 // A writer keeps the temporary file's name out of errors.
 type writer struct {
-	file *os.File
+	file io.Writer
 	path string
 }
 

@@ -2,7 +2,11 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"os/signal"
+	"slices"
+	"syscall"
 
 	"github.com/spf13/pflag"
 
@@ -29,8 +33,9 @@ func (f *outputFlags) register(flags *pflag.FlagSet, defaults string) {
 	flags.BoolVar(&f.exactOnly, "exact-only", false, "drop samples whose stack is incomplete or has a guessed step, and count them")
 }
 
-// plan takes the paths to write if the user has named none.
+// plan takes the paths to write if the user has named none. From here on, a closed pipe does not end us.
 func (f *outputFlags) plan(defaults ...string) ([]output.Target, error) {
+	surviveClosedPipes()
 	if len(f.outputs) == 0 {
 		if f.outputs = defaults; f.keyGiven {
 			f.outputs, f.format = append(f.outputs, output.Stdout), "text"
@@ -43,22 +48,49 @@ func (f *outputFlags) plan(defaults ...string) ([]output.Target, error) {
 	return targets, err
 }
 
-// write writes every output that it can, and the summary.
+// surviveClosedPipes turns a write to a closed standard output or error into an error, so that the
+// other outputs are still written. Unlike ignoring SIGPIPE, catching it is not inherited by a command.
+func surviveClosedPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+
+// A delivery says how the writing of the outputs went.
+type delivery struct {
+	files   []string // those written
+	written int      // counts standard output too
+	failed  bool
+	unread  bool // the reader of standard output left before the end, as head does
+}
+
+func (d *delivery) status() error {
+	if d.failed {
+		return exitStatus(statusFailure)
+	}
+	return nil
+}
+
+// write writes every output of a recording that it can, and the summary. A recording cannot be made
+// again, so if no output takes it, it goes somewhere else.
 func (f *outputFlags) write(targets []output.Target, p *profile.Profile, filter stack.Filter, options summary.Options) error {
+	d := f.deliver(targets, p, filter)
+	summarize(p, filter, options, d.files)
+	if d.written > 0 {
+		return d.status()
+	}
+	path, err := output.Rescue(p)
+	if err != nil {
+		return fmt.Errorf("the recording is lost, since no other folder took it either: %w", err)
+	}
+	warnf("no output took the whole recording, so it is saved in %s; 'truestack report' reads and converts it", path)
+	return d.status()
+}
+
+func (f *outputFlags) deliver(targets []output.Target, p *profile.Profile, filter stack.Filter) (d delivery) {
 	for each := p; each != nil && f.exactOnly; each = each.Base {
 		each.KeepExact(filter)
 	}
-	var failure error
 	writeThose := func(signed bool) {
-		for _, target := range targets {
-			if signed != (target.IsSigned() && p.Base == nil) { // a comparison goes by shares
-				continue
-			}
-			if err := target.Write(p, f.key, filter); err != nil {
-				warnf("%v", err)
-				failure = exitStatus(statusFailure)
-			} else if target.Path != output.Stdout {
-				options.Files = append(options.Files, target.Path)
+		for _, target := range stdoutLast(targets) {
+			if signed == (target.IsSigned() && p.Base == nil) { // a comparison goes by shares
+				d.note(target, target.Write(p, f.key, filter))
 			}
 		}
 	}
@@ -69,7 +101,34 @@ func (f *outputFlags) write(targets []output.Target, p *profile.Profile, filter 
 		}
 	}
 	writeThose(false)
-	options.Color = terminal.WantsColor(os.Stderr)
+	return d
+}
+
+// stdoutLast keeps files from waiting for a slow reader, such as a pager.
+func stdoutLast(targets []output.Target) []output.Target {
+	i := slices.IndexFunc(targets, func(t output.Target) bool { return t.Path == output.Stdout })
+	if i < 0 {
+		return targets
+	}
+	return slices.Concat(targets[:i], targets[i+1:], targets[i:i+1])
+}
+
+func (d *delivery) note(target output.Target, err error) {
+	switch {
+	case errors.Is(err, syscall.EPIPE) && target.Path == output.Stdout:
+		d.unread = true
+	case err != nil:
+		warnf("%v", err)
+		d.failed = true
+	case target.Path == output.Stdout:
+		d.written++
+	default:
+		d.written++
+		d.files = append(d.files, target.Path)
+	}
+}
+
+func summarize(p *profile.Profile, filter stack.Filter, options summary.Options, files []string) {
+	options.Files, options.Color = files, terminal.WantsColor(os.Stderr)
 	_ = summary.Write(os.Stderr, p, filter, options) // a closed standard error spoils no profile
-	return failure
 }

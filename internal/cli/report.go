@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/truestack-dev/truestack/internal/atomicfile"
 	"github.com/truestack-dev/truestack/internal/output"
 	"github.com/truestack-dev/truestack/internal/output/calltree"
 	"github.com/truestack-dev/truestack/internal/output/hot"
@@ -100,6 +103,7 @@ func (f *reportFlags) check(path string) error {
 }
 
 func (f *reportFlags) run(path string) error {
+	atomicfile.CleanUpOnInterrupt()
 	targets, err := f.plan()
 	if err != nil {
 		return err
@@ -117,17 +121,29 @@ func (f *reportFlags) run(path string) error {
 	if err == nil && f.base != "" {
 		err = report.ReadBase(p, f.base, f.options)
 	}
-	if err == nil {
-		for _, warning := range p.Warnings {
-			warnf("%s", warning)
-		}
-		err = f.write(targets, p, f.filter, summary.Options{NoFunctions: prints})
+	if err != nil {
+		return err
 	}
-	if err == nil && prints {
-		err = f.print(p.By(f.key, f.filter))
+	for _, warning := range p.Warnings {
+		warnf("%s", warning)
+	}
+	d := f.deliver(targets, p, f.filter)
+	if d.unread && !d.failed {
+		return statusUnread
+	}
+	summarize(p, f.filter, summary.Options{NoFunctions: prints}, d.files)
+	if d.failed || !prints {
+		return d.status()
+	}
+	err = f.print(p.By(f.key, f.filter))
+	if errors.Is(err, syscall.EPIPE) {
+		return statusUnread
 	}
 	return err
 }
+
+// statusUnread is what a shell shows for any program whose reader has left.
+const statusUnread = exitStatus(128 + syscall.SIGPIPE)
 
 func (f *reportFlags) print(p *profile.Profile, filter stack.Filter) error {
 	color := terminal.Color(terminal.WantsColor(os.Stdout))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/truestack-dev/truestack/internal/atomicfile"
 	"github.com/truestack-dev/truestack/internal/firmware"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/symbols"
@@ -72,6 +73,7 @@ func (f *symbolizeFlags) run(args []string, in io.Reader, out io.Writer) error {
 			return fmt.Errorf("cannot search %s: %w", dir, errors.Unwrap(err))
 		}
 	}
+	atomicfile.CleanUpOnInterrupt()
 	f.options.Warn = warnError
 	files := &symbols.Files{Options: f.options}
 	defer files.Close()

@@ -30,12 +30,12 @@ func readPerfData(in *input) (*profile.Profile, error) {
 	}
 	file := in.file
 	if !in.seekable { // the build IDs come after the samples that need them
-		var err error
-		if file, err = os.CreateTemp("", "truestack-perf-"); err != nil {
+		copied, err := newSpool()
+		if err != nil {
 			return nil, err
 		}
-		defer os.Remove(file.Name())
-		defer file.Close()
+		defer copied.discard()
+		file = copied.File
 		if _, err := io.Copy(file, in); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return nil, err
 		}
