@@ -154,6 +154,7 @@ func (p *liveProcess) copyState(stopped []capture.Stopped) (err error) {
 	if p.mappings, p.tid, err = procfs.Maps(p.PID); err != nil {
 		return err
 	}
+	p.code.Watch()
 	now := vm.Now()
 	p.readGo()
 	copier := stackCopier{memory: p.memory, machine: p.machine, mappings: p.mappings}

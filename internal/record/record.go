@@ -124,6 +124,7 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 		close(interrupted)
 	})
 	for ctx.Err() == nil {
+		r.tracker.WatchRuntimes()
 		r.session.Wait(r.tracker.MaxDelay())
 		r.session.Read(r.handler)
 		r.tracker.ForgetPast()

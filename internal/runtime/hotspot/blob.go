@@ -1,6 +1,8 @@
 package hotspot
 
 import (
+	"slices"
+
 	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -63,7 +65,13 @@ func (r *reader) blockAt(addr uint64) uint64 {
 type blob struct {
 	codemap.Range[*unwind.Code]
 	identity
-	checked uint64 // the last epoch in which the block was seen to hold this
+	sighting
+	describer describer
+	// lasting says that it is no method, so the JVM does not free it.
+	lasting bool
+	// lacksNames says that some of its methods could not be read in time, which a later try may mend.
+	lacksNames bool
+	numberedAt uint64
 }
 
 // An identity tells a blob from a later one at the same address.
@@ -76,24 +84,43 @@ type identity struct {
 // Unknown return addresses can lead anywhere, so the index of sites is bounded.
 const maxSites = 1 << 18
 
-// blobAt looks in the code cache for what holds addr now. It is given what did before, or nil.
-func (r *reader) blobAt(addr uint64, before *blob) *blob {
-	if before != nil && r.blobs[before.header] == before {
-		// Code that has been freed since, or whose process has ended, is still what was sampled.
-		if id, header := r.readHeader(before.header); id == before.identity || header == nil && r.blockAt(addr) == 0 {
-			before.checked = r.epoch
-			return before
-		}
+// blobAt returns the blob that held addr at the sample, or nil, if that can be known.
+func (r *reader) blobAt(addr uint64) (b *blob, sure bool) {
+	b = r.sites[addr]
+	if b != nil && r.wasThere(b) {
+		return b, true
 	}
-	b := r.readBlob(addr)
-	if b == nil {
-		return before
+	if !slices.ContainsFunc(r.heaps, func(h codeHeap) bool { return h.low <= addr && addr < h.end }) {
+		return nil, true
+	}
+	if b, sure = r.readBlob(addr); b == nil {
+		return nil, sure
 	}
 	if len(r.sites) >= maxSites {
 		clear(r.sites)
 	}
-	b.checked, r.sites[addr] = r.epoch, b
-	return b
+	r.sites[addr] = b
+	return b, true
+}
+
+// wasThere reports whether a known blob was still in its place at the sample.
+func (r *reader) wasThere(b *blob) bool {
+	switch {
+	case r.covers(&b.sighting, &r.codeSweeps):
+		return true
+	case r.sampledAt < b.from:
+		return false
+	case r.isThere(b):
+		r.renew(&b.sighting, r.codeKeptSince())
+		return true
+	}
+	r.Watch()
+	return r.ended && (b.lasting || r.covers(&b.sighting, &r.codeSweeps))
+}
+
+func (r *reader) isThere(b *blob) bool {
+	id, _ := r.readHeader(b.header)
+	return id == b.identity
 }
 
 // readHeader returns no bytes if the block is not in use. They stay valid until the next read.
@@ -111,29 +138,54 @@ func (r *reader) readHeader(addr uint64) (identity, []byte) {
 	return id, header
 }
 
-func (r *reader) readBlob(addr uint64) *blob {
-	block := r.blockAt(addr)
-	if block == 0 {
-		return nil
+func (r *reader) readBlob(addr uint64) (_ *blob, sure bool) {
+	var id identity
+	var header []byte
+	if block := r.blockAt(addr); block != 0 {
+		id, header = r.readHeader(block + r.layout.heap.blockSize)
+		header = slices.Clone(header)
 	}
-	id, header := r.readHeader(block + r.layout.heap.blockSize)
-	if addr < id.codeBegin || addr >= id.codeEnd || id.codeEnd-id.codeBegin > vm.MaxSpan {
-		return nil
+	holdsAddr := id.codeBegin <= addr && addr < id.codeEnd && id.codeEnd-id.codeBegin <= vm.MaxSpan
+	if known := r.blobs[id.header]; holdsAddr && known != nil && known.identity == id && r.wasThere(known) {
+		return known, true
 	}
-	if known := r.blobs[id.header]; known != nil && known.identity == id {
-		return known
+	r.Watch()
+	keptSince := r.codeKeptSince()
+	if holdsAddr && blobRoles[r.mem.cString(id.name)] == roleInterpreter { // it is older than any method
+		keptSince = 0
 	}
-	header = append([]byte(nil), header...)
-	r.serial++
-	b := &blob{identity: id, Range: codemap.Range[*unwind.Code]{Start: id.codeBegin, End: id.codeEnd, Bias: id.codeBegin - r.serial<<32}}
-	b.Code = unwind.NewCode(r.module, &blobRules{r.describerOf(b, header), b.Bias, r.names})
+	sure = r.keptSinceSample(keptSince)
+	if !sure || !holdsAddr {
+		return nil, sure
+	}
+	b := &blob{identity: id, sighting: r.sight(keptSince)}
+	b.describer = r.describerOf(b, header)
+	_, isMethod := b.describer.(*nmethod)
+	b.lasting = !isMethod
+	r.number(b)
 	r.blobs[id.header] = b
-	return b
+	return b, true
+}
+
+// number gives a blob addresses in the module that no rule or name has yet been kept for.
+func (r *reader) number(b *blob) {
+	r.serial++
+	bias := b.codeBegin - r.serial<<32
+	code := unwind.NewCode(r.module, &blobRules{b.describer, bias, r.names})
+	b.Range = codemap.Range[*unwind.Code]{Start: b.codeBegin, End: b.codeEnd, Bias: bias, Code: code}
+	b.lacksNames, b.numberedAt = false, r.polledAt
 }
 
 // A describer gives the rule at an address of the target in one blob, and the place that it is in.
 type describer interface {
 	describe(pc stack.PC) (*unwind.Rule, *place)
+}
+
+// unsureCode describes an address that may have held other code at the sample.
+type unsureCode struct{ names *names }
+
+func (u unsureCode) describe(stack.PC) (*unwind.Rule, *place) {
+	return &unwind.Rule{Kind: stack.KindJIT, End: stack.EndNoRule}, u.names.unknown(nil)
 }
 
 func (r *reader) describerOf(b *blob, header []byte) describer {

@@ -6,8 +6,8 @@
 // stub. At a safepoint a compiled frame has its declared size. Anywhere else the blob's
 // instructions say where the return address is.
 //
-// Code is freed and classes are unloaded, so everything is named during the walk, and what has
-// been read is checked again in each epoch in which it is used.
+// Code is freed and classes are unloaded, so everything is named during the walk. reuse.go says
+// when what has been read counts for a sample.
 package hotspot
 
 import (
@@ -23,13 +23,8 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-const (
-	// maxDelay bounds how much is lost when the JVM exits, and how old a sample's code can be.
-	maxDelay = 20 * time.Millisecond
-	// An epoch ends after this long, or with a garbage collection, which is when classes go.
-	epochLength  = uint64(100 * time.Millisecond)
-	pollInterval = uint64(2 * time.Millisecond)
-)
+// maxDelay bounds how much is lost when the JVM exits, and how old a sample's code can be.
+const maxDelay = 20 * time.Millisecond
 
 // IsLibrary reports whether a path is that of the library which holds the JVM.
 func IsLibrary(name string) bool {
@@ -48,6 +43,19 @@ func Detect(target *vm.Target, mapped vm.Mapped) vm.Reader {
 	r := newReader(target, found)
 	if symbol, ok := mapped.File.LookupSymbol(stubListSymbol); ok {
 		r.stubs.list = symbol.Value + mapped.Bias
+	}
+	find := func(c *counter, name string, first uint64) {
+		if symbol, ok := mapped.File.LookupSymbol(name); ok {
+			*c = counterAt(field{offset: symbol.Value + mapped.Bias, size: wordSize})
+			c.first = first
+		}
+	}
+	find(&r.classFrees, classFreesSymbol, 0)
+	find(&r.codeSweeps, sweeperSymbol, 0)
+	find(&r.codeSweeps, codeEpochSymbol, firstCodeEpoch)
+	if !r.classFrees.found { // then it is the only counter, and is needed before the first sample
+		s := readStructs(&r.mem, found)
+		r.findCollections(s.field(javaHeapField), s.field(collectionsField))
 	}
 	return r
 }
@@ -69,12 +77,12 @@ type reader struct {
 	names  *names
 	module *stack.Module
 
-	epoch                uint64
-	epochStart, polledAt uint64
-	collections          uint64
+	// unsure stands for code that may have been replaced since the sample.
+	unsure *unwind.Code
+
+	watch
 	methods              map[uint64]*method
-	classes              map[uint64]*class // by constant pool
-	loaded               []*nmethod        // those whose tables are held
+	loaded               []*nmethod // those whose tables are held
 	loadedBytes          int
 	stubs                stubList
 	rules                map[ruleKey]*unwind.Rule
@@ -84,18 +92,16 @@ type reader struct {
 func newReader(target *vm.Target, found exports) *reader {
 	r := &reader{
 		target: target, mem: memory{vm.Memory{ReaderAt: target.Memory}}, exports: found, names: newNames(),
-		blobs: map[uint64]*blob{}, sites: map[uint64]*blob{}, methods: map[uint64]*method{}, classes: map[uint64]*class{},
+		blobs: map[uint64]*blob{}, sites: map[uint64]*blob{}, methods: map[uint64]*method{},
 		rules: map[ruleKey]*unwind.Rule{},
 	}
 	r.module = &stack.Module{Path: "[jvm]", Symbols: r.names}
+	r.unsure = unwind.NewCode(r.module, &blobRules{describer: unsureCode{r.names}, names: r.names})
 	return r
 }
 
 // Claims implements vm.Reader: all of the JVM's generated code is in anonymous memory.
 func (*reader) Claims() (start, end uint64) { return 0, 0 }
-
-// MaxDelay implements vm.Reader.
-func (*reader) MaxDelay() time.Duration { return maxDelay }
 
 // Lookup implements vm.Reader.
 func (r *reader) Lookup(addr, time uint64, _ codemap.Range[*unwind.Code]) (codemap.Range[*unwind.Code], bool) {
@@ -103,22 +109,27 @@ func (r *reader) Lookup(addr, time uint64, _ codemap.Range[*unwind.Code]) (codem
 		return codemap.Range[*unwind.Code]{}, false
 	}
 	r.advance(time)
-	b := r.sites[addr]
-	if b == nil || b.checked != r.epoch {
-		if b = r.blobAt(addr, b); b == nil {
-			return codemap.Range[*unwind.Code]{}, false
-		}
+	b, sure := r.blobAt(addr)
+	switch {
+	case !sure:
+		r.hurry()
+		return codemap.Range[*unwind.Code]{Start: addr, End: addr + 1, Bias: addr, Code: r.unsure}, true
+	case b == nil:
+		return codemap.Range[*unwind.Code]{}, false
+	case b.lacksNames && b.numberedAt < r.polledAt:
+		r.number(b)
 	}
 	return b.Range, true
 }
 
 // start reads the JVM's tables. The library is mapped long before they are filled in, but they are
 // by the time that generated code runs.
-func (r *reader) start(time uint64) bool {
-	if r.refused || r.triedAt != 0 && time < r.triedAt+epochLength {
+func (r *reader) start(sampledAt uint64) bool {
+	const retryAfter = uint64(100 * time.Millisecond)
+	if r.refused || r.triedAt != 0 && sampledAt < r.triedAt+retryAfter {
 		return false
 	}
-	r.triedAt = max(time, 1)
+	r.triedAt = max(sampledAt, 1)
 	s := readStructs(&r.mem, r.exports)
 	release := r.mem.get(0, s.field("Abstract_VM_Version::_vm_major_version"))
 	if release == 0 {
@@ -148,21 +159,29 @@ func (r *reader) refuse(why string) bool {
 func (r *reader) forget() {
 	fresh := newReader(r.target, r.exports)
 	fresh.layout, fresh.heaps, fresh.stubs.list, fresh.checkedNonSafepoints = r.layout, r.heaps, r.stubs.list, r.checkedNonSafepoints
+	fresh.watch = r.watch
 	*r = *fresh
 }
 
-// advance starts a new epoch if one is due.
+// advance makes sure that the counters have been read since a sample. One with no time is of the present.
 func (r *reader) advance(time uint64) {
-	if r.epoch != 0 && time < r.polledAt+pollInterval {
-		return
+	if !r.collections.found {
+		r.findCollections(r.layout.javaHeap, r.layout.collections)
+		r.Watch()
+	}
+	r.standsStill = r.target.PID == 0 || time == 0 || time == codemap.Now
+	if r.standsStill {
+		time = vm.Now()
+	}
+	if r.target.PID == 0 { // nothing changes in a core file
+		time = r.polledAt
 	}
 	const maxPlaces = 1 << 19
-	if len(r.names.atAddress)+len(r.names.places) > maxPlaces {
+	if time > r.polledAt && len(r.names.atAddress)+len(r.names.places) > maxPlaces {
 		r.forget()
 	}
-	r.polledAt = time
-	collections := r.mem.get(r.mem.get(0, r.layout.javaHeap), r.layout.collections)
-	if r.epoch == 0 || collections != r.collections || time >= r.epochStart+epochLength {
-		r.epoch, r.epochStart, r.collections = r.epoch+1, time, collections
+	if time > r.polledAt && !r.ended {
+		r.Watch()
 	}
+	r.sampledAt = time
 }

@@ -120,6 +120,7 @@ func (f interpretedFrame) identify(frame *unwind.Cursor, location *stack.Locatio
 	if !ok {
 		return
 	}
+	location.Token = f.names.token(f.names.unknown(nil))
 	m := f.methodAt(addr)
 	if m == nil {
 		return

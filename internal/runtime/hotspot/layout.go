@@ -37,8 +37,12 @@ type layout struct {
 		size               uint64
 		holder, sourceFile field
 	}
-	className, symbolLength, symbolBody field
-	codelet                             struct {
+	class struct {
+		name, loaderData          field
+		loader, loaderName, alone field // of that data
+	}
+	symbolLength, symbolBody field
+	codelet                  struct {
 		queue, buffer, end field
 		size, description  field
 		headerSize         uint64
@@ -49,6 +53,8 @@ type layout struct {
 	}
 	callStubReturn, javaHeap, collections field
 }
+
+const javaHeapField, collectionsField = "Universe::_collectedHeap", "CollectedHeap::_total_collections"
 
 func newLayout(s *structs, v *version) *layout {
 	l := &layout{byteBias: v.byteBias}
@@ -84,7 +90,11 @@ func newLayout(s *structs, v *version) *layout {
 
 	l.pool.size, l.pool.holder = s.size("ConstantPool"), s.field("ConstantPool::_pool_holder")
 	l.pool.sourceFile = s.field("ConstantPool::_source_file_name_index")
-	l.className, l.symbolLength, l.symbolBody = s.field("Klass::_name"), s.field("Symbol::_length"), s.field("Symbol::_body")
+	k := &l.class
+	k.name, k.loaderData = s.field("Klass::_name"), s.field("Klass::_class_loader_data")
+	k.loader, k.alone = s.field("ClassLoaderData::_class_loader"), s.field("ClassLoaderData::_has_class_mirror_holder")
+	k.loaderName = field{offset: s.field("ClassLoaderData::_next").offset + v.loaderNameAfterNext, size: wordSize}
+	l.symbolLength, l.symbolBody = s.field("Symbol::_length"), s.field("Symbol::_body")
 
 	i := &l.codelet
 	i.queue, i.buffer, i.end = s.field("AbstractInterpreter::_code"), s.field("StubQueue::_stub_buffer"), s.field("StubQueue::_queue_end")
@@ -96,6 +106,6 @@ func newLayout(s *structs, v *version) *layout {
 	f.name, f.value = s.field("JVMFlag::_name"), s.field("JVMFlag::_addr")
 
 	l.callStubReturn = s.field("StubRoutines::_call_stub_return_address")
-	l.javaHeap, l.collections = s.field("Universe::_collectedHeap"), s.field("CollectedHeap::_total_collections")
+	l.javaHeap, l.collections = s.field(javaHeapField), s.field(collectionsField)
 	return l
 }

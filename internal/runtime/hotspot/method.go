@@ -7,88 +7,109 @@ import (
 	"unicode/utf8"
 
 	"github.com/truestack-dev/truestack/internal/format/wire"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
-// A method is what a Method of the JVM held in some epoch.
+// A method is what a Method of the JVM held.
 type method struct {
 	*function
-	class          *class
-	native         bool
+	methodIdentity
+	sighting
+	native bool
+	lines  []line
+	tokens map[int32]uint64 // by bytecode index
+}
+
+// A methodIdentity tells a method from a later one at the same address.
+type methodIdentity struct {
+	class          class
 	code, codeSize uint64 // of its bytecodes
-	nameIndex      uint64
-	lines          []line
-	tokens         map[int32]uint64 // by bytecode index
-	checked        uint64
+	name           string
 }
 
 // A line starts at a bytecode index. A method's lines are in no particular order.
 type line struct{ start, number int32 }
 
 type class struct {
-	name, file string
-	checked    uint64
+	name string
+	// loader is the JVM's name for it. All but its own have a random number in theirs.
+	loader string
+	// alone says that it can be unloaded while its loader stays, so its like may come back unnoticed.
+	alone bool
 }
 
-// methodAt returns the method at addr, or nil. Once its class or its process is gone, that is the
-// last one that was there.
+const bootLoader = "'bootstrap'"
+
+func (c *class) isUnique() bool { return !c.alone && c.loader != "" }
+
+func (c *class) isPermanent() bool {
+	return !c.alone && (c.loader == bootLoader || c.loader == "'platform'" || c.loader == "'app'")
+}
+
+// methodAt returns the method that was at addr at the sample, or nil if that cannot be known.
 func (r *reader) methodAt(addr uint64) *method {
-	m := r.methods[addr]
-	if m != nil && m.checked == r.epoch {
-		return m
+	before := r.methods[addr]
+	if before != nil && r.sampledAt < before.from {
+		before = nil
 	}
-	if now := r.readMethod(addr, m); now != nil {
-		m, r.methods[addr] = now, now
+	if before != nil && (r.covers(&before.sighting, &r.classFrees) || r.ended && before.class.isPermanent()) {
+		return before
 	}
-	if m != nil {
-		m.checked = r.epoch
+	now := r.readMethod(addr, before)
+	if now != nil && now == before {
+		r.renew(&now.sighting, r.classesKeptSince())
+		return now
 	}
-	return m
+	r.Watch()
+	switch {
+	case r.ended && before != nil && (before.class.isPermanent() || r.covers(&before.sighting, &r.classFrees)):
+		return before
+	case !r.keptSinceSample(r.classesKeptSince()):
+		r.hurry()
+		return nil
+	case now != nil:
+		now.sighting, r.methods[addr] = r.sight(r.classesKeptSince()), now
+	}
+	return now
 }
 
-// readMethod returns before if that is still right.
+// readMethod returns what is at addr now, or nil. It returns before if that is surely the same.
 func (r *reader) readMethod(addr uint64, before *method) *method {
 	l, c := r.layout, &r.layout.constMethod
 	header := r.mem.Peek(addr, l.method.size)
 	constant, native := l.method.constant.in(header), l.method.access.in(header)&accessNative != 0
 	header = r.mem.Peek(constant, c.size)
-	m := method{native: native, code: constant + c.size, codeSize: c.codeSize.in(header), nameIndex: c.name.in(header)}
-	pool, end, hasLines := c.pool.in(header), constant+c.words.in(header)*wordSize, c.flags.in(header)&c.hasLineTable != 0
-	if m.class = r.classOf(pool); m.class == nil {
+	id := methodIdentity{code: constant + c.size, codeSize: c.codeSize.in(header)}
+	pool, nameIndex := c.pool.in(header), c.name.in(header)
+	end, hasLines := constant+c.words.in(header)*wordSize, c.flags.in(header)&c.hasLineTable != 0
+	header = r.mem.Peek(pool, l.pool.size)
+	holder, fileIndex := l.pool.holder.in(header), l.pool.sourceFile.in(header)
+	id.class, id.name = r.readClass(holder), r.poolSymbol(pool, nameIndex)
+	switch {
+	case id.class.name == "" || id.name == "":
 		return nil
-	}
-	if before != nil && before.class == m.class && before.code == m.code && before.codeSize == m.codeSize && before.nameIndex == m.nameIndex {
+	case before != nil && before.methodIdentity == id && id.class.isUnique():
 		return before
 	}
-	name := r.poolSymbol(pool, m.nameIndex)
-	if name == "" {
-		return nil
-	}
-	m.function = intern(r.names.functions, function{name: m.class.name + "." + name, file: m.class.file})
+	m := &method{methodIdentity: id, native: native}
+	m.function = intern(r.names.functions, function{name: externalName(id.class.name) + "." + id.name, file: r.poolSymbol(pool, fileIndex)})
 	if hasLines {
 		m.lines = readLines(r.numbers(r.mem.Span(m.code+m.codeSize, end), 0))
 	}
-	found := m
-	return &found
+	return m
 }
 
-// classOf returns the class that owns a constant pool, or nil.
-func (r *reader) classOf(pool uint64) *class {
-	c := r.classes[pool]
-	if c != nil && c.checked == r.epoch {
-		return c
+func (r *reader) readClass(addr uint64) class {
+	l := &r.layout.class
+	header := r.mem.Peek(addr, vm.MaxPeek)
+	name, loaderData := l.name.in(header), l.loaderData.in(header)
+	header = r.mem.Peek(loaderData, l.loaderName.offset+wordSize)
+	c := class{alone: l.alone.in(header) != 0}
+	loaderName, isBoot := l.loaderName.in(header), len(header) > 0 && l.loader.in(header) == 0
+	c.name, c.loader = r.symbol(name), bootLoader
+	if !isBoot {
+		c.loader = r.symbol(loaderName)
 	}
-	l := r.layout
-	header := r.mem.Peek(pool, l.pool.size)
-	holder, fileIndex := l.pool.holder.in(header), l.pool.sourceFile.in(header)
-	name := r.symbol(r.mem.get(holder, l.className))
-	if name == "" {
-		return nil
-	}
-	if name = externalName(name); c == nil || c.name != name {
-		c = &class{name: name, file: r.poolSymbol(pool, fileIndex)}
-		r.classes[pool] = c
-	}
-	c.checked = r.epoch
 	return c
 }
 

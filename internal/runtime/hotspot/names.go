@@ -44,6 +44,11 @@ func (n *names) stub(name string) *place {
 	return n.place(intern(n.functions, function{name: name}), 0, nil)
 }
 
+// unknown stands for methods that could not be read in time, inlined into a caller if that is not nil.
+func (n *names) unknown(caller *place) *place {
+	return n.place(intern(n.functions, function{name: "[unknown Java]"}), 0, caller)
+}
+
 func (n *names) token(p *place) uint64 {
 	if n.tokens[p] == 0 && p != nil {
 		n.byToken = append(n.byToken, p)

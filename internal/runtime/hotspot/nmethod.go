@@ -14,9 +14,9 @@ import (
 type nmethod struct {
 	*reader
 	*blob
-	kind stack.Kind
-	// outermost is the method itself, for a pc that has no scope. It is nil if that cannot be read.
-	outermost *place
+	kind       stack.Kind
+	methodAddr uint64
+	ownPlace   *place // nil until the method has been read
 
 	frameSize, originalPC                int32
 	frameComplete                        uint64
@@ -32,6 +32,7 @@ type nmethod struct {
 type tables struct {
 	pcs, scopes, metadata []byte
 	places                map[uint32]*place // by the offset of a scope
+	missing               bool              // the code was freed before they were read
 }
 
 // Tables are larger than the code, so only those used of late are held.
@@ -56,15 +57,29 @@ func (r *reader) newNMethod(b *blob, header []byte, role role) *nmethod {
 			n.pcs[i], n.scopes[i], n.metadata[i] = at(l.pcs[i]), at(l.scopes[i]), at(l.metadata[i])
 		}
 	}
-	if m := r.methodAt(at(l.method)); m != nil {
-		n.outermost = r.names.place(m.function, m.lineAt(0), nil)
-	}
+	n.methodAddr = at(l.method)
 	return n
+}
+
+// outermost is the method itself, for a pc that has no scope.
+func (n *nmethod) outermost() *place {
+	if n.ownPlace == nil {
+		m := n.methodAt(n.methodAddr)
+		if m == nil {
+			n.lacksNames = true
+			return n.names.unknown(nil)
+		}
+		n.ownPlace = n.names.place(m.function, m.lineAt(0), nil)
+	}
+	return n.ownPlace
 }
 
 func (n *nmethod) describe(pc stack.PC) (*unwind.Rule, *place) {
 	if pc.IsReturn() && n.kind == stack.KindJIT && (pc.Addr() == n.deoptEntry || pc.Addr() == n.deoptMHEntry) {
-		return n.deoptimized(), n.outermost
+		return n.deoptimized(), n.outermost()
+	}
+	if n.load().missing {
+		return n.rule(shape{}, n.kind, stack.ViaRuntime), n.outermost()
 	}
 	desc := n.descAfter(pc.Lookup())
 	atDesc := pc.IsReturn() && desc.pc == pc.Addr()
@@ -74,7 +89,7 @@ func (n *nmethod) describe(pc stack.PC) (*unwind.Rule, *place) {
 	if pc.IsReturn() && !atDesc && !n.followsCall(pc.Addr()) {
 		return notACall, nil
 	}
-	sh, kind, via, at := n.shapeAt(pc.Lookup()), n.kind, stack.ViaAnalysis, n.outermost
+	sh, kind, via, at := n.shapeAt(pc.Lookup()), n.kind, stack.ViaAnalysis, n.outermost()
 	if sh == n.builtShape() {
 		via = stack.ViaRuntime
 	}
@@ -114,7 +129,7 @@ func (n *nmethod) deoptimized() *unwind.Rule {
 func (n *nmethod) shapeAt(addr uint64) shape {
 	if n.shapes == nil {
 		code := n.mem.Span(n.codeBegin, n.codeEnd)
-		if code == nil {
+		if code == nil || !n.isThere(n.blob) {
 			return shape{}
 		}
 		n.shapes = n.sweep(code)
@@ -165,8 +180,8 @@ func (n *nmethod) load() *tables {
 	}
 	read := func(span [2]uint64) []byte { return n.mem.Span(span[0], span[1]) }
 	t := &tables{pcs: read(n.pcs), scopes: read(n.scopes), metadata: read(n.metadata), places: map[uint32]*place{}}
-	if id, _ := n.readHeader(n.header); id != n.identity { // they may be another's by now
-		t = &tables{}
+	if !n.isThere(n.blob) { // they may be another's by now
+		t = &tables{missing: true}
 	}
 	n.tables, n.loaded = t, append(n.loaded, n)
 	n.loadedBytes += len(t.pcs) + len(t.scopes) + len(t.metadata)
@@ -199,13 +214,18 @@ func (n *nmethod) holdsState(scope uint32) bool {
 	return scope != 0 && locals|expressions != 0 && !s.Failed()
 }
 
-// placeOf falls back on the method itself if any part of a scope cannot be read.
+// placeOf names only the method itself if any part of a scope cannot be read.
 func (n *nmethod) placeOf(scope uint32) *place {
 	const maxInlineDepth = 256
 	if p := n.decodeScope(n.load(), scope, maxInlineDepth); p != nil {
 		return p
 	}
-	return n.outermost
+	own := n.outermost()
+	if scope == 0 || n.ownPlace == nil {
+		return own
+	}
+	n.lacksNames = true
+	return n.names.unknown(own)
 }
 
 func (n *nmethod) decodeScope(t *tables, scope uint32, depth int) *place {

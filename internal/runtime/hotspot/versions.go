@@ -20,6 +20,8 @@ type version struct {
 	metadataBegin, metadataEnd     sum
 
 	methodFlags, hasLineTable string
+	// loaderNameAfterNext is how far ClassLoaderData::_name_and_id lies beyond _next.
+	loaderNameAfterNext uint64
 	// byteBias is added to each byte of a compressed number, so that none is zero.
 	byteBias uint32
 }
@@ -42,12 +44,14 @@ var jdk17 = version{
 	metadataEnd:    sum{"CompiledMethod::_scopes_data_begin"},
 	methodFlags:    "ConstMethod::_flags",
 	hasLineTable:   "ConstMethod::_has_linenumber_table",
+
+	loaderNameAfterNext: 3 * wordSize,
 }
 
 var jdk21 = func() version {
 	v := jdk17
 	v.methodFlags, v.hasLineTable = "ConstMethod::_flags._flags", "ConstMethodFlags::_misc_has_linenumber_table"
-	v.byteBias = 1
+	v.byteBias, v.loaderNameAfterNext = 1, 4*wordSize
 	return v
 }()
 
@@ -87,6 +91,12 @@ const (
 	// The list of stubs is in the symbol table alone. These are fields of a StubCodeDesc.
 	stubListSymbol                                 = "_ZN12StubCodeDesc5_listE"
 	stubNextAt, stubNameAt, stubBeginAt, stubEndAt = 0, 16, 24, 32
+
+	// So are these counters.
+	classFreesSymbol = "_ZN9metaspace13InternalStats32_num_chunks_returned_to_freelistE"
+	sweeperSymbol    = "_ZN14NMethodSweeper11_traversalsE" // JDK 17
+	codeEpochSymbol  = "_ZN9CodeCache9_gc_epochE"          // later ones
+	firstCodeEpoch   = 2
 
 	accessNative = 0x100
 	freeSegment  = 0xff

@@ -63,3 +63,9 @@ type Reader interface {
 	// MaxDelay is how soon after a sample the walk should happen, or 0 if that does not matter.
 	MaxDelay() time.Duration
 }
+
+// A Watcher is a Reader that needs to have looked at its process shortly before a sample as well.
+type Watcher interface {
+	// Watch is called between batches of samples, and on a halted process before its time is taken.
+	Watch()
+}

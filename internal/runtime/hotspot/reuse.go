@@ -1,0 +1,156 @@
+package hotspot
+
+import (
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
+)
+
+// The JVM is read after a sample, by when a class may have been unloaded and another loaded at its
+// addresses, and so with compiled code. What is read counts for a sample only if the JVM's own
+// counters show that nothing can have been freed in between, or if the very same object was there
+// before the sample too.
+
+const (
+	// hurriedDelay is shorter than most collections, so a poll falls between the start of one and
+	// the freeing that it leads to.
+	hurriedDelay = time.Millisecond
+	hurryFor     = uint64(2 * time.Second)
+	// No counter tells of the methods that redefining a class frees, so all is read again this often.
+	rereadAfter = uint64(100 * time.Millisecond)
+)
+
+// A counter is a number in the JVM that only grows.
+type counter struct {
+	field field
+	found bool
+	// first is the value that the JVM starts with.
+	first, value uint64
+	// since is a time from which it has had that value, or never before it is first read.
+	since uint64
+}
+
+const never = ^uint64(0)
+
+func counterAt(f field) counter { return counter{field: f, found: true, since: never} }
+
+// poll reports whether the process could be read.
+func (c *counter) poll(mem *memory) bool {
+	if !c.found {
+		return true
+	}
+	data := mem.Peek(c.field.offset, c.field.size)
+	if uint64(len(data)) < c.field.size {
+		return false
+	}
+	switch value := (field{size: c.field.size}).in(data); {
+	case value == c.first:
+		c.since = 0
+	case value != c.value || c.since == never:
+		c.value, c.since = value, vm.Now()
+	}
+	return true
+}
+
+// A watch follows the counters.
+type watch struct {
+	// collections counts those that have started. What is on a stack survives all that already have.
+	collections counter
+	// classFrees grows before the memory of an unloaded class can be used again, and codeSweeps
+	// between the last run of some code and its freeing. Only a symbol table leads to them.
+	classFrees, codeSweeps counter
+
+	polledAt   uint64 // when the last poll that succeeded began
+	ended      bool   // the last poll failed
+	hurryUntil uint64
+	sampledAt  uint64 // the time of the walk in progress
+	// standsStill says that the process is now as it was then.
+	standsStill bool
+}
+
+// findCollections finds nothing until the JVM has made its heap.
+func (r *reader) findCollections(javaHeap, count field) {
+	if heap := r.mem.get(0, javaHeap); heap != 0 && count.size != 0 {
+		r.collections = counterAt(field{offset: heap + count.offset, size: count.size})
+	}
+}
+
+// Watch implements vm.Watcher.
+func (r *reader) Watch() {
+	now, frees := vm.Now(), r.classFrees.value
+	r.ended = !r.collections.poll(&r.mem) || !r.classFrees.poll(&r.mem) || !r.codeSweeps.poll(&r.mem)
+	if r.ended {
+		return
+	}
+	r.polledAt = now
+	if r.classFrees.value != frees && now < r.hurryUntil {
+		r.hurry()
+	}
+}
+
+// hurry has samples walked sooner for a while, since one has come too late.
+func (w *watch) hurry() { w.hurryUntil = w.polledAt + hurryFor }
+
+// MaxDelay implements vm.Reader.
+func (r *reader) MaxDelay() time.Duration {
+	if r.polledAt < r.hurryUntil {
+		return hurriedDelay
+	}
+	return maxDelay
+}
+
+// classesKeptSince returns a time such that no class that has been on a stack since is gone.
+func (w *watch) classesKeptSince() uint64 {
+	switch {
+	case !w.classFrees.found:
+		return w.collections.since
+	case w.collections.value == 0: // not every collector counts
+		return w.classFrees.since
+	}
+	return min(w.classFrees.since, w.collections.since)
+}
+
+// codeKeptSince is the same for compiled code.
+func (w *watch) codeKeptSince() uint64 {
+	if !w.codeSweeps.found {
+		return w.collections.since
+	}
+	return w.codeSweeps.since
+}
+
+// keptSinceSample takes one of those times.
+func (w *watch) keptSinceSample(keptSince uint64) bool {
+	return w.standsStill || !w.ended && keptSince <= w.sampledAt
+}
+
+// A sighting says that an object was at its address for any sample from one time to another.
+type sighting struct {
+	from, until uint64
+	// alive says that it was still in use at until. Freed memory can look the same for long.
+	alive bool
+}
+
+// sight returns the sighting of an object that the sample uses, and that has just been read.
+func (w *watch) sight(keptSince uint64) sighting {
+	return sighting{from: min(keptSince, w.sampledAt), until: w.polledAt, alive: true}
+}
+
+// renew is for an object that has been found again, and that no other can be taken for.
+func (w *watch) renew(s *sighting, keptSince uint64) {
+	s.until, s.alive = w.polledAt, w.keptSinceSample(keptSince)
+}
+
+// covers reports whether the object was there at the sample, if frees counts the freeing of its kind.
+func (w *watch) covers(s *sighting, frees *counter) bool {
+	switch {
+	case w.sampledAt < s.from:
+		return false
+	case w.sampledAt <= s.until:
+		return true
+	case !s.alive || frees.found && frees.since > s.until:
+		return false
+	case w.ended: // the last moments of a process can only be presumed to be like those before
+		return w.sampledAt <= w.polledAt+2*uint64(maxDelay) && w.polledAt >= w.hurryUntil
+	}
+	return w.collections.since <= s.until && w.sampledAt < s.until+rereadAfter
+}

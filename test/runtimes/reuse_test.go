@@ -1,0 +1,127 @@
+package runtimes_test
+
+import (
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/testprog"
+)
+
+// A hardship is a way in which samples come to be read late. It runs beside a recording until that is done.
+type hardship func(t *testing.T, recorder *exec.Cmd, done <-chan struct{})
+
+var hardships = map[string]hardship{
+	"busy": func(t *testing.T, _ *exec.Cmd, done <-chan struct{}) {
+		for range 2 * runtime.NumCPU() {
+			spinner := exec.Command("sh", "-c", "while :; do :; done")
+			if err := spinner.Start(); err != nil {
+				t.Error(err)
+				return
+			}
+			defer func() { _, _ = spinner.Process.Kill(), spinner.Wait() }()
+		}
+		<-done
+	},
+	// Pauses of all lengths let an address go through one, two and many owners unseen.
+	"paused": func(_ *testing.T, recorder *exec.Cmd, done <-chan struct{}) {
+		for pause := 10 * time.Millisecond; sleep(200*time.Millisecond, done); pause += pause / 2 {
+			pauseFor(recorder, pause%(500*time.Millisecond))
+		}
+	},
+	"paused to the end": func(_ *testing.T, recorder *exec.Cmd, done <-chan struct{}) {
+		if sleep(2*time.Second, done) {
+			pauseFor(recorder, 3*time.Second)
+		}
+	},
+}
+
+func sleep(d time.Duration, done <-chan struct{}) (goOn bool) {
+	select {
+	case <-done:
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func pauseFor(cmd *exec.Cmd, d time.Duration) {
+	_ = cmd.Process.Signal(syscall.SIGSTOP) // it may have ended
+	time.Sleep(d)
+	_ = cmd.Process.Signal(syscall.SIGCONT)
+}
+
+// underHardships records a command, whose last argument is its seconds, under each of them.
+func underHardships(t *testing.T, flags, command []string, check func(t *testing.T, stacks testprog.Folded, stdout string)) {
+	for name, endure := range hardships {
+		t.Run(name, func(t *testing.T) {
+			recorder, folded := (&testprog.Recording{Flags: flags}).Command(t, slices.Concat([]string{"--"}, command, []string{"3"})...)
+			var stdout, stderr strings.Builder
+			recorder.Stdout, recorder.Stderr = &stdout, &stderr
+			if err := recorder.Start(); err != nil {
+				t.Fatal(err)
+			}
+			done := make(chan struct{})
+			var err error
+			go func() {
+				err = recorder.Wait()
+				close(done)
+			}()
+			endure(t, recorder, done)
+			<-done
+			if err != nil {
+				t.Fatalf("%v\n%s", err, &stderr)
+			}
+			check(t, testprog.ReadFolded(t, folded), stdout.String())
+		})
+	}
+}
+
+// wantNone is stricter than Want: a wrong name is wrong in a stack that is cut or guessed, too.
+func wantNone(t *testing.T, stacks testprog.Folded, runs ...string) {
+	t.Helper()
+	for _, run := range runs {
+		if found := stacks.With(run); found.Total() > 0 {
+			t.Errorf("%d of %d samples hold %s:%v", found.Total(), stacks.Total(), run, found)
+		}
+	}
+}
+
+func wantSome(t *testing.T, stacks testprog.Folded, runs ...string) {
+	t.Helper()
+	for _, run := range runs {
+		if stacks.With(run).Total() == 0 {
+			t.Errorf("no sample holds %s:%v", run, stacks)
+		}
+	}
+}
+
+func TestJVMClassUnloading(t *testing.T) {
+	check := func(t *testing.T, stacks testprog.Folded, _ string) {
+		wantNone(t, stacks, "Unload.viaApple;*;Berry.*", "Unload.viaBerry;*;Apple.*", "Apple.*;*;Berry.*", "Berry.*;*;Apple.*")
+		wantSome(t, stacks, "Unload.viaApple;Apple.run", "Unload.viaBerry;Berry.run")
+	}
+	collectors := []string{"-XX:+UseG1GC", "-XX:+UseSerialGC", "-XX:+UseParallelGC", "-XX:+UseZGC", "-XX:+UseShenandoahGC"}
+	eachJVM(t, func(t *testing.T, java []string) {
+		for _, collector := range collectors[:scaled(1, len(collectors))] {
+			t.Run(collector, func(t *testing.T) {
+				command := slices.Concat(java, []string{collector, "Unload"})
+				r := testprog.Recording{Enough: func(f testprog.Folded) bool { return f.With("Unload.viaApple").Total() > 500 }}
+				stacks := r.Spin(t, command...)
+				check(t, stacks, "")
+				// A sample that cannot be walked as far as viaApple counts against it too.
+				running := stacks.With("Unload.viaApple").Without("Unload.load").Total() + stacks.With("[truncated*").Total()/2
+				named := stacks.With("Unload.viaApple;Apple.run").Exact().Without("[unknown*").Total()
+				t.Logf("%d of %d samples of Apple are named", named, running)
+				if 10*named < 9*running {
+					t.Errorf("want 90%%:%v", stacks.With("[*"))
+				}
+				underHardships(t, nil, command, check)
+			})
+		}
+	})
+}
