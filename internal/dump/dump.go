@@ -30,22 +30,34 @@ type target struct {
 	golang  *goState // nil unless it runs Go
 
 	walker *unwind.Walker
-	traces []stack.Trace // of the threads, once they are walked
+	early  map[int]stack.Trace // of the threads that were walked before the others, by ID
+	traces []stack.Trace       // of the threads, once they are walked
 }
 
 // walk unwinds the threads, unless that has been done.
 func (t *target) walk() {
-	if t.walker != nil {
+	if t.traces != nil {
 		return
 	}
-	t.walker, t.traces = unwind.NewWalker(t.cpu.Layout()), make([]stack.Trace, len(t.stopped))
+	t.traces = make([]stack.Trace, len(t.stopped))
 	for i := range t.stopped {
-		snapshot := &t.stopped[i].Snapshot
-		t.traces[i].End = stack.EndMemoryMissing
-		if _, ok := snapshot.Regs.Get(t.cpu.Layout().SP); ok {
-			t.walker.Walk(t.space, snapshot, &t.traces[i])
+		trace, walked := t.early[t.stopped[i].TID]
+		if !walked {
+			trace = t.walkThread(&t.stopped[i])
 		}
+		t.traces[i] = trace
 	}
+}
+
+func (t *target) walkThread(thread *capture.Stopped) stack.Trace {
+	if t.walker == nil {
+		t.walker = unwind.NewWalker(t.cpu.Layout())
+	}
+	trace := stack.Trace{End: stack.EndMemoryMissing}
+	if _, ok := thread.Snapshot.Regs.Get(t.cpu.Layout().SP); ok {
+		t.walker.Walk(t.space, &thread.Snapshot, &trace)
+	}
+	return trace
 }
 
 // resolve walks and names every stack. The result needs none of the target's files.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"math"
 	"os"
 	"slices"
@@ -19,6 +20,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/runtime/golang"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/stack"
 )
 
 // Process dumps a running process, given its ID or that of one of its threads.
@@ -62,6 +64,8 @@ type liveProcess struct {
 	pausedAt time.Time
 	code     *process.Space
 	loaded   []capture.Mapping // the executable mappings that code has
+	files    []*elf.File       // those that they were found to hold
+	copier   stackCopier
 }
 
 func dumpLive(id int, options Options) (*threads.Process, error) {
@@ -73,9 +77,20 @@ func dumpLive(id int, options Options) (*threads.Process, error) {
 		return nil, errors.New("a process cannot halt itself; dump it from another")
 	}
 	p := &liveProcess{memory: &procfs.Memory{PID: pid}}
-	p.PID = pid
+	defer p.memory.Close()
+	p.PID, p.early = pid, map[int]stack.Trace{}
 	if err := p.identify(); err != nil {
 		return nil, err
+	}
+	// Writing a warning can block, so none is passed on while the process may be halted.
+	var warnings []error
+	if warn := options.Modules.Warn; warn != nil {
+		options.Modules.Warn = func(err error) { warnings = append(warnings, err) }
+		defer func() {
+			for _, err := range warnings {
+				warn(err)
+			}
+		}()
 	}
 	p.modules = process.NewModules(p.cpu, options.Modules)
 	defer p.modules.Close()
@@ -86,7 +101,8 @@ func dumpLive(id int, options Options) (*threads.Process, error) {
 	// Files are opened beforehand, since the process may be gone by the time that they are needed.
 	p.loadCode(time.Now())
 	p.findGo(p.code)
-	if err := ptrace.Pause(pid, p.machine, p.copyState); err != nil {
+	p.copier = stackCopier{memory: p.memory, machine: p.machine, mappings: p.mappings}
+	if err := ptrace.Pause(pid, p.machine, p); err != nil {
 		return nil, err
 	}
 	p.loadCode(p.pausedAt)
@@ -100,6 +116,10 @@ func (p *liveProcess) identify() error {
 		return err
 	}
 	p.Name = status.Name
+	// With the memory opened first, an exec at any later time is noticed.
+	if _, err := p.memory.ReadAt(make([]byte, 1), 0); errors.Is(err, fs.ErrPermission) {
+		return err
+	}
 	if p.mappings, p.tid, err = procfs.Maps(p.PID); err != nil {
 		return err
 	}
@@ -133,7 +153,8 @@ func (p *liveProcess) runs(file capture.FileID) bool {
 // loadCode brings the code up to date with the mappings, which were read at the given time.
 func (p *liveProcess) loadCode(at time.Time) {
 	executable := slices.DeleteFunc(slices.Clone(p.mappings), func(m capture.Mapping) bool { return !m.Executable })
-	if slices.Equal(executable, p.loaded) {
+	// A library can be unloaded, overwritten in place and loaded again at the same address.
+	if slices.Equal(executable, p.loaded) && !slices.ContainsFunc(p.files, (*elf.File).Changed) {
 		return
 	}
 	var version uint64
@@ -141,34 +162,64 @@ func (p *liveProcess) loadCode(at time.Time) {
 		version = 1
 		p.code.Remove(0, math.MaxUint64, version)
 	}
-	open := p.modules.LiveOpener(capture.Thread{PID: p.PID, TID: p.tid}, at)
+	p.files = nil
+	clear(p.early)
+	openLive := p.modules.LiveOpener(capture.Thread{PID: p.PID, TID: p.tid}, at)
+	open := func(mapping capture.Mapping) (*process.Module, error) {
+		module, err := openLive(mapping)
+		if err == nil {
+			p.files = append(p.files, module.File)
+		}
+		return module, err
+	}
 	for _, mapping := range executable {
 		p.code.AddMapping(mapping, version, open)
 	}
 	p.loaded = executable
 }
 
-// copyState runs while the process stands still, so it does no more than it must.
-func (p *liveProcess) copyState(stopped []capture.Stopped) (err error) {
+// ReadSleeper implements ptrace.Reader.
+func (p *liveProcess) ReadSleeper(thread *capture.Stopped, allRegisters bool) bool {
+	// Any thread that woke could run goroutines while they are being listed.
+	if p.golang != nil {
+		return false
+	}
+	p.code.Watch()
+	thread.Snapshot.Time = vm.Now()
+	p.copier.copyThread(thread, golang.Thread{})
+	trace := p.walkThread(thread)
+	p.early[thread.TID] = trace
+	if allRegisters {
+		// The thread pointer is still unknown, and may be what shows where the stack ends.
+		return trace.End != stack.EndMemoryMissing
+	}
+	return trace.End == stack.EndComplete && !slices.ContainsFunc(trace.Locations, func(l stack.Location) bool { return l.Via == stack.ViaGuess })
+}
+
+// ReadHalted implements ptrace.Reader. It does no more than it must.
+func (p *liveProcess) ReadHalted(stopped []capture.Stopped, leftAsleep func(tid int) bool) (err error) {
 	p.stopped, p.pausedAt = stopped, time.Now()
 	if p.mappings, p.tid, err = procfs.Maps(p.PID); err != nil {
 		return err
 	}
 	p.code.Watch()
+	maps.DeleteFunc(p.early, func(tid int, _ stack.Trace) bool { return !leftAsleep(tid) })
 	now := vm.Now()
 	p.readGo()
-	copier := stackCopier{memory: p.memory, machine: p.machine, mappings: p.mappings}
+	p.copier.mappings = p.mappings
 	for i := range stopped {
 		stopped[i].Snapshot.Time = now
 		var inGo golang.Thread
 		if p.golang != nil {
 			inGo = p.golang.threads[i]
 		}
-		copier.copyThread(&stopped[i], inGo)
+		if !leftAsleep(stopped[i].TID) {
+			p.copier.copyThread(&stopped[i], inGo)
+		}
 	}
 	if p.golang != nil {
 		p.golang.now = int64(now)
-		copier.copyGoroutines(p.golang.goroutines)
+		p.copier.copyGoroutines(p.golang.goroutines)
 	}
 	// A virtual machine's frames point into its heap, which cannot be copied and will not keep.
 	if never := time.Duration(math.MaxInt64); p.code.MaxDelay(never) != never {

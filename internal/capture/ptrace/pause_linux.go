@@ -16,7 +16,6 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/machine"
 	"github.com/truestack-dev/truestack/internal/procfs"
-	"github.com/truestack-dev/truestack/stack"
 )
 
 const (
@@ -26,6 +25,8 @@ const (
 	patience = 2 * time.Second
 	// Each round finds the threads that were started during the one before.
 	maxRounds = 64
+	// The first rounds also find the sleepers that have woken. Among thousands, some always have.
+	sleeperRounds = 4
 )
 
 // ErrChanged reports that a process ended, or replaced its program, while it was being halted.
@@ -47,21 +48,39 @@ type tracee struct {
 type tracer struct {
 	pid     int
 	machine *machine.Machine
+	reader  Reader
 	before  map[int]procfs.Status // halting hides what a thread was doing
+
+	asleep      map[int]*sleeper
+	restartable map[int]bool // the threads whose call, if the halt ends it, may be made again
+	peeker      peeker
 
 	mu   sync.Mutex // guards changes of held against the supervisor
 	held map[int]*tracee
 }
 
-// Pause halts a process, calls use with its threads, the main one first, and lets it go on.
-// The threads have registers but no memory yet.
-func Pause(pid int, m *machine.Machine, use func([]capture.Stopped) error) error {
-	t := &tracer{pid: pid, machine: m, before: map[int]procfs.Status{}, held: map[int]*tracee{}}
+// A Reader copies what it needs of a process. The threads that it is given have registers but no memory yet.
+type Reader interface {
+	// ReadSleeper reads a thread whose system call a halt would end, and reports whether the result
+	// will do. If not, it may be called again with all general registers, and else the thread is halted.
+	ReadSleeper(thread *capture.Stopped, allRegisters bool) bool
+	// ReadHalted is called while the process stands still, with its threads, the main one first. Those
+	// that were left asleep are as ReadSleeper left them.
+	ReadHalted(threads []capture.Stopped, leftAsleep func(tid int) bool) error
+}
+
+// Pause halts a process, has it read, and lets it go on.
+func Pause(pid int, m *machine.Machine, reader Reader) error {
+	t := &tracer{
+		pid: pid, machine: m, reader: reader,
+		before: map[int]procfs.Status{}, asleep: map[int]*sleeper{}, restartable: map[int]bool{}, held: map[int]*tracee{},
+	}
+	defer t.peeker.close()
 	done := make(chan error)
 	var tracerID int
 	go onDoomedThread(func() {
 		tracerID = unix.Gettid()
-		done <- t.run(use)
+		done <- t.run()
 	})
 	// A thread in exec waits until its killed siblings are released, and holds a lock that seizing
 	// needs. So the tracer cannot be the one who releases them.
@@ -112,11 +131,17 @@ func awaitEnd(tid int) {
 // nap is shorter than the Go runtime's timers can be.
 func nap() { _ = unix.Nanosleep(&unix.Timespec{Nsec: 50_000}, nil) }
 
-func (t *tracer) run(use func([]capture.Stopped) error) error {
+func (t *tracer) run() error {
+	tids, err := t.toHalt(0)
+	if err != nil {
+		return err
+	}
+	resumed := keepRunning()
+	defer resumed()
 	defer t.release()
 	deadline := time.Now().Add(patience)
-	for range maxRounds {
-		fresh, err := t.seizeNew()
+	for round := 1; round <= maxRounds; round++ {
+		fresh, err := t.seize(tids)
 		if err != nil {
 			return err
 		}
@@ -127,30 +152,50 @@ func (t *tracer) run(use func([]capture.Stopped) error) error {
 			_ = Request(unix.PTRACE_INTERRUPT, tid, 0, 0) // it fails only for a thread that has ended
 		}
 		t.awaitStops(fresh, deadline)
+		tids, err = t.toHalt(round)
+		if err != nil {
+			return err
+		}
 	}
 	threads, err := t.describe()
 	if err != nil {
 		return err
 	}
-	return use(threads)
+	return t.reader.ReadHalted(threads, func(tid int) bool { return t.asleep[tid] != nil })
 }
 
-// seizeNew becomes the tracer of the threads that are not yet held. That does not stop them.
-func (t *tracer) seizeNew() ([]int, error) {
+// toHalt lists the threads that are neither held nor left asleep.
+func (t *tracer) toHalt(round int) ([]int, error) {
 	tids, err := procfs.Threads(t.pid)
 	if err != nil {
 		return nil, ErrChanged
 	}
+	if round < sleeperRounds {
+		maps.DeleteFunc(t.asleep, func(_ int, s *sleeper) bool { return !s.undisturbed() })
+	}
 	tids = slices.DeleteFunc(tids, func(tid int) bool {
-		if t.held[tid] != nil {
+		if t.held[tid] != nil || t.asleep[tid] != nil {
 			return true
 		}
 		status, err := procfs.ReadStatus(tid)
 		t.before[tid] = status
 		return err != nil || status.Exited()
 	})
+	// While the first stacks were read, other threads may have begun to wait.
+	if slow := t.survey(tids); slow && round == 0 {
+		t.survey(tids)
+	}
+	return slices.DeleteFunc(tids, func(tid int) bool { return t.asleep[tid] != nil }), nil
+}
+
+// seize becomes the tracer of those threads that still exist. That does not stop them.
+func (t *tracer) seize(tids []int) ([]int, error) {
 	var fresh []int
 	for _, tid := range tids {
+		// The ID of a thread that has ended meanwhile may be another process's by now.
+		if errors.Is(unix.Tgkill(t.pid, tid, 0), unix.ESRCH) {
+			continue
+		}
 		if err := unix.PtraceSeize(tid); err != nil {
 			if err := t.whyNotSeized(tid, err); err != nil {
 				return nil, err
@@ -214,6 +259,9 @@ func (t *tracer) awaitStops(waiting []int, deadline time.Time) {
 func (t *tracer) poll(tid int) bool {
 	if info, err := SignalInfo(tid); err == nil {
 		*t.held[tid] = tracee{phase: stopped, signal: pendingSignal(&info)}
+		if canRestart && t.restartable[tid] {
+			restart(t.machine.CPU.Machine(), tid, &info)
+		}
 		return true
 	}
 	ended := hasEnded(t.pid, tid)
@@ -244,6 +292,9 @@ func (t *tracer) forget(tid int) {
 
 func (t *tracer) describe() ([]capture.Stopped, error) {
 	threads := make([]capture.Stopped, 0, len(t.held))
+	for _, s := range t.asleep {
+		threads = append(threads, s.thread)
+	}
 	buffer := make([]byte, 1024)
 	for _, tid := range slices.Collect(maps.Keys(t.held)) {
 		if t.held[tid].phase == stuck {
@@ -251,9 +302,11 @@ func (t *tracer) describe() ([]capture.Stopped, error) {
 				continue
 			}
 		}
-		thread := capture.Stopped{TID: tid, Name: t.before[tid].Name, State: t.before[tid].StateName()}
+		thread := t.named(tid)
 		if t.held[tid].phase == stuck {
-			t.readBlocked(&thread)
+			if call, err := procfs.ReadSyscall(tid); err == nil {
+				t.setKnownRegisters(&thread, call)
+			}
 		} else if !t.readStopped(&thread, buffer) {
 			return nil, ErrChanged // only exit and exec end a stopped thread, and they end all
 		}
@@ -267,6 +320,10 @@ func (t *tracer) describe() ([]capture.Stopped, error) {
 	return threads, nil
 }
 
+func (t *tracer) named(tid int) capture.Stopped {
+	return capture.Stopped{TID: tid, Name: t.before[tid].Name, State: t.before[tid].StateName()}
+}
+
 func (t *tracer) readStopped(thread *capture.Stopped, buffer []byte) bool {
 	general, err := Registers(thread.TID, buffer)
 	var threadSet []byte
@@ -275,20 +332,6 @@ func (t *tracer) readStopped(thread *capture.Stopped, buffer []byte) bool {
 		threadSet, _ = registerSet(thread.TID, t.machine.ThreadSet, make([]byte, room)) // it only helps to bound the stack
 	}
 	return err == nil && t.machine.Decode(general, threadSet, thread)
-}
-
-// readBlocked gives a thread the few registers that the kernel shows while it sleeps.
-func (t *tracer) readBlocked(thread *capture.Stopped) {
-	call, err := procfs.ReadSyscall(thread.TID)
-	if err != nil {
-		return
-	}
-	regs := &thread.Snapshot.Regs
-	for i, value := range call.Arguments[:min(len(call.Arguments), len(t.machine.SyscallArguments))] {
-		regs.Set(t.machine.SyscallArguments[i], value)
-	}
-	regs.Set(t.machine.CPU.Layout().SP, call.SP)
-	regs.PC = stack.ExactPC(call.PC)
 }
 
 // release lets the stopped threads go. One that job control had stopped stays so.
