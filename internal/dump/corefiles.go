@@ -25,7 +25,8 @@ type coreFiles struct {
 	options Options
 
 	mappings []capture.Mapping // in address order
-	images   map[string]*image // by the path that the core gives
+	images   map[uint64]*image // by the start of each of their mappings
+	all      []*image
 	notes    []string
 }
 
@@ -42,13 +43,13 @@ type image struct {
 }
 
 func newCoreFiles(c *core.Core, modules *process.Modules, options Options) *coreFiles {
-	f := &coreFiles{core: c, modules: modules, options: options, images: map[string]*image{}}
+	f := &coreFiles{core: c, modules: modules, options: options, images: map[uint64]*image{}}
 	f.memory = core.Memory{Core: c, Mapped: f.bytesAt}
 	return f
 }
 
 func (f *coreFiles) close() {
-	for _, im := range f.images {
+	for _, im := range f.all {
 		if im.file != nil && im.module == nil {
 			_ = im.file.Close() // it was only read
 		}
@@ -75,14 +76,14 @@ func (f *coreFiles) list() error {
 	}
 	// The entry point is the dynamic linker's if that was run as a command.
 	for _, m := range f.mappings {
-		if im := f.images[m.Path]; im.header != nil && file.BuildID() != "" && im.header.BuildID() == file.BuildID() {
+		if im := f.images[m.Start]; im.header != nil && file.BuildID() != "" && im.header.BuildID() == file.BuildID() {
 			im.file, im.sought = file, true
 			return nil
 		}
 	}
 	err = errors.New("the core does not say where its program was loaded")
 	if m := f.mappingAt(f.core.Entry); m != nil {
-		im := f.images[m.Path]
+		im := f.images[m.Start]
 		if err = f.check(im, file); err == nil {
 			im.file, im.sought = file, true
 			return nil
@@ -99,18 +100,24 @@ func (f *coreFiles) openProgram() (*elf.File, error) {
 	return file, err
 }
 
+// add groups mappings, which are in address order, into files. A core has only their paths, which
+// deleted files and those in memory can share, so another header starts another file.
 func (f *coreFiles) add(mappings []capture.Mapping) {
+	latest := map[string]*image{}
 	for _, m := range mappings {
-		im := f.images[m.Path]
-		if im == nil {
-			im = &image{path: capture.TrimDeleted(m.Path)}
-			f.images[m.Path] = im
-		}
-		im.mappings = append(im.mappings, m)
-		if m.Offset == 0 && im.header == nil {
+		path := capture.TrimDeleted(m.Path)
+		var header *elf.File
+		if m.Offset == 0 {
 			data := f.core.BytesAt(m.Start)
-			im.header, _ = elf.ParseLoaded(im.path, data[:min(len(data), pageSize)]) // not every file is code
+			header, _ = elf.ParseLoaded(path, data[:min(len(data), pageSize)]) // not every file is code
 		}
+		im := latest[m.Path]
+		if im == nil || header != nil && im.header != nil && !sameHeaders(header, im.header) {
+			im = &image{path: path}
+			latest[m.Path], f.all = im, append(f.all, im)
+		}
+		im.mappings, im.header = append(im.mappings, m), cmp.Or(im.header, header)
+		f.images[m.Start] = im
 	}
 	f.mappings = append(f.mappings, mappings...)
 }
@@ -129,7 +136,7 @@ func (f *coreFiles) bytesAt(addr uint64) []byte {
 	if m == nil {
 		return nil
 	}
-	file, offset := f.find(f.images[m.Path]), addr-m.Start+m.Offset
+	file, offset := f.find(f.images[m.Start]), addr-m.Start+m.Offset
 	if file == nil || offset >= uint64(len(file.Data)) {
 		return nil
 	}
@@ -168,7 +175,7 @@ func (f *coreFiles) isExecutable(m capture.Mapping) bool {
 	if jitdump.IsName(capture.TrimDeleted(m.Path)) {
 		return true
 	}
-	im := f.images[m.Path]
+	im := f.images[m.Start]
 	headers := im.header
 	if headers == nil {
 		headers = f.find(im)
@@ -180,7 +187,7 @@ func (f *coreFiles) isExecutable(m capture.Mapping) bool {
 
 // module is a process.Opener.
 func (f *coreFiles) module(m capture.Mapping) (*process.Module, error) {
-	im := f.images[m.Path]
+	im := f.images[m.Start]
 	if im == nil { // the vdso, which is only in the core
 		file, err := elf.Parse(capture.VDSO, f.core.BytesAt(m.Start))
 		if err != nil {

@@ -76,6 +76,12 @@ func (f *coreFiles) check(im *image, file *elf.File) error {
 	return nil
 }
 
+func sameHeaders(a, b *elf.File) bool {
+	sameData := func(a, b elf.Note) bool { return bytes.Equal(a.Data, b.Data) }
+	return a.Entry == b.Entry && slices.Equal(codeExtents(a), codeExtents(b)) &&
+		slices.EqualFunc(slices.Collect(a.Notes()), slices.Collect(b.Notes()), sameData)
+}
+
 func isCode(s *elf.Segment) bool { return s.Type == stdelf.PT_LOAD && s.Flags&stdelf.PF_X != 0 }
 
 func codeExtents(file *elf.File) (bounds []uint64) {

@@ -47,7 +47,8 @@ func (f *coreFiles) listByLinker() error {
 }
 
 func (f *coreFiles) placeLibrary(library core.Library) error {
-	if s := f.core.SegmentAt(library.Dynamic); s != nil && s.Start == f.core.VDSO || f.images[library.Path] != nil {
+	placed := slices.ContainsFunc(f.all, func(im *image) bool { return im.path == library.Path })
+	if s := f.core.SegmentAt(library.Dynamic); placed || s != nil && s.Start == f.core.VDSO {
 		return nil
 	}
 	file, err := f.open(&image{path: library.Path})
@@ -78,8 +79,9 @@ func (f *coreFiles) place(path string, file *elf.File, bias uint64) error {
 			f.mappings = append(f.mappings, capture.Mapping{
 				Start: s.Addr + bias, End: s.Addr + bias + s.FileSize, Offset: s.Offset, Path: path, Executable: isCode(&s),
 			})
+			f.images[s.Addr+bias] = im
 		}
 	}
-	f.images[path] = im
+	f.all = append(f.all, im)
 	return nil
 }

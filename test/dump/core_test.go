@@ -72,9 +72,6 @@ func TestFormsOfACore(t *testing.T) {
 		t.Helper()
 		testprog.Fold(testprog.Dump(t, args...).Threads[0]).Want(t, 1, want)
 	}
-	testprog.Run(t, "", "zstd", "-q", core)
-	check(core + ".zst")
-
 	gcore := filepath.Join(t.TempDir(), "gcore")
 	testprog.Run(t, "", "gdb", "-nx", "-batch", "-ex", "run", "-ex", "gcore "+gcore, "--args", prog, "fault")
 	check(gcore)
@@ -94,6 +91,37 @@ func TestFormsOfACore(t *testing.T) {
 	}
 	check(core, "--elf", sysroot+prog)
 	testprog.Fold(testprog.Dump(t, core, "--sysroot", sysroot).Threads[0]).Want(t, 1, "crasher;fault;store;$")
+}
+
+func TestCompressedCores(t *testing.T) {
+	core, _ := crash(t, compile(t, "gcc", "crash.c"), "fault")
+	for name, command := range map[string]string{
+		"zstd": "zstd", "gzip": "gzip -1", "xz": "xz -0", "lz4": "lz4",
+		"lz4 with linked blocks, as systemd writes it": "lz4 -BD -B5 --no-frame-crc",
+	} {
+		t.Run(name, func(t *testing.T) {
+			words := strings.Fields(command)
+			compress := func(path string) string { return testprog.Run(t, "", words[0], append(words[1:], "-c", path)...) }
+			packed := compress(core)
+			testprog.Fold(testprog.Dump(t, testprog.WriteFile(t, "whole", packed)).Threads[0]).Want(t, 1, inThread+"crasher;fault;store;$")
+			if cut := testprog.Dump(t, testprog.WriteFile(t, "cut", packed[:len(packed)/2])); !strings.Contains(strings.Join(cut.Notes, ""), "cut short") {
+				t.Errorf("half of it has the notes %q", cut.Notes)
+			}
+			testprog.Refuse(t, words[0]+" compression is damaged", "dump", testprog.WriteFile(t, "damaged", packed[:10]+strings.Repeat("\xff", 1000)))
+			testprog.Refuse(t, "not a core file", "dump", testprog.WriteFile(t, "text", compress(testprog.Testdata("dump", "crash.c"))))
+		})
+	}
+}
+
+func TestCoreWithTwoFilesOfOneName(t *testing.T) {
+	debugDir := t.TempDir()
+	plugin := func(name, buildID string) string {
+		path := compile(t, "gcc", "twins.c", "-shared", "-fPIC", "-DPLUGIN="+name, "-Wl,--build-id=0x"+buildID)
+		testprog.Run(t, "", "install", "-D", path, filepath.Join(debugDir, ".build-id", buildID[:2], buildID[2:]+".debug"))
+		return path
+	}
+	core, _ := crash(t, compile(t, "gcc", "twins.c"), plugin("outer_twin", "0a0a0a0a"), plugin("inner_twin", "0b0b0b0b"))
+	testprog.Fold(testprog.Dump(t, core, "--debug-dir", debugDir).Threads[0]).Want(t, 1, "main;enter;outer_twin;enter;inner_twin;abort")
 }
 
 // QEMU's cores have no NT_FILE note.
