@@ -12,7 +12,7 @@ import (
 
 // download returns the path of a debug file from the user's debuginfod servers, or "".
 func (t *Table) download(buildID string) string {
-	client := debuginfod.FromEnvironment()
+	client := debuginfod.FromEnvironment(t.warn)
 	if client == nil || t.opts.Offline {
 		return ""
 	}

@@ -10,7 +10,6 @@ import (
 	"io"
 	"math"
 	"net/http"
-	"net/url"
 	"os"
 	"strconv"
 	"strings"
@@ -33,22 +32,24 @@ var unreachable sync.Map
 
 // A Client downloads into the cache.
 type Client struct {
-	Servers  []string
+	Servers  []Server
 	Timeout  time.Duration // for a server that sends nothing
 	MaxTime  time.Duration // for one download
 	MaxSize  int64
 	Headers  http.Header
-	Progress io.Writer // where to draw a progress bar, or nil
+	Progress io.Writer   // where to draw a progress bar, or nil
+	Warn     func(error) // hears, once for each server, of a signature that was asked for and not checked
 }
 
 // FromEnvironment reads the variables that elfutils does. It returns nil if they name no server.
-func FromEnvironment() *Client {
-	servers := strings.Fields(os.Getenv("DEBUGINFOD_URLS"))
+func FromEnvironment(warn func(error)) *Client {
+	servers := parseServers(os.Getenv("DEBUGINFOD_URLS"))
 	if len(servers) == 0 {
 		return nil
 	}
 	c := &Client{
 		Servers: servers,
+		Warn:    warn,
 		Timeout: time.Duration(limit("DEBUGINFOD_TIMEOUT", 30, math.MaxInt32)) * time.Second,
 		MaxTime: time.Duration(limit("DEBUGINFOD_MAXTIME", 1800, math.MaxInt32)) * time.Second,
 		MaxSize: limit("DEBUGINFOD_MAXSIZE", downloads.Limit, downloads.Limit),
@@ -80,14 +81,16 @@ var errNotFound = errors.New("not found")
 // Fetch returns the path of the debug file with a build ID, which is in hex. The path is "" if no
 // server has the file. What the matches function refuses is not kept.
 func (c *Client) Fetch(buildID string, matches func(path string) bool) (string, error) {
-	name, missName, servers := buildID+".debug", buildID+".miss", strings.Join(c.Servers, " ")
+	name, missName := buildID+".debug", buildID+".miss"
 	path := downloads.Path(name)
 	if matches(path) {
 		downloads.Touch(name)
+		// Nothing says which server it came from.
+		c.warnIfSigned(c.Servers...)
 		return path, nil
 	}
 	// A miss holds only for the same servers. Their addresses can hold passwords, so it has a hash.
-	asked := fmt.Sprintf("%x", sha256.Sum256([]byte(servers)))
+	asked := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, c.Servers)))
 	if info, err := os.Stat(downloads.Path(missName)); err == nil && time.Since(info.ModTime()) < missLifetime {
 		if recorded, _ := os.ReadFile(downloads.Path(missName)); string(recorded) == asked {
 			return "", nil
@@ -96,21 +99,22 @@ func (c *Client) Fetch(buildID string, matches func(path string) bool) (string, 
 	var failure error
 	misses := 0
 	for _, server := range c.Servers {
-		if since, failed := unreachable.Load(server); failed && time.Since(since.(time.Time)) < missLifetime {
+		if since, failed := unreachable.Load(server.URL); failed && time.Since(since.(time.Time)) < missLifetime {
 			continue
 		}
-		err := c.download(server, buildID, name)
+		err := c.download(server.URL, buildID, name)
 		if err == nil && !matches(path) {
 			_ = os.Remove(path)
 			err = errors.New("it sent another file")
 		}
 		switch {
 		case err == nil:
+			c.warnIfSigned(server)
 			return path, nil
 		case errors.Is(err, errNotFound):
 			misses++
 		default:
-			failure = fmt.Errorf("cannot download debug file %s from %s: %w", buildID, redacted(server), err)
+			failure = fmt.Errorf("cannot download debug file %s from %s: %w", buildID, server.redacted(), err)
 		}
 	}
 	if misses == len(c.Servers) {
@@ -120,13 +124,6 @@ func (c *Client) Fetch(buildID string, matches func(path string) bool) (string, 
 		})
 	}
 	return "", failure
-}
-
-func redacted(server string) string {
-	if u, err := url.Parse(server); err == nil {
-		return u.Redacted()
-	}
-	return server
 }
 
 func (c *Client) download(server, buildID, name string) error {
