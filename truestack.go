@@ -40,7 +40,11 @@ type Thread struct {
 	Stack  stack.Stack
 }
 
-// DumpProcess halts another process on Linux for as long as it takes to copy its stacks.
+// DumpProcess halts another process on Linux for as long as it takes to copy its stacks and, for
+// Node or a JVM, to walk them.
+//
+// So that the other process is never left halted, the calling one is sent SIGCONT if it stands still
+// for a tenth of a second during the halt. Warn is not called until the halt is over.
 func DumpProcess(pid int, options Options) (*Dump, error) {
 	return options.convert(dump.Process(pid, options.forDump()))
 }

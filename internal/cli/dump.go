@@ -27,8 +27,9 @@ func dumpCommand() *cobra.Command {
 		Long: `Show the stack of every thread, and every goroutine, of a running process, a core file, a Zephyr
 coredump, or the target of a GDB stub.
 
-A process is halted only while its registers and stacks are copied. A number is taken as a process
-ID, so write ./1234 for a file of that name.`,
+A process is halted while its registers and stacks are copied, and Node or a JVM also while they are
+walked. A core may be compressed with zstd, lz4, xz or gzip. A number is taken as a process ID, so
+write ./1234 for a file of that name.`,
 		Example: `  truestack dump 4312
   truestack dump core.zst --format json
   truestack dump core --elf ./app --sysroot ./rootfs

@@ -101,6 +101,7 @@ func dumpLive(id int, options Options) (*threads.Process, error) {
 	// Files are opened beforehand, since the process may be gone by the time that they are needed.
 	p.loadCode(time.Now())
 	p.findGo(p.code)
+	p.wakeReaders()
 	p.copier = stackCopier{memory: p.memory, machine: p.machine, mappings: p.mappings}
 	if err := ptrace.Pause(pid, p.machine, p); err != nil {
 		return nil, err
@@ -176,6 +177,13 @@ func (p *liveProcess) loadCode(at time.Time) {
 		p.code.AddMapping(mapping, version, open)
 	}
 	p.loaded = executable
+}
+
+// wakeReaders has a virtual machine's reader learn its layouts now, and not during the halt.
+func (p *liveProcess) wakeReaders() {
+	for _, mapping := range p.loaded {
+		p.code.Lookup(mapping.Start, vm.Now())
+	}
 }
 
 // ReadSleeper implements ptrace.Reader.
