@@ -18,6 +18,12 @@ var quickly = []string{"--interval", "200ms", "-F", "199"}
 
 func TestReceiverDecodesTheKnownStackAndLabels(t *testing.T) {
 	t.Parallel()
+	for valueType, flags := range map[string][]string{"samples/count": nil, "cpu/nanoseconds": {"--sample-type", "cpu"}} {
+		t.Run(valueType, func(t *testing.T) { testStackAndLabels(t, valueType, flags) })
+	}
+}
+
+func testStackAndLabels(t *testing.T, valueType string, flags []string) {
 	container := strings.Repeat("5eed", 16)
 	cgroup, store := testprog.NewCgroup(t, "-docker-"+container+".scope"), newStore(t)
 	store.start(t)
@@ -27,12 +33,12 @@ func TestReceiverDecodesTheKnownStackAndLabels(t *testing.T) {
 	}
 	testprog.Start(t, cgroup.Command(prog, "2"))
 	env := []string{"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + store.address, "OTEL_RESOURCE_ATTRIBUTES=team=a%20b, zone=1", "OTEL_SERVICE_NAME=shop"}
-	agent := testprog.StartAgent(t, env, append([]string{"--cgroup", cgroup.Name(), "--label", "zone=2"}, quickly...)...)
+	agent := testprog.StartAgent(t, env, slices.Concat([]string{"--cgroup", cgroup.Name(), "--label", "zone=2"}, flags, quickly)...)
 	agent.Await("truestack_samples_total", 100)
 	agent.Stop()
 
 	stacks := store.stacks()
-	if known := stacks.With("^;_start;__libc_start_main;__libc_start_call_main;main;descend;descend;leaf;mix"); stacks.Total() < 100 || stacks.Share(known) < 0.95 {
+	if known := stacks.With("^;_start;__libc_start_main;__libc_start_call_main;main;descend;descend;leaf;mix"); stacks.Total() < 100 || stacks.Total() > 100_000 || stacks.Share(known) < 0.95 {
 		t.Errorf("the receiver decoded:%v", stacks)
 	}
 	host, _ := os.Hostname()
@@ -40,7 +46,7 @@ func TestReceiverDecodesTheKnownStackAndLabels(t *testing.T) {
 		"host.name": host, "service.name": "shop", "process.executable.name": `bad\xffname`, "container.id": container, "team": "a b", "zone": "2",
 	}
 	for _, p := range store.received() {
-		if !maps.Equal(p.attributes, want) || p.valueType != "cpu/nanoseconds" {
+		if !maps.Equal(p.attributes, want) || p.valueType != valueType || p.periodType != "cpu/nanoseconds" {
 			t.Fatalf("got %s with %v, want %v", p.valueType, p.attributes, want)
 		}
 	}

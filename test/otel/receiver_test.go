@@ -33,6 +33,7 @@ type store struct {
 type decoded struct {
 	start      int64
 	valueType  string
+	periodType string
 	attributes map[string]any
 	stacks     testprog.Folded
 }
@@ -85,7 +86,12 @@ func (s *store) consume(_ context.Context, request pprofile.Profiles) error {
 		for _, p := range resource.ScopeProfiles().At(0).Profiles().All() {
 			got := decoded{
 				start: int64(p.Time()), attributes: resource.Resource().Attributes().AsRaw(), stacks: testprog.Folded{},
-				valueType: text(p.SampleType().TypeStrindex()) + "/" + text(p.SampleType().UnitStrindex()),
+				valueType:  text(p.SampleType().TypeStrindex()) + "/" + text(p.SampleType().UnitStrindex()),
+				periodType: text(p.PeriodType().TypeStrindex()) + "/" + text(p.PeriodType().UnitStrindex()),
+			}
+			perSample := int64(1)
+			if got.valueType == got.periodType {
+				perSample = p.Period()
 			}
 			for _, sample := range p.Samples().All() {
 				var names []string
@@ -95,7 +101,7 @@ func (s *store) consume(_ context.Context, request pprofile.Profiles) error {
 					}
 				}
 				slices.Reverse(names)
-				got.stacks[strings.Join(names, ";")] += int(sample.Values().At(0) / p.Period())
+				got.stacks[strings.Join(names, ";")] += int(sample.Values().At(0) / perSample)
 			}
 			s.profiles = append(s.profiles, got)
 		}
