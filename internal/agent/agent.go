@@ -14,10 +14,10 @@ import (
 	"maps"
 	"os"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sys/unix"
 
 	"github.com/truestack-dev/truestack/internal/agent/otlphttp"
@@ -39,6 +39,9 @@ type Options struct {
 	Store   *otlphttp.Client
 	Dir     string
 	MaxDisk int64
+	Tenant  string       // stands for the store's credentials in saying whose the spooled profiles are, if it is not empty
+	Adopt   []string     // other owners, whose spooled profiles are to be ours
+	Counts  bool         // the store gets numbers of samples, and not nanoseconds
 	Filter  stack.Filter // for the store; pprof files are unfiltered
 	Service string       // for every process, if it is not empty
 	Host    string
@@ -49,9 +52,10 @@ type Options struct {
 
 type agent struct {
 	Options
-	folder folder
-	pusher *pusher // nil without a store
-	counts counts
+	folder   folder
+	pusher   *pusher // nil without a store
+	counts   counts
+	warnings warningLog
 }
 
 // Run works until the context is done or the target process has ended, and then flushes.
@@ -63,13 +67,20 @@ func Run(ctx context.Context, options Options) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(25) // most of the heap is debug data without pointers, which is cheap to mark
 	}
-	a := &agent{Options: options}
+	a := &agent{Options: options, warnings: warningLog{log: options.Log}}
 	a.Record.Origins, a.Record.Modules.Symbols.Confined, a.Record.Modules.Symbols.Quiet = true, true, true
 	a.Record.Modules.Indexes = false       // building one would break the memory budget, and delay the end
 	a.Record.ReportEvery = a.Interval / 10 // an interval ends at the first report after its time
 	a.Record.Modules.Warn = func(err error) { a.Log.Warn(err.Error()) }
 	if err := a.prepare(); err != nil {
 		return err
+	}
+	if a.Store != nil {
+		running, err := a.folder.owner.runIn(a.folder.path)
+		if err != nil {
+			return err
+		}
+		defer running.Close()
 	}
 	recorder, err := record.New(a.Record)
 	if err != nil {
@@ -94,8 +105,9 @@ func Run(ctx context.Context, options Options) error {
 	var pushing sync.WaitGroup
 	ending := make(chan struct{})
 	if a.pusher != nil {
+		a.adopt()
 		pushing.Go(func() { a.pusher.run(ending) })
-		started = append(started, "store", a.Store.String())
+		started = append(started, "store", a.Store.String(), "owner", a.folder.owner)
 	}
 	a.Log.Info("sampling", started...)
 
@@ -112,19 +124,24 @@ func Run(ctx context.Context, options Options) error {
 }
 
 func (a *agent) prepare() error {
-	a.folder = folder{path: a.Dir, suffix: ".pb.gz", limit: a.MaxDisk}
+	a.folder = folder{path: a.Dir, suffix: ".pb.gz", limit: a.MaxDisk, owner: unmarked}
 	hostKey := "host"
 	if a.Store != nil {
 		if a.folder.suffix, hostKey = ".otlp.gz", "host.name"; a.Dir == "" {
-			// What was meant for one store must not go to another.
 			a.folder.path = cache.Folder{Name: "spool"}.Path(fmt.Sprintf("%.8x", sha256.Sum256([]byte(a.Store.String()))))
 		}
 		if a.folder.path == "" {
 			return errors.New("there is no cache folder for the spool; give --spool DIR")
 		}
+		// What was meant for one store or tenant must not go to another.
+		digest, err := a.Store.Owner(a.Tenant)
+		if err != nil {
+			return err
+		}
+		a.folder.owner = ownerOf(digest)
 		a.pusher = &pusher{
-			client: a.Store, spool: &a.folder, log: a.Log, counts: &a.counts,
-			spooled: make(chan struct{}, 1), unspooled: make(chan []byte, 1),
+			client: a.Store, spool: &a.folder, log: a.Log, counts: &a.counts, queue: queue{troubles: map[string]trouble{}},
+			spooled: make(chan struct{}, 1), unspooled: make(chan *interval, 1),
 		}
 	}
 	labels := map[string]string{hostKey: a.Host}
@@ -133,12 +150,23 @@ func (a *agent) prepare() error {
 	return a.folder.create()
 }
 
+// adopt also takes the files that name no owner, if there is no sign that tenants are told apart.
+func (a *agent) adopt() {
+	isOthers := func(f file) bool { return f.owner != unmarked && f.owner != a.folder.owner }
+	owners := a.Adopt
+	if !a.Store.HasCredentials() && !slices.ContainsFunc(a.folder.all(), isOthers) {
+		owners = append(owners, string(unmarked))
+	}
+	a.folder.adopt(owners, a.Log)
+}
+
 func (a *agent) noteProgress(progress record.Progress) {
 	a.counts.progress.Store(&progress)
 	a.counts.progressAt.Store(time.Now().Unix())
 }
 
 func (a *agent) deliver(p *profile.Profile) {
+	a.warnings.add(p.Start, p.Warnings)
 	if len(p.Samples) == 0 { // stores refuse an empty profile
 		return
 	}
@@ -155,23 +183,20 @@ func (a *agent) deliver(p *profile.Profile) {
 		err = a.keep(p.Start, data)
 	}
 	if err != nil {
-		a.counts.drop(a.Log.With("error", err), droppedUnwritten, 1)
+		a.counts.drop(a.Log.With("error", err), droppedUnwritten, p.Start)
 	}
 	a.counts.intervals.Add(1)
 	a.Log.Debug("interval finished", "start", p.Start, "stacks", len(p.Samples), "lost", p.Lost, "bytes", len(data))
 }
 
 func (a *agent) encode(p *profile.Profile) ([]byte, error) {
-	var file bytes.Buffer
 	if a.Store == nil {
+		var file bytes.Buffer
 		err := pprof.Write(&file, p)
 		return file.Bytes(), err
 	}
-	request, err := otlp.Encode(p, otlp.Options{Filter: a.Filter, Version: version.String()})
-	zipped := gzip.NewWriter(&file)
-	_, _ = zipped.Write(request) // a buffer takes everything
-	_ = zipped.Close()
-	return file.Bytes(), err
+	requests, err := otlp.Encode(p, otlp.Options{Filter: a.Filter, Version: version.String(), Counts: a.Counts})
+	return joinParts(requests), err
 }
 
 func (a *agent) keep(start time.Time, data []byte) error {
@@ -182,12 +207,15 @@ func (a *agent) keep(start time.Time, data []byte) error {
 		}
 		return err
 	}
-	if deleted > 0 {
-		a.counts.drop(a.Log, droppedForRoom, deleted)
+	for _, file := range deleted {
+		a.counts.drop(a.Log.With("owner", file.owner), droppedForRoom, file.start)
 	}
-	if err != nil && offer(a.pusher.unspooled, data) {
-		a.Log.Warn("cannot spool a profile, so it waits in memory", "error", err)
-		err = nil
+	if err != nil {
+		parts, _ := splitParts(data) // they have just been joined
+		if offer(a.pusher.unspooled, &interval{start: start, parts: parts}) {
+			a.Log.Warn("cannot spool a profile, so it waits in memory", "error", err)
+			err = nil
+		}
 	}
 	offer(a.pusher.spooled, struct{}{})
 	return err

@@ -26,9 +26,10 @@ const (
 	droppedForRoom dropReason = iota
 	droppedRefused
 	droppedUnwritten
+	droppedDamaged
 )
 
-var dropReasons = [...]string{droppedForRoom: "spool-full", droppedRefused: "refused", droppedUnwritten: "write-failed"}
+var dropReasons = [...]string{droppedForRoom: "spool-full", droppedRefused: "refused", droppedUnwritten: "write-failed", droppedDamaged: "damaged"}
 
 // counts are what the agent has done since it started.
 type counts struct {
@@ -40,9 +41,15 @@ type counts struct {
 	intervals, delivered, pushFailures, rejected atomic.Uint64
 }
 
-func (c *counts) drop(log *slog.Logger, reason dropReason, intervals int) {
-	c.dropped[reason].Add(uint64(intervals))
-	log.Error("profiles were dropped", "count", intervals, "reason", dropReasons[reason])
+// drop accounts for an interval of which some or all will never arrive.
+func (c *counts) drop(log *slog.Logger, reason dropReason, start time.Time) {
+	c.dropped[reason].Add(1)
+	age := time.Since(start)
+	log = log.With("count", 1, "reason", dropReasons[reason], "start", start, "age", age.Round(time.Second).String())
+	if reason == droppedRefused && age > time.Hour {
+		log = log.With("hint", "Pyroscope refuses what is over an hour old, unless -validation.reject-older-than is raised")
+	}
+	log.Error("profiles were dropped")
 }
 
 // stalledAfter is longer than naming the frames of an interval should ever take.
@@ -108,7 +115,7 @@ func (a *agent) writeMetrics(w io.Writer) {
 	}
 	metric("truestack_push_failures_total", "Requests that failed, retried or not.", c.pushFailures.Load())
 	metric("truestack_rejected_profiles_total", "Profiles that the store rejected in a partial success.", c.rejected.Load())
-	files, size := a.folder.list()
+	files, size := a.folder.charged()
 	metric("truestack_disk_files", "Intervals in the spool or in --dir.", len(files))
 	metric("truestack_disk_bytes", "Their size.", size)
 	metric("truestack_processes", "Processes being followed.", progress.Processes)

@@ -30,6 +30,7 @@ type agentFlags struct {
 	push, dir, spool string
 	labels           []string
 	maxDisk          byteSize
+	sampleType       string
 	logFormat        string
 	logLevel         slog.Level
 }
@@ -66,6 +67,9 @@ profiles wait on disk. SIGTERM flushes.`,
 	flags.StringVar(&f.push, "push", "", "push to the OTLP endpoint at `URL`; one with no path gets /v1development/profiles")
 	flags.StringVar(&f.dir, "dir", "", "write pprof files into `DIR`, and push nothing")
 	flags.StringVar(&f.spool, "spool", "", "keep what is not yet pushed in `DIR` (default: in the cache folder)")
+	flags.StringVar(&f.options.Tenant, "tenant", "", "spooled profiles belong to `NAME` and not to the credentials, so they outlast a change of token; it is not sent")
+	flags.StringArrayVar(&f.options.Adopt, "adopt", nil, "also push what the spool holds for `OWNER`, as the log names it; may repeat")
+	flags.StringVar(&f.sampleType, "sample-type", "samples", "push values as `TYPE`: samples, counts as Pyroscope wants them, or cpu, nanoseconds")
 	flags.Var(&f.maxDisk, "max-disk", "delete the oldest profiles when the spool or --dir would be over `SIZE`")
 	flags.DurationVar(&f.options.Interval, "interval", 15*time.Second, "make a profile every `TIME`")
 	flags.StringVar(&f.options.Service, "service", "", "call every process the service `NAME` (default: its systemd service, or else its own name)")
@@ -89,9 +93,18 @@ func (f *agentFlags) check(cmd *cobra.Command) error {
 	default:
 		return usagef("--log-format must be text or json")
 	}
-	for _, name := range []string{"push", "spool", "max-depth", "view", "skip", "hide", "bottom"} {
+	for _, name := range []string{"push", "spool", "tenant", "adopt", "sample-type", "max-depth", "view", "skip", "hide", "bottom"} {
 		if f.dir != "" && cmd.Flags().Changed(name) {
 			return usagef("--%s is for a store, and --dir only saves whole pprof files; leave out one of them", name)
+		}
+	}
+	if f.sampleType != "samples" && f.sampleType != "cpu" {
+		return usagef("--sample-type must be samples or cpu")
+	}
+	f.options.Counts = f.sampleType == "samples"
+	for _, owner := range f.options.Adopt {
+		if !agent.IsOwner(owner) {
+			return usagef("--adopt needs an owner as the log names it: 16 hex digits, or unmarked")
 		}
 	}
 	if f.options.Interval < minInterval {

@@ -203,6 +203,8 @@ func TestRefusalsAreOneLineAndRepeatNoSecret(t *testing.T) {
 		{"", self + " --dir /dev/null/d", "cannot keep profiles in"},
 		{"", self + " --dir d --label pid=1", "another name"},
 		{"", push + " --label x", "KEY=VALUE"},
+		{"", push + " --adopt everyone", "16 hex digits"},
+		{"", push + " --sample-type wall", "samples or cpu"},
 		{"", push + " --interval 0s", "at least"},
 		{"", push + " --listen :99999", "cannot serve metrics"},
 		{"OTEL_EXPORTER_OTLP_HEADERS=Authorization: secret", push, "item 1 is not KEY=VALUE"},

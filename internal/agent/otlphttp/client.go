@@ -4,6 +4,9 @@ package otlphttp
 import (
 	"bytes"
 	"context"
+	"crypto/pbkdf2"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -30,11 +33,31 @@ type Client struct {
 	header  http.Header
 	http    *http.Client
 	secrets []string
+	// credentials are all that a store could tell a tenant by, apart from the endpoint itself.
+	credentials []string
 }
 
 // String returns the endpoint without its credentials and query.
 func (c *Client) String() string {
 	return (&url.URL{Scheme: c.url.Scheme, Host: c.url.Host, Path: c.url.Path}).String()
+}
+
+// HasCredentials reports whether requests say who sends them: by a header, the URL or a certificate.
+func (c *Client) HasCredentials() bool { return len(c.credentials) > 0 }
+
+// Owner returns a digest of the endpoint and of a tenant's name or, if that is empty, of the credentials.
+func (c *Client) Owner(tenant string) (uint64, error) {
+	identity := slices.Sorted(slices.Values(c.credentials))
+	if tenant != "" {
+		identity = []string{"tenant " + tenant}
+	}
+	// It shows in the log and in names of files, where it must not help to guess a password.
+	const rounds = 20_000
+	digest, err := pbkdf2.Key(sha256.New, fmt.Sprintf("%q", identity), []byte(c.String()), rounds, 16)
+	if err != nil {
+		return 0, err
+	}
+	return binary.BigEndian.Uint64(digest), nil
 }
 
 // A Receipt is the answer to an accepted request. What it rejects must not be sent again.

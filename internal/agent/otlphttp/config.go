@@ -66,7 +66,7 @@ func New(endpoint, userAgent string) (*Client, error) {
 		err = cmp.Or(c.setHeaders(), c.setEncoding(), c.setTimeout())
 	}
 	if err == nil {
-		transport.TLSClientConfig, err = tlsConfig()
+		transport.TLSClientConfig, err = c.tlsConfig()
 	}
 	return c, err
 }
@@ -87,7 +87,11 @@ func (c *Client) setEndpoint(endpoint string) (err error) {
 	}
 	if user := c.url.User; user != nil {
 		password, _ := user.Password()
+		c.credentials = append(c.credentials, "user "+user.String())
 		c.addSecrets(base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)), cmp.Or(password, user.Username()))
+	}
+	if c.url.RawQuery != "" {
+		c.credentials = append(c.credentials, "query "+c.url.RawQuery)
 	}
 	for _, values := range c.url.Query() {
 		c.addSecrets(values...)
@@ -106,6 +110,7 @@ func (c *Client) setHeaders() error {
 			return fmt.Errorf("%s: a header holds a character that HTTP does not allow", name)
 		}
 		c.header.Set(key, value)
+		c.credentials = append(c.credentials, "header "+strings.ToLower(key)+" "+value)
 		c.addSecrets(strings.Fields(value)...)
 	}
 	return nil
@@ -136,7 +141,7 @@ func (c *Client) setTimeout() error {
 	return nil
 }
 
-func tlsConfig() (*tls.Config, error) {
+func (c *Client) tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{}
 	if path, name := setting("CERTIFICATE"); path != "" {
 		pem, err := os.ReadFile(path)
@@ -155,6 +160,7 @@ func tlsConfig() (*tls.Config, error) {
 			return nil, fmt.Errorf("%s and %s: %w", certificateName, keyName, err)
 		}
 		config.Certificates = []tls.Certificate{pair}
+		c.credentials = append(c.credentials, "certificate "+string(pair.Certificate[0]))
 	}
 	return config, nil
 }

@@ -82,6 +82,18 @@ func (d *dictionary) attribute(a attribute) int32 {
 	})
 }
 
+// warnings returns the attribute that OpenTelemetry's conventions have for a profile's comments.
+func (d *dictionary) warnings() int32 {
+	const key = "pprof.profile.comment"
+	return intern(d.attributes, &d.tables.AttributeTable, attribute{key: key}, func() *pb.KeyValueAndUnit {
+		list := &common.ArrayValue{}
+		for _, warning := range d.profile.Warnings {
+			list.Values = append(list.Values, textValue(warning))
+		}
+		return &pb.KeyValueAndUnit{KeyStrindex: d.string(key), Value: &common.AnyValue{Value: &common.AnyValue_ArrayValue{ArrayValue: list}}}
+	})
+}
+
 func (d *dictionary) mapping(m *stack.Module) int32 {
 	return intern(d.mappings, &d.tables.MappingTable, m, func() *pb.Mapping {
 		mapping := &pb.Mapping{MemoryStart: m.Base, MemoryLimit: m.Base + m.Size, FilenameStrindex: d.string(m.Path)}
