@@ -89,7 +89,8 @@ func TestManyThreadsWithFewDescriptors(t *testing.T) {
 	out := testprog.Run(t, "", "sh", "-c", limited, "sh", testprog.Truestack(t), "dump", "--format", "json", pid)
 	testprog.Fold(testprog.ParseDump(t, out).Threads...).Want(t, 2000, inThread+"worker")
 
-	out = testprog.Run(t, "", "sh", "-c", limited+" 2>&1 || true", "sh", "sh", "-c", `"$@"; true`, "sh", testprog.Truestack(t), "record", "-p", pid, "-d", "100ms", "-o", "-", "--format", "folded")
+	// Only eBPF can do without a descriptor for each thread.
+	out = testprog.Run(t, "", "sh", "-c", limited+" 2>&1 || true", "sh", "sh", "-c", `"$@"; true`, "sh", testprog.Truestack(t), "record", "--capture", "perf", "-p", pid, "-d", "100ms", "-o", "-", "--format", "folded")
 	if !strings.Contains(out, "raise 'ulimit -Hn'") || strings.Count(out, "\n") != 1 {
 		t.Errorf("record says:\n%s", out)
 	}
