@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -130,5 +131,9 @@ func (d *delivery) note(target output.Target, err error) {
 
 func summarize(p *profile.Profile, filter stack.Filter, options summary.Options, files []string) {
 	options.Files, options.Color = files, terminal.WantsColor(os.Stderr)
+	options.Names.Server = unaskedDebugServer()
+	if i := slices.IndexFunc(files, func(path string) bool { return strings.HasSuffix(strings.ToLower(path), ".pb.gz") }); i >= 0 {
+		options.Names.Profile = files[i]
+	}
 	_ = summary.Write(os.Stderr, p, filter, options) // a closed standard error spoils no profile
 }

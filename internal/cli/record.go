@@ -32,9 +32,9 @@ type recordFlags struct {
 func recordCommand() *cobra.Command {
 	f := recordFlags{hz: 999}
 	cmd := &cobra.Command{
-		Use:   "record [flags] (-p PID | --cgroup PATH | -a | --remote HOST:PORT --elf FILE | -- COMMAND...)",
+		Use:   "record [flags] (-p PID... | --cgroup PATH | -a | --remote HOST:PORT --elf FILE | -- COMMAND...)",
 		Short: "Sample a program's stacks and write a profile",
-		Long: `Sample a command or a running process, with all its threads and children, or a cgroup, or the
+		Long: `Sample a command or running processes, with all their threads and children, or a cgroup, or the
 whole machine, or a device behind a GDB stub, and write a profile.
 
 The command keeps its standard streams, and its exit status becomes ours. Ctrl-C ends the recording
@@ -129,5 +129,5 @@ func (f *recordFlags) runRemote(cmd *cobra.Command, args []string) error {
 	f.sample(ctx, func(ctx context.Context, show progress.Func) {
 		p, err = remote.Record(ctx, firmware.RecordOptions{Hz: f.hz, KeepTimes: output.WantTimes(targets), Progress: show})
 	})
-	return cmp.Or(err, remote.Close(), f.write(targets, p, f.filter, summary.Options{}))
+	return cmp.Or(err, remote.Close(), f.write(targets, p, f.filter, summary.Options{Names: summary.Names{Off: f.noSymbols}}))
 }

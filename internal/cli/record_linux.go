@@ -83,7 +83,7 @@ func (f *recordFlags) runLocal(cmd *cobra.Command, args []string) error {
 	if timedOut && command != nil {
 		command.Forward(syscall.SIGTERM)
 	}
-	err = f.write(targets, recorder.Profile(), f.filter, summary.Options{MemoryRemedy: recorder.MemoryRemedy()})
+	err = f.write(targets, recorder.Profile(), f.filter, summary.Options{MemoryRemedy: recorder.MemoryRemedy(), Names: summary.Names{Off: f.noSymbols}})
 	if command == nil {
 		return err
 	}

@@ -124,14 +124,11 @@ func (f *reportFlags) run(path string) error {
 	if err != nil {
 		return err
 	}
-	for _, warning := range p.Warnings {
-		warnf("%s", warning)
-	}
 	d := f.deliver(targets, p, f.filter)
 	if d.unread && !d.failed {
 		return statusUnread
 	}
-	summarize(p, f.filter, summary.Options{NoFunctions: prints}, d.files)
+	summarize(p, f.filter, summary.Options{NoFunctions: prints, Names: f.names(path)}, d.files)
 	if d.failed || !prints {
 		return d.status()
 	}
@@ -140,6 +137,14 @@ func (f *reportFlags) run(path string) error {
 		return statusUnread
 	}
 	return err
+}
+
+// names suggests the input again, unless it was standard input.
+func (f *reportFlags) names(path string) summary.Names {
+	if path == report.Stdin {
+		path = ""
+	}
+	return summary.Names{Off: f.noSymbols, Profile: path}
 }
 
 // statusUnread is what a shell shows for any program whose reader has left.

@@ -23,12 +23,13 @@ type Profile struct {
 	// Warnings say what the samples miss or may have wrong, a sentence each. They are saved with the profile.
 	Warnings []string
 	// Unchecked says that the stacks are another tool's, which are complete unless it said otherwise.
-	Unchecked bool
-	Original  Original // nil unless the profile came from another tool's pprof file
-	Selected  bool     // KeepSamples has been at work
-	Inexact   int64    // samples that KeepExact has dropped
-	Key       Key      // what By has left of the stacks
-	Base      *Profile // an earlier profile to compare this one with, or nil
+	Unchecked    bool
+	Original     Original // nil unless the profile came from another tool's pprof file
+	Selected     bool     // KeepSamples has been at work
+	Inexact      int64    // samples that KeepExact has dropped
+	InexactValue int64    // the sum of their values
+	Key          Key      // what By has left of the stacks
+	Base         *Profile // an earlier profile to compare this one with, or nil
 
 	Labels map[string]string // of every sample, such as its host
 
@@ -164,6 +165,7 @@ func (p *Profile) KeepExact(filter stack.Filter) {
 	p.KeepSamples(func(sample *Sample) bool {
 		if s = p.Stack(sample.Stack, filter, s.Frames); !s.Exact() {
 			p.Inexact += sample.Count
+			p.InexactValue += sample.Value
 		}
 		return s.Exact()
 	})

@@ -3,11 +3,8 @@ package summary
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +19,7 @@ import (
 type Options struct {
 	MemoryRemedy string   // what to do about stacks that end as memory-missing, which depends on the capture
 	Files        []string // the files written
+	Names        Names
 	Color        bool
 	NoFunctions  bool // they are shown elsewhere
 }
@@ -43,12 +41,20 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter, options Options
 	out := printer{bufio.NewWriter(w), terminal.Color(options.Color)}
 	t := newTally(p, filter)
 	out.headline(p, t.samples+p.Inexact)
+	for _, warning := range p.Warnings {
+		out.linef("%s %s", out.Paint(terminal.Yellow, "warning:"), terminal.Text(warning))
+	}
 	if p.Inexact > 0 {
-		dropped := fmt.Sprintf("%s (%s)", terminal.Count(p.Inexact, "sample"), terminal.Percent(p.Inexact, t.samples+p.Inexact))
+		part := terminal.Percent(p.Inexact, t.samples+p.Inexact)
+		if whole := t.scale.Total + p.InexactValue; !logical.CountsSamples(p) && whole > 0 {
+			part = terminal.Percent(p.InexactValue, whole) + strings.Trim(measure(p), ",")
+		}
+		dropped := fmt.Sprintf("%s (%s)", terminal.Count(p.Inexact, "sample"), part)
 		out.linef("--exact-only dropped %s, incomplete or with a guessed step, and kept %s", out.Paint(terminal.Yellow, dropped), terminal.Count(t.samples, "sample"))
 	}
 	if t.samples > 0 {
-		out.ends(t, p.Unchecked, filter.MaxDepth, options.MemoryRemedy)
+		out.ends(t, p, filter.MaxDepth, options.MemoryRemedy)
+		out.unnamed(t, options.Names)
 		if hottest := t.scale.Hottest(hottestShown); len(hottest) > 0 && !options.NoFunctions {
 			out.linef("")
 			hot.WriteShares(out, hottest, t.scale.Total, out.Color)
@@ -78,7 +84,7 @@ func (out printer) headline(p *profile.Profile, samples int64) {
 			remedy = "lower the rate with -F"
 		}
 		out.linef("%s, %s: they came faster than they could be read; %s", text, out.Paint(terminal.Yellow, loss), remedy)
-	case p.Unchecked:
+	case p.Unchecked || len(p.Warnings) > 0: // neither "none lost" nor a guess at the cause would be the whole truth
 		out.linef("%s", text)
 	case samples > 0:
 		out.linef("%s, none lost", text)
@@ -89,56 +95,35 @@ func (out printer) headline(p *profile.Profile, samples int64) {
 	}
 }
 
-func (out printer) ends(t *tally, unchecked bool, limit int, memoryRemedy string) {
-	share := func(style terminal.Style, samples int64) string {
-		return out.Paint(style, fmt.Sprintf("%7s", terminal.Percent(samples, t.samples)))
-	}
-	if unchecked {
-		out.linef("%s of stacks are not marked as cut; the file does not say whether they are right", share(terminal.Faint, t.complete))
+func (out printer) share(style terminal.Style, weight int64, t *tally) string {
+	return out.Paint(style, fmt.Sprintf("%7s", terminal.Percent(weight, t.weight)))
+}
+
+func (out printer) ends(t *tally, p *profile.Profile, limit int, memoryRemedy string) {
+	if p.Unchecked {
+		out.linef("%s of stacks%s are not marked as cut; the file does not say whether they are right", out.share(terminal.Faint, t.complete, t), measure(p))
 	} else {
-		out.linef("%s of stacks are complete", share(terminal.Green, t.complete))
+		out.linef("%s of stacks%s are complete", out.share(terminal.Green, t.complete, t), measure(p))
 	}
 	if t.guessed > 0 {
-		out.linef("%s have a guessed step, where a caller may be missing", share(terminal.Yellow, t.guessed))
+		out.linef("%s have a guessed step, where a caller may be missing", out.share(terminal.Yellow, t.guessed, t))
 	}
 	if t.cut > 0 {
-		out.linef("%s are shown cut at --max-depth %d, as you asked", share(terminal.Faint, t.cut), limit)
+		out.linef("%s are shown cut at --max-depth %d, as you asked", out.share(terminal.Faint, t.cut, t), limit)
 	}
-	for _, f := range t.worstFaults() {
-		out.linef("%s end as %s%s: %s", share(terminal.Yellow, f.samples), f.end, f.blame(), f.remedy(memoryRemedy))
+	for _, c := range t.worstCauses() {
+		fault := t.faults[c]
+		out.linef("%s end as %s%s: %s", out.share(terminal.Yellow, fault.weight, t), c.end, fault.blame(), c.remedy(memoryRemedy))
 	}
 }
 
-// blame names the modules in which the walks stopped, the most common first.
-func (f *fault) blame() string {
-	names := slices.SortedFunc(maps.Keys(f.modules), func(a, b string) int {
-		return cmp.Or(cmp.Compare(f.modules[b], f.modules[a]), cmp.Compare(a, b))
-	})
-	if len(names) == 0 {
-		return ""
-	}
-	text := " in " + terminal.Text(strings.Join(names[:min(len(names), modulesShown)], ", "))
-	if len(names) > modulesShown {
-		text += fmt.Sprintf(" and %d more", len(names)-modulesShown)
-	}
-	return text
-}
-
-func (c cause) remedy(memoryRemedy string) string {
+// measure says what shares go by, unless that is the number of samples.
+func measure(p *profile.Profile) string {
 	switch {
-	case c.detail == noUserStack:
-		return "sampled in the kernel during exec or exit, when there is no user stack; nothing to fix"
-	case c.detail == hiddenGuess:
-		return "the filters hid a guessed frame and all its callers; --view raw without --hide shows them"
-	case c.end == stack.EndMemoryMissing:
-		return cmp.Or(memoryRemedy, "the capture did not hold the rest of the stack")
-	case c.end == stack.EndNoRule:
-		return "nothing describes the outermost frame; build that code with -fasynchronous-unwind-tables"
-	case c.end == stack.EndBadAddress:
-		return "the next step left the code or the stack; \"truestack verify\" finds wrong unwind tables"
-	case c.end == stack.EndDepthLimit:
-		return "the stack is deeper than a walk goes; look for runaway recursion"
-	default:
-		return "only addresses were recorded, and no root is among them"
+	case logical.CountsSamples(p):
+		return ""
+	case p.Unit == "nanoseconds":
+		return ", by time,"
 	}
+	return ", by weight,"
 }

@@ -85,3 +85,63 @@ func TestSpecialCases(t *testing.T) {
 		}
 	}
 }
+
+func TestSharesGoByWeight(t *testing.T) {
+	p := profiletest.Parse("main;often 999", "long 1 end=no-rule")
+	p.Event, p.Samples[1].Value = "offcpu", p.Samples[0].Value
+	if got := summarize(t, p, stack.Filter{}); !strings.Contains(got, "50.0% of stacks, by time, are complete\n  50.0% end as no-rule") {
+		t.Errorf("got:\n%s", got)
+	}
+	p.KeepExact(stack.Filter{})
+	if got := summarize(t, p, stack.Filter{}); !strings.Contains(got, "dropped 1 sample (50.0% by time)") {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestRemedyFitsItsCause(t *testing.T) {
+	for want, change := range map[string]func(*profile.Location){
+		"a JIT made that code":           func(l *profile.Location) { l.Kind = stack.KindJIT },
+		"in [jvm]: a JIT made":           func(l *profile.Location) { l.Kind, l.Module = stack.KindTrampoline, &stack.Module{Path: "[jvm]"} },
+		"nothing was known to be mapped": func(l *profile.Location) { l.Module = nil },
+		"that file could not be read":    func(l *profile.Location) { l.Module = &stack.Module{Path: "/gone.so"} },
+		"Go's tables":                    func(l *profile.Location) { l.Kind = stack.KindGo },
+		"such as 32-bit Arm":             func(l *profile.Location) { l.Kind = stack.KindKernel },
+	} {
+		p := profiletest.Parse("outermost;leaf 1 end=no-rule")
+		change(&p.Locations[0])
+		if got := summarize(t, p, stack.Filter{}); !strings.Contains(got, want) || strings.Contains(got, "-fasynchronous") {
+			t.Errorf("want %q in:\n%s", want, got)
+		}
+	}
+}
+
+func TestUnnamedShareHasItsModulesAndItsCommand(t *testing.T) {
+	p := profiletest.Parse("main;a@nginx 58", "main;b@mine 12", "main;c@nginx;named 30")
+	for i := range p.Locations {
+		if l := &p.Locations[i]; len(l.Symbols[0].Function) == 1 {
+			l.Module.Path = strings.Replace(l.Module.Path, "/opt/nginx", "/usr/sbin/nginx", 1)
+			l.Symbols = nil
+		}
+	}
+	for names, wants := range map[summary.Names][]string{
+		{Profile: "my app.pb.gz", Server: "https://debug.example"}: {
+			"58.0% are in functions with no name in nginx", "DEBUGINFOD_URLS=https://debug.example truestack report 'my app.pb.gz' -o named.html\n",
+			"12.0% are in functions with no name in mine", "--debug-dir DIR\n",
+		},
+		{}:          {"install the debug package", "saved as .pb.gz"},
+		{Off: true}: nil,
+	} {
+		var out strings.Builder
+		if err := summary.Write(&out, p, stack.Filter{}, summary.Options{Names: names}); err != nil {
+			t.Fatal(err)
+		}
+		for _, want := range wants {
+			if !strings.Contains(out.String(), want) {
+				t.Errorf("want %q in:\n%s", want, &out)
+			}
+		}
+		if names.Off && strings.Contains(out.String(), "no name") {
+			t.Errorf("got:\n%s", &out)
+		}
+	}
+}

@@ -2,43 +2,58 @@ package summary
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/truestack-dev/truestack/internal/output/hot"
 	"github.com/truestack-dev/truestack/internal/output/logical"
+	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// A tally counts samples by how their stacks ended, and weighs functions.
+// A tally weighs stacks by how they ended, and functions. One long wait can outweigh a million short
+// ones, so no share goes by the number of samples.
 type tally struct {
 	samples  int64
+	weight   int64
 	complete int64
 	guessed  int64
 	cut      int64 // by the user's depth limit
-	faults   map[cause]*fault
+	faults   map[cause]*share
+	unnamed  map[owner]*share
 	scale    *hot.Scale
 }
 
-// A cause is an end reason, told apart where the remedies differ.
-type cause struct {
-	end    stack.End
-	detail detail
+// A share is some of the weight, and the modules that it is blamed on.
+type share struct {
+	weight  int64
+	modules map[string]int64
 }
 
-type detail uint8
+// add takes an empty name if no module is to blame.
+func (s *share) add(module string, weight int64) {
+	s.weight += weight
+	if module != "" {
+		s.modules[module] += weight
+	}
+}
 
-const (
-	noDetail detail = iota
-	noUserStack
-	hiddenGuess
-)
-
-type fault struct {
-	cause
-	samples int64
-	modules map[string]int64 // samples by the module of the outermost frame
+// blame names the modules, the heaviest first.
+func (s *share) blame() string {
+	names := slices.SortedFunc(maps.Keys(s.modules), func(a, b string) int {
+		return cmp.Or(cmp.Compare(s.modules[b], s.modules[a]), cmp.Compare(a, b))
+	})
+	if len(names) == 0 {
+		return ""
+	}
+	text := " in " + terminal.Text(strings.Join(names[:min(len(names), modulesShown)], ", "))
+	if len(names) > modulesShown {
+		text += fmt.Sprintf(" and %d more", len(names)-modulesShown)
+	}
+	return text
 }
 
 func newTally(p *profile.Profile, filter stack.Filter) *tally {
@@ -46,52 +61,63 @@ func newTally(p *profile.Profile, filter stack.Filter) *tally {
 	limit := filter.MaxDepth
 	filter.MaxDepth = 0
 	stacks := logical.New(p, filter)
-	t := &tally{faults: map[cause]*fault{}, scale: hot.NewScale(stacks)}
+	t := &tally{faults: map[cause]*share{}, unnamed: map[owner]*share{}, scale: hot.NewScale(stacks)}
+	weighsNothing := !slices.ContainsFunc(p.Samples, func(s profile.Sample) bool { return logical.Weight(p, &s) != 0 })
+	sizesKnown := slices.ContainsFunc(p.Locations, func(l profile.Location) bool { return l.Module != nil && l.Module.Size != 0 })
 	for i := range p.Samples {
 		sample := &p.Samples[i]
 		calls, end := stacks.Stack(sample.Stack)
+		weight := logical.Weight(p, sample)
+		if weighsNothing {
+			weight = sample.Count
+		}
 		t.samples += sample.Count
+		t.weight += weight
 		if slices.ContainsFunc(calls, func(c logical.Call) bool { return c.Guessed }) {
-			t.guessed += sample.Count
+			t.guessed += weight
 		}
 		reachesLimit := limit > 0 && (len(calls) > limit || len(calls) == limit && end == stack.EndDepthLimit)
 		if reachesLimit {
-			t.cut += sample.Count
+			t.cut += weight
 			calls = calls[len(calls)-limit:]
 		}
 		if end == stack.EndComplete {
-			t.complete += sample.Count
+			t.complete += weight
 		} else if end != stack.EndDepthLimit || !reachesLimit {
-			t.addFault(p, sample, end)
+			t.addFault(outermostOf(p, sample), sample.Stack.End, end, weight, sizesKnown)
 		}
+		t.addUnnamed(stacks, calls, weight, p.Event == "offcpu" || p.Event == "wall")
 		t.scale.Add(calls, logical.Weight(p, sample))
 	}
 	return t
 }
 
-func (t *tally) addFault(p *profile.Profile, sample *profile.Sample, end stack.End) {
-	var outermost *profile.Location
+// outermostOf returns nil for an empty stack.
+func outermostOf(p *profile.Profile, sample *profile.Sample) (outermost *profile.Location) {
 	for node := sample.Stack.Leaf; node != profile.NoNode; node = p.Nodes[node].Caller {
 		outermost = &p.Locations[p.Nodes[node].Location]
 	}
-	c := cause{end: end}
-	if end != sample.Stack.End {
-		c.detail = hiddenGuess
-	} else if outermost != nil && outermost.Kind == stack.KindKernel && end == stack.EndMemoryMissing {
-		c.detail = noUserStack
-	}
-	if t.faults[c] == nil {
-		t.faults[c] = &fault{cause: c, modules: map[string]int64{}}
-	}
-	t.faults[c].samples += sample.Count
-	if outermost != nil && c.detail == noDetail {
-		t.faults[c].modules[cmp.Or(logical.ModuleName(outermost.Module), "unknown code")] += sample.Count
-	}
+	return outermost
 }
 
-// worstFaults returns the faults, the most common first.
-func (t *tally) worstFaults() []*fault {
-	return slices.SortedFunc(maps.Values(t.faults), func(a, b *fault) int {
-		return cmp.Or(cmp.Compare(b.samples, a.samples), cmp.Compare(a.end, b.end), cmp.Compare(a.detail, b.detail))
+func (t *tally) addFault(outermost *profile.Location, walked, shown stack.End, weight int64, sizesKnown bool) {
+	c := cause{end: shown, detail: hiddenGuess}
+	if shown == walked {
+		c.detail = detailOf(walked, outermost, sizesKnown)
+	}
+	var module string
+	if outermost != nil && !slices.Contains([]detail{hiddenGuess, noUserStack, foreignCPU}, c.detail) {
+		module = cmp.Or(logical.ModuleName(outermost.Module), "unknown code")
+	}
+	if t.faults[c] == nil {
+		t.faults[c] = &share{modules: map[string]int64{}}
+	}
+	t.faults[c].add(module, weight)
+}
+
+// worstCauses returns the causes of faults, the heaviest first.
+func (t *tally) worstCauses() []cause {
+	return slices.SortedFunc(maps.Keys(t.faults), func(a, b cause) int {
+		return cmp.Or(cmp.Compare(t.faults[b].weight, t.faults[a].weight), cmp.Compare(a.end, b.end), cmp.Compare(a.detail, b.detail))
 	})
 }

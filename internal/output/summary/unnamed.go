@@ -1,0 +1,107 @@
+package summary
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/truestack-dev/truestack/internal/output/logical"
+	"github.com/truestack-dev/truestack/internal/output/terminal"
+	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// Names says how more names can be had.
+type Names struct {
+	Off bool // the user asked for none
+	// Profile is a saved profile that "report" can name, or empty if there is none.
+	Profile string
+	// Server is the distribution's debuginfod server, or empty if it has none or was already asked.
+	Server string
+}
+
+// An owner is whose code lacks names, as far as that decides the remedy.
+type owner uint8
+
+const (
+	distribution owner = iota
+	user
+	runtime
+	kernel
+)
+
+func ownerOf(f *logical.Function) owner {
+	isUnder := func(folder string) bool { return strings.HasPrefix(f.Module.Path, folder) }
+	switch {
+	case f.Kind == stack.KindKernel:
+		return kernel
+	case f.Kind == stack.KindJIT || f.Kind == stack.KindInterpreted:
+		return runtime
+	case f.Module.BuildID != "" && !isUnder("/usr/local/") && slices.ContainsFunc([]string{"/usr/", "/lib", "/bin/", "/sbin/"}, isUnder):
+		return distribution
+	}
+	return user
+}
+
+// addUnnamed counts a stack if its own time is in a function with no name. A wait always ends in the
+// kernel, so there the innermost function of the user's counts too.
+func (t *tally) addUnnamed(stacks *logical.Stacks, calls []logical.Call, weight int64, waits bool) {
+	for i, call := range slices.Backward(calls) {
+		f := &stacks.Functions()[stacks.Function(call.Frame)]
+		if waits && f.Kind == stack.KindKernel && i > 0 {
+			continue
+		}
+		// The vdso has no debug file to fetch.
+		if f.Module != nil && f.Module.Path != "[vdso]" && profile.IsAddressName(f.Name, f.Module) {
+			whose := ownerOf(f)
+			if t.unnamed[whose] == nil {
+				t.unnamed[whose] = &share{modules: map[string]int64{}}
+			}
+			t.unnamed[whose].add(logical.ModuleName(f.Module), weight)
+		}
+		return
+	}
+}
+
+func (out printer) unnamed(t *tally, names Names) {
+	if names.Off {
+		return
+	}
+	owners := slices.SortedFunc(maps.Keys(t.unnamed), func(a, b owner) int {
+		return cmp.Or(cmp.Compare(t.unnamed[b].weight, t.unnamed[a].weight), cmp.Compare(a, b))
+	})
+	for _, whose := range owners {
+		if s := t.unnamed[whose]; s.weight >= max(t.weight/100, 1) {
+			out.linef("%s are in functions with no name%s: %s", out.share(terminal.Yellow, s.weight, t), s.blame(), names.remedy(whose))
+		}
+	}
+}
+
+func (n Names) remedy(whose owner) string {
+	const indent = "\n          "
+	report := "truestack report " + cmp.Or(shellWord(n.Profile), "FILE.pb.gz") + " -o named.html"
+	afterwards := "; no new recording is needed:" + indent
+	if n.Profile == "" {
+		afterwards = "; a profile saved as .pb.gz can get them afterwards:" + indent
+	}
+	switch {
+	case whose == kernel:
+		return "the kernel's names were hidden; \"truestack doctor\" says how to see them, and report takes --kallsyms"
+	case whose == runtime:
+		return "a JIT made that code and did not announce it; have it write a jitdump file or a perf map"
+	case whose == user:
+		return "the file is stripped or unreadable; build it without -s, or give its debug file" + afterwards + report + " --debug-dir DIR"
+	case n.Server != "":
+		return "the distribution's debug files have them" + afterwards + "DEBUGINFOD_URLS=" + n.Server + " " + report
+	}
+	return "install the debug package (-dbgsym, -dbg or -debuginfo)" + afterwards + report
+}
+
+func shellWord(path string) string {
+	path = terminal.Text(path)
+	if strings.ContainsAny(path, " \"'\\$`&|;<>()*?[]#~!{}") {
+		return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+	}
+	return path
+}
