@@ -73,7 +73,10 @@ func Main(args []string) int {
 	}
 	root, started := NewRoot(), false
 	// Cobra has checked the flags and arguments by now, so later errors are not about usage.
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.PersistentPreRun = func(*cobra.Command, []string) {
+		started = true
+		warnOfRepeats(root, args[1:])
+	}
 	root.SetArgs(args[1:])
 	cmd, err := root.ExecuteC()
 	if err == nil {

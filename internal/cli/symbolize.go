@@ -41,7 +41,7 @@ the sanitizers, of glibc's backtrace and of Zephyr's fatal errors expanded.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&f.elf, "elf", "e", "", "the program or library `FILE`")
-	flags.StringArrayVar(&f.options.DebugDirs, "debug-dir", nil, "look for debug files in `DIR` too")
+	flags.StringArrayVar(&f.options.DebugDirs, "debug-dir", nil, "look for debug files in `DIR` too; may repeat")
 	flags.StringVar(&f.options.Root, "sysroot", "", "look for a log's files, and for debug files, below `DIR`")
 	flags.StringVar(&f.format, "format", "text", "the `FORMAT` for addresses: text or json")
 	flags.BoolVar(&f.index, "index", false, "build the file's index now, so that every later lookup is fast")
