@@ -11,7 +11,7 @@ OLD_GO := $(foreach minor,18 19 20 21 22 23 24 25,$(TOOLS)/go1.$(minor)/bin/go)
 NODES := $(foreach major,20 22 24,$(TOOLS)/node$(major)/bin/node)
 JDKS := $(foreach release,21 25,$(TOOLS)/jdk$(release)/bin/java)
 TYPESCRIPT := $(TOOLS)/typescript/node_modules/typescript
-KERNELS := $(TOOLS)/linux-amd64 $(TOOLS)/linux-arm64
+KERNELS := $(TOOLS)/linux-amd64 $(TOOLS)/linux-arm64 $(TOOLS)/newer-linux
 CONDA := micromamba create -qy -c conda-forge -p
 
 .PHONY: build dist packages test lint cross generate check-generated bench fuzz
@@ -104,6 +104,9 @@ $(TOOLS)/samply/bin/samply:
 
 $(TOOLS)/linux-%:
 	scripts/unpack-packages.sh $@ $* linux-image-$*
+
+$(TOOLS)/newer-linux:
+	scripts/unpack-packages.sh $@ amd64 linux-image-6.12-amd64 busybox-static
 
 # Ceph's monitor has over 200 MB of DWARF.
 $(TOOLS)/ceph-mon:

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Unpacks Debian packages into a new folder without installing them: unpack-packages.sh DIR CPU PACKAGE...
-# A name such as linux-image-arm64 stands for the present kernel, whose modules are left out.
+# A name such as linux-image-arm64 stands for the present kernel, whose modules are left out but for overlayfs.
 set -eu
 
 dir=$1 cpu=$2
@@ -23,5 +23,5 @@ done
 for archive in *.deb; do
 	dpkg-deb -x "$archive" root
 done
-rm -rf root/lib/modules
+[ ! -d root/lib/modules ] || find root/lib/modules -type f ! -name 'overlay.ko*' -delete
 mv root "$dir"

@@ -81,6 +81,8 @@ type Handler interface {
 	// may come before the sample that was taken as it left.
 	SwitchOut(time uint64, thread Thread, preempted bool)
 	SwitchIn(time uint64, thread Thread)
-	// MissedChanges reports that calls other than Sample were lost shortly before the given time.
-	MissedChanges(time uint64)
+	// GapStart and GapEnd enclose a time in which calls of Map, Fork, Exec, Rename and Exit may have
+	// been lost. Gaps may overlap.
+	GapStart(time uint64)
+	GapEnd(time uint64)
 }

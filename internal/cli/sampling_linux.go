@@ -18,7 +18,7 @@ type samplingFlags struct {
 
 func (f *samplingFlags) register(flags *pflag.FlagSet) {
 	f.stackLimit = record.DefaultStackLimit
-	flags.IntVarP(&f.target.PID, "pid", "p", 0, "sample the running process `PID`")
+	flags.IntSliceVarP(&f.target.PIDs, "pid", "p", nil, "sample the running process `PID`; may repeat")
 	flags.StringVar(&f.target.Cgroup, "cgroup", "", "sample the processes in the cgroup at `PATH`, and in those below it")
 	flags.BoolVarP(&f.target.Machine, "all", "a", false, "sample every process")
 	flags.StringVar(&f.capture, "capture", string(record.CaptureAuto), "copy stacks with `METHOD` bpf or perf; auto is bpf where it is allowed")
@@ -38,7 +38,7 @@ func (f *samplingFlags) check(flags *pflag.FlagSet, choices string) error {
 	switch {
 	case given != 1:
 		return usagef("give one of %s", choices)
-	case flags.Changed("pid") && f.target.PID <= 0:
+	case slices.ContainsFunc(f.target.PIDs, func(pid int) bool { return pid <= 0 }):
 		return usagef("-p needs a process ID above 0")
 	case !slices.Contains([]record.Capture{record.CaptureAuto, record.CaptureBPF, record.CapturePerf}, record.Capture(f.capture)):
 		return usagef("unknown capture %q: use auto, bpf or perf", f.capture)

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -65,7 +64,10 @@ func (ms *Modules) Sweep(since time.Time, finish func(closing func(*stack.Module
 	}
 	ms.all = slices.DeleteFunc(ms.all, func(m *Module) bool { return closing[m] })
 	maps.DeleteFunc(ms.byBuildID, func(_ buildKey, m *Module) bool { return closing[m] })
-	maps.DeleteFunc(ms.byFile, func(_ capture.FileID, m *Module) bool { return closing[m] })
+	for key, files := range ms.byFile {
+		ms.byFile[key] = slices.DeleteFunc(files, func(held heldFile) bool { return closing[held.module] })
+	}
+	maps.DeleteFunc(ms.byFile, func(_ mappedFile, files []heldFile) bool { return len(files) == 0 })
 	if closing[ms.vdso] {
 		ms.vdso = nil
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/capture"
@@ -18,11 +19,17 @@ func (ms *Modules) NewLiveSpace(pid int) *Space { return ms.NewSpace(pid, &procf
 
 // ReadLive replaces the mappings of a live space, from the given time on, with those it has now.
 func (s *Space) ReadLive(at uint64) error {
-	pid := s.runtimes.target.PID
-	mappings, tid, err := procfs.Maps(pid)
-	if err != nil {
-		return err
+	mappings, tid, err := procfs.Maps(s.runtimes.target.PID)
+	if err == nil {
+		s.ReplaceLive(mappings, tid, at)
 	}
+	return err
+}
+
+// ReplaceLive replaces the mappings of a live space, from the given time on, with those that one of its
+// threads has just shown.
+func (s *Space) ReplaceLive(mappings []capture.Mapping, tid int, at uint64) {
+	pid := s.runtimes.target.PID
 	s.Remove(0, ^uint64(0), at)
 	open := s.modules.LiveOpener(capture.Thread{PID: pid, TID: tid}, time.Now())
 	for _, mapping := range mappings {
@@ -30,7 +37,6 @@ func (s *Space) ReadLive(at uint64) error {
 			s.AddMapping(mapping, at, open)
 		}
 	}
-	return nil
 }
 
 // LiveOpener opens the very files that a thread on this machine had mapped at the given time.
@@ -39,33 +45,67 @@ func (ms *Modules) LiveOpener(thread capture.Thread, mappedAt time.Time) Opener 
 		if mapping.Path == capture.VDSO {
 			return ms.liveVDSO(thread.PID, mapping)
 		}
-		// While we hold a file open, no other can have its inode.
-		key := mapping.File
-		key.Generation = 0
-		if module := ms.byFile[key]; module != nil && !module.File.Changed() && !writtenSince(module.File.ModTime(), mappedAt) {
-			return module, nil
-		}
-		file, err := openMapped(thread, mapping)
-		if err != nil {
-			return ms.fromMemory(thread, mapping, err)
-		}
-		image, err := mapped.Map(file)
-		if err != nil {
-			return nil, err
-		}
-		if writtenSince(image.Info().ModTime(), mappedAt) {
-			return nil, errors.Join(errors.New("it was overwritten after it was mapped"), image.Close())
-		}
-		parsed, err := elf.FromMapped(capture.TrimDeleted(mapping.Path), image)
-		if err != nil {
-			return nil, err
-		}
-		module, err := ms.Add(parsed, rootOf(thread.TID))
-		if err == nil && module.File == parsed {
-			ms.byFile[key] = module
-		}
-		return module, err
+		return ms.openLive(thread, mapping, mappedAt)
 	}
+}
+
+// A mappedFile is what a mapping says of its file. While we hold a file open no other can get its
+// inode, but on some file systems others already have the same number: see isOwnID.
+type mappedFile struct {
+	id   capture.FileID
+	path string
+}
+
+// A heldFile is a file that a module keeps open.
+type heldFile struct {
+	module   *Module
+	hasOwnID bool
+}
+
+func (ms *Modules) openLive(thread capture.Thread, mapping capture.Mapping, mappedAt time.Time) (*Module, error) {
+	key := mappedFile{mapping.File, capture.TrimDeleted(mapping.Path)}
+	isCurrent := func(m *Module) bool { return !m.File.Changed() && !writtenSince(m.File.ModTime(), mappedAt) }
+	for _, held := range ms.byFile[key] {
+		if held.hasOwnID && isCurrent(held.module) {
+			return held.module, nil
+		}
+	}
+	file, hasOwnID, err := openMapped(thread, mapping)
+	if err != nil {
+		return ms.fromMemory(thread, mapping, err)
+	}
+	image, err := mapped.Map(file)
+	if err != nil {
+		return nil, err
+	}
+	info := image.Info()
+	if writtenSince(info.ModTime(), mappedAt) {
+		return nil, errors.Join(errors.New("it was overwritten after it was mapped"), image.Close())
+	}
+	for _, held := range ms.byFile[key] {
+		if held.module.wasOpenedAs(info) && isCurrent(held.module) {
+			return held.module, image.Close()
+		}
+	}
+	parsed, err := elf.FromMapped(key.path, image)
+	if err != nil {
+		return nil, err
+	}
+	module, err := ms.Add(parsed, rootOf(thread.TID))
+	if err != nil {
+		return nil, err
+	}
+	if module.File == parsed {
+		module.opened = info
+	}
+	if module.wasOpenedAs(info) { // and not a copy with the same build ID
+		ms.byFile[key] = append(ms.byFile[key], heldFile{module, hasOwnID})
+	}
+	return module, nil
+}
+
+func (m *Module) wasOpenedAs(info os.FileInfo) bool {
+	return m.opened != nil && os.SameFile(m.opened, info) && m.opened.ModTime().Equal(info.ModTime())
 }
 
 // writtenSince ignores a time in the future, which comes from a wrong clock and not from a write.
@@ -132,10 +172,17 @@ func (ms *Modules) fromMemory(thread capture.Thread, code capture.Mapping, cause
 	}
 	memory := procfs.Memory{PID: thread.PID}
 	defer memory.Close()
-	code.File.Generation = 0
+	// A record and /proc may call one file by different devices.
+	i := slices.IndexFunc(mappings, func(m capture.Mapping) bool {
+		return m.Start <= code.Start && code.Start < m.End && m.Offset-m.Start == code.Offset-code.Start &&
+			m.File.Inode == code.File.Inode && strings.HasSuffix(capture.TrimDeleted(m.Path), capture.TrimDeleted(code.Path))
+	})
+	if i < 0 {
+		return nil, cause
+	}
 	var pieces []elf.Piece
 	for _, m := range mappings {
-		if m.File == code.File {
+		if m.File == mappings[i].File && m.Path == mappings[i].Path {
 			pieces = append(pieces, elf.Piece{Addr: m.Start, Offset: m.Offset, Size: m.End - m.Start})
 		}
 	}

@@ -5,6 +5,7 @@ package process
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 	"time"
 
@@ -26,6 +27,7 @@ type Module struct {
 	Go   *golang.Binary // nil unless the file holds Go code
 
 	owner   *Modules
+	opened  fs.FileInfo // nil unless a live process maps the file
 	cpu     arch.CPU
 	rules   *fileRules
 	symbols *symbols.Table

@@ -1,12 +1,12 @@
 package process
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/cpus"
-	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/symbols"
@@ -36,7 +36,7 @@ type Modules struct {
 
 	all       []*Module
 	byBuildID map[buildKey]*Module
-	byFile    map[capture.FileID]*Module
+	byFile    map[mappedFile][]heldFile
 	vdso      *Module
 	opaque    map[opaqueKey]*unwind.Code
 	warned    map[string]bool
@@ -63,7 +63,7 @@ func NewModules(cpu arch.CPU, options Options) *Modules {
 		cpu:       cpu,
 		options:   options,
 		byBuildID: map[buildKey]*Module{},
-		byFile:    map[capture.FileID]*Module{},
+		byFile:    map[mappedFile][]heldFile{},
 		opaque:    map[opaqueKey]*unwind.Code{},
 		warned:    map[string]bool{},
 	}
@@ -81,7 +81,7 @@ func (ms *Modules) Add(file *elf.File, root string) (module *Module, err error) 
 	} else {
 		err = mapped.Guard(func() {
 			key := buildKey{id: file.BuildID(), path: file.Path, size: len(file.Data)}
-			if module = ms.byBuildID[key]; module == nil || key.id == "" || module.File.Changed() {
+			if module = ms.byBuildID[key]; module == nil || key.id == "" || module.File.Changed() || !hasSameSymbols(module.File, file) {
 				module = ms.newModule(file, cpu, key.id, root)
 				ms.byBuildID[key] = module
 				ms.all = append(ms.all, module)
@@ -92,6 +92,13 @@ func (ms *Modules) Add(file *elf.File, root string) (module *Module, err error) 
 		_ = file.Close()
 	}
 	return module, err
+}
+
+// hasSameSymbols is needed since GNU ld leaves the symbol table out of a build ID: renaming a function
+// can change nothing else.
+func hasSameSymbols(a, b *elf.File) bool {
+	isSame := func(name string) bool { return bytes.Equal(a.RawData(a.Section(name)), b.RawData(b.Section(name))) }
+	return isSame(".strtab") && isSame(".symtab")
 }
 
 // Close closes every file. Traces can no longer be symbolized, but names already given stay valid.

@@ -8,95 +8,79 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
+// A way may lead to the file of a mapping.
+type way struct {
+	root, path string
+	// isSure says that this is no other file with the mapped inode number. It is asked only where a
+	// file system can have several.
+	isSure func() bool
+}
+
 // openMapped opens the file that a mapping holds. Its path may lead elsewhere by now, or nowhere,
-// or only in another mount namespace, so every way to it is checked against the mapped inode.
-func openMapped(thread capture.Thread, mapping capture.Mapping) (*os.File, error) {
+// or only in another mount namespace, so every way to it is checked against the mapped inode. It also
+// reports whether no other file at that path can have the mapping's ID.
+func openMapped(thread capture.Thread, mapping capture.Mapping) (file *os.File, hasOwnID bool, err error) {
 	path := capture.TrimDeleted(mapping.Path)
-	type place struct{ root, path string }
-	var candidates []place
+	byLink := func(link string) way {
+		return way{path: link, isSure: func() bool {
+			// A link is spelled from our root, and a record from the process's.
+			target, _ := os.Readlink(link)
+			return strings.HasSuffix(capture.TrimDeleted(target), path)
+		}}
+	}
+	isLinked := func() bool { return path == mapping.Path }
+	var ways []way
 	// The thread that made the mapping may have ended since, and so may the main one.
 	for _, id := range slices.Compact([]int{thread.TID, thread.PID}) {
-		candidates = append(candidates,
-			place{path: procfs.Path(id, fmt.Sprintf("map_files/%x-%x", mapping.Start, mapping.End))}, // needs privilege
-			place{procfs.Path(id, "root"), path},
-			place{path: procfs.Path(id, "exe")})
+		ways = append(ways,
+			byLink(procfs.Path(id, fmt.Sprintf("map_files/%x-%x", mapping.Start, mapping.End))), // needs privilege
+			byLink(procfs.Path(id, "exe")),
+			way{procfs.Path(id, "root"), path, isLinked})
 	}
-	candidates = append(candidates, place{path: path})
+	ways = append(ways, way{path: path, isSure: func() bool { return isLinked() && rootOf(thread.TID) == "" }})
 	forbidden := false
-	for _, candidate := range candidates {
-		file, err := openIfMapped(candidate.root, candidate.path, mapping.File)
+	for _, w := range ways {
+		file, hasOwnID, err := w.open(mapping.File)
 		if file != nil {
-			return file, nil
+			return file, hasOwnID, nil
 		}
-		forbidden = forbidden || candidate.path == path && errors.Is(err, fs.ErrPermission)
+		forbidden = forbidden || w.path == path && errors.Is(err, fs.ErrPermission)
 	}
 	// A memfd, or a file that was unlinked at once, is often still open.
 	descriptors, _ := filepath.Glob(procfs.Path(thread.TID, "fd/*"))
-	for _, candidate := range descriptors {
-		if target, _ := os.Readlink(candidate); strings.HasPrefix(target, path) {
-			if file, _ := openIfMapped("", candidate, mapping.File); file != nil {
-				return file, nil
+	for _, descriptor := range descriptors {
+		if w := byLink(descriptor); w.isSure() {
+			if file, hasOwnID, _ := w.open(mapping.File); file != nil {
+				return file, hasOwnID, nil
 			}
 		}
 	}
 	if forbidden {
-		return nil, errors.New("we may not read it")
+		return nil, false, errors.New("we may not read it")
 	} else if _, err := procfs.LiveThread(thread.PID); err != nil {
-		return nil, errors.New("its process ended before it could be opened, and it is no longer at that path")
+		return nil, false, errors.New("its process ended before it could be opened, and it is no longer at that path")
 	}
-	return nil, errors.New("it was deleted or replaced, and only root can open it still")
+	return nil, false, errors.New("it was deleted or replaced, and only root can open it still")
 }
 
-// openIfMapped returns nil unless path leads to the given regular file.
-func openIfMapped(root, path string, id capture.FileID) (*os.File, error) {
-	file, err := mapped.OpenIn(root, path)
+// open returns nil unless the way leads to the given regular file.
+func (w way) open(id capture.FileID) (file *os.File, hasOwnID bool, err error) {
+	file, err = mapped.OpenIn(w.root, w.path)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	var stat unix.Stat_t
-	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
-		return nil, errors.Join(err, file.Close())
+	if !hasID(file, id) {
+		return nil, false, file.Close()
 	}
-	seen := capture.FileID{Major: unix.Major(stat.Dev), Minor: unix.Minor(stat.Dev), Inode: stat.Ino}
-	if seen.Major != id.Major || seen.Minor != id.Minor {
-		seen = idWhenMapped(file)
+	hasOwnID = isOwnID(file, id)
+	if !hasOwnID && !w.isSure() {
+		return nil, false, file.Close()
 	}
-	// A file system soon gives a deleted file's inode number to a new one. Not all count its uses.
-	seen.Generation = id.Generation
-	if generation, err := unix.IoctlGetUint32(int(file.Fd()), ioctlGetVersion); err == nil && id.Generation != 0 {
-		seen.Generation = uint64(generation)
-	}
-	if seen != id {
-		return nil, file.Close()
-	}
-	return file, nil
-}
-
-const ioctlGetVersion = 0x80087601 // FS_IOC_GETVERSION
-
-// idWhenMapped returns what the kernel reports for a mapping of the file. On overlayfs and btrfs
-// that is not what stat gives.
-func idWhenMapped(file *os.File) capture.FileID {
-	page, err := unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_READ, unix.MAP_PRIVATE)
-	if err != nil {
-		return capture.FileID{}
-	}
-	defer func() { _ = unix.Munmap(page) }()
-	addr := uint64(uintptr(unsafe.Pointer(unsafe.SliceData(page))))
-	mappings, _, _ := procfs.Maps(os.Getpid())
-	for _, m := range mappings {
-		if m.Start <= addr && addr < m.End {
-			return m.File
-		}
-	}
-	return capture.FileID{}
+	return file, hasOwnID, nil
 }

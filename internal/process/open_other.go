@@ -9,4 +9,6 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 )
 
-func openMapped(capture.Thread, capture.Mapping) (*os.File, error) { return nil, errors.ErrUnsupported }
+func openMapped(capture.Thread, capture.Mapping) (*os.File, bool, error) {
+	return nil, false, errors.ErrUnsupported
+}

@@ -35,7 +35,10 @@ type Space struct {
 func (ms *Modules) NewSpace(pid int, memory io.ReaderAt) *Space {
 	target := &vm.Target{CPU: ms.cpu, PID: pid, Memory: memory, Warn: ms.Warn}
 	if pid != 0 {
-		target.Open = func(m capture.Mapping) (*os.File, error) { return openMapped(capture.Thread{PID: pid, TID: pid}, m) }
+		target.Open = func(m capture.Mapping) (*os.File, error) {
+			file, _, err := openMapped(capture.Thread{PID: pid, TID: pid}, m)
+			return file, err
+		}
 	}
 	return &Space{modules: ms, runtimes: runtimes{target: target}, held: map[*Module]bool{}}
 }

@@ -1,7 +1,7 @@
 package procfs
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"strconv"
@@ -18,28 +18,24 @@ type Identity struct {
 
 // ReadIdentity returns the identity of a process.
 func ReadIdentity(pid int) (Identity, error) {
-	var texts [3][]byte
-	for i, path := range []string{Path(pid, "status"), Path(pid, "stat"), "/proc/uptime"} {
-		var err error
-		if texts[i], err = os.ReadFile(path); err != nil {
-			return Identity{}, err
-		}
+	data, errStatus := os.ReadFile(Path(pid, "status"))
+	uptime, errUptime := os.ReadFile("/proc/uptime")
+	account, errAccount := ReadAccount(pid)
+	if err := cmp.Or(errStatus, errUptime, errAccount); err != nil {
+		return Identity{}, err
 	}
-	status, stat, uptime := string(texts[0]), texts[1], string(texts[2])
+	status := string(data)
 	id := Identity{OwnPID: pid, UIDs: numbersOf(status, "Uid")}
 	if pids := numbersOf(status, "NSpid"); len(pids) > 0 {
 		id.OwnPID = pids[len(pids)-1]
 	}
-	const startField, tick = 19, 10 * time.Millisecond
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	seconds, _, _ := strings.Cut(uptime, " ")
+	seconds, _, _ := strings.Cut(string(uptime), " ")
 	up, err := time.ParseDuration(seconds + "s")
-	if err != nil || len(fields) <= startField || len(id.UIDs) == 0 {
+	if err != nil || len(id.UIDs) == 0 {
 		return Identity{}, fmt.Errorf("cannot parse %s", Path(pid, "status"))
 	}
-	ticks, err := strconv.ParseInt(fields[startField], 10, 64)
-	id.Started = time.Now().Add(time.Duration(ticks)*tick - up)
-	return id, err
+	id.Started = time.Now().Add(account.Started - up)
+	return id, nil
 }
 
 func numbersOf(status, key string) (numbers []int) {

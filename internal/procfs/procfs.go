@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -86,23 +87,28 @@ func LiveThread(pid int) (int, error) {
 	return 0, syscall.ESRCH
 }
 
-// Descendants returns a process's descendants, parents first, leaving out the caller and its own.
-func Descendants(pid int) ([]int, error) {
+// Descendants returns the other descendants of some processes, parents first, leaving out the caller
+// and its own.
+func Descendants(pids ...int) ([]int, error) {
 	all, err := numberedEntries("/proc")
 	if err != nil {
 		return nil, err
 	}
+	leftOut := map[int]bool{os.Getpid(): true}
+	for _, pid := range pids {
+		leftOut[pid] = true
+	}
 	children := map[int][]int{}
 	for _, other := range all {
-		if status, err := ReadStatus(other); err == nil && other != os.Getpid() && other != pid {
+		if status, err := ReadStatus(other); err == nil && !leftOut[other] {
 			children[status.Parent] = append(children[status.Parent], other)
 		}
 	}
-	family := []int{pid}
+	family := slices.Clone(pids)
 	for i := 0; i < len(family); i++ {
 		family = append(family, children[family[i]]...)
 	}
-	return family[1:], nil
+	return family[len(pids):], nil
 }
 
 // Setting returns a number under /proc/sys, named as sysctl names it.

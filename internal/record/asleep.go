@@ -3,39 +3,81 @@
 package record
 
 import (
+	"runtime"
 	"slices"
 
+	"github.com/truestack-dev/truestack/internal/arch/cpus"
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/machine"
+	"github.com/truestack-dev/truestack/internal/capture/ptrace"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// sampleSleepers gives a stack to each thread that was blocked before the recording began. Stopping
-// such a thread could end its system call, so only its pc and stack pointer are known.
-func (r *Recorder) sampleSleepers(pid int, at uint64) {
+// sampleSleepers gives a stack to each thread that was blocked before the recording began. It takes the
+// processes, each with the time since which it is followed. No thread is halted, since that could end
+// its system call.
+func (r *Recorder) sampleSleepers(since map[int]uint64) {
+	var peeker ptrace.Peeker
+	defer peeker.Close()
+	buffer := make([]byte, r.options.StackLimit)
+	for pid, at := range since {
+		r.sampleSleepersOf(pid, at, &peeker, buffer)
+	}
+}
+
+func (r *Recorder) sampleSleepersOf(pid int, at uint64, peeker *ptrace.Peeker, buffer []byte) {
 	mappings, _, _ := procfs.Maps(pid) // a process that has ended has no sleepers
 	tids, _ := procfs.Threads(pid)
 	memory := procfs.Memory{PID: pid}
 	defer memory.Close()
-	buffer := make([]byte, r.options.StackLimit)
 	for _, tid := range tids {
 		call, err := procfs.ReadSyscall(tid)
 		if err != nil {
 			continue // it is running
 		}
-		sp, pc := call.SP, call.PC
-		i := slices.IndexFunc(mappings, func(m capture.Mapping) bool { return m.Start <= sp && sp < m.End })
+		i := slices.IndexFunc(mappings, func(m capture.Mapping) bool { return m.Start <= call.SP && call.SP < m.End })
 		if i < 0 {
 			continue
 		}
-		n, _ := memory.ReadAt(buffer[:min(mappings[i].End-sp, uint64(len(buffer)))], int64(sp))
+		n, _ := memory.ReadAt(buffer[:min(mappings[i].End-call.SP, uint64(len(buffer)))], int64(call.SP))
 		sample := capture.Sample{
 			Thread:   capture.Thread{PID: pid, TID: tid},
-			Snapshot: unwind.Snapshot{Time: at, Regions: []unwind.Region{{Addr: sp, Data: buffer[:n]}}},
+			User:     userStateOf(mappings),
+			Snapshot: unwind.Snapshot{Time: at, Regions: []unwind.Region{{Addr: call.SP, Data: buffer[:n]}}},
 		}
-		sample.Snapshot.Regs.PC = stack.ExactPC(pc)
-		sample.Snapshot.Regs.Set(r.cpu.SP, sp)
-		r.tracker.Asleep(&sample)
+		var hasAll bool
+		sample.Snapshot.Regs, hasAll = r.sleeperRegisters(peeker, tid, call)
+		if r.tracker.Asleep(&sample) == stack.EndNoRule && !hasAll {
+			r.caveat("some threads blocked before the recording, and end as no-rule for want of their registers, which only eBPF on Linux 6.1 or later " +
+				"reads without disturbing them; run as root, or see them with \"truestack dump\"")
+		}
 	}
+}
+
+// sleeperRegisters reports whether it has them all. Without eBPF the kernel shows only two.
+func (r *Recorder) sleeperRegisters(peeker *ptrace.Peeker, tid int, call procfs.Syscall) (regs unwind.Registers, hasAll bool) {
+	thread := capture.Stopped{TID: tid}
+	native, err := machine.Find(cpus.Native().Machine(), r.cpu.WordSize)
+	if err == nil && peeker.Read(native, &thread) {
+		sp, _ := thread.Snapshot.Regs.Get(r.cpu.SP)
+		if sp == call.SP && thread.Snapshot.Regs.PC.Addr() == call.PC {
+			return thread.Snapshot.Regs, true
+		}
+	}
+	regs.PC = stack.ExactPC(call.PC)
+	regs.Set(r.cpu.SP, call.SP)
+	return regs, false
+}
+
+// userStateOf tells a 32-bit process by its mappings, of which there is at least one.
+func userStateOf(mappings []capture.Mapping) capture.UserState {
+	switch {
+	case mappings[len(mappings)-1].End > 1<<32:
+		return capture.UserCaptured
+	case runtime.GOARCH == "amd64":
+		return capture.UserX86
+	}
+	return capture.UserForeign
 }

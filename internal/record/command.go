@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
 // A Command is a target that we started. It shares our standard streams and our terminal.
@@ -35,6 +37,16 @@ func inForeground() bool {
 	defer terminal.Close()
 	group, err := unix.IoctlGetUint32(int(terminal.Fd()), unix.TIOCGPGRP)
 	return err == nil && int(group) == unix.Getpgrp()
+}
+
+// cpuTime returns the time of a command that has ended, with that of the children that it waited for.
+func (c *Command) cpuTime() (charged procfs.CPUTime, ended bool) {
+	select {
+	case <-c.ended:
+		return procfs.CPUTime{User: c.cmd.ProcessState.UserTime(), Kernel: c.cmd.ProcessState.SystemTime()}, true
+	default:
+		return procfs.CPUTime{}, false
+	}
 }
 
 // Status waits for the command and returns its exit status as a shell would, and the signal that

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -21,6 +22,7 @@ type Event struct {
 	name, unit string
 	period     int64 // what a sample weighs, or 0 if that varies
 	every      uint64
+	timer      time.Duration // the period of the counter that samples CPU time, or 0 if none does
 	// floods marks an event that comes as often as the target likes, and not at a rate that we set.
 	floods           bool
 	waits            bool
@@ -50,7 +52,7 @@ func EventNames() string {
 // CPUTime is the event that samples each running thread hz times a second.
 func CPUTime(hz int) Event {
 	timer := perfevent.Timer(hz)
-	return Event{name: "cpu", unit: "nanoseconds", period: int64(timer.Period), counters: []perfevent.Counter{timer}}
+	return Event{name: "cpu", unit: "nanoseconds", period: int64(timer.Period), timer: time.Duration(timer.Period), counters: []perfevent.Counter{timer}}
 }
 
 // ParseEvent reads an event's name. Every is 0, or how many events make one sample. Weight is
@@ -80,6 +82,7 @@ func ParseEvent(name string, hz int, every uint64, weight string) (e Event, err 
 	case kind == "wall":
 		e.unit, e.waits, e.countsPreemption = "nanoseconds", true, true
 		e.counters = []perfevent.Counter{perfevent.Timer(hz), perfevent.Switches(1)}
+		e.timer = CPUTime(hz).timer
 	case kind == "page-faults":
 		e.period = int64(e.every)
 		e.counters = []perfevent.Counter{{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_PAGE_FAULTS, Period: e.every}}
@@ -93,6 +96,14 @@ func ParseEvent(name string, hz int, every uint64, weight string) (e Event, err 
 		return e, unknownEvent(name)
 	}
 	return e, nil
+}
+
+// softwareEvery returns how many events of a software counter make one sample, or 0 if it has none.
+func (e *Event) softwareEvery() uint64 {
+	if len(e.counters) == 1 && e.counters[0].Type == unix.PERF_TYPE_SOFTWARE {
+		return e.every
+	}
+	return 0
 }
 
 func unknownEvent(name string) error {

@@ -3,9 +3,11 @@
 package record
 
 import (
+	"slices"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/format/kallsyms"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/procfs"
@@ -14,7 +16,10 @@ import (
 )
 
 // liveHost is this machine, now. It implements tracker.Host.
-type liveHost struct{ modules *process.Modules }
+type liveHost struct {
+	modules *process.Modules
+	session *perfevent.Session
+}
 
 func (h liveHost) NewSpace(pid int) *process.Space { return h.modules.NewLiveSpace(pid) }
 
@@ -33,7 +38,17 @@ func (h liveHost) Reread(pid int, space *process.Space, at uint64) (map[int]stri
 			names[tid] = status.Name
 		}
 	}
-	return names, space.ReadLive(at)
+	mappings, tid, err := procfs.Maps(pid)
+	if err != nil {
+		return names, err
+	}
+	// We are behind the process, which may have gone on to another program.
+	mappings, ok := h.session.StillTrue(pid, slices.DeleteFunc(mappings, func(m capture.Mapping) bool { return !m.Executable }))
+	if !ok {
+		return nil, nil
+	}
+	space.ReplaceLive(mappings, tid, at)
+	return names, nil
 }
 
 // wallTime converts a recent time on the kernel's monotonic clock.

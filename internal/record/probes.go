@@ -5,6 +5,7 @@ package record
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"syscall"
 
@@ -23,16 +24,34 @@ func (r *Recorder) findProbe() (*bpf.Probe, error) {
 		return nil, nil
 	}
 	request := event.request
-	request.Target.PID, request.Symbols = target.PID, r.options.Modules.Symbols
+	request.Symbols = r.options.Modules.Symbols
 	if len(target.Command) > 0 {
 		request.Target.Command = target.Command[0]
 	}
-	probe, err := event.find(request)
-	if err != nil {
-		return nil, r.cannotProbe(err)
+	pids := target.PIDs
+	if len(pids) == 0 {
+		pids = []int{0}
+	}
+	var probe *bpf.Probe
+	for _, pid := range pids {
+		request.Target.PID = pid
+		found, err := event.find(request)
+		if err == nil && probe != nil && !isSameFile(probe.File, found.File) {
+			err = fmt.Errorf("processes %d and %d have it in different files; record them apart", pids[0], pid)
+		}
+		if err != nil {
+			return nil, r.cannotProbe(err)
+		}
+		probe = found
 	}
 	probe.Every, probe.Machine, probe.Cgroup = event.every, target.Machine, r.cgroup
 	return probe, nil
+}
+
+func isSameFile(a, b string) bool {
+	infoA, _ := os.Stat(a) // no file is the same as one that is missing
+	infoB, _ := os.Stat(b)
+	return a == b || os.SameFile(infoA, infoB)
 }
 
 func (r *Recorder) cannotProbe(err error) error {
@@ -73,7 +92,7 @@ type childProber struct {
 var errLateProbes = errors.New("a child process is probed a moment after it starts, so its first events may not be counted; with --cgroup all are")
 
 func (p childProber) Fork(at uint64, parent, child capture.Thread) {
-	if child.PID != parent.PID {
+	if child.PID != parent.PID && p.probes.IsProbing() {
 		p.warn(errLateProbes)
 		if err := p.probes.Watch(child.PID); err != nil && !procfs.IsGone(err) {
 			p.warn(fmt.Errorf("cannot probe a child process: %w", err))

@@ -55,6 +55,9 @@ type Recorder struct {
 	tracker *tracker.Tracker
 	profile *profile.Profile
 
+	audit       audit
+	newCPUs     bool // some have come online during this profile
+	cuts        tracker.Cuts
 	sweptAt     time.Time
 	lostEarlier uint64 // in the profiles that Rotate has returned
 }
@@ -80,8 +83,8 @@ func New(options Options) (*Recorder, error) {
 	builder := profile.NewBuilder(r.profile)
 	builder.KeepTimes = options.KeepTimes
 	tracking := tracker.Options{
-		Host: liveHost{r.modules}, CPU: r.cpu, Builder: builder, Kernel: liveKernel(options.Modules.NoSymbols),
-		Warn: r.modules.Warn, GoHints: r.sampler.goHints, Delay: min(readInterval, cmp.Or(options.ReportEvery, readInterval)), CountsPreemption: event.countsPreemption,
+		Host: liveHost{r.modules, r.session}, CPU: r.cpu, Builder: builder, Kernel: liveKernel(options.Modules.NoSymbols),
+		StackLimit: r.sampler.copyLimit(), GoHints: r.sampler.goHints(), Delay: min(readInterval, cmp.Or(options.ReportEvery, readInterval)), CountsPreemption: event.countsPreemption,
 	}
 	if options.Origins {
 		tracking.Origin = readOrigin
@@ -111,12 +114,12 @@ func (r *Recorder) open() (err error) {
 }
 
 // MemoryRemedy says what to do about stacks that this recording's capture cut.
-func (r *Recorder) MemoryRemedy() string { return r.sampler.memoryRemedy }
+func (r *Recorder) MemoryRemedy() string { return r.sampler.memoryRemedy(r.cuts) }
 
 // Run records until the context is done, and reports its progress several times a second.
 func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
-	if r.sampler.blindSpots != nil {
-		r.modules.Warn(r.sampler.blindSpots)
+	if err := r.sampler.blindSpots(); err != nil {
+		r.modules.Warn(err)
 	}
 	interrupted := make(chan struct{})
 	context.AfterFunc(ctx, func() {
@@ -126,7 +129,8 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 	for ctx.Err() == nil {
 		r.tracker.WatchRuntimes()
 		r.session.Wait(r.tracker.MaxDelay())
-		r.session.Read(r.handler)
+		r.read(false)
+		r.coverNewCPUs()
 		r.tracker.ForgetPast()
 		r.sweep()
 		samples, complete := r.tracker.Counts()
@@ -135,12 +139,18 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 	<-interrupted
 	r.profile.Duration = time.Since(r.profile.Start)
 	end := vm.Now()
+	last, ok := r.audit.readMeter(true)
 	r.session.Stop()
-	if r.handler = r.tracker; r.sampler.probes != nil {
+	if r.sampler.probes != nil {
 		r.sampler.probes.StopProbes()
 	}
 	r.session.Read(r.handler)
+	if ok {
+		r.noteReading(last)
+	}
 	r.profile.Lost = r.sampler.Lost() - r.lostEarlier + r.tracker.EndWaits(end)
+	r.cuts = r.tracker.Cuts()
+	r.addCaveats()
 }
 
 // Profile names the frames that Run recorded and returns the result.

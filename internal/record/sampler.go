@@ -5,9 +5,11 @@ package record
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
+	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/tracker"
 )
 
@@ -29,10 +31,15 @@ const (
 
 type sampler struct {
 	perfevent.Sampler
-	goHints      tracker.GoHints // nil if it takes none
-	probes       *bpf.Sampler    // nil unless the event is a probe
-	blindSpots   error           // nil if it has none
-	memoryRemedy string
+	// One of program and copier is set.
+	program *bpf.Sampler
+	copier  *perfevent.StackCopier
+	probes  *bpf.Sampler // nil unless the event is a probe
+
+	stackLimit int
+	seesKernel bool
+	wholeCPUs  bool   // counters run on from one thread to the next
+	toGetBPF   string // what the user can do
 }
 
 func cannotSample(err error) error { return fmt.Errorf("cannot sample: %w", err) }
@@ -41,13 +48,16 @@ func openSampler(options Options, probe *bpf.Probe) (sampler, error) {
 	if probe != nil && options.Capture == CapturePerf {
 		return sampler{}, cannotSample(errors.New("probes need the eBPF capture; leave out --capture perf"))
 	}
-	remedy := "use --capture bpf"
+	s := sampler{stackLimit: options.StackLimit, seesKernel: perfevent.SeesKernel(), wholeCPUs: !options.Target.isFamily(), toGetBPF: "use --capture bpf"}
 	if options.Capture != CapturePerf {
-		program, err := bpf.Load(bpf.Options{StackLimit: options.StackLimit, Flood: options.Event.floods, Probe: probe})
+		event := &options.Event
+		program, err := bpf.Load(bpf.Options{
+			StackLimit: options.StackLimit, Flood: event.floods, Probe: probe, Every: event.softwareEvery(),
+			Family: options.Target.isFamily(),
+		})
 		switch {
 		case err == nil:
-			remedy = fmt.Sprintf("at most %d KiB of a stack is copied; if yours are deeper, raise --stack-limit", options.StackLimit>>10)
-			s := sampler{Sampler: program, goHints: program, memoryRemedy: remedy}
+			s.Sampler, s.program, s.wholeCPUs = program, program, true
 			if probe != nil {
 				s.probes = program
 			}
@@ -57,23 +67,87 @@ func openSampler(options Options, probe *bpf.Probe) (sampler, error) {
 		case options.Capture == CaptureBPF:
 			return sampler{}, cannotSample(fmt.Errorf("%w; or use --capture perf", err))
 		case errors.Is(err, bpf.ErrNotPermitted):
-			remedy = "run as root, or with CAP_BPF and CAP_PERFMON"
+			s.toGetBPF = "run as root, or with CAP_BPF and CAP_PERFMON"
 		default:
-			remedy = fmt.Sprintf("use another kernel (%v)", err)
+			s.toGetBPF = fmt.Sprintf("use another kernel (%v)", err)
 		}
 	}
-	seesKernel := perfevent.SeesKernel()
-	copier, err := perfevent.NewStackCopier(options.StackLimit, seesKernel)
-	if err != nil {
-		return sampler{}, cannotSample(err)
+	s.copier = perfevent.NewStackCopier(options.StackLimit, s.seesKernel)
+	s.Sampler = s.copier
+	return s, nil
+}
+
+func (s *sampler) hasFamily() bool { return s.program != nil && s.program.HasFamily() }
+
+// goHints returns nil if the sampler takes none.
+func (s *sampler) goHints() tracker.GoHints {
+	if s.program == nil {
+		return nil
 	}
-	unseen := "stacks over 64 KiB, or callers on another stack (signal handlers, cgo)"
-	if !seesKernel {
+	return s.program
+}
+
+// copyLimit returns the most that is copied of one stack.
+func (s *sampler) copyLimit() int {
+	if s.copier != nil {
+		return s.copier.StackSize()
+	}
+	return s.stackLimit
+}
+
+func (s *sampler) copyLimitKiB() int { return (s.copyLimit() + 1023) >> 10 }
+
+// blindSpots returns nil if there is none to speak of.
+func (s *sampler) blindSpots() error {
+	if s.copier == nil {
+		return nil
+	}
+	unseen := fmt.Sprintf("stacks over %d KiB, or callers on another stack (signal handlers, cgo)", s.copyLimitKiB())
+	if !s.seesKernel {
 		unseen = "kernel time, " + unseen
 	}
-	return sampler{
-		Sampler:      copier,
-		blindSpots:   fmt.Errorf("sampling with perf events, which cannot see %s; for those, %s", unseen, remedy),
-		memoryRemedy: "perf events copy at most 64 KiB of one stack; " + remedy,
-	}, nil
+	return fmt.Errorf("sampling with perf events, which cannot see %s; for those, %s", unseen, s.toGetBPF)
+}
+
+func (s *sampler) coverage(period time.Duration) coverage {
+	return coverage{period: period, kernel: s.seesKernel, shortThreads: s.wholeCPUs, shortThreadsCure: "raise -F, or " + s.toGetBPF}
+}
+
+// lossRemedy is empty unless the limit on locked memory has left little room for samples.
+func (s *sampler) lossRemedy() string {
+	if s.copier == nil {
+		return ""
+	}
+	size, isCut := s.copier.RingSize()
+	if !isCut || size >= 2<<20 {
+		return ""
+	}
+	return fmt.Sprintf("the limit on locked memory left each CPU room for only %d samples, so some were lost; raise 'ulimit -l' or lower --stack-limit",
+		size/s.copyLimit())
+}
+
+// memoryRemedy says what to do about the walks that ran out of copied stack.
+func (s *sampler) memoryRemedy(cuts tracker.Cuts) string {
+	var atLimit, elsewhere string
+	switch limit := s.copyLimitKiB(); {
+	case s.copier == nil || s.stackLimit == s.copyLimit():
+		atLimit = fmt.Sprintf("at most %d KiB of a stack is copied; raise --stack-limit", limit)
+	case s.copyLimit() < min(s.stackLimit&^7, perfevent.MaxStackCopy):
+		atLimit = fmt.Sprintf("locked memory allowed copies of only %d KiB of a stack; raise 'ulimit -l'", limit)
+	default:
+		atLimit = "perf events copy at most 64 KiB of one stack; " + s.toGetBPF
+	}
+	if s.copier == nil {
+		elsewhere = "the rest could not be read: it was swapped out, or lies on a stack that the thread has left"
+	} else {
+		elsewhere = "perf events stop at a page that is untouched or being replaced by exec, and at the end of a signal's or cgo's stack; " + s.toGetBPF
+	}
+	// A cause that is rare beside the other would only distract.
+	switch {
+	case cuts.AtLimit <= cuts.Elsewhere/20:
+		return elsewhere
+	case cuts.Elsewhere <= cuts.AtLimit/20:
+		return atLimit
+	}
+	return fmt.Sprintf("in %s of them, %s; in the others, %s", terminal.Percent(int64(cuts.AtLimit), int64(cuts.AtLimit+cuts.Elsewhere)), atLimit, elsewhere)
 }

@@ -12,22 +12,20 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
-
-	"github.com/truestack-dev/truestack/internal/procfs"
-	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
 // A Target is what to record. One of its fields is set.
 type Target struct {
 	Command []string // started, and sampled with all that it starts from its first instruction on
-	PID     int      // or the ID of any thread; sampled with its descendants and all that they start
+	PIDs    []int    // or the IDs of any threads; sampled with their descendants and all that they start
 	Cgroup  string   // a folder, or a path as /proc/PID/cgroup gives it
 	Machine bool
 }
 
-// Start begins the sampling. The returned context is done when the command or the process has
+// isFamily reports whether the target is some processes and their descendants.
+func (t *Target) isFamily() bool { return len(t.Command) > 0 || len(t.PIDs) > 0 }
+
+// Start begins the sampling. The returned context is done when the command or all the processes have
 // ended, or when ctx is. The command is nil unless the target is one.
 func (r *Recorder) Start(ctx context.Context) (context.Context, *Command, error) {
 	r.profile.Start = time.Now()
@@ -36,20 +34,41 @@ func (r *Recorder) Start(ctx context.Context) (context.Context, *Command, error)
 			return nil, nil, r.cannotProbe(err)
 		}
 	}
+	if r.sampler.hasFamily() {
+		if err := r.session.CountOnWholeCPUs(); err != nil {
+			return nil, nil, cannotSample(err)
+		}
+	}
 	switch target := &r.options.Target; {
 	case len(target.Command) > 0:
 		return r.startCommand(ctx, target.Command)
-	case target.PID != 0:
-		ctx, err := r.startAttached(ctx, target.PID)
+	case len(target.PIDs) > 0:
+		ctx, err := r.startAttached(ctx, target.PIDs)
 		return ctx, nil, err
 	}
-	if r.profile.Title = "every process"; r.cgroup != nil {
+	var accounts meter = machineMeter{}
+	r.profile.Title = "every process"
+	if r.cgroup != nil {
+		accounts = cgroupMeter{r.cgroup.Name()}
 		r.profile.Title = "cgroup " + r.options.Target.Cgroup
 	}
 	if err := r.session.FollowMachine(r.cgroup); err != nil {
 		return nil, nil, fmt.Errorf("cannot sample %s: %w", r.profile.Title, err)
 	}
+	if charged, precision, err := accounts.read(); err == nil && r.options.Event.timer > 0 { // version 1 cgroups have none
+		first := reading{charged: charged, precision: precision}
+		r.audit = audit{meter: accounts, first: first, latest: first}
+	}
 	return ctx, nil, nil
+}
+
+// meterFamily returns a meter with no members, which the audit uses if the event is a timer's.
+func (r *Recorder) meterFamily(command *Command) *familyMeter {
+	m := &familyMeter{command: command, others: r.tracker.LivePIDs, known: map[int]bool{}}
+	if r.options.Event.timer > 0 {
+		r.audit.meter = m
+	}
+	return m
 }
 
 // openCgroup returns nil unless the target is a cgroup.
@@ -76,12 +95,20 @@ func (r *Recorder) startCommand(ctx context.Context, args []string) (context.Con
 	start := func() error { return explainStart(args[0], cmd.Start()) }
 	if r.sampler.probes != nil {
 		start = func() error { return startProbed(cmd, r.sampler.probes) }
+	} else if r.sampler.hasFamily() {
+		start = func() error {
+			if err := r.sampler.program.AddChildren(); err != nil {
+				return cannotSample(err)
+			}
+			return explainStart(args[0], cmd.Start())
+		}
 	}
 	if err := r.session.FollowChild(start); err != nil {
 		return nil, nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	command := &Command{cmd: cmd, ended: make(chan struct{})}
+	r.meterFamily(command).add(cmd.Process.Pid, true)
 	go func() {
 		_ = cmd.Wait() // Status reads the outcome
 		close(command.ended)
@@ -105,78 +132,4 @@ func explainStart(name string, err error) error {
 	default:
 		return fmt.Errorf("cannot run %s: %w", name, err)
 	}
-}
-
-func (r *Recorder) startAttached(ctx context.Context, id int) (context.Context, error) {
-	pid, err := r.attach(id)
-	if procfs.IsGone(err) {
-		err = errors.New("there is no such process; check its ID with ps")
-	} else if errors.Is(err, os.ErrPermission) {
-		err = errors.New("we may not read its mappings; run as root or with CAP_SYS_PTRACE")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot sample process %d: %w", id, err)
-	}
-	return untilEnded(ctx, pid)
-}
-
-// untilEnded returns a context that is done once a process has ended, or ctx is.
-func untilEnded(ctx context.Context, pid int) (context.Context, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	fd, err := unix.PidfdOpen(pid, 0)
-	if err == nil {
-		err = unix.SetNonblock(fd, true)
-	}
-	if err != nil {
-		if cancel(); procfs.IsGone(err) {
-			return ctx, nil
-		}
-		return nil, fmt.Errorf("cannot watch process %d: %w", pid, err)
-	}
-	process := os.NewFile(uintptr(fd), "process")
-	conn, _ := process.SyscallConn() // it fails only for a nil file
-	context.AfterFunc(ctx, func() { _ = process.Close() })
-	go func() {
-		defer cancel()
-		_ = conn.Read(func(uintptr) bool { // it fails once the file is closed
-			for {
-				if ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0); !errors.Is(err, unix.EINTR) {
-					return ready > 0
-				}
-			}
-		})
-	}()
-	return ctx, nil
-}
-
-func (r *Recorder) attach(id int) (pid int, err error) {
-	if pid, err = procfs.ProcessOf(id); err != nil {
-		return 0, err
-	}
-	// The mappings are read once the events are in place, so that no change falls between the two.
-	follow := func(pid int) error {
-		start := vm.Now()
-		err := r.session.FollowProcess(pid)
-		if err == nil && r.sampler.probes != nil {
-			err = r.sampler.probes.Watch(pid)
-		}
-		if err == nil {
-			err = r.tracker.Adopt(pid, 0)
-		}
-		if err == nil && r.options.Event.waits {
-			r.sampleSleepers(pid, start)
-		}
-		return err
-	}
-	if err := follow(pid); err != nil {
-		return 0, err
-	}
-	r.profile.Title = fmt.Sprintf("%s (process %d)", r.tracker.ProcessName(pid), pid)
-	descendants, err := procfs.Descendants(pid)
-	for _, child := range descendants {
-		if err := follow(child); err != nil && !procfs.IsGone(err) {
-			r.modules.Warn(fmt.Errorf("cannot sample child process %d: %w", child, err))
-		}
-	}
-	return pid, err
 }

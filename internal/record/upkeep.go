@@ -25,10 +25,12 @@ func (r *Recorder) sweep() {
 // Rotate returns the profile so far, with names, and begins another. Only the function that Run
 // reports to may call it, and not for an event that counts waits.
 func (r *Recorder) Rotate() *profile.Profile {
+	r.read(true)
 	done, now, lost := r.profile, time.Now(), r.sampler.Lost()
+	done.Duration, done.Lost, r.lostEarlier = now.Sub(done.Start), lost-r.lostEarlier, lost
+	r.addCaveats()
 	r.profile = &profile.Profile{Title: done.Title, Event: done.Event, Unit: done.Unit, Period: done.Period, Start: now}
 	r.tracker.SetBuilder(profile.NewBuilder(r.profile))
-	done.Duration, done.Lost, r.lostEarlier = now.Sub(done.Start), lost-r.lostEarlier, lost
 	done.Symbolize(r.modules.Named)
 	return done
 }

@@ -91,7 +91,7 @@ func replay(rec *perfdata.Recording, in *input) (*profile.Profile, error) {
 	builder.KeepTimes = in.KeepTimes && event.HasTimes()
 	modules := found.modulesFor(cpu)
 	handler := windowed{selection: &in.Selection, Tracker: tracker.New(tracker.Options{
-		Host: savedHost{found, modules}, CPU: cpu.Layout(), Builder: builder, Kernel: kernel, Warn: in.warnOfSamples,
+		Host: savedHost{found, modules}, CPU: cpu.Layout(), Builder: builder, Kernel: kernel,
 	})}
 	if err := rec.Replay(event, &handler); err != nil {
 		return nil, err

@@ -19,7 +19,32 @@ type stackBuilder struct {
 	kernel  *stack.Module
 	trace   stack.Trace
 
+	limit             uint64 // on the copy of one stack
 	samples, complete uint64
+	cuts              Cuts
+}
+
+// Cuts counts the walks that ran out of copied stack.
+type Cuts struct {
+	AtLimit   uint64 // more was there to be copied
+	Elsewhere uint64
+}
+
+func (b *stackBuilder) noteCut(snapshot *unwind.Snapshot) {
+	const slack = 4 << 10 // the kernel shortens a perf event's copy to make room for the rest of its record
+	var start, end uint64
+	for _, region := range snapshot.Regions {
+		// Pages that were never touched are holes in the copy of one stack.
+		if end == 0 || region.Addr < end || region.Addr-start > b.limit {
+			start = region.Addr
+		}
+		end = region.Addr + uint64(len(region.Data))
+		if end-start+min(slack, b.limit/2) >= b.limit {
+			b.cuts.AtLimit++
+			return
+		}
+	}
+	b.cuts.Elsewhere++
 }
 
 func (b *stackBuilder) walk(sample *capture.Sample, space unwind.Space) profile.StackID {
@@ -42,6 +67,9 @@ func (b *stackBuilder) walk(sample *capture.Sample, space unwind.Space) profile.
 		trace.End = stack.EndMemoryMissing
 	case capture.UserForeign:
 		trace.End = stack.EndNoRule
+	}
+	if trace.End == stack.EndMemoryMissing && sample.User != capture.UserGone {
+		b.noteCut(&sample.Snapshot)
 	}
 	if sample.KernelCut {
 		if len(trace.Locations) == 0 {

@@ -15,7 +15,7 @@ const idleLimit = uint64(5 * time.Minute)
 func (t *Tracker) MarkHeld() {
 	for pid, p := range t.processes {
 		if t.latest > p.activeAt+idleLimit && !p.isWaiting() {
-			t.drop(pid, t.latest)
+			t.Drop(pid, t.latest)
 		} else {
 			p.space.MarkHeld()
 		}

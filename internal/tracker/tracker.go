@@ -3,7 +3,6 @@
 package tracker
 
 import (
-	"errors"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/capture"
@@ -23,7 +22,8 @@ type Host interface {
 	// Opener opens the files that a thread had mapped at the given time.
 	Opener(thread capture.Thread, at uint64) process.Opener
 	// Reread replaces a space's mappings, from the given time on, with those that the process has
-	// now, and returns the names of its threads. A host that cannot look changes nothing.
+	// now, and returns the names of its threads. A host that cannot look changes nothing, and it leaves
+	// out what was mapped after that time.
 	Reread(pid int, space *process.Space, at uint64) (names map[int]string, err error)
 }
 
@@ -39,11 +39,12 @@ type Options struct {
 	CPU     *unwind.CPU
 	Builder *profile.Builder
 	Kernel  *stack.Module // of all kernel frames
-	Warn    func(error)
 	GoHints GoHints       // may be nil
 	Delay   time.Duration // how long a sample may wait, unless a runtime asks for less
 	// CountsPreemption makes a wait for a CPU count like a wait for anything else.
 	CountsPreemption bool
+	// StackLimit, if not 0, is the most that the source copies of one stack.
+	StackLimit int
 	// Origin says what a process is part of, unless it has ended. It may be nil.
 	Origin func(pid int) (profile.Origin, bool)
 }
@@ -57,6 +58,8 @@ type Tracker struct {
 	latest, forgotten uint64
 	maxDelay          time.Duration
 	unfinishedWaits   uint64
+	gaps              gaps
+	running           time.Duration
 }
 
 // A target is one process.
@@ -88,7 +91,7 @@ const unlisted = -1
 
 // New returns a tracker that knows no process yet.
 func New(options Options) *Tracker {
-	stacks := stackBuilder{walker: unwind.NewWalker(options.CPU), builder: options.Builder, kernel: options.Kernel}
+	stacks := stackBuilder{walker: unwind.NewWalker(options.CPU), builder: options.Builder, kernel: options.Kernel, limit: uint64(options.StackLimit)}
 	stacks.chains = chainChecker{cpu: options.CPU, walker: stacks.walker}
 	return &Tracker{options: options, stacks: stacks, processes: map[int]*target{}, maxDelay: options.Delay}
 }
@@ -98,6 +101,28 @@ func (t *Tracker) MaxDelay() time.Duration { return t.maxDelay }
 
 // Counts returns how many samples have been added, and how many of their stacks are complete.
 func (t *Tracker) Counts() (samples, complete uint64) { return t.stacks.samples, t.stacks.complete }
+
+// Running returns the sum of a timer's samples so far.
+func (t *Tracker) Running() time.Duration { return t.running }
+
+// Cuts returns how many stacks have ended as memory-missing, by their cause.
+func (t *Tracker) Cuts() Cuts { return t.stacks.cuts }
+
+// Follows reports whether the tracker has heard of a process, and has not dropped it since.
+func (t *Tracker) Follows(pid int) bool { return t.processes[pid] != nil }
+
+// LivePIDs lists the processes that have not been seen to end.
+func (t *Tracker) LivePIDs() (pids []int) {
+	for pid, p := range t.processes {
+		for _, th := range p.threads {
+			if th.exitedAt == 0 {
+				pids = append(pids, pid)
+				break
+			}
+		}
+	}
+	return pids
+}
 
 // ProcessName returns the name of a process's main thread.
 func (t *Tracker) ProcessName(pid int) string { return t.target(pid).name }
@@ -115,7 +140,7 @@ func (t *Tracker) target(pid int) *target {
 // whole machine thus spends nothing on idle processes.
 func (t *Tracker) knownTarget(pid int, at uint64) *target {
 	p := t.target(pid)
-	if !p.known {
+	if !p.known && !t.gaps.hold(at) {
 		_ = t.Adopt(pid, at) // if it has ended, its stacks are marked
 	}
 	p.activeAt = at
@@ -154,14 +179,10 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 	now := sample.Snapshot.Time
 	t.latest = max(t.latest, now)
 	p := t.knownTarget(sample.PID, now)
-	if sample.User == capture.UserCaptured || sample.User == capture.UserX86 {
-		if p.inExec = p.inExec && len(sample.Snapshot.Regions) == 0 && len(sample.Kernel) > 0; p.inExec {
-			sample.User = capture.UserGone // the registers are still those of the old program
-		} else if _, known := p.space.Lookup(sample.Snapshot.Regs.PC.Addr(), now); !known && now > p.rereadAt+history {
-			// The kernel does not report mremap. If the process is gone, the stack is marked.
-			_ = t.Adopt(sample.PID, now)
-		}
-		t.hintGo(sample.PID, p)
+	if t.gaps.hold(now) {
+		t.gaps.samples++
+	} else if sample.User == capture.UserCaptured || sample.User == capture.UserX86 {
+		t.catchUp(p, sample)
 	}
 	th := p.thread(sample.TID)
 	if th.index == unlisted {
@@ -171,8 +192,23 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 	if sample.Leaving {
 		t.depart(th, departure{time: now, sample: walked})
 	} else {
+		t.running += time.Duration(sample.Value)
 		t.stacks.add(now, walked)
 	}
+}
+
+// catchUp makes a process's mappings agree with a sample of its registers, where no record would.
+func (t *Tracker) catchUp(p *target, sample *capture.Sample) {
+	now := sample.Snapshot.Time
+	_, inCode := p.space.Lookup(sample.Snapshot.Regs.PC.Addr(), now)
+	p.inExec = p.inExec && len(sample.Kernel) > 0 && (!inCode || len(sample.Snapshot.Regions) == 0)
+	if p.inExec {
+		sample.User = capture.UserGone // the registers are still those of the old program
+	} else if !inCode && now > p.rereadAt+history {
+		// The kernel does not report mremap. If the process is gone, the stack is marked.
+		_ = t.Adopt(sample.PID, now)
+	}
+	t.hintGo(sample.PID, p)
 }
 
 // hintGo tells the sampler where a Go process keeps its g, as soon as that can be known.
@@ -188,22 +224,30 @@ func (t *Tracker) hintGo(pid int, p *target) {
 
 // endProgram lets go of what belongs to the program that a process has been running.
 func (t *Tracker) endProgram(pid int, at uint64) {
+	t.forgetCode(pid, at)
+	clear(t.target(pid).threads)
+}
+
+func (t *Tracker) forgetCode(pid int, at uint64) {
 	p := t.target(pid)
 	p.space.Clear(at)
-	clear(p.threads)
 	if p.goHinted {
 		p.goHinted = false
 		t.options.GoHints.ForgetGOffset(pid)
 	}
 }
 
-func (t *Tracker) drop(pid int, at uint64) {
+// Drop forgets a process, as when its ID has gone to one that is not followed.
+func (t *Tracker) Drop(pid int, at uint64) {
 	t.endProgram(pid, at)
 	delete(t.processes, pid)
 }
 
 // Map implements capture.Handler.
 func (t *Tracker) Map(at uint64, thread capture.Thread, mapping capture.Mapping) {
+	if t.gaps.open > 0 { // a record that was lost may have replaced it at once
+		return
+	}
 	p := t.target(thread.PID)
 	p.space.AddMapping(mapping, at, t.options.Host.Opener(thread, at))
 	t.hintGo(thread.PID, p)
@@ -220,7 +264,7 @@ func (t *Tracker) Fork(at uint64, parent, child capture.Thread) {
 		space.Inherit(p.space)
 		p = &target{
 			space: space, name: name, threads: map[int]*thread{},
-			known: true, activeAt: at, parent: parent.PID,
+			known: p.known, activeAt: at, parent: parent.PID,
 		}
 		t.processes[child.PID] = p
 	}
@@ -231,12 +275,15 @@ func (t *Tracker) Fork(at uint64, parent, child capture.Thread) {
 func (t *Tracker) Exec(at uint64, thread capture.Thread) {
 	t.endProgram(thread.PID, at)
 	p := t.target(thread.PID)
-	p.inExec, p.known, p.activeAt = true, true, at
+	p.inExec, p.known, p.activeAt = true, t.gaps.open == 0, at
 }
 
 // Rename implements capture.Handler.
 func (t *Tracker) Rename(thread capture.Thread, name string) {
 	p := t.target(thread.PID)
+	if t.gaps.open > 0 {
+		name = ""
+	}
 	if thread.TID == thread.PID {
 		p.name = name
 	}
@@ -248,14 +295,6 @@ func (t *Tracker) Rename(thread capture.Thread, name string) {
 func (t *Tracker) Exit(at uint64, thread capture.Thread) {
 	t.latest = max(t.latest, at)
 	t.target(thread.PID).thread(thread.TID).exitedAt = at
-}
-
-// MissedChanges implements capture.Handler.
-func (t *Tracker) MissedChanges(at uint64) {
-	t.options.Warn(errors.New("the kernel dropped some records of mappings, so they were read again; frames sampled just before may have wrong names"))
-	for pid := range t.processes {
-		_ = t.Adopt(pid, at) // it may have ended
-	}
 }
 
 // ForgetPast frees old mappings, and threads and processes that have ended.
@@ -274,7 +313,7 @@ func (t *Tracker) ForgetPast() {
 			}
 		}
 		if len(p.threads) == 0 {
-			t.drop(pid, before)
+			t.Drop(pid, before)
 		}
 		t.maxDelay = p.space.MaxDelay(t.maxDelay)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/stack"
 )
 
 // A departure is the stack of a thread as it left a CPU.
@@ -58,12 +59,13 @@ func (t *Tracker) settle(a *absences) {
 	a.pending, a.waits = departure{}, a.waits[1:]
 }
 
-// Asleep reports a thread that had left its CPU before the recording began.
-func (t *Tracker) Asleep(sample *capture.Sample) {
+// Asleep reports a thread that had left its CPU before the recording began. It returns how its walk ended.
+func (t *Tracker) Asleep(sample *capture.Sample) stack.End {
 	sample.Leaving, sample.Value = true, 1
 	t.Sample(sample)
 	t.SwitchOut(sample.Snapshot.Time, sample.Thread, false)
 	t.target(sample.PID).thread(sample.TID).absences.pending.assumed = true
+	return t.stacks.trace.End
 }
 
 // SwitchOut implements capture.Handler.

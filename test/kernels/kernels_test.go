@@ -69,6 +69,19 @@ func (g guest) fill(t *testing.T, root string) {
 	}
 }
 
+// boot runs a guest with the given root folder until it ends, and returns what its console showed.
+func (g guest) boot(t *testing.T, kernel, root, parameters string, options ...string) string {
+	t.Helper()
+	t.Log(filepath.Base(kernel))
+	initrd := testprog.WriteFile(t, "initrd", testprog.Run(t, root, "sh", "-c", "find . | cpio -o -H newc"))
+	qemu := append(strings.Fields(g.qemu+" -m 1024 -nodefaults -display none -serial stdio -no-reboot"), options...)
+	testprog.Need(t, qemu[0])
+	qemu = append(qemu, "-kernel", kernel, "-initrd", initrd, "-append", "quiet panic=-1 console="+g.console+" "+parameters)
+	return strings.ReplaceAll(testprog.Run(t, "", "timeout", append([]string{"20m"}, qemu...)...), "\r", "")
+}
+
+func TestMain(m *testing.M) { testprog.Main(m) }
+
 func TestKernels(t *testing.T) {
 	for _, g := range guests {
 		t.Run(g.goarch, func(t *testing.T) {
@@ -81,12 +94,7 @@ func TestKernels(t *testing.T) {
 				commands = append(commands, s.command)
 			}
 			testprog.Run(t, "", "cp", testprog.WriteFile(t, "commands", strings.Join(commands, "\n")), root)
-			initrd := testprog.WriteFile(t, "initrd", testprog.Run(t, root, "sh", "-c", "find . | cpio -o -H newc"))
-			qemu := strings.Fields(g.qemu + " -m 1024 -nodefaults -display none -serial stdio -no-reboot")
-			testprog.Need(t, qemu[0])
-			console := testprog.Run(t, "", "timeout", append(append([]string{"10m"}, qemu...), "-kernel", kernel[0], "-initrd", initrd, "-append", "quiet panic=-1 console="+g.console)...)
-			console = strings.ReplaceAll(console, "\r", "")
-			t.Log(filepath.Base(kernel[0]))
+			console := g.boot(t, kernel[0], root, "")
 			for i, s := range steps {
 				before, rest, _ := strings.Cut(console, fmt.Sprintf("<%d>", i))
 				if out, _, _ := strings.Cut(rest, fmt.Sprintf("</%d>", i)); s.marker != "" {

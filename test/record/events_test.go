@@ -1,15 +1,12 @@
 package record_test
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/testprog"
@@ -143,23 +140,11 @@ func TestFloodIsCountedInFull(t *testing.T) {
 	// The target stops us, so that the ring must overflow.
 	script := fmt.Sprintf("kill -STOP $PPID; exec %s flood %d", knownEvents(t), calls)
 	r := testprog.Recording{Flags: []string{"-e", "uprobe:libc.so.6:malloc", "--weight", "arg0"}}
-	cmd, folded := r.Command(t, "--", "bash", "-c", script)
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	testprog.Start(t, cmd)
-	testprog.WaitFor(t, "the target to end", func() bool {
-		out, _ := exec.Command("ps", "-o", "stat=", "--ppid", fmt.Sprint(cmd.Process.Pid)).Output()
-		return strings.HasPrefix(string(out), "Z")
-	})
-	if err := errors.Join(cmd.Process.Signal(syscall.SIGCONT), cmd.Wait()); err != nil {
-		t.Fatal(err, stderr.String())
+	stacks := runStopped(t, &r, "--", "bash", "-c", script)
+	if !regexp.MustCompile(`samples lost.*--every`).MatchString(r.Stderr) {
+		t.Fatalf("nothing was lost:\n%s", r.Stderr)
 	}
-	match := regexp.MustCompile(`([\d,]+) samples lost.*--every`).FindStringSubmatch(stderr.String())
-	if match == nil {
-		t.Fatalf("nothing was lost:\n%s", &stderr)
-	}
-	lost, _ := strconv.Atoi(strings.ReplaceAll(match[1], ",", ""))
-	if kept := testprog.ReadFolded(t, folded).With("main;small;allocate;malloc").Total() / 24; kept+lost != calls {
+	if kept, lost := stacks.With("main;small;allocate;malloc").Total()/24, lostSamples(r.Stderr); kept+lost != calls {
 		t.Errorf("%d kept and %d lost of %d calls", kept, lost, calls)
 	}
 }

@@ -8,6 +8,7 @@ package bpf
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"runtime"
@@ -35,6 +36,11 @@ type Options struct {
 	StackLimit int    // the most bytes to copy of each stack
 	Flood      bool   // samples may come as fast as the target can cause them
 	Probe      *Probe // nil if samples come from counters
+	// Every, if above 1, is how many events of a software counter make one sample. They are counted
+	// across threads, so that a short one has its chance.
+	Every uint64
+	// Family makes counters sample only the processes that are added to it, and their descendants.
+	Family bool
 }
 
 // A Sampler is a loaded program and its ring. It implements perfevent.Sampler.
@@ -45,6 +51,8 @@ type Sampler struct {
 	kernelLimit int
 	sample      capture.Sample
 	probes      probes
+	followers   []io.Closer
+	thins       bool // the program takes one in several of a counter's events
 }
 
 // The variants of each entry point, from the one that needs the newest kernel.
@@ -77,15 +85,26 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	err = errors.Join(
 		spec.Variables["stack_limit"].Set(uint64(options.StackLimit)),
 		spec.Variables["wake_at"].Set(wakeAt(size)),
+		spec.Variables["reader_pid"].Set(uint32(os.Getpid())),
 		spec.Variables["pid_namespace"].Set(pidNamespace()))
 	if err != nil {
 		return nil, err
 	}
-	entry, helpers := "counter", []string(nil)
+	entry, scope, every := "counter", programScopeSCOPE_MACHINE, max(options.Every, 1)
 	if options.Probe != nil {
-		if entry, helpers, err = options.Probe.configure(spec); err != nil {
+		scope, every = options.Probe.scope(), options.Probe.Every
+		if entry, err = options.Probe.configure(spec); err != nil {
 			return nil, err
 		}
+	} else if options.Family {
+		scope = programScopeSCOPE_FAMILY
+	}
+	if err := errors.Join(spec.Variables["watched"].Set(scope), spec.Variables["every"].Set(every)); err != nil {
+		return nil, err
+	}
+	var helpers []string
+	if scope == programScopeSCOPE_FAMILY {
+		helpers = configureFamily(spec)
 	}
 	entry += variant
 	maps.DeleteFunc(spec.Programs, func(name string, _ *ebpf.ProgramSpec) bool { return name != entry && !slices.Contains(helpers, name) })
@@ -95,11 +114,16 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	}
 	s := &Sampler{
 		objects: objects, program: objects.Programs[entry], kernelLimit: min(perfevent.KernelDepthLimit(), maxKernelFrames),
-		probes: probes{Probe: options.Probe},
+		probes: probes{Probe: options.Probe}, thins: every > 1,
 	}
 	if s.ring, err = mapRing(objects.Maps["ring"].FD(), size); err != nil {
 		objects.Close()
 		return nil, err
+	}
+	if scope == programScopeSCOPE_FAMILY {
+		if err := s.attachFollowers(); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
 	}
 	return s, nil
 }
@@ -131,7 +155,12 @@ func pidNamespace() uint32 {
 }
 
 // Configure implements perfevent.Sampler.
-func (*Sampler) Configure(*unix.PerfEventAttr) {}
+func (s *Sampler) Configure(attr *unix.PerfEventAttr) {
+	if s.thins {
+		attr.Sample = 1
+		attr.Sample_type |= unix.PERF_SAMPLE_PERIOD
+	}
+}
 
 // Attach implements perfevent.Sampler.
 func (s *Sampler) Attach(fd, _ int) error {
@@ -165,6 +194,9 @@ func (s *Sampler) ForgetGOffset(pid int) { _ = s.objects.Maps["g_offsets"].Delet
 // Close implements perfevent.Sampler.
 func (s *Sampler) Close() error {
 	s.StopProbes()
+	for _, attached := range s.followers {
+		_ = attached.Close() // it held nothing
+	}
 	defer s.objects.Close()
 	return s.ring.close()
 }

@@ -18,10 +18,13 @@ typedef _Bool bool;
 #define CHECKED_ONCE __attribute__((noinline))
 #define SHARED static __attribute__((noinline))
 
-// A map's properties are given as the lengths of arrays.
+#define FIELD_EXISTS(field) __builtin_preserve_field_info(field, 2)
+
+// A map's properties are given as the lengths of arrays. Every hash map is allocated in full at the
+// start: before Linux 6.1 a counter's program may use no other.
 #define MAP_PROPERTY(name, value) int(*name)[value]
 
-enum { MAP_TYPE_HASH = 1, MAP_TYPE_ARRAY = 2, MAP_TYPE_CGROUP_ARRAY = 8, MAP_TYPE_RINGBUF = 27, MAP_NO_PREALLOC = 1 };
+enum { MAP_TYPE_HASH = 1, MAP_TYPE_ARRAY = 2, MAP_TYPE_CGROUP_ARRAY = 8, MAP_TYPE_LRU_HASH = 9, MAP_TYPE_RINGBUF = 27 };
 enum { RING_NO_WAKEUP = 1, RING_FORCE_WAKEUP = 2, RING_QUERY_UNREAD = 0 };
 enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
 
@@ -83,7 +86,15 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct signal_struct *signal;
 	unsigned long sas_ss_sp, sas_ss_size;
+	u64 start_time;
+	struct perf_event_context *perf_event_ctxp;
 	struct thread_struct thread;
+};
+
+enum { SOFTWARE_CONTEXT = 1 };
+
+struct task_struct___before_6_2 {
+	struct perf_event_context *perf_event_ctxp[2];
 };
 
 #pragma clang attribute pop

@@ -51,10 +51,6 @@ type Weight struct {
 // CountsOne is the weight that counts hits.
 var CountsOne = Weight{Offset: 1, Size: 8}
 
-const maxFollowed = 1 << 16
-
-var followers = map[string]string{"follow_fork": "sched_process_fork", "follow_exit": "sched_process_exit"}
-
 func (p *Probe) scope() programScope {
 	switch {
 	case p.Cgroup != nil:
@@ -64,12 +60,12 @@ func (p *Probe) scope() programScope {
 	case p.File != "":
 		return programScopeSCOPE_OWNER
 	default:
-		return programScopeSCOPE_FOLLOWED
+		return programScopeSCOPE_FAMILY
 	}
 }
 
-// configure returns the entry point for the probe, and the other programs that it needs.
-func (p *Probe) configure(spec *ebpf.CollectionSpec) (entry string, helpers []string, err error) {
+// configure returns the entry point for the probe.
+func (p *Probe) configure(spec *ebpf.CollectionSpec) (entry string, err error) {
 	weights := spec.Maps["weights"]
 	weights.MaxEntries = uint32(len(p.Sites))
 	flag := map[bool]uint8{true: 1}
@@ -83,20 +79,10 @@ func (p *Probe) configure(spec *ebpf.CollectionSpec) (entry string, helpers []st
 	if p.Cgroup != nil {
 		spec.Maps["cgroup"].Contents = []ebpf.MapKV{{Key: uint32(0), Value: uint32(p.Cgroup.Fd())}}
 	}
-	if p.scope() == programScopeSCOPE_FOLLOWED {
-		spec.Maps["followed"].MaxEntries = maxFollowed
-		for name := range followers {
-			helpers = append(helpers, name)
-		}
-	}
 	if entry = "probe"; p.Tracepoint != 0 {
 		entry = "tracepoint"
 	}
-	return entry, helpers, errors.Join(
-		spec.Variables["watched"].Set(p.scope()),
-		spec.Variables["reader_pid"].Set(uint32(os.Getpid())),
-		spec.Variables["every"].Set(p.Every),
-		spec.Variables["probes_kernel"].Set(p.File == ""))
+	return entry, spec.Variables["probes_kernel"].Set(p.File == "")
 }
 
 // probes holds what is attached.
@@ -111,18 +97,8 @@ type probes struct {
 func (s *Sampler) StartProbes() error {
 	p := &s.probes
 	p.attached = map[int][]io.Closer{}
-	switch p.scope() {
-	case programScopeSCOPE_OWNER:
+	if p.scope() == programScopeSCOPE_OWNER {
 		return nil
-	case programScopeSCOPE_FOLLOWED:
-		for name, tracepoint := range followers {
-			attached, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: tracepoint, Program: s.objects.Programs[name]})
-			if err != nil {
-				return err
-			}
-			p.attached[0] = append(p.attached[0], attached)
-		}
-	default:
 	}
 	return s.attach(0)
 }
@@ -133,7 +109,7 @@ func (s *Sampler) FollowsForks() bool { return s.probes.scope() != programScopeS
 // Watch makes the probe sample a process.
 func (s *Sampler) Watch(pid int) error {
 	if s.FollowsForks() {
-		return s.objects.Maps["followed"].Put(uint32(pid), uint32(pid))
+		return s.AddToFamily(pid)
 	}
 	s.Unwatch(pid)
 	return s.attach(pid)
@@ -152,8 +128,12 @@ func (s *Sampler) StopProbes() {
 	for pid := range s.probes.attached {
 		s.Unwatch(pid)
 	}
+	s.probes.attached = nil
 	s.probes.removing.Wait()
 }
+
+// IsProbing holds from StartProbes until StopProbes.
+func (s *Sampler) IsProbing() bool { return s.probes.attached != nil }
 
 func (s *Sampler) attach(pid int) error {
 	p := &s.probes

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 //
-// Which hits of a probe become samples, and what they weigh. Unlike a counter, a probe in the kernel
-// runs its program for every process on the machine.
+// Which hits of a probe become samples, and what they weigh. A probe in the kernel runs its program
+// for every process on the machine, and so does a counter on whole CPUs.
 
 enum scope {
-	SCOPE_OWNER,    // the process that this very probe was placed for; a vfork child shares its probes
-	SCOPE_FOLLOWED, // the processes in the map
+	SCOPE_OWNER, // the process that this very probe was placed for; a vfork child shares its probes
+	SCOPE_FAMILY,
 	SCOPE_CGROUP,
 	SCOPE_MACHINE,
 };
@@ -15,14 +15,6 @@ const volatile enum scope watched;
 const volatile u32 reader_pid; // sampling the reader would make more events for it to read
 const volatile u64 every;
 const volatile bool probes_kernel;
-
-struct {
-	MAP_PROPERTY(type, MAP_TYPE_HASH);
-	MAP_PROPERTY(max_entries, 1);
-	MAP_PROPERTY(map_flags, MAP_NO_PREALLOC);
-	u32 *key;
-	u32 *value;
-} followed SECTION(".maps");
 
 struct {
 	MAP_PROPERTY(type, MAP_TYPE_CGROUP_ARRAY);
@@ -53,8 +45,8 @@ INLINE bool is_watched(u32 pid, u32 owner)
 		return false;
 	if (watched == SCOPE_OWNER)
 		return pid == owner;
-	if (watched == SCOPE_FOLLOWED)
-		return map_lookup(&followed, &pid);
+	if (watched == SCOPE_FAMILY)
+		return is_in_family(current_task(), pid);
 	return watched == SCOPE_MACHINE || in_cgroup(&cgroup, 0) == 1;
 }
 
@@ -81,21 +73,4 @@ INLINE s64 weight_at(u32 site, const char *context)
 	}
 	u32 unused = 64 - 8 * size;
 	return weight->is_signed ? (s64)(value << unused) >> unused : value << unused >> unused;
-}
-
-SECTION("raw_tp/sched_process_fork") int follow_fork(struct task_struct **args)
-{
-	u32 parent = visible_pid(args[0]), child = visible_pid(args[1]);
-	if (child != parent && map_lookup(&followed, &parent))
-		map_update(&followed, &child, &child, 0);
-	return 0;
-}
-
-SECTION("raw_tp/sched_process_exit") int follow_exit(struct task_struct **args)
-{
-	struct signal_struct *signal = KERNEL_FIELD(args[0], signal);
-	u32 pid = visible_pid(args[0]);
-	if (!KERNEL_FIELD(signal, live.counter))
-		map_delete(&followed, &pid);
-	return 0;
 }

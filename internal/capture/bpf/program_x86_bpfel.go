@@ -22,6 +22,13 @@ type programChunk struct {
 	Data   [0]uint8
 }
 
+type programMembership uint32
+
+const (
+	programMembershipAWAITS_EXEC programMembership = 0
+	programMembershipMEMBER      programMembership = 1
+)
+
 type programRecordKind uint32
 
 const (
@@ -71,10 +78,10 @@ type programSample struct {
 type programScope uint32
 
 const (
-	programScopeSCOPE_OWNER    programScope = 0
-	programScopeSCOPE_FOLLOWED programScope = 1
-	programScopeSCOPE_CGROUP   programScope = 2
-	programScopeSCOPE_MACHINE  programScope = 3
+	programScopeSCOPE_OWNER   programScope = 0
+	programScopeSCOPE_FAMILY  programScope = 1
+	programScopeSCOPE_CGROUP  programScope = 2
+	programScopeSCOPE_MACHINE programScope = 3
 )
 
 type programWeight struct {
@@ -92,12 +99,14 @@ type programWeight struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	programMapCgroup                = "cgroup"
-	programMapFollowed              = "followed"
+	programMapFamily                = "family"
 	programMapG_offsets             = "g_offsets"
+	programMapLeaving               = "leaving"
 	programMapRing                  = "ring"
 	programMapWeights               = "weights"
 	programProgCounterWithVma       = "counter_with_vma"
 	programProgCounterWithoutVma    = "counter_without_vma"
+	programProgFollowExec           = "follow_exec"
 	programProgFollowExit           = "follow_exit"
 	programProgFollowFork           = "follow_fork"
 	programProgProbeWithVma         = "probe_with_vma"
@@ -110,7 +119,9 @@ const (
 	programVarExportedSample        = "exported_sample"
 	programVarFpStateSize           = "fp_state_size"
 	programVarHits                  = "hits"
+	programVarLauncher              = "launcher"
 	programVarLost                  = "lost"
+	programVarNeedsThreadEvents     = "needs_thread_events"
 	programVarPidNamespace          = "pid_namespace"
 	programVarProbesKernel          = "probes_kernel"
 	programVarReaderPid             = "reader_pid"
@@ -163,6 +174,7 @@ type programSpecs struct {
 type programProgramSpecs struct {
 	CounterWithVma       *ebpf.ProgramSpec `ebpf:"counter_with_vma"`
 	CounterWithoutVma    *ebpf.ProgramSpec `ebpf:"counter_without_vma"`
+	FollowExec           *ebpf.ProgramSpec `ebpf:"follow_exec"`
 	FollowExit           *ebpf.ProgramSpec `ebpf:"follow_exit"`
 	FollowFork           *ebpf.ProgramSpec `ebpf:"follow_fork"`
 	ProbeWithVma         *ebpf.ProgramSpec `ebpf:"probe_with_vma"`
@@ -176,8 +188,9 @@ type programProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type programMapSpecs struct {
 	Cgroup    *ebpf.MapSpec `ebpf:"cgroup"`
-	Followed  *ebpf.MapSpec `ebpf:"followed"`
+	Family    *ebpf.MapSpec `ebpf:"family"`
 	G_offsets *ebpf.MapSpec `ebpf:"g_offsets"`
+	Leaving   *ebpf.MapSpec `ebpf:"leaving"`
 	Ring      *ebpf.MapSpec `ebpf:"ring"`
 	Weights   *ebpf.MapSpec `ebpf:"weights"`
 }
@@ -192,7 +205,9 @@ type programVariableSpecs struct {
 	ExportedSample     *ebpf.VariableSpec `ebpf:"exported_sample"`
 	FpStateSize        *ebpf.VariableSpec `ebpf:"fp_state_size"`
 	Hits               *ebpf.VariableSpec `ebpf:"hits"`
+	Launcher           *ebpf.VariableSpec `ebpf:"launcher"`
 	Lost               *ebpf.VariableSpec `ebpf:"lost"`
+	NeedsThreadEvents  *ebpf.VariableSpec `ebpf:"needs_thread_events"`
 	PidNamespace       *ebpf.VariableSpec `ebpf:"pid_namespace"`
 	ProbesKernel       *ebpf.VariableSpec `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.VariableSpec `ebpf:"reader_pid"`
@@ -222,8 +237,9 @@ func (o *programObjects) Close() error {
 // It can be passed to loadProgramObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programMaps struct {
 	Cgroup    *ebpf.Map `ebpf:"cgroup"`
-	Followed  *ebpf.Map `ebpf:"followed"`
+	Family    *ebpf.Map `ebpf:"family"`
 	G_offsets *ebpf.Map `ebpf:"g_offsets"`
+	Leaving   *ebpf.Map `ebpf:"leaving"`
 	Ring      *ebpf.Map `ebpf:"ring"`
 	Weights   *ebpf.Map `ebpf:"weights"`
 }
@@ -231,8 +247,9 @@ type programMaps struct {
 func (m *programMaps) Close() error {
 	return _ProgramClose(
 		m.Cgroup,
-		m.Followed,
+		m.Family,
 		m.G_offsets,
+		m.Leaving,
 		m.Ring,
 		m.Weights,
 	)
@@ -248,7 +265,9 @@ type programVariables struct {
 	ExportedSample     *ebpf.Variable `ebpf:"exported_sample"`
 	FpStateSize        *ebpf.Variable `ebpf:"fp_state_size"`
 	Hits               *ebpf.Variable `ebpf:"hits"`
+	Launcher           *ebpf.Variable `ebpf:"launcher"`
 	Lost               *ebpf.Variable `ebpf:"lost"`
+	NeedsThreadEvents  *ebpf.Variable `ebpf:"needs_thread_events"`
 	PidNamespace       *ebpf.Variable `ebpf:"pid_namespace"`
 	ProbesKernel       *ebpf.Variable `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.Variable `ebpf:"reader_pid"`
@@ -263,6 +282,7 @@ type programVariables struct {
 type programPrograms struct {
 	CounterWithVma       *ebpf.Program `ebpf:"counter_with_vma"`
 	CounterWithoutVma    *ebpf.Program `ebpf:"counter_without_vma"`
+	FollowExec           *ebpf.Program `ebpf:"follow_exec"`
 	FollowExit           *ebpf.Program `ebpf:"follow_exit"`
 	FollowFork           *ebpf.Program `ebpf:"follow_fork"`
 	ProbeWithVma         *ebpf.Program `ebpf:"probe_with_vma"`
@@ -275,6 +295,7 @@ func (p *programPrograms) Close() error {
 	return _ProgramClose(
 		p.CounterWithVma,
 		p.CounterWithoutVma,
+		p.FollowExec,
 		p.FollowExit,
 		p.FollowFork,
 		p.ProbeWithVma,

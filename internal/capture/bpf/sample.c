@@ -34,7 +34,6 @@ struct {
 struct {
 	MAP_PROPERTY(type, MAP_TYPE_HASH);
 	MAP_PROPERTY(max_entries, 1024);
-	MAP_PROPERTY(map_flags, MAP_NO_PREALLOC);
 	u32 *key;
 	s64 *value;
 } g_offsets SECTION(".maps");
@@ -153,6 +152,7 @@ INLINE bool is_pointer(u64 value)
 #include "stacks.h"
 #include "golang.h"
 #include "ids.h"
+#include "family.h"
 #include "probes.h"
 
 INLINE int copy_user_stacks(struct task_struct *task, struct sample *sample, const bool has_find_vma)
@@ -210,7 +210,7 @@ INLINE int take_sample(void *context, u32 pid, s64 value, bool in_kernel, const 
 	sample->kind = RECORD_SAMPLE;
 	sample->writer = current_thread();
 	sample->pid = pid;
-	sample->tid = visible_tid(task);
+	sample->tid = visible_tid(task) ?: pid; // a thread gives up its ID just before its end
 	sample->time = monotonic_time();
 	sample->value = value;
 	sample->stack_top = sample->go_m = 0;
@@ -219,7 +219,7 @@ INLINE int take_sample(void *context, u32 pid, s64 value, bool in_kernel, const 
 	u32 chunks = in_kernel ? copy_kernel_frames(context) : 0;
 	if (task->flags & (PF_KTHREAD | PF_IO_WORKER)) {
 		sample->user_state = USER_NONE;
-	} else if (!task->mm) {
+	} else if (!task->mm || !task->mm->start_stack) { // in an exit, or in an exec with the old registers
 		sample->user_state = USER_GONE;
 	} else {
 		sample->user_state = user_state(&sample->regs);
@@ -240,10 +240,15 @@ INLINE int take_sample(void *context, u32 pid, s64 value, bool in_kernel, const 
 
 INLINE int on_counter(struct bpf_perf_event_data *context, const bool has_find_vma)
 {
-	u32 pid = visible_pid(current_task());
+	struct task_struct *task = current_task();
+	u32 pid = visible_pid(task);
 	if (!pid) // an idle CPU, or a process outside the reader's namespace
 		return 0;
-	return take_sample(context, pid, context->sample_period, is_in_kernel(&context->regs), has_find_vma);
+	if (watched == SCOPE_FAMILY && (pid == reader_pid || !is_in_family(task, pid)))
+		return 0;
+	if (!is_due())
+		return 0;
+	return take_sample(context, pid, context->sample_period * every, is_in_kernel(&context->regs), has_find_vma);
 }
 
 INLINE int on_probe(void *context, const bool has_find_vma)

@@ -20,17 +20,29 @@ type change struct {
 	body []byte
 }
 
+// Our own kinds of change, which enclose a time in which the kernel's may be missing.
+const (
+	gapStart = 1<<31 + iota
+	gapEnd
+)
+
 // changeQueue puts the changes of all CPUs in time order.
 type changeQueue struct {
-	rings   []*ring
-	pending []change // sorted by time
+	mappings *ringSet // and threads
+	switches *ringSet // nil unless a counter samples threads as they leave a CPU
+	pending  []change // sorted by time
+
+	readAt         uint64
+	drops          map[*ring]uint64 // as they were last counted
+	missedSwitches bool
 }
 
 // fill reads the rings and returns the time up to which no change can still be unread. The rings
 // are read one after the other, so a first pass can see an effect and miss its cause; a second
 // one sees every cause of what the first saw.
 func (q *changeQueue) fill() (horizon uint64) {
-	if q.read(); len(q.pending) == 0 {
+	q.read()
+	if len(q.pending) == 0 {
 		return 0
 	}
 	horizon = q.pending[len(q.pending)-1].time
@@ -39,27 +51,75 @@ func (q *changeQueue) fill() (horizon uint64) {
 }
 
 func (q *changeQueue) read() {
-	known := len(q.pending)
-	for _, r := range q.rings {
-		position, head := r.tail(), r.head()
-		for position < head {
-			h := r.header(position)
-			// Every record ends with its time.
-			q.pending = append(q.pending, change{h, r.word(position + h.size - 8), slices.Concat(r.bytes(position+headerSize, h.size-headerSize))})
-			position += h.size
+	known, began := len(q.pending), now()
+	for _, r := range q.mappings.byCPU {
+		if since, overflowed := q.readRing(r); overflowed {
+			q.pending = append(q.pending, change{header: header{kind: gapStart}, time: since}, change{header: header{kind: gapEnd}, time: now()})
 		}
-		r.release(position)
 	}
+	if q.switches != nil {
+		for _, r := range q.switches.byCPU {
+			_, overflowed := q.readRing(r)
+			q.missedSwitches = q.missedSwitches || overflowed
+		}
+	}
+	q.readAt = began
 	if len(q.pending) > known {
-		slices.SortStableFunc(q.pending, func(a, b change) int { return cmp.Compare(a.time, b.time) })
+		q.sort()
 	}
+}
+
+func (q *changeQueue) sort() {
+	slices.SortStableFunc(q.pending, func(a, b change) int { return cmp.Compare(a.time, b.time) })
+}
+
+// mark adds one of our own changes.
+func (q *changeQueue) mark(kind uint32, time uint64) {
+	q.pending = append(q.pending, change{header: header{kind: kind}, time: time})
+	q.sort()
+}
+
+// readRing also reports whether the ring has dropped records, and a time before the first of those.
+// The kernel's own word of it comes too late: with the next record on that CPU, if there is one.
+func (q *changeQueue) readRing(r *ring) (since uint64, overflowed bool) {
+	const largestRecord = unix.PathMax + 256
+	size, margin := uint64(len(r.data)), uint64(largestRecord)
+	if !countsDrops() {
+		margin = min(margin, size/4) // or a small ring would always seem to have overflowed
+	}
+	start := r.tail()
+	hasRoomAt := func(position uint64) bool { return position-start+margin <= size }
+
+	since = q.readAt
+	position := start
+	for head := r.head(); position < head; {
+		h := r.header(position)
+		time := r.word(position + h.size - 8) // every record ends with it
+		q.pending = append(q.pending, change{h, time, slices.Concat(r.bytes(position+headerSize, h.size-headerSize))})
+		if hasRoomAt(position) {
+			since = time
+		}
+		position += h.size
+	}
+	r.release(position)
+
+	if hasRoomAt(r.head()) {
+		return 0, false
+	}
+	if !countsDrops() {
+		return since, true
+	}
+	before := q.drops[r]
+	q.drops[r] = r.drops()
+	return since, q.drops[r] != before
 }
 
 // deliver hands over the changes up to a time.
 func (q *changeQueue) deliver(until uint64, handler capture.Handler) {
 	for len(q.pending) > 0 && q.pending[0].time <= until {
-		q.pending[0].deliver(handler)
-		q.pending = q.pending[1:]
+		next := q.pending[0]
+		q.pending = q.pending[1:] // first, since the handler may look at what is to come
+		next.deliver(handler)
 	}
 }
 
@@ -73,13 +133,70 @@ func (c *change) deliver(handler capture.Handler) {
 		} else {
 			handler.SwitchIn(c.time, thread)
 		}
-	case unix.PERF_RECORD_LOST:
-		handler.MissedChanges(c.time)
+	case gapStart:
+		handler.GapStart(c.time)
+	case gapEnd:
+		handler.GapEnd(c.time)
 	default:
 		c.record().Deliver(handler)
 	}
 }
 
 func (c *change) record() *perfrecord.Change {
-	return &perfrecord.Change{Kind: c.kind, Misc: c.misc, Time: c.time, Body: c.body}
+	misc := c.misc
+	if c.kind == unix.PERF_RECORD_MMAP2 {
+		// We never ask for build IDs. While another profiler does, the kernel may leave its flag on
+		// our records, which still hold an inode.
+		misc &^= unix.PERF_RECORD_MISC_MMAP_BUILD_ID
+	}
+	return &perfrecord.Change{Kind: c.kind, Misc: misc, Time: c.time, Body: c.body}
+}
+
+// StillTrue takes the mappings that a process has now, and returns those that it already had when the
+// last change was handed over. It reports false if that cannot be known, as after an exec.
+func (s *Session) StillTrue(pid int, mappings []capture.Mapping) ([]capture.Mapping, bool) {
+	s.changes.read()
+	for i := range s.changes.pending {
+		c := s.changes.pending[i].record()
+		switch c.Kind {
+		case gapStart:
+			return nil, false
+		case unix.PERF_RECORD_COMM:
+			r := wire.NewReader(c.Body)
+			if c.Misc&unix.PERF_RECORD_MISC_COMM_EXEC != 0 && perfrecord.ReadThread(&r).PID == pid {
+				return nil, false
+			}
+		case unix.PERF_RECORD_FORK:
+			if parent, child := c.Relatives(); child.PID == pid && parent.PID != pid {
+				return nil, false
+			}
+		case unix.PERF_RECORD_MMAP2:
+			if thread, later := c.Mapping(); thread.PID == pid {
+				mappings = without(mappings, later.Start, later.End)
+			}
+		}
+	}
+	return mappings, true
+}
+
+// without cuts a span out of some mappings. The kernel may have merged it with an older neighbour.
+func without(mappings []capture.Mapping, start, end uint64) []capture.Mapping {
+	var kept []capture.Mapping
+	for _, m := range mappings {
+		if m.End <= start || end <= m.Start {
+			kept = append(kept, m)
+			continue
+		}
+		if m.Start < start {
+			below := m
+			below.End = start
+			kept = append(kept, below)
+		}
+		if end < m.End {
+			above := m
+			above.Start, above.Offset = end, m.Offset+end-m.Start
+			kept = append(kept, above)
+		}
+	}
+	return kept
 }

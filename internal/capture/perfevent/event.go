@@ -5,11 +5,7 @@
 package perfevent
 
 import (
-	"errors"
-	"fmt"
-	"os"
-	"strconv"
-	"strings"
+	"encoding/binary"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -30,24 +26,18 @@ func newAttr(config uint64) unix.PerfEventAttr {
 	}
 }
 
-func onlineCPUs() ([]int, error) {
-	list, err := os.ReadFile("/sys/devices/system/cpu/online")
-	if err != nil {
-		return nil, fmt.Errorf("cannot list the CPUs: %w", err)
-	}
-	var cpus []int
-	for span := range strings.SplitSeq(strings.TrimSpace(string(list)), ",") {
-		bounds := strings.Split(span, "-")
-		first, errFirst := strconv.Atoi(bounds[0])
-		last, errLast := strconv.Atoi(bounds[len(bounds)-1])
-		if err := errors.Join(errFirst, errLast); err != nil {
-			return nil, fmt.Errorf("cannot list the CPUs: %w", err)
-		}
-		for cpu := first; cpu <= last; cpu++ {
-			cpus = append(cpus, cpu)
-		}
-	}
-	return cpus, nil
+// now reads the clock that records carry.
+func now() uint64 {
+	var t unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &t) // every kernel has this clock
+	return uint64(t.Nano())
+}
+
+// readSecondWord returns what follows an event's count, which its Read_format chooses.
+func readSecondWord(fd int) (uint64, error) {
+	var words [16]byte
+	_, err := unix.Read(fd, words[:])
+	return binary.NativeEndian.Uint64(words[8:]), err
 }
 
 // KernelDepthLimit returns the most kernel frames that a sample can have.

@@ -13,53 +13,99 @@ import (
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
-// A scope is what perf_event_open is to watch.
-type scope struct {
-	id    int // a thread, a cgroup's descriptor, or -1 for everything
-	flags int
-	bits  uint64 // of each event's attributes
+// A source is one kind of event that a session needs.
+type source struct {
+	attr      unix.PerfEventAttr
+	attach    func(fd, cpu int) error
+	isCounter bool // or else it reports changes
 }
 
-// follow opens a scope's events on every CPU: inherited events can only share a ring by CPU.
-func (s *Session) follow(where scope) error {
-	open := func(attr unix.PerfEventAttr, attach func(fd, cpu int) error) error {
-		attr.Bits |= where.bits
-		for _, cpu := range s.cpus {
-			fd, err := unix.PerfEventOpen(&attr, where.id, cpu, -1, where.flags|unix.PERF_FLAG_FD_CLOEXEC)
+// skipsShortThreads reports whether a thread can end before its own counter has first run over.
+func (s source) skipsShortThreads() bool { return s.isCounter && s.attr.Sample != 1 }
+
+// An event is a source that is open on one CPU.
+type event struct {
+	fd, cpu             int
+	isCounter, wholeCPU bool
+}
+
+// A scope is what perf_event_open is to watch.
+type scope struct {
+	id       int // a thread, a cgroup's descriptor, or -1 for everything
+	flags    int
+	bits     uint64 // of each event's attributes
+	wholeCPU bool
+}
+
+var everything = scope{id: -1, wholeCPU: true}
+
+// sources lists those of changes first, so that no sample comes before the changes that it depends on.
+func (s *Session) sources() []source {
+	watch := func(bits uint64, to *ringSet) source {
+		attr := newAttr(unix.PERF_COUNT_SW_DUMMY)
+		attr.Bits |= bits | unix.PerfBitExcludeKernel
+		return source{attr: attr, attach: to.connect}
+	}
+	all := []source{watch(unix.PerfBitMmap|unix.PerfBitMmap2|unix.PerfBitComm|unix.PerfBitCommExec|unix.PerfBitTask, s.changes.mappings)}
+	if s.changes.switches != nil {
+		all = append(all, watch(unix.PerfBitContextSwitch, s.changes.switches))
+	}
+	for _, counter := range s.counters {
+		attr := counter.attr()
+		s.sampler.Configure(&attr)
+		all = append(all, source{attr: attr, attach: s.sampler.Attach, isCounter: true})
+	}
+	return all
+}
+
+// follow opens sources on each of some CPUs: inherited events can only share a ring by CPU.
+func (s *Session) follow(sources []source, where scope, cpus []int) error {
+	for _, each := range sources {
+		each.attr.Bits |= where.bits
+		if countsDrops() {
+			each.attr.Read_format = unix.PERF_FORMAT_LOST
+		}
+		for _, cpu := range cpus {
+			fd, err := unix.PerfEventOpen(&each.attr, where.id, cpu, -1, where.flags|unix.PERF_FLAG_FD_CLOEXEC)
 			if err != nil {
 				return err
 			}
-			s.events = append(s.events, fd)
-			if err := attach(fd, cpu); err != nil {
+			s.events = append(s.events, event{fd: fd, cpu: cpu, isCounter: each.isCounter, wholeCPU: where.wholeCPU})
+			if err := each.attach(fd, cpu); err != nil {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// widen opens the chosen sources for whole CPUs, and no longer for each thread.
+func (s *Session) widen(where scope, chosen func(source) bool) error {
+	var narrow, wide []source
+	for _, each := range s.perThread {
+		if chosen(each) {
+			wide = append(wide, each)
+		} else {
+			narrow = append(narrow, each)
+		}
+	}
+	if len(wide) == 0 {
 		return nil
 	}
-	watch := func(bits uint64, to rings) error {
-		attr := newAttr(unix.PERF_COUNT_SW_DUMMY)
-		attr.Bits |= bits | unix.PerfBitExcludeKernel
-		return open(attr, to.connect)
+	s.perThread, s.perCPU, s.wholeCPUs = narrow, append(s.perCPU, wide...), where
+	if err := s.cpus.guard(s.cpus.online); err != nil {
+		return err
 	}
-	err := watch(unix.PerfBitMmap|unix.PerfBitMmap2|unix.PerfBitComm|unix.PerfBitCommExec|unix.PerfBitTask, s.changeRings)
-	if err == nil && s.switchRings != nil {
-		err = watch(unix.PerfBitContextSwitch, s.switchRings)
-	}
-	for i := 0; err == nil && i < len(s.counters); i++ {
-		attr := s.counters[i].attr()
-		s.sampler.Configure(&attr)
-		err = open(attr, s.sampler.Attach)
-	}
-	return err
+	return s.follow(wide, where, s.cpus.online)
 }
 
 // FollowMachine follows every process or, if cgroup is not nil, those in that folder and below it.
 func (s *Session) FollowMachine(cgroup *os.File) error {
-	where := scope{id: -1}
+	where := everything
 	if cgroup != nil {
-		where = scope{id: int(cgroup.Fd()), flags: unix.PERF_FLAG_PID_CGROUP}
+		where.id, where.flags = int(cgroup.Fd()), unix.PERF_FLAG_PID_CGROUP
 	}
-	switch err := s.follow(where); {
+	switch err := s.widen(where, func(source) bool { return true }); {
 	case err == nil:
 		return nil
 	case errors.Is(err, os.ErrPermission):
@@ -71,6 +117,19 @@ func (s *Session) FollowMachine(cgroup *os.File) error {
 	}
 }
 
+// CountOnWholeCPUs makes counters run on from one thread to the next, so that a thread has its chance
+// of a sample however soon it ends. The sampler itself must then pass over all but the target.
+func (s *Session) CountOnWholeCPUs() error {
+	err := s.widen(everything, source.skipsShortThreads)
+	if err != nil {
+		return explain(err)
+	}
+	return nil
+}
+
+// DescriptorsPerThread returns how many FollowProcess takes for each thread.
+func (s *Session) DescriptorsPerThread() int { return len(s.perThread) * len(s.cpus.online) }
+
 // FollowChild calls start, which must start a process, and follows that from its first
 // instruction. The events are opened on a thread of ours, where they sleep until a copy of it
 // calls exec.
@@ -79,7 +138,7 @@ func (s *Session) FollowChild(start func() error) error {
 	go func() {
 		// Never unlocked: the thread must end with the session and run nothing else.
 		runtime.LockOSThread()
-		if err := s.follow(scope{bits: unix.PerfBitDisabled | unix.PerfBitEnableOnExec}); err != nil {
+		if err := s.follow(s.perThread, scope{bits: unix.PerfBitDisabled | unix.PerfBitEnableOnExec}, s.ringCPUs()); err != nil {
 			result <- fmt.Errorf("cannot sample: %w", explain(err))
 			return
 		}
@@ -97,7 +156,7 @@ var ErrOtherUser = errors.New("it belongs to another user, or is not dumpable; r
 func (s *Session) FollowProcess(pid int) error {
 	seen := map[int]bool{}
 	// A thread that starts meanwhile inherits events if its parent has them, and must not get more.
-	for found := true; found; {
+	for found := len(s.perThread) > 0; found; {
 		tids, err := procfs.Threads(pid)
 		if err != nil {
 			return err
@@ -115,12 +174,21 @@ func (s *Session) FollowProcess(pid int) error {
 				continue
 			}
 			seen[tid], found = true, true
-			if err := s.follow(scope{id: tid}); errors.Is(err, os.ErrPermission) {
-				return ErrOtherUser
-			} else if err != nil && !procfs.IsGone(err) {
-				return explain(err)
+			if err := s.followThread(tid, s.ringCPUs()); err != nil {
+				return err
 			}
 		}
 	}
 	return nil
+}
+
+func (s *Session) followThread(tid int, cpus []int) error {
+	switch err := s.follow(s.perThread, scope{id: tid}, cpus); {
+	case err == nil, procfs.IsGone(err):
+		return nil
+	case errors.Is(err, os.ErrPermission):
+		return ErrOtherUser
+	default:
+		return explain(err)
+	}
 }

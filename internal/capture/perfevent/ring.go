@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -19,35 +21,12 @@ type ring struct {
 	meta   *unix.PerfEventMmapPage
 	wakeAt uint64 // unread bytes
 	data   []byte // its length is a power of two
+
+	writers      []int  // the events that write to it
+	retiredDrops uint64 // of writers that have been closed
 }
 
-// rings holds a ring for each CPU, by its number.
-type rings map[int]*ring
-
-// openRings maps the largest rings up to size that the limit on locked memory allows. A ring wakes
-// its reader when wakeAt(size) bytes wait.
-func openRings(cpus []int, size int, wakeAt func(size int) int) (rings, error) {
-	const smallest = 128 << 10 // two samples
-	for ; ; size /= 2 {
-		all, err := rings{}, error(nil)
-		for _, cpu := range cpus {
-			var r *ring
-			if r, err = openRing(cpu, size, wakeAt(size)); err != nil {
-				break
-			}
-			all[cpu] = r
-		}
-		if err == nil {
-			return all, nil
-		}
-		all.close()
-		if !errors.Is(err, errRingRefused) || size <= smallest {
-			return nil, err
-		}
-	}
-}
-
-var errRingRefused = errors.New("the kernel will not lock memory for a sample buffer; end other profilers or raise 'ulimit -l'")
+var errRingRefused = errors.New("the kernel will not lock even a few pages for a sample buffer; end this user's other profilers, or raise 'ulimit -l'")
 
 // openRing maps a ring through an idle event on our own process. One on a target's thread would
 // hang up when that thread ended, though others still write to the ring.
@@ -55,7 +34,11 @@ func openRing(cpu, size, wakeAt int) (*ring, error) {
 	attr := newAttr(unix.PERF_COUNT_SW_DUMMY)
 	attr.Bits = attr.Bits&^unix.PerfBitInherit | unix.PerfBitDisabled | unix.PerfBitWatermark | unix.PerfBitExcludeKernel
 	attr.Wakeup = uint32(wakeAt)
-	fd, err := unix.PerfEventOpen(&attr, os.Getpid(), cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	return mapRing(&attr, os.Getpid(), cpu, size)
+}
+
+func mapRing(attr *unix.PerfEventAttr, tid, cpu, size int) (*ring, error) {
+	fd, err := unix.PerfEventOpen(attr, tid, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
 	if err != nil {
 		return nil, explain(err)
 	}
@@ -65,37 +48,56 @@ func openRing(cpu, size, wakeAt int) (*ring, error) {
 		_ = unix.Close(fd)
 		return nil, errRingRefused
 	}
-	return &ring{fd: fd, wakeAt: uint64(wakeAt), memory: memory, meta: (*unix.PerfEventMmapPage)(unsafe.Pointer(&memory[0])), data: memory[page:]}, nil
+	meta := (*unix.PerfEventMmapPage)(unsafe.Pointer(&memory[0]))
+	return &ring{fd: fd, wakeAt: uint64(attr.Wakeup), memory: memory, meta: meta, data: memory[page:]}, nil
 }
 
-func (all rings) close() {
-	for _, r := range all {
-		_ = unix.Munmap(r.memory)
-		_ = unix.Close(r.fd)
-	}
+func (r *ring) close() {
+	_ = unix.Munmap(r.memory)
+	_ = unix.Close(r.fd)
 }
 
-func (all rings) descriptors() []int {
-	var fds []int
-	for _, r := range all {
-		fds = append(fds, r.fd)
-	}
-	return fds
+// connect sends an event's records to the ring.
+func (r *ring) connect(fd int) error {
+	r.writers = append(r.writers, fd)
+	return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, r.fd)
 }
 
-// isDue reports whether any holds enough to have woken its reader.
-func (all rings) isDue() bool {
-	for _, r := range all {
-		if r.head()-r.tail() >= r.wakeAt {
-			return true
+// retire keeps what the chosen writers have dropped. Call it before they are closed.
+func (r *ring) retire(closing map[int]bool) {
+	r.writers = slices.DeleteFunc(r.writers, func(fd int) bool {
+		if closing[fd] {
+			r.retiredDrops += dropsOf(fd)
 		}
-	}
-	return false
+		return closing[fd]
+	})
 }
 
-// connect sends an event's records to the ring of its CPU.
-func (all rings) connect(fd, cpu int) error {
-	return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, all[cpu].fd)
+// countsDrops reports whether an event can be asked how many records it has dropped, as from Linux 6.0.
+// Otherwise the kernel tells only with the next record that fits, which may never come.
+var countsDrops = sync.OnceValue(func() bool {
+	attr := newAttr(unix.PERF_COUNT_SW_DUMMY)
+	attr.Bits |= unix.PerfBitDisabled | unix.PerfBitExcludeKernel
+	attr.Read_format = unix.PERF_FORMAT_LOST
+	fd, err := unix.PerfEventOpen(&attr, 0, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	return err == nil && unix.Close(fd) == nil
+})
+
+func dropsOf(fd int) uint64 {
+	if !countsDrops() {
+		return 0
+	}
+	drops, _ := readSecondWord(fd) // an open event can be read
+	return drops
+}
+
+// drops returns how many records have found no room, if the kernel counts them.
+func (r *ring) drops() uint64 {
+	total := r.retiredDrops
+	for _, fd := range r.writers {
+		total += dropsOf(fd)
+	}
+	return total
 }
 
 func (r *ring) head() uint64            { return atomic.LoadUint64(&r.meta.Data_head) }

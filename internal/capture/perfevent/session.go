@@ -30,16 +30,18 @@ type Sampler interface {
 
 // A Session samples some threads and all that they start.
 type Session struct {
-	sampler     Sampler
-	counters    []Counter
-	changeRings rings
-	// switchRings is nil unless a counter samples threads as they leave a CPU.
-	switchRings rings
-	cpus        []int
-	changes     changeQueue
-	events      []int
-	waiter      *waiter
-	closed      chan struct{}
+	sampler  Sampler
+	counters []Counter
+	rings    []*ringSet
+	changes  changeQueue
+	cpus     *cpuList
+	waiter   *waiter
+	closed   chan struct{}
+
+	// Each source is opened for every thread that is followed, or else once for each whole CPU.
+	perThread, perCPU []source
+	wholeCPUs         scope
+	events            []event
 }
 
 // Open returns a session that follows nothing yet. It owns the sampler, even if it fails. With no
@@ -59,27 +61,57 @@ func (s *Session) open() (err error) {
 			return err
 		}
 	}
-	if s.cpus, err = onlineCPUs(); err != nil {
-		return err
+	if copier, ok := s.sampler.(*StackCopier); ok {
+		s.rings = append(s.rings, copier.rings)
 	}
 	// A file must be opened while its process lives, so every change wakes us at once.
-	if s.changeRings, err = openRings(s.cpus, 256<<10, func(int) int { return 1 }); err != nil {
+	s.changes = changeQueue{mappings: newRingSet(256<<10, wakeAtOnce), drops: map[*ring]uint64{}}
+	s.rings = append(s.rings, s.changes.mappings)
+	if slices.ContainsFunc(s.counters, Counter.isSwitches) {
+		s.changes.switches = newRingSet(2<<20, wakeAtAnEighth)
+		s.rings = append(s.rings, s.changes.switches)
+	}
+	s.waiter, err = newWaiter()
+	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(s.counters, Counter.isSwitches) {
-		if s.switchRings, err = openRings(s.cpus, 2<<20, func(size int) int { return size / 8 }); err != nil {
+	for _, fd := range s.sampler.Descriptors() {
+		if err := s.waiter.add(fd); err != nil {
 			return err
 		}
 	}
-	s.changes.rings = slices.Concat(slices.Collect(maps.Values(s.changeRings)), slices.Collect(maps.Values(s.switchRings)))
-	s.waiter, err = newWaiter(slices.Concat(s.changeRings.descriptors(), s.switchRings.descriptors(), s.sampler.Descriptors()))
-	return err
+	s.cpus, err = openCPUList()
+	if err != nil {
+		return err
+	}
+	if err := s.addRings(s.cpus.online); err != nil {
+		return err
+	}
+	s.perThread = s.sources()
+	return nil
 }
+
+func (s *Session) addRings(cpus []int) error {
+	if err := mapRings(s.rings, cpus); err != nil {
+		return err
+	}
+	for _, set := range s.rings {
+		for _, cpu := range cpus {
+			if err := s.waiter.add(set.byCPU[cpu].fd); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// ringCPUs lists the CPUs that have rings, which they keep while they are offline.
+func (s *Session) ringCPUs() []int { return slices.Sorted(maps.Keys(s.changes.mappings.byCPU)) }
 
 // Wait returns when there is something to read soon, after the timeout, or once Interrupt was called.
 func (s *Session) Wait(timeout time.Duration) {
 	if len(s.changes.pending) == 0 {
-		s.waiter.wait(timeout, func() bool { return s.changeRings.isDue() || s.switchRings.isDue() || s.sampler.IsDue() })
+		s.waiter.wait(timeout, func() bool { return slices.ContainsFunc(s.rings, (*ringSet).isDue) || s.sampler.IsDue() })
 	}
 }
 
@@ -90,6 +122,7 @@ func (s *Session) Interrupt() { s.waiter.interrupt() }
 func (s *Session) Read(handler capture.Handler) {
 	// Whatever a marked sample depends on happened before it, so it is in the rings by now.
 	s.sampler.Mark()
+	s.noticeCPUs()
 	horizon := s.changes.fill()
 	s.sampler.Drain(func(sample *capture.Sample) {
 		s.changes.deliver(min(sample.Snapshot.Time, horizon), handler)
@@ -97,26 +130,51 @@ func (s *Session) Read(handler capture.Handler) {
 			sample.Value = int64(s.counters[0].Period)
 		}
 		// Beside a timer, whose period is thousands of nanoseconds, every switch is sampled.
-		sample.Leaving = s.switchRings != nil && (len(s.counters) == 1 || sample.Value == 1)
+		sample.Leaving = s.changes.switches != nil && (len(s.counters) == 1 || sample.Value == 1)
 		handler.Sample(sample)
 	})
 	s.changes.deliver(horizon, handler)
 }
 
+// MissedSwitches reports whether the kernel has dropped records of threads that left or got a CPU.
+func (s *Session) MissedSwitches() bool { return s.changes.missedSwitches }
+
 // Stop ends the sampling. One more Read gives what is left.
 func (s *Session) Stop() {
-	for _, fd := range s.events {
+	// Counters go first, so that no sample is taken of a mapping that went unreported.
+	s.closeEvents(func(e event) bool { return e.isCounter })
+	s.closeEvents(func(event) bool { return true })
+	s.perThread, s.perCPU = nil, nil
+}
+
+func (s *Session) closeEvents(chosen func(event) bool) {
+	closing := map[int]bool{}
+	for _, e := range s.events {
+		if chosen(e) {
+			closing[e.fd] = true
+		}
+	}
+	for _, set := range s.rings {
+		for _, r := range set.byCPU {
+			r.retire(closing)
+		}
+	}
+	for fd := range closing {
 		_ = unix.Close(fd)
 	}
-	s.events = nil
+	s.events = slices.DeleteFunc(s.events, chosen)
 }
 
 // Close frees the session and its sampler.
 func (s *Session) Close() error {
 	s.Stop()
 	close(s.closed)
-	s.changeRings.close()
-	s.switchRings.close()
+	for _, set := range s.rings {
+		set.unmap(slices.Collect(maps.Keys(set.byCPU)))
+	}
+	if s.cpus != nil {
+		s.cpus.close()
+	}
 	if s.waiter != nil {
 		_ = s.waiter.file.Close()
 	}

@@ -4,6 +4,7 @@ package perfevent
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -20,7 +21,8 @@ const MaxStackCopy = 65528
 // StackCopier is the Sampler that needs no privilege: the kernel copies the registers and a fixed
 // amount of stack into each record.
 type StackCopier struct {
-	rings       rings
+	rings       *ringSet
+	wanted      int // bytes in a ring
 	stackSize   int
 	seesKernel  bool
 	kernelLimit int
@@ -38,31 +40,31 @@ type markedSample struct {
 	position, time uint64
 }
 
-// NewStackCopier returns a sampler that copies up to stackSize bytes, and kernel frames if asked.
-func NewStackCopier(stackSize int, kernel bool) (*StackCopier, error) {
-	cpus, err := onlineCPUs()
-	if err != nil {
-		return nil, err
-	}
+// NewStackCopier returns a sampler that copies up to stackSize bytes, and kernel frames if asked. Its
+// session maps its rings.
+func NewStackCopier(stackSize int, kernel bool) *StackCopier {
 	// Every record takes its full size: a ring of 8 MiB lasts a busy CPU for 128 ms at 999 Hz.
 	size := 8 << 20
-	for size*len(cpus) > 32<<20 && size > 2<<20 {
+	for size*runtime.NumCPU() > 32<<20 && size > 2<<20 {
 		size /= 2
 	}
-	all, err := openRings(cpus, size, func(size int) int { return size / 8 })
-	if err != nil {
-		return nil, err
-	}
 	return &StackCopier{
-		rings: all, stackSize: min(stackSize&^7, MaxStackCopy), heads: map[*ring]uint64{},
-		seesKernel: kernel, kernelLimit: KernelDepthLimit(),
-	}, nil
+		rings: newRingSet(size, wakeAtAnEighth), wanted: size, stackSize: min(stackSize&^7, MaxStackCopy),
+		heads: map[*ring]uint64{}, seesKernel: kernel, kernelLimit: KernelDepthLimit(),
+	}
 }
+
+// StackSize returns how much of a stack is copied. A ring must have room for a few samples, so with
+// very little locked memory that is less than was asked for.
+func (c *StackCopier) StackSize() int { return min(c.stackSize, c.rings.size/4) }
+
+// RingSize returns the bytes of each CPU's ring, and whether the limit on locked memory has cut them.
+func (c *StackCopier) RingSize() (size int, isCut bool) { return c.rings.size, c.rings.size < c.wanted }
 
 // Configure implements Sampler.
 func (c *StackCopier) Configure(attr *unix.PerfEventAttr) {
 	attr.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN | unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER
-	attr.Sample_regs_user, attr.Sample_stack_user = registerMask, uint32(c.stackSize)
+	attr.Sample_regs_user, attr.Sample_stack_user = registerMask, uint32(c.StackSize())
 	attr.Bits |= unix.PerfBitExcludeCallchainUser
 	c.hasPeriod = attr.Sample_type&unix.PERF_SAMPLE_PERIOD != 0
 	if !c.seesKernel {
@@ -74,24 +76,28 @@ func (c *StackCopier) Configure(attr *unix.PerfEventAttr) {
 func (c *StackCopier) Attach(fd, cpu int) error { return c.rings.connect(fd, cpu) }
 
 // Descriptors implements Sampler.
-func (c *StackCopier) Descriptors() []int { return c.rings.descriptors() }
+func (*StackCopier) Descriptors() []int { return nil }
 
 // IsDue implements Sampler.
 func (c *StackCopier) IsDue() bool { return c.rings.isDue() }
 
 // Lost implements Sampler.
-func (c *StackCopier) Lost() uint64 { return c.lost }
+func (c *StackCopier) Lost() uint64 {
+	// What was dropped after the last record of a ring is known only from its events, as they close.
+	var dropped uint64
+	for _, r := range c.rings.byCPU {
+		dropped += r.retiredDrops
+	}
+	return max(c.lost, dropped)
+}
 
 // Close implements Sampler.
-func (c *StackCopier) Close() error {
-	c.rings.close()
-	return nil
-}
+func (*StackCopier) Close() error { return nil }
 
 // Mark implements Sampler.
 func (c *StackCopier) Mark() {
 	c.marked = c.marked[:0]
-	for _, r := range c.rings {
+	for _, r := range c.rings.byCPU {
 		position, head := r.tail(), r.head()
 		for c.heads[r] = head; position < head; position += r.header(position).size {
 			// A sample's time and a count of lost ones are both the second word of the record.

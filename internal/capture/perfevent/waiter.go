@@ -15,27 +15,29 @@ import (
 // A waiter sleeps in Go's own poller. Each return from a blocking system call would set the runtime's
 // monitor thread polling every 20 µs, which was measured at a tenth of a recording's cost.
 type waiter struct {
-	file        *os.File // an epoll set that is only ever polled
+	set         int      // for epoll
+	file        *os.File // holds the set, which is only ever polled
 	conn        syscall.RawConn
 	interrupted atomic.Bool
 }
 
-func newWaiter(descriptors []int) (*waiter, error) {
+func newWaiter() (*waiter, error) {
 	set, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, explain(err)
 	}
 	err = unix.SetNonblock(set, true)
-	for _, fd := range descriptors {
-		err = errors.Join(err, unix.EpollCtl(set, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN}))
-	}
-	w := &waiter{file: os.NewFile(uintptr(set), "sample rings")}
+	w := &waiter{set: set, file: os.NewFile(uintptr(set), "sample rings")}
 	w.conn, _ = w.file.SyscallConn() // it fails only for a nil file
 	// Only a file that the poller has taken can have a deadline.
 	if err = errors.Join(err, w.file.SetReadDeadline(time.Time{})); err != nil {
 		return nil, errors.Join(err, w.file.Close())
 	}
 	return w, nil
+}
+
+func (w *waiter) add(fd int) error {
+	return unix.EpollCtl(w.set, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN})
 }
 
 // wait returns when a descriptor next wakes its reader. Wake-ups from before the call may be

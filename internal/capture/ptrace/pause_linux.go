@@ -53,7 +53,7 @@ type tracer struct {
 
 	asleep      map[int]*sleeper
 	restartable map[int]bool // the threads whose call, if the halt ends it, may be made again
-	peeker      peeker
+	peeker      Peeker
 
 	mu   sync.Mutex // guards changes of held against the supervisor
 	held map[int]*tracee
@@ -75,7 +75,7 @@ func Pause(pid int, m *machine.Machine, reader Reader) error {
 		pid: pid, machine: m, reader: reader,
 		before: map[int]procfs.Status{}, asleep: map[int]*sleeper{}, restartable: map[int]bool{}, held: map[int]*tracee{},
 	}
-	defer t.peeker.close()
+	defer t.peeker.Close()
 	done := make(chan error)
 	var tracerID int
 	go onDoomedThread(func() {

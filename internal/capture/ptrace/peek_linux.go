@@ -18,15 +18,15 @@ import (
 // generalSize is how much of the kernel's struct pt_regs has the layout of the general register set.
 var generalSize = map[string]int32{"amd64": 21 * 8, "arm64": 34 * 8}[runtime.GOARCH]
 
-// A peeker reads the registers that a sleeping thread left in the kernel, without waking it. That
+// A Peeker reads the registers that a sleeping thread left in the kernel, without waking it. That
 // takes Linux 6.1 and the right to use eBPF.
-type peeker struct {
+type Peeker struct {
 	load    sync.Once
 	program *ebpf.Program // nil if it cannot be used here
 }
 
-// read fills in a thread's general registers, and reports whether it could.
-func (p *peeker) read(m *machine.Machine, thread *capture.Stopped) bool {
+// Read fills in a thread's general registers, and reports whether it could.
+func (p *Peeker) Read(m *machine.Machine, thread *capture.Stopped) bool {
 	if m.WordSize() != 8 {
 		return false
 	}
@@ -38,7 +38,8 @@ func (p *peeker) read(m *machine.Machine, thread *capture.Stopped) bool {
 	return err == nil && len(general) == int(generalSize) && m.Decode(general, nil, thread)
 }
 
-func (p *peeker) close() {
+// Close frees its eBPF program.
+func (p *Peeker) Close() {
 	if p.program != nil {
 		_ = p.program.Close() // it holds nothing
 	}

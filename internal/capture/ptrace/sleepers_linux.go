@@ -62,7 +62,7 @@ func (t *tracer) leaveAsleep(tid int, call procfs.Syscall) {
 	enough := t.reader.ReadSleeper(&s.thread, false)
 	if !enough && (!canRestart || !t.restartable[tid]) {
 		s.thread = t.named(tid)
-		enough = t.peeker.read(t.machine, &s.thread) && t.reader.ReadSleeper(&s.thread, true)
+		enough = t.peeker.Read(t.machine, &s.thread) && t.reader.ReadSleeper(&s.thread, true)
 	}
 	if !s.undisturbed() {
 		t.restartable[tid] = true

@@ -1,0 +1,78 @@
+//go:build linux
+
+package record
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/output/terminal"
+	"github.com/truestack-dev/truestack/internal/procfs"
+)
+
+// read takes in what has happened, and now and then compares it with the kernel's accounts.
+func (r *Recorder) read(forceAudit bool) {
+	taken, ok := r.audit.readMeter(forceAudit)
+	r.session.Read(r.handler)
+	if ok {
+		r.noteReading(taken)
+	}
+}
+
+func (r *Recorder) noteReading(taken reading) {
+	taken.sampled = r.tracker.Running()
+	if !r.options.Event.waits { // or else most of the lost samples are of waits
+		taken.sampled += time.Duration(r.sampler.Lost()) * r.options.Event.timer
+	}
+	r.audit.latest = taken
+}
+
+// caveat saves a warning with the profile.
+func (r *Recorder) caveat(format string, args ...any) {
+	r.profile.Warn(fmt.Sprintf(format, args...))
+}
+
+// addCaveats tells a profile that is ending what its samples miss.
+func (r *Recorder) addCaveats() {
+	if samples, seen := r.tracker.Gaps(); seen {
+		cause := "the kernel dropped records of mappings and threads, which came faster than they were read"
+		if r.newCPUs {
+			cause = "what ran on a CPU that had just come online went unseen"
+		}
+		r.caveat("%s; frames have no names in the %s from then, since any program may have been running", cause, terminal.Count(int64(samples), "sample"))
+	}
+	r.newCPUs = false
+	if r.session.MissedSwitches() {
+		r.caveat("the kernel dropped records of threads that left or got a CPU, so some waits are missing or too long")
+	}
+	findings := r.audit.findings(r.sampler.coverage(r.options.Event.timer))
+	if !r.options.Event.waits || r.profile.Lost == 0 {
+		r.profile.Warnings = append(r.profile.Warnings, findings...)
+	}
+	if remedy := r.sampler.lossRemedy(); remedy != "" && r.profile.Lost > 0 {
+		r.caveat("%s", remedy)
+	}
+}
+
+// coverNewCPUs extends the recording to CPUs that have come online.
+func (r *Recorder) coverNewCPUs() {
+	cpus := r.session.UnwatchedCPUs()
+	if len(cpus) == 0 {
+		return
+	}
+	r.newCPUs = true
+	var tids []int
+	if r.session.DescriptorsPerThread() > 0 {
+		// Some may have started on those very CPUs.
+		known := r.tracker.LivePIDs()
+		descendants, _ := procfs.Descendants(known...) // without them, their time is said to be missing
+		for _, pid := range slices.Concat(known, descendants) {
+			threads, _ := procfs.Threads(pid) // it may have ended
+			tids = append(tids, threads...)
+		}
+	}
+	if err := r.session.Cover(tids); err != nil {
+		r.caveat("CPUs %v came online, and cannot be sampled in full: %v", cpus, err)
+	}
+}

@@ -1,0 +1,83 @@
+package record_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack/internal/testprog"
+)
+
+// spinner builds a program that spins below a function of the given name.
+func spinner(t *testing.T, name string, flags ...string) string {
+	t.Helper()
+	return testprog.Compile(t, "gcc", append(flags, "-O2", "-fno-optimize-sibling-calls", "-Douter="+name, testprog.Testdata("cases", "plain.c"))...)
+}
+
+func TestSeveralProcessesAndNoOthers(t *testing.T) {
+	var pids []int
+	for _, name := range []string{"first", "second", "wrong_outsider"} {
+		cmd := exec.Command(spinner(t, name), "300")
+		testprog.DropPrivilege(cmd)
+		testprog.Start(t, cmd)
+		pids = append(pids, cmd.Process.Pid)
+	}
+	withEachCapture(t, func(t *testing.T, r *testprog.Recording) {
+		r.Flags, r.Enough = append(r.Flags, "-p", fmt.Sprint(pids[0])), atLeast(50, "main;first;spin", "main;second;spin")
+		wantNone(t, r.Attach(t, pids[1]).With("wrong_*"), "another process was sampled")
+		if strings.Contains(r.Stderr, "only the last") {
+			t.Errorf("got:\n%s", r.Stderr)
+		}
+	})
+}
+
+func TestFlagThatCannotRepeatSaysSo(t *testing.T) {
+	r := &testprog.Recording{Flags: strings.Fields("-e offcpu -e cpu --hide a --hide b -F 99")}
+	r.Run(t, "true", "-F", "1", "-F", "2")
+	if want := `--event was given 2 times and takes one value, so only the last, "cpu", counts`; !strings.Contains(r.Stderr, want) || strings.Count(r.Stderr, "was given") != 1 {
+		t.Errorf("got:\n%s", r.Stderr)
+	}
+	if report := testprog.Succeed(t, "report", testprog.WriteFile(t, "in", "a;b 1\n"), "--top", "1", "--top=2"); !strings.Contains(report.Stderr, "--top was given 2 times") {
+		t.Errorf("got:\n%s", report.Stderr)
+	}
+}
+
+func TestManyThreadsTakeNoDescriptorsWithBPF(t *testing.T) {
+	testprog.NeedRoot(t)
+	target := exec.Command(compile(t, "crowd.c", "-pthread"), spinner(t, "in_child"), "0.02")
+	testprog.Await(t, target)
+	testprog.Start(t, exec.Command("sh", "-c", `while "$0" 0.02; do :; done`, spinner(t, "wrong_outsider")))
+	record := func(event string, seconds float64) testprog.Folded {
+		const script = `ulimit -n 1024 && exec "$0" record -o - --format folded "$@"`
+		return testprog.ParseFolded(t, testprog.Run(t, "", "sh", "-c", script, testprog.Truestack(t), "-e", event, "-p", fmt.Sprint(target.Process.Pid), "-d", fmt.Sprint(seconds, "s")))
+	}
+	var stacks testprog.Folded
+	for seconds := 0.5; seconds < 60 && !atLeast(50, "worker;spin", "in_child")(stacks); seconds *= 3 {
+		stacks = record("cpu", seconds)
+	}
+	stacks.With("spin").Without("main").WantShare(t, "^;clone*;start_thread;worker;spin", 1)
+	stacks.With("in_child").WantShare(t, startUp+"main;in_child", 1)
+	wantNone(t, stacks.With("wrong_*"), "another process was sampled")
+
+	waits := record("offcpu", 0.3)
+	waits.WantShare(t, "sleeper", 0.99)
+	wantNone(t, waits.With("wrong_*"), "another process was sampled")
+}
+
+func TestThreadThatBlockedEarlierIsWalkedUndisturbed(t *testing.T) {
+	testprog.NeedRoot(t)
+	cmd := exec.Command(compile(t, "sleepers.c", "-pthread"))
+	testprog.Await(t, cmd)
+	for _, capture := range []string{"bpf", "perf"} {
+		r := &testprog.Recording{Flags: []string{"-e", "offcpu", "--capture", capture}}
+		stacks := r.Run(t, "-p", fmt.Sprint(cmd.Process.Pid), "-d", "300ms")
+		if got := stacks.Exact().With("^;clone*;start_thread;worker;blocked;epoll_wait").Total(); got < 285e6 {
+			t.Errorf("%s: want 300 ms in the blocked thread:%v", capture, stacks)
+		}
+	}
+	if said := testprog.ReadFile(t, cmd.Stdout.(*os.File).Name()); said != "ready\n" {
+		t.Errorf("the target says %q", said)
+	}
+}

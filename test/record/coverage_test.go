@@ -1,0 +1,142 @@
+package record_test
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack/internal/testprog"
+)
+
+// unsampled returns the share of the CPU time that the summary says is missing for a reason.
+func unsampled(summary, reason string) float64 {
+	match := regexp.MustCompile(`([\d.]+)% of the CPU time .* was not sampled: .*` + reason).FindStringSubmatch(summary)
+	if match == nil {
+		return 0
+	}
+	percent, _ := strconv.ParseFloat(match[1], 64)
+	return percent / 100
+}
+
+// runBrief returns the share of the short-lived in the samples, and in the kernel's accounts.
+func runBrief(t *testing.T, r *testprog.Recording, prog, what string) (sampled, charged float64) {
+	t.Helper()
+	stacks := r.Run(t, "--", prog, what, "2000").Exact()
+	var brief, long float64
+	if _, err := fmt.Sscan(r.Stdout, &brief, &long); err != nil {
+		t.Fatal(err)
+	}
+	return stacks.With("burn").Share(stacks.With("brief_work;burn")), brief / (brief + long)
+}
+
+func TestShortThreadsAndProcessesGetTheirShare(t *testing.T) {
+	prog := compile(t, "brief.c", "-pthread", "-Wl,-z,now")
+	for _, what := range []string{"threads", "processes"} {
+		r := withBPF(t)
+		sampled, charged := runBrief(t, r, prog, what)
+		t.Logf("%s: %.1f%% of the samples, %.1f%% of the time", what, 100*sampled, 100*charged)
+		if math.Abs(sampled-charged) > 0.05 || strings.Contains(r.Stderr, "not sampled") {
+			t.Errorf("short %s are not sampled in full:\n%s", what, r.Stderr)
+		}
+	}
+}
+
+func TestShortThreadsThatPerfEventsMissAreOwnedUp(t *testing.T) {
+	prog := compile(t, "brief.c", "-pthread")
+	r := unprivileged()
+	sampled, charged := runBrief(t, r, prog, "threads")
+	missing := (charged - sampled) / (1 - sampled) // of all the time, if the long thread is sampled in full
+	said := unsampled(r.Stderr, "short threads") + unsampled(r.Stderr, "in the kernel")
+	t.Logf("%.1f%% is missing, and %.1f%% is said to be", 100*missing, 100*said)
+	if unsampled(r.Stderr, "short threads") == 0 || said < missing-0.05 || said > missing+0.25 || strings.Contains(r.Stderr, "none lost") {
+		t.Errorf("the summary says:\n%s", r.Stderr)
+	}
+}
+
+func TestThinnedEventsOfShortThreadsAreCounted(t *testing.T) {
+	const source = `#include <pthread.h>
+		#include <sys/mman.h>
+		void *touch(void *page) { *(volatile char *)page = 1; return 0; }
+		int main(void) {
+			char *pages = mmap(0, 4096 * 3000, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+			madvise(pages, 4096 * 3000, MADV_NOHUGEPAGE);
+			for (int i = 0; i < 3000; i++) { pthread_t t; pthread_create(&t, 0, touch, pages + 4096 * i); pthread_join(t, 0); }
+		}`
+	prog := testprog.Compile(t, "gcc", "-pthread", testprog.WriteFile(t, "main.c", source))
+	stacks := withBPF(t, "-e", "page-faults", "--every", "7").Run(t, "--", prog)
+	if got := stacks.With("start_thread;touch").Total(); got < 2950 || got > 3050 {
+		t.Errorf("got %d faults, want 3,000:%v", got, stacks)
+	}
+}
+
+func TestKernelTimeThatCannotBeSampledIsOwnedUp(t *testing.T) {
+	dd := []string{"dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "status=none"}
+	check := func(t *testing.T, summary string) {
+		t.Helper()
+		if unsampled(summary, "in the kernel.*CAP_PERFMON") < 0.9 || strings.Contains(summary, "almost no CPU") || strings.Contains(summary, "none lost") {
+			t.Errorf("the summary says:\n%s", summary)
+		}
+	}
+	t.Run("command", func(t *testing.T) {
+		r, saved := unprivileged(), filepath.Join(writableDir(t), "a.pb.gz")
+		r.Run(t, "-o", saved, "--", "sh", "-c", strings.Join(dd, " ")+" count=200; true")
+		check(t, r.Stderr)
+		check(t, testprog.Succeed(t, "report", saved).Stderr)
+	})
+	t.Run("process", func(t *testing.T) {
+		cmd := exec.Command(dd[0], dd[1:]...)
+		testprog.DropPrivilege(cmd)
+		testprog.Start(t, cmd)
+		r := unprivileged()
+		for seconds := 1; seconds < 60 && !strings.Contains(r.Stderr, "not sampled"); seconds *= 4 {
+			r.Run(t, "-p", fmt.Sprint(cmd.Process.Pid), "-d", fmt.Sprint(seconds, "s"))
+		}
+		check(t, r.Stderr)
+	})
+}
+
+func writableDir(t *testing.T) string {
+	t.Helper()
+	dir := testprog.TempDir(t)
+	if err := os.Chmod(dir, 0o777); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+// The kernel takes a process's events away when it runs such a program, so its mappings go unseen.
+func TestSetUserIDProgramBorrowsNoNames(t *testing.T) {
+	source := testprog.Testdata("cases", "plain.c")
+	privileged := testprog.Compile(t, "gcc", "-O2", "-static", source)
+	testprog.NeedRoot(t)
+	testprog.Run(t, "", "chown", "65534", privileged)
+	testprog.Run(t, "", "chmod", "4755", privileged)
+	const launcher = "#include <unistd.h>\nint main(int argc, char **argv) { return execv(argv[1], argv + 1); }"
+	r := withBPF(t)
+	stacks := r.Run(t, "--", testprog.Compile(t, "gcc", "-static", testprog.WriteFile(t, "main.c", launcher)), privileged, "2")
+	if stacks.Total() > 50 || unsampled(r.Stderr, "set-user-ID") < 0.9 {
+		t.Errorf("got:%v\n%s", stacks, r.Stderr)
+	}
+}
+
+func TestStacksInsideExecAreNotBlamedOnTheLimit(t *testing.T) {
+	const source = "#include <stdlib.h>\n#include <string.h>\n#include <unistd.h>\n" +
+		"int main(int argc, char **argv) { memset(malloc(1 << 22), 1, 1 << 22); return execv(argv[0], argv); }"
+	prog := testprog.Compile(t, "gcc", testprog.WriteFile(t, "main.c", source))
+	for _, capture := range []string{"bpf", "perf"} {
+		r := withBPF(t, "--capture", capture)
+		r.Enough = atLeast(30, "[truncated: memory-missing]")
+		cmd := exec.Command(prog)
+		testprog.Start(t, cmd)
+		r.Attach(t, cmd.Process.Pid)
+		if strings.Contains(r.Stderr, "--stack-limit") || strings.Contains(r.Stderr, "at most 64 KiB") || !strings.Contains(r.Stderr, "during exec") {
+			t.Errorf("%s says:\n%s", capture, r.Stderr)
+		}
+	}
+}
