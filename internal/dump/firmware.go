@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"sync"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -43,6 +44,8 @@ func dumpZephyr(data []byte, options Options) (*threads.Process, error) {
 
 // Remote dumps the target of the GDB stub at an address, and leaves it running.
 func Remote(ctx context.Context, address string, options Options) (*threads.Process, error) {
+	resumed := sync.OnceFunc(keepRunning())
+	defer resumed()
 	r, err := firmware.Attach(ctx, firmware.RemoteOptions{Address: address, ELF: options.ELF, Sysroot: options.Sysroot, Modules: options.Modules})
 	if err != nil {
 		return nil, err
@@ -51,7 +54,9 @@ func Remote(ctx context.Context, address string, options Options) (*threads.Proc
 	t := target{cpu: r.CPU, space: r.Image}
 	t.Name = filepath.Base(options.ELF)
 	t.stopped, err = r.Threads()
-	if err = cmp.Or(err, r.Stub.Close()); err != nil {
+	err = cmp.Or(err, r.Stub.Close())
+	resumed()
+	if err != nil {
 		return nil, err
 	}
 	return t.resolve(options.Filter), nil

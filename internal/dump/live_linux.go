@@ -46,6 +46,8 @@ func Process(id int, options Options) (*threads.Process, error) {
 	return nil, fmt.Errorf("cannot dump process %d: %w", id, err)
 }
 
+func keepRunning() (done func()) { return ptrace.KeepRunning() }
+
 var errNoMemory = errors.New("it has no memory of its own: it is a kernel thread, or is ending")
 
 // mayPass knows that in the middle of an exec a process can seem to be gone, empty or another user's.

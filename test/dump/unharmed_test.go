@@ -1,7 +1,9 @@
 package dump_test
 
 import (
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -138,6 +140,25 @@ func TestDumpSwallowsNoInterruption(t *testing.T) {
 			w.wantNoEarlyEnd()
 		})
 	}
+}
+
+// A stub halts its target for as long as we are connected.
+func TestStoppingUsDoesNotHoldAStub(t *testing.T) {
+	stub, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stub.Close()
+	dump := exec.Command(testprog.Truestack(t), "dump", "--remote", stub.Addr().String(), "--elf", compile(t, "gcc", "crash.c"))
+	testprog.Start(t, dump)
+	connection, err := stub.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(dump.Process.Signal(syscall.SIGSTOP), connection.Close()); err != nil {
+		t.Fatal(err)
+	}
+	testprog.WaitFor(t, "the dump to go on", func() bool { return inState(strconv.Itoa(dump.Process.Pid), 'Z') > 0 })
 }
 
 func TestStoppingUsLeavesTheTargetRunning(t *testing.T) {

@@ -1,5 +1,6 @@
 /* Waits in each system call that stopping a thread ends early, and prints every early end.
- * Arguments: a mode, "plain" or "array" for the frame above the call, and the timeout in ms or -1. */
+ * Arguments: "all", "signals" or names of calls, "plain" or "array" for the frame above the call, the timeout in ms or -1, and
+ * perhaps a file to print to. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <linux/aio_abi.h>
@@ -140,6 +141,8 @@ KEEP static void *notice_signals(void *unused)
 
 int main(int argc, char **argv)
 {
+	if (argc > 4)
+		freopen(argv[4], "w", stdout);
 	setlinebuf(stdout);
 	with_array = !strcmp(argv[2], "array");
 	timeout_ms = atoi(argv[3]);

@@ -136,7 +136,7 @@ func (t *tracer) run() error {
 	if err != nil {
 		return err
 	}
-	resumed := keepRunning()
+	resumed := KeepRunning()
 	defer resumed()
 	defer t.release()
 	deadline := time.Now().Add(patience)

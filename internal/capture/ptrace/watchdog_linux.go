@@ -12,10 +12,10 @@ import (
 // ones are for a stop that comes before the first has been wound up again.
 var alarmDelays = []time.Duration{100 * time.Millisecond, 250 * time.Millisecond, time.Second}
 
-// keepRunning has the kernel continue this process if it is stopped before done is called: a
+// KeepRunning has the kernel continue this process if it is stopped before done is called: a
 // stopped tracer would keep its target halted. Unlike a handler, this also undoes SIGSTOP, and leaves
 // the signals of a program that uses the library as they are.
-func keepRunning() (done func()) {
+func KeepRunning() (done func()) {
 	alarms := map[uintptr]time.Duration{}
 	for _, delay := range alarmDelays {
 		event := struct { // struct sigevent, which by default sends its signal to the process
