@@ -15,7 +15,7 @@ KERNELS := $(TOOLS)/linux-amd64 $(TOOLS)/linux-arm64 $(TOOLS)/newer-linux
 CONDA := micromamba create -qy -c conda-forge -p
 
 .PHONY: build dist packages test lint cross generate check-generated bench fuzz
-.PHONY: accuracy accuracy-firmware agreement test-go-versions test-runtimes test-kernels test-race
+.PHONY: accuracy accuracy-firmware agreement test-go-versions test-runtimes test-kernels test-service test-race
 
 build:
 	CGO_ENABLED=0 go build -o bin/truestack ./cmd/truestack
@@ -72,6 +72,10 @@ test-runtimes: packages $(NODES) $(JDKS) $(TYPESCRIPT)
 
 test-kernels: packages $(KERNELS)
 	go test -timeout 1h -count 1 -v -tags kernels ./test/kernels
+	go test -timeout 1h -count 1 -v -tags kernels -run Guest ./test/dump
+
+test-service: packages $(TOOLS)/systemd-amd64
+	go test -timeout 1h -count 1 -v -tags kernels ./test/service
 
 test-race: packages
 	TRUESTACK_TEST_RACE=1 go test -timeout 1h -race ./symbolize ./examples/... ./internal/... ./test/agent ./test/dump ./test/record ./test/report
@@ -107,6 +111,10 @@ $(TOOLS)/linux-%:
 
 $(TOOLS)/newer-linux:
 	scripts/unpack-packages.sh $@ amd64 linux-image-6.12-amd64 busybox-static
+
+# Enough of Debian to boot its kernel, run systemd and install a package.
+$(TOOLS)/systemd-amd64:
+	scripts/unpack-packages.sh $@ amd64 linux-image-amd64 systemd... dpkg... dash coreutils... diffutils libc-bin util-linux...
 
 # Ceph's monitor has over 200 MB of DWARF.
 $(TOOLS)/ceph-mon:

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Unpacks Debian packages into a new folder without installing them: unpack-packages.sh DIR CPU PACKAGE...
 # A name such as linux-image-arm64 stands for the present kernel, whose modules are left out but for overlayfs.
+# A name that ends in ... also brings all that it depends on.
 set -eu
 
 dir=$1 cpu=$2
@@ -16,9 +17,10 @@ apt="-qq -o Dir::State::lists=$work/lists -o Dir::State::status=/dev/null -o Dir
 apt-get $apt update
 for package; do
 	case $package in
-	linux-image-*) package=$(apt-cache $apt depends "$package" | awk '/Depends:/ { print $2; exit }') ;;
+	linux-image-*) apt-get $apt download "$(apt-cache $apt depends "$package" | awk '/Depends:/ { print $2; exit }')" ;;
+	*...) apt-get $apt -o Dir::Cache::archives="$work" install -y --download-only --no-install-recommends "${package%...}" ;;
+	*) apt-get $apt download "$package" ;;
 	esac
-	apt-get $apt download "$package"
 done
 for archive in *.deb; do
 	dpkg-deb -x "$archive" root

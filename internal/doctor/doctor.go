@@ -29,31 +29,53 @@ type Finding struct {
 
 // Examine returns the findings. Without the first, nothing can be recorded.
 func Examine() []Finding {
-	sampler, noBPF := bpf.Load(bpf.Options{StackLimit: bpf.DefaultStackLimit})
-	if noBPF == nil {
-		_ = sampler.Close() // it never ran
-	} else if !errors.Is(noBPF, bpf.ErrNotPermitted) {
-		noBPF = fmt.Errorf("%w; use a kernel built with CONFIG_BPF_SYSCALL and CONFIG_DEBUG_INFO_BTF", noBPF)
-	}
-	withBPF := func(err error) error {
-		if err == nil && noBPF != nil {
-			return errors.New("it needs eBPF, as above")
+	noPerf := perfevent.CheckAccess()
+	withPerf := func(err error) error {
+		if noPerf != nil {
+			return errors.New("it needs perf events, as above")
 		}
 		return err
 	}
+	noBPF := checkBPF()
+	withBPF := func(err error) error {
+		if err == nil && noBPF != nil {
+			err = errors.New("it needs eBPF, as above")
+		}
+		return withPerf(err)
+	}
 	return []Finding{
-		{"record your own programs", perfevent.CheckAccess()},
-		{"record whole stacks with eBPF: over 64 KiB, signal stacks, cgo", noBPF},
-		{"record kernel time and waits (-e offcpu, -e wall)", perfevent.Switches(1).Check()},
+		{"record your own programs", noPerf},
+		{"record whole stacks with eBPF: over 64 KiB, signal stacks, cgo", withPerf(noBPF)},
+		{"record kernel time and waits (-e offcpu, -e wall)", withPerf(perfevent.Switches(1).Check())},
 		{"name kernel frames", kernelNames()},
-		{"record a cgroup or the whole machine (--cgroup, -a)", perfevent.CheckMachineAccess()},
-		{"sample hardware counters (-e cycles)", perfevent.Counter{Type: unix.PERF_TYPE_HARDWARE, Config: unix.PERF_COUNT_HW_CPU_CYCLES, Hz: 99}.Check()},
+		{"record a cgroup or the whole machine (--cgroup, -a)", withPerf(perfevent.CheckMachineAccess())},
+		{"walk and name other users' programs", othersPrograms()},
+		{"sample hardware counters (-e cycles)", withPerf(perfevent.Counter{Type: unix.PERF_TYPE_HARDWARE, Config: unix.PERF_COUNT_HW_CPU_CYCLES, Hz: 99}.Check())},
 		{"probe functions (-e uprobe, -e usdt)", withBPF(probe.CheckUprobes())},
 		{"probe tracepoints (-e tracepoint)", withBPF(probe.CheckTracepoints())},
 		{"probe kernel functions (-e kprobe)", withBPF(probe.CheckKprobes())},
 		{"dump running processes", ptraceScope()},
 		{"keep symbol indexes and downloads in a cache", cache.Check()},
 	}
+}
+
+func checkBPF() error {
+	sampler, err := bpf.Load(bpf.Options{StackLimit: bpf.DefaultStackLimit})
+	switch {
+	case err == nil:
+		return sampler.Close()
+	case errors.Is(err, bpf.ErrNotPermitted):
+		return err
+	}
+	return fmt.Errorf("%w; use a kernel built with CONFIG_BPF_SYSCALL and CONFIG_DEBUG_INFO_BTF", err)
+}
+
+func othersPrograms() error {
+	readsFiles := perfevent.Capable(unix.CAP_DAC_READ_SEARCH) || perfevent.Capable(unix.CAP_DAC_OVERRIDE)
+	if readsFiles && perfevent.Capable(unix.CAP_SYS_PTRACE) {
+		return nil
+	}
+	return errors.New("their mappings and files are closed to this user; run as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH")
 }
 
 func kernelNames() error {
@@ -68,12 +90,10 @@ func kernelNames() error {
 }
 
 func ptraceScope() error {
-	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
-	capable := unix.Capget(&header, &sets[0]) == nil && sets[0].Effective&(1<<unix.CAP_SYS_PTRACE) != 0
 	switch scope, _ := procfs.Setting("kernel.yama.ptrace_scope"); {
 	case scope > 2:
 		return errors.New("kernel.yama.ptrace_scope is 3, which forbids it until the next boot; dump a core file")
-	case scope > 0 && !capable:
+	case scope > 0 && !perfevent.Capable(unix.CAP_SYS_PTRACE):
 		return fmt.Errorf("kernel.yama.ptrace_scope is %d; run as root or with CAP_SYS_PTRACE, or 'sudo sysctl kernel.yama.ptrace_scope=0'", scope)
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
+	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 )
 
 const eventSources = "/sys/bus/event_source/devices/"
@@ -28,12 +29,28 @@ func CheckKprobes() error {
 	return nil
 }
 
-// CheckUprobes says why this kernel cannot probe those of programs.
+// CheckUprobes says why we cannot probe those of programs.
 func CheckUprobes() error {
-	if _, err := os.Stat(eventSources + "uprobe"); err != nil {
+	text, err := os.ReadFile(eventSources + "uprobe/type")
+	if err != nil {
 		return errors.New("this kernel has no uprobes; use one built with CONFIG_UPROBE_EVENTS")
 	}
-	return nil
+	kind, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 32)
+	if err != nil {
+		return fmt.Errorf("cannot read the kernel's number for uprobes: %w", err)
+	}
+	// Which capability it takes differs between kernels. They check it before they miss the file's name.
+	attr := unix.PerfEventAttr{Type: uint32(kind), Size: unix.PERF_ATTR_SIZE_VER1, Bits: unix.PerfBitDisabled}
+	fd, err := unix.PerfEventOpen(&attr, 0, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	switch {
+	case err == nil:
+		return unix.Close(fd)
+	case !errors.Is(err, fs.ErrPermission):
+		return nil
+	case perfevent.Capable(unix.CAP_SYS_ADMIN):
+		return errors.New("a security policy forbids uprobes; allow the system call perf_event_open, and run outside any user namespace")
+	}
+	return errors.New("a uprobe needs root with CAP_SYS_ADMIN, and CAP_BPF and CAP_PERFMON are not enough; use sudo, or in a container add CAP_SYS_ADMIN")
 }
 
 // CheckTracepoints says why the kernel's tracepoints cannot be listed.
@@ -80,7 +97,9 @@ func Tracepoint(r Request) (*bpf.Probe, error) {
 	defer root.Close()
 	folder := path.Join("events", r.Group, r.Name)
 	text, err := root.ReadFile(folder + "/id")
-	if err != nil {
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, errors.New("this user may not read the tracepoint's files in tracefs; run as root or with CAP_DAC_READ_SEARCH")
+	} else if err != nil {
 		others := suggestions{wanted: r.Group + ":" + r.Name}
 		all, _ := fs.Glob(root.FS(), "events/*/*/id")
 		for _, id := range all {
@@ -116,7 +135,7 @@ func openTracefs() (*os.Root, error) {
 	case errors.Is(err, unix.ENODEV):
 		return nil, errors.New("this kernel has no tracepoints; use one built with CONFIG_FTRACE")
 	case err != nil:
-		return nil, fmt.Errorf("the list of tracepoints cannot be read (%w); run as root", err)
+		return nil, fmt.Errorf("the list of tracepoints cannot be read (%w); run as root with CAP_SYS_ADMIN, or mount tracefs at %s where this user can read it", err, usual)
 	}
 	defer unix.Close(mount)
 	return os.OpenRoot("/proc/self/fd/" + strconv.Itoa(mount))

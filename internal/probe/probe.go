@@ -67,7 +67,7 @@ func (r *Request) inFirstFile(what, name string, find siteFinder) (*bpf.Probe, e
 	for _, path := range paths {
 		sites, err := sitesIn(path, find, &others)
 		if len(sites) > 0 && err == nil {
-			return &bpf.Probe{File: path, Sites: sites}, nil
+			return &bpf.Probe{File: path, Sites: sites}, CheckUprobes()
 		}
 		// Among all of a process's files, those that cannot hold the probe are of no interest.
 		if err != nil && (r.File != "" || !errors.Is(err, errUnusable)) {

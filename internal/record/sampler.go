@@ -45,6 +45,9 @@ type sampler struct {
 func cannotSample(err error) error { return fmt.Errorf("cannot sample: %w", err) }
 
 func openSampler(options Options, probe *bpf.Probe) (sampler, error) {
+	if err := perfevent.CheckAccess(); err != nil {
+		return sampler{}, cannotSample(err)
+	}
 	if probe != nil && options.Capture == CapturePerf {
 		return sampler{}, cannotSample(errors.New("probes need the eBPF capture; leave out --capture perf"))
 	}

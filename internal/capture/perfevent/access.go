@@ -38,6 +38,9 @@ var errWholeCPUs = errors.New("it takes privilege to watch whole CPUs; run as ro
 
 // CheckMachineAccess says why we may not sample a cgroup or the whole machine.
 func CheckMachineAccess() error {
+	if err := CheckAccess(); err != nil {
+		return err
+	}
 	cpus, err := onlineCPUs()
 	if err == nil && tryEvent(0, -1, cpus[0]) != nil {
 		return errWholeCPUs
@@ -45,12 +48,24 @@ func CheckMachineAccess() error {
 	return err
 }
 
+// Capable reports whether we have a capability, which counts for little inside a user namespace.
+func Capable(capability int) bool {
+	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
+	return unix.Capget(&header, &sets[0]) == nil && sets[capability/32].Effective&(1<<(capability%32)) != 0
+}
+
 // explain gives the cause and the remedy of a failure to open an event on our own process.
 func explain(err error) error {
 	switch {
 	case errors.Is(err, os.ErrPermission):
-		if level, _ := procfs.Setting("kernel.perf_event_paranoid"); level > 2 && os.Geteuid() != 0 {
-			return fmt.Errorf("kernel.perf_event_paranoid is %d; run as root, or lower it with 'sudo sysctl kernel.perf_event_paranoid=2'", level)
+		// Only Debian's and Ubuntu's kernels have these levels, and they ask for no lesser capability.
+		if level, _ := procfs.Setting("kernel.perf_event_paranoid"); level > 2 && !Capable(unix.CAP_SYS_ADMIN) {
+			return fmt.Errorf("kernel.perf_event_paranoid is %d, at which CAP_PERFMON is not enough; "+
+				"run as root with CAP_SYS_ADMIN, or lower it with 'sudo sysctl kernel.perf_event_paranoid=2'", level)
+		}
+		if Capable(unix.CAP_PERFMON) || Capable(unix.CAP_SYS_ADMIN) {
+			return errors.New("a security policy forbids perf events; allow the system call perf_event_open in the " +
+				"seccomp profile or the unit's SystemCallFilter, and run outside any user namespace")
 		}
 		return errors.New("a security policy forbids perf events; in a container, add CAP_PERFMON")
 	case errors.Is(err, unix.ENOSYS):
