@@ -51,11 +51,13 @@ profiles wait on disk. SIGTERM flushes.`,
 		Example: `  truestack agent -a --push http://localhost:4318
   OTEL_EXPORTER_OTLP_HEADERS='Authorization=Bearer%20TOKEN' truestack agent -a --push https://otel.example.com
   truestack agent -p 4312 --dir /var/tmp/profiles --interval 1m --label env=prod --listen :9464`,
-		Args: cobra.NoArgs,
+		Args:        cobra.NoArgs,
+		Annotations: map[string]string{logsRepeats: ""},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := cmp.Or(f.check(cmd), f.readDestination(), f.readLabels()); err != nil {
 				return err
 			}
+			logRepeats(cmd, f.options.Log)
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 			defer stop()
 			f.options.Record = f.recordOptions(record.CPUTime(f.hz), f.moduleOptions())

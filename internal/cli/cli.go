@@ -73,9 +73,9 @@ func Main(args []string) int {
 	}
 	root, started := NewRoot(), false
 	// Cobra has checked the flags and arguments by now, so later errors are not about usage.
-	root.PersistentPreRun = func(*cobra.Command, []string) {
+	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
 		started = true
-		warnOfRepeats(root, args[1:])
+		warnOfRepeats(cmd, args[1:])
 	}
 	root.SetArgs(args[1:])
 	cmd, err := root.ExecuteC()
