@@ -19,6 +19,9 @@ type Sample struct {
 	// Leaving marks a thread that is giving up its CPU. The sample stands for the wait that follows,
 	// Value times over.
 	Leaving bool
+	// Last marks what is no sample, but the stack with which a thread is ending. It stands for that of the
+	// thread's later samples, which are UserGone.
+	Last bool
 
 	Kernel    []uint64 // the pc, then return addresses; empty if the thread was in user code
 	KernelCut bool     // the kernel's limit on depth was reached

@@ -56,7 +56,7 @@ func openSampler(options Options, probe *bpf.Probe) (sampler, error) {
 		event := &options.Event
 		program, err := bpf.Load(bpf.Options{
 			StackLimit: options.StackLimit, Flood: event.floods, Probe: probe, Every: event.softwareEvery(),
-			Family: options.Target.isFamily(),
+			Family: options.Target.isFamily(), LastStacks: event.timer > 0,
 		})
 		switch {
 		case err == nil:

@@ -47,7 +47,8 @@ func (b *stackBuilder) noteCut(snapshot *unwind.Snapshot) {
 	b.cuts.Elsewhere++
 }
 
-func (b *stackBuilder) walk(sample *capture.Sample, space unwind.Space) profile.StackID {
+// walkUser leaves the user's side of a sample in b.trace.
+func (b *stackBuilder) walkUser(sample *capture.Sample, space unwind.Space) {
 	trace := &b.trace
 	trace.Locations = trace.Locations[:0]
 	switch sample.User {
@@ -67,6 +68,21 @@ func (b *stackBuilder) walk(sample *capture.Sample, space unwind.Space) profile.
 		trace.End = stack.EndMemoryMissing
 	case capture.UserForeign:
 		trace.End = stack.EndNoRule
+	}
+}
+
+// walkLast interns nothing: most threads end without another sample, and naming their frames has a cost.
+func (b *stackBuilder) walkLast(sample *capture.Sample, space unwind.Space) *stack.Trace {
+	b.walkUser(sample, space)
+	return &stack.Trace{Locations: slices.Clone(b.trace.Locations), End: b.trace.End}
+}
+
+// walk takes the stack with which the thread is ending, or nil.
+func (b *stackBuilder) walk(sample *capture.Sample, space unwind.Space, last *stack.Trace) profile.StackID {
+	trace := &b.trace
+	b.walkUser(sample, space)
+	if sample.User == capture.UserGone && last != nil {
+		trace.Locations, trace.End = append(trace.Locations, last.Locations...), last.End
 	}
 	if trace.End == stack.EndMemoryMissing && sample.User != capture.UserGone {
 		b.noteCut(&sample.Snapshot)

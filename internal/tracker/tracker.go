@@ -85,6 +85,7 @@ type thread struct {
 	index    int32 // in the profile, or unlisted
 	exitedAt uint64
 	absences absences
+	last     *stack.Trace // nil unless it is ending, and the source has copied its stack
 }
 
 const unlisted = -1
@@ -179,6 +180,10 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 	now := sample.Snapshot.Time
 	t.latest = max(t.latest, now)
 	p := t.knownTarget(sample.PID, now)
+	if sample.Last {
+		p.thread(sample.TID).last = t.stacks.walkLast(sample, p.space)
+		return
+	}
 	if t.gaps.hold(now) {
 		t.gaps.samples++
 	} else if sample.User == capture.UserCaptured || sample.User == capture.UserX86 {
@@ -188,7 +193,7 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 	if th.index == unlisted {
 		th.index = t.stacks.builder.Thread(profile.Thread{PID: sample.PID, TID: sample.TID, Name: th.name, Process: p.name, Origin: t.origin(sample.PID, p)})
 	}
-	walked := profile.Sample{Thread: th.index, Stack: t.stacks.walk(sample, p.space), Count: 1, Value: sample.Value}
+	walked := profile.Sample{Thread: th.index, Stack: t.stacks.walk(sample, p.space, th.last), Count: 1, Value: sample.Value}
 	if sample.Leaving {
 		t.depart(th, departure{time: now, sample: walked})
 	} else {

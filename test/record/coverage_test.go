@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -139,4 +140,26 @@ func TestStacksInsideExecAreNotBlamedOnTheLimit(t *testing.T) {
 			t.Errorf("%s says:\n%s", capture, r.Stderr)
 		}
 	}
+}
+
+func TestTimeSpentEndingHasItsCallers(t *testing.T) {
+	const source = "#include <stdlib.h>\n#include <string.h>\n#include <sys/prctl.h>\nvoid leave(void) { exit(0); }\n" +
+		"int main(void) { prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); memset(malloc(1 << 28), 1, 1 << 28); leave(); }"
+	stacks := withBPF(t, "-F", "4999").Run(t, "--", testprog.Compile(t, "gcc", testprog.WriteFile(t, "main.c", source))).With("exit_mmap").With("do_exit")
+	if stacks.Total() == 0 {
+		t.Fatal("the time that freeing 256 MiB takes was not sampled")
+	}
+	if cut := stacks.With("^;[truncated: memory-missing]"); cut.Total() == stacks.Total() && !kernelIsAtLeast(t, 7, 3) {
+		t.Skip("this kernel takes a process's stack away before its last tracepoint")
+	}
+	wantAll(t, stacks, startUp+"main;leave;exit")
+}
+
+func kernelIsAtLeast(t *testing.T, major, minor int) bool {
+	t.Helper()
+	var version [2]int
+	if _, err := fmt.Sscanf(testprog.ReadFile(t, "/proc/sys/kernel/osrelease"), "%d.%d", &version[0], &version[1]); err != nil {
+		t.Fatal(err)
+	}
+	return slices.Compare(version[:], []int{major, minor}) >= 0
 }

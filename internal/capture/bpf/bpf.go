@@ -41,6 +41,8 @@ type Options struct {
 	Every uint64
 	// Family makes counters sample only the processes that are added to it, and their descendants.
 	Family bool
+	// LastStacks adds a sample that is [capture.Sample.Last] for each thread of a member that ends.
+	LastStacks bool
 }
 
 // A Sampler is a loaded program and its ring. It implements perfevent.Sampler.
@@ -99,7 +101,8 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	} else if options.Family {
 		scope = programScopeSCOPE_FAMILY
 	}
-	if err := errors.Join(spec.Variables["watched"].Set(scope), spec.Variables["every"].Set(every)); err != nil {
+	if err := errors.Join(spec.Variables["watched"].Set(scope), spec.Variables["every"].Set(every),
+		spec.Variables["copies_last_stacks"].Set(options.LastStacks)); err != nil {
 		return nil, err
 	}
 	var helpers []string

@@ -33,11 +33,15 @@ func (s *Sampler) Drain(handle func(*capture.Sample)) {
 		if record, position, _ = r.record(position); record == nil {
 			continue
 		}
-		if head := (*programSample)(unsafe.Pointer(&record[0])); programRecordKind(head.Kind) == programRecordKindRECORD_SAMPLE {
+		if head := (*programSample)(unsafe.Pointer(&record[0])); isHead(head.Kind) {
 			s.decode(head, position)
 			handle(&s.sample)
 		}
 	}
+}
+
+func isHead(kind uint32) bool {
+	return programRecordKind(kind) == programRecordKindRECORD_SAMPLE || programRecordKind(kind) == programRecordKindRECORD_LAST_STACK
 }
 
 // decode reads a sample whose chunks lie somewhere after position.
@@ -46,6 +50,7 @@ func (s *Sampler) decode(head *programSample, position uint64) {
 	*sample = capture.Sample{
 		Thread: capture.Thread{PID: int(head.Pid), TID: int(head.Tid)},
 		Value:  head.Value,
+		Last:   programRecordKind(head.Kind) == programRecordKindRECORD_LAST_STACK,
 		Kernel: sample.Kernel[:0],
 		User:   capture.UserState(head.UserState),
 		Snapshot: unwind.Snapshot{
@@ -60,6 +65,10 @@ func (s *Sampler) decode(head *programSample, position uint64) {
 		}
 		chunk := (*programChunk)(unsafe.Pointer(&record[0]))
 		if chunk.Writer != head.Writer {
+			continue
+		}
+		if isHead(chunk.Kind) { // a timer interrupted the copy of a last stack, and copied the same bytes
+			left += (*programSample)(unsafe.Pointer(chunk)).Chunks
 			continue
 		}
 		left--

@@ -5,6 +5,8 @@
 
 enum membership { AWAITS_EXEC, MEMBER };
 
+const volatile bool copies_last_stacks; // set by the loader
+
 // Set by the reader.
 u32 launcher;             // its thread that starts the command
 bool needs_thread_events; // it learns of mappings through events that each thread inherits
@@ -77,16 +79,19 @@ SECTION("raw_tp/sched_process_exec") int follow_exec(struct task_struct **args)
 	return 0;
 }
 
-SECTION("raw_tp/sched_process_exit") int follow_exit(struct task_struct **args)
+// Reports whether the thread is a member's, and goes with its whole process.
+INLINE bool note_exit(struct task_struct *task, u32 pid)
 {
-	struct signal_struct *signal = KERNEL_FIELD(args[0], signal);
-	u32 pid = visible_pid(args[0]);
 	enum membership *membership = map_lookup(&family, &pid);
-	if (!membership || KERNEL_FIELD(signal, live.counter))
-		return 0;
-	u64 start = start_of_process(args[0]);
-	if (*membership == MEMBER)
+	if (!membership)
+		return is_in_family(task, pid);
+	bool is_member = *membership == MEMBER;
+	struct signal_struct *signal = KERNEL_FIELD(task, signal);
+	if (KERNEL_FIELD(signal, live.counter))
+		return is_member && KERNEL_FIELD(signal, flags) & SIGNAL_GROUP_EXIT;
+	u64 start = start_of_process(task);
+	if (is_member)
 		map_update(&leaving, &pid, &start, 0);
 	map_delete(&family, &pid);
-	return 0;
+	return is_member;
 }

@@ -26,7 +26,7 @@ typedef _Bool bool;
 
 enum { MAP_TYPE_HASH = 1, MAP_TYPE_ARRAY = 2, MAP_TYPE_CGROUP_ARRAY = 8, MAP_TYPE_LRU_HASH = 9, MAP_TYPE_RINGBUF = 27 };
 enum { RING_NO_WAKEUP = 1, RING_FORCE_WAKEUP = 2, RING_QUERY_UNREAD = 0 };
-enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
+enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000, SIGNAL_GROUP_EXIT = 4 };
 
 // As capture.UserState has them.
 enum user_state { USER_CAPTURED, USER_GONE, USER_NONE, USER_FOREIGN, USER_X86 };
@@ -76,6 +76,7 @@ typedef struct {
 
 struct signal_struct {
 	atomic_t live;
+	u32 flags;
 };
 
 struct task_struct {

@@ -35,6 +35,7 @@ const (
 	programRecordKindRECORD_SAMPLE        programRecordKind = 0
 	programRecordKindRECORD_USER_MEMORY   programRecordKind = 1
 	programRecordKindRECORD_KERNEL_FRAMES programRecordKind = 2
+	programRecordKindRECORD_LAST_STACK    programRecordKind = 3
 )
 
 type programSample struct {
@@ -113,6 +114,7 @@ const (
 	programProgProbeWithoutVma      = "probe_without_vma"
 	programProgTracepointWithVma    = "tracepoint_with_vma"
 	programProgTracepointWithoutVma = "tracepoint_without_vma"
+	programVarCopiesLastStacks      = "copies_last_stacks"
 	programVarEvery                 = "every"
 	programVarExportedChunk         = "exported_chunk"
 	programVarExportedRecordKind    = "exported_record_kind"
@@ -199,6 +201,7 @@ type programMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type programVariableSpecs struct {
+	CopiesLastStacks   *ebpf.VariableSpec `ebpf:"copies_last_stacks"`
 	Every              *ebpf.VariableSpec `ebpf:"every"`
 	ExportedChunk      *ebpf.VariableSpec `ebpf:"exported_chunk"`
 	ExportedRecordKind *ebpf.VariableSpec `ebpf:"exported_record_kind"`
@@ -259,6 +262,7 @@ func (m *programMaps) Close() error {
 //
 // It can be passed to loadProgramObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programVariables struct {
+	CopiesLastStacks   *ebpf.Variable `ebpf:"copies_last_stacks"`
 	Every              *ebpf.Variable `ebpf:"every"`
 	ExportedChunk      *ebpf.Variable `ebpf:"exported_chunk"`
 	ExportedRecordKind *ebpf.Variable `ebpf:"exported_record_kind"`

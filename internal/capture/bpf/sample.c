@@ -38,7 +38,7 @@ struct {
 	s64 *value;
 } g_offsets SECTION(".maps");
 
-enum record_kind { RECORD_SAMPLE, RECORD_USER_MEMORY, RECORD_KERNEL_FRAMES };
+enum record_kind { RECORD_SAMPLE, RECORD_USER_MEMORY, RECORD_KERNEL_FRAMES, RECORD_LAST_STACK };
 
 struct sample {
 	u32 kind, writer;
@@ -199,15 +199,15 @@ SHARED int copy_without_vma(struct task_struct *task, struct sample *sample)
 	return copy_user_stacks(task, sample, false);
 }
 
-INLINE int take_sample(void *context, u32 pid, s64 value, bool in_kernel, const bool has_find_vma)
+INLINE int take_sample(void *context, enum record_kind kind, u32 pid, s64 value, bool in_kernel, const bool has_find_vma)
 {
 	struct sample *sample = ring_reserve(&ring, sizeof *sample, 0);
 	if (!sample) {
-		__sync_fetch_and_add(&lost, 1);
+		__sync_fetch_and_add(&lost, kind == RECORD_SAMPLE);
 		return 0;
 	}
 	struct task_struct *task = current_task();
-	sample->kind = RECORD_SAMPLE;
+	sample->kind = kind;
 	sample->writer = current_thread();
 	sample->pid = pid;
 	sample->tid = visible_tid(task) ?: pid; // a thread gives up its ID just before its end
@@ -230,7 +230,7 @@ INLINE int take_sample(void *context, u32 pid, s64 value, bool in_kernel, const 
 	// Waking the reader costs the target more than the sample does, so it mostly comes by itself.
 	u64 wakeup = ring_query(&ring, RING_QUERY_UNREAD) >= wake_at ? RING_FORCE_WAKEUP : RING_NO_WAKEUP;
 	if (chunks >= RING_FULL) {
-		__sync_fetch_and_add(&lost, 1);
+		__sync_fetch_and_add(&lost, kind == RECORD_SAMPLE);
 		ring_discard(sample, wakeup);
 	} else {
 		ring_submit(sample, wakeup);
@@ -248,7 +248,7 @@ INLINE int on_counter(struct bpf_perf_event_data *context, const bool has_find_v
 		return 0;
 	if (!is_due())
 		return 0;
-	return take_sample(context, pid, context->sample_period * every, is_in_kernel(&context->regs), has_find_vma);
+	return take_sample(context, RECORD_SAMPLE, pid, context->sample_period * every, is_in_kernel(&context->regs), has_find_vma);
 }
 
 INLINE int on_probe(void *context, const bool has_find_vma)
@@ -257,7 +257,7 @@ INLINE int on_probe(void *context, const bool has_find_vma)
 	u64 cookie = attach_cookie(context);
 	if (!is_watched(pid, cookie >> 32) || !is_due())
 		return 0;
-	return take_sample(context, pid, weight_at(cookie, context) * every, probes_kernel, has_find_vma);
+	return take_sample(context, RECORD_SAMPLE, pid, weight_at(cookie, context) * every, probes_kernel, has_find_vma);
 }
 
 // Returning 0 would hide the event from every other tracer on the machine.
@@ -265,6 +265,16 @@ INLINE int on_tracepoint(void *context, const bool has_find_vma)
 {
 	on_probe(context, has_find_vma);
 	return 1;
+}
+
+// Freeing a process's memory takes CPU time, in which its stacks are gone. Newer kernels come here before that.
+SECTION("raw_tp/sched_process_exit") int follow_exit(void *context)
+{
+	struct task_struct *task = current_task();
+	u32 pid = visible_pid(task);
+	if (!note_exit(task, pid) || !copies_last_stacks || !task->mm || ring_query(&ring, RING_QUERY_UNREAD) >= wake_at)
+		return 0;
+	return take_sample(context, RECORD_LAST_STACK, pid, 0, false, false);
 }
 
 #define ENTRY_POINTS(section, name, handler)                                                       \
