@@ -109,7 +109,7 @@ func Case(t testing.TB, name string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, tool := range []string{"gcc", "clang-19", "ld.lld-19", "musl-gcc", "dwz", "objcopy", "xz", "rustc"} {
+	for _, tool := range []string{"gcc", "clang-19", "clang++-19", "ld.lld-19", "musl-gcc", "dwz", "objcopy", "xz", "rustc"} {
 		if bytes.Contains(script, []byte(tool+" ")) || bytes.Contains(script, []byte(tool+")")) {
 			Need(t, tool)
 		}

@@ -28,7 +28,7 @@ import (
 )
 
 // magic ends in the version. Raise that whenever the layout or any answer changes.
-const magic = "truestack idx\x00\x00\x02"
+const magic = "truestack idx\x00\x00\x03"
 
 // A Fingerprint identifies the debug data that an index was built from.
 type Fingerprint [32]byte

@@ -1,10 +1,13 @@
 package source
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
+
+	"github.com/truestack-dev/truestack/internal/symbols/rust"
 )
 
 // A mangled name can refer back to its own parts, so a short one can stand for gigabytes.
@@ -18,37 +21,86 @@ func IsMangled(name string) bool {
 	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") && len(name) > 2 && strings.IndexByte("NIMXYC", name[2]) >= 0
 }
 
-// QualifiedName demangles a name and leaves out its parameters, as in "ns::Class::method".
+// QualifiedName demangles a name and leaves out its parameters, as in "ns::Class::method". Code that a
+// compiler has made from a function, and that the function may call, keeps its suffix: "f._omp_fn.0".
 func QualifiedName(linkage string) string {
-	return demangled(linkage, demangle.NoParams, demangle.NoEnclosingParams, demangle.NoABITags, demangle.LLVMStyle)
+	return demangled(linkage, func(mangled string) (string, error) {
+		mangled, suffix := cutSuffix(mangled)
+		name, err := demangle.ToString(mangled, demangle.NoParams, demangle.NoEnclosingParams, demangle.NoABITags, demangle.LLVMStyle, demangle.NoRust, lengthLimit)
+		return name + shownSuffix(suffix), err
+	})
 }
 
 // Signature demangles a name in full, as in "ns::Class::method(int) const".
-func Signature(linkage string) string { return demangled(linkage, demangle.LLVMStyle) }
+func Signature(linkage string) string {
+	return demangled(linkage, func(mangled string) (string, error) {
+		return demangle.ToString(mangled, demangle.LLVMStyle, demangle.NoRust, lengthLimit)
+	})
+}
 
-func demangled(linkage string, options ...demangle.Option) (name string) {
+var lengthLimit = demangle.MaxLength(maxLengthBits)
+
+func demangled(linkage string, asCxx func(string) (string, error)) (name string) {
 	if !IsMangled(linkage) || len(linkage) > longestMangled {
 		return linkage
 	}
 	defer func() {
-		// The demangler panics on some malformed names.
+		// The C++ demangler panics on some malformed names.
 		if recover() != nil {
 			name = linkage
 		}
 	}()
-	mangled, isStub := strings.CutSuffix(linkage, "@plt")
-	name, err := demangle.ToString(mangled, append(options, demangle.MaxLength(maxLengthBits))...)
-	switch {
-	case err != nil || name == "":
-		return linkage
-	case isStub:
-		return name + "@plt"
+	mangled := strings.TrimSuffix(linkage, "@plt")
+	stub := linkage[len(mangled):]
+	if name, suffix, ok := rust.Demangle(mangled, 1<<maxLengthBits); ok {
+		return cmp.Or(name, mangled) + shownSuffix(suffix) + stub
 	}
-	return name
+	if strings.HasPrefix(mangled, "_R") {
+		return linkage
+	}
+	name, err := asCxx(mangled)
+	if err != nil || name == "" {
+		return linkage
+	}
+	return name + stub
 }
 
+// cutSuffix splits a C++ name at the first dot before which it is whole. GCC's coroutines have one inside.
+func cutSuffix(name string) (mangled, suffix string) {
+	const tries = 8
+	end := 0
+	for range tries {
+		dot := strings.IndexByte(name[end:], '.')
+		if dot < 0 {
+			break
+		}
+		end += dot
+		if _, err := demangle.ToAST(name[:end]); err == nil {
+			return name[:end], name[end:]
+		}
+		end++
+	}
+	return name, ""
+}
+
+// coroutineParts are what clang splits the body of a coroutine into.
+var coroutineParts = []string{".resume", ".destroy", ".cleanup"}
+
+// shownSuffix drops a suffix that stands for the function's own code. A bare number tells copies apart.
+func shownSuffix(suffix string) string {
+	const stem = "f"
+	suffix = TrimSuffixes(stem + suffix)[len(stem):]
+	if strings.Trim(suffix, ".0123456789") == "" || slices.Contains(coroutineParts, suffix) {
+		return ""
+	}
+	return suffix
+}
+
+// isGlue reports whether a function is one that clang puts between a coroutine and an await_suspend.
+func isGlue(linkage string) bool { return strings.Contains(linkage, ".__await_suspend_wrapper") }
+
 // cloneKinds are what compilers add to the name of a part or a copy of a function.
-var cloneKinds = []string{"cold", "part", "constprop", "isra", "lto_priv", "localalias", "llvm", "__uniq", "specialized", "__part", "eh"}
+var cloneKinds = []string{"cold", "warm", "part", "constprop", "isra", "lto_priv", "localalias", "llvm", "__uniq", "specialized", "__part", "eh"}
 
 // TrimSuffixes turns "f.isra.0.cold" into "f": the name of the source function.
 func TrimSuffixes(name string) string {
@@ -56,7 +108,7 @@ func TrimSuffixes(name string) string {
 		rest, last := cutLast(name)
 		if last != "" && strings.Trim(last, "0123456789ABCDEF") == "" {
 			rest, last = cutLast(rest)
-		} else if last != "cold" && last != "localalias" && last != "eh" {
+		} else if last != "cold" && last != "warm" && last != "localalias" && last != "eh" {
 			return name
 		}
 		if rest == "" || !slices.Contains(cloneKinds, last) {

@@ -49,6 +49,7 @@ func NewFunction(symbol string, declared *dwarf.Function) *Function {
 			f.Linkage = declared.Name
 		}
 	}
+	f.Wrapper = isGlue(f.Linkage)
 	return f
 }
 
