@@ -14,7 +14,7 @@ func TestEndlessInputIsRefused(t *testing.T) {
 	for name, test := range map[string]struct{ input, want string }{
 		"a folded line":   {`echo 'a 1'; tr '\0' a </dev/zero`, "longer than 64 MiB"},
 		"a zipped pprof":  {`{ printf '\012\004\010\001\020\002'; cat /dev/zero; } | gzip -1`, "larger than 512 MiB"},
-		"a sample's name": {`printf '{"value":1,"end":"complete","frames":[]}\n{"name":"'; tr '\0' a </dev/zero`, "256 MiB"},
+		"a sample's name": {`printf '{"value":1,"end":"complete","frames":[]}\n{"name":"'; tr '\0' a </dev/zero`, "16 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			wantLine(t, capped(t, 2500, "("+test.input+") 2>/dev/null | truestack report -"), 1, test.want)
