@@ -85,6 +85,7 @@ func (f *outputFlags) write(targets []output.Target, p *profile.Profile, filter 
 }
 
 func (f *outputFlags) deliver(targets []output.Target, p *profile.Profile, filter stack.Filter) (d delivery) {
+	holdHeapTight()
 	for each := p; each != nil && f.exactOnly; each = each.Base {
 		each.KeepExact(filter)
 	}

@@ -104,6 +104,7 @@ func (f *reportFlags) check(path string) error {
 
 func (f *reportFlags) run(path string) error {
 	atomicfile.CleanUpOnInterrupt()
+	holdHeapTight()
 	targets, err := f.plan()
 	if err != nil {
 		return err
@@ -157,7 +158,7 @@ func (f *reportFlags) print(p *profile.Profile, filter stack.Filter) error {
 		return hot.WriteTree(os.Stdout, calltree.TopDown(p, filter), f.least, color)
 	case f.callers != "":
 		tree := calltree.Callers(p, filter, func(name string) bool { return report.Matches(f.callers, name) })
-		if len(tree.Root.Children) == 0 {
+		if tree.IsEmpty() {
 			return fmt.Errorf("no stack holds a function named %q; --top 0 lists them all, and * matches any text", f.callers)
 		}
 		return hot.WriteTree(os.Stdout, tree, f.least*tree.Share(tree.Root), color)

@@ -3,6 +3,7 @@ package profile
 import (
 	"unsafe"
 
+	"github.com/truestack-dev/truestack/internal/profile/hashindex"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -13,15 +14,16 @@ type Builder struct {
 	KeepTimes bool
 
 	profile   *Profile
-	locations map[locationKey]int32
+	locations hashindex.Index
 	keys      []locationKey // by location
-	nodes     nodeTable
+	nodes     hashindex.Index
 	threads   map[Thread]int32
-	samples   map[sampleKey]int32
+	samples   hashindex.Index
 
 	// The last trace, root first. The next one mostly shares its callers, and comparing is
 	// cheaper than hashing.
-	lastPath []pathStep
+	lastPath  []pathStep
+	lastNodes []NodeID // the same for Path
 }
 
 // locationKey has no padding, so that a map hashes it in one pass.
@@ -37,19 +39,11 @@ type pathStep struct {
 	node NodeID
 }
 
-type sampleKey struct {
-	thread int32
-	leaf   NodeID
-	end    int32
-}
-
-// NewBuilder returns a builder that fills p, which must have no samples yet.
+// NewBuilder returns a builder that fills p, which must have no nodes or samples yet, and for Intern no locations.
 func NewBuilder(p *Profile) *Builder {
 	return &Builder{
-		profile:   p,
-		locations: map[locationKey]int32{},
-		threads:   map[Thread]int32{},
-		samples:   map[sampleKey]int32{},
+		profile: p,
+		threads: map[Thread]int32{},
 	}
 }
 
@@ -64,10 +58,12 @@ func (b *Builder) Intern(trace *stack.Trace) StackID {
 			continue
 		}
 		// The hash does not depend on what the table holds, so no lookup waits for the one before it.
-		hash = mix(mix(mix(hash, key.addr), key.token^key.traits<<40), uint64(uintptr(unsafe.Pointer(key.module))))
+		hash = hashindex.Mix(hashindex.Mix(hash, key.addr), key.token^key.traits<<40)
+		hash = hashindex.Mix(hash, uint64(uintptr(unsafe.Pointer(key.module))))
 		caller, nodes := node, b.profile.Nodes
-		node = b.nodes.find(hash, func(id NodeID) bool { return nodes[id].Caller == caller && b.keys[nodes[id].Location] == key })
-		if node == NoNode {
+		id, found := b.nodes.Find(hash, func(id int32) bool { return nodes[id].Caller == caller && b.keys[nodes[id].Location] == key })
+		node = NodeID(id)
+		if !found {
 			node = b.addNode(hash, Node{Caller: caller, Location: b.location(key, location)})
 		}
 		b.lastPath = append(b.lastPath[:depth], pathStep{key, hash, node})
@@ -85,32 +81,42 @@ func keyOf(l *stack.Location) locationKey {
 }
 
 func (b *Builder) location(key locationKey, l *stack.Location) int32 {
-	index, ok := b.locations[key]
-	if !ok {
+	hash := hashindex.Of(key)
+	index, found := b.locations.Find(hash, func(i int32) bool { return b.keys[i] == key })
+	if !found {
 		shared := *l
 		shared.PC, shared.Bias = l.ModulePC(), 0
-		index = int32(len(b.profile.Locations))
-		b.locations[key], b.keys = index, append(b.keys, key)
+		index, b.keys = b.locations.Add(hash), append(b.keys, key)
 		b.profile.Locations = append(b.profile.Locations, Location{Location: shared})
 	}
 	return index
 }
 
-// Node returns the same ID for equal nodes. It serves readers that make their own locations, and so
-// never call Intern.
-func (b *Builder) Node(caller NodeID, location int32) NodeID {
-	node, hash := Node{Caller: caller, Location: location}, mix(uint64(caller)<<32, uint64(location))
-	if id := b.nodes.find(hash, func(id NodeID) bool { return b.profile.Nodes[id] == node }); id != NoNode {
-		return id
+// Path returns the same ID for equal lists of locations, which are innermost first. It serves readers
+// that make their own locations, and so never call Intern.
+func (b *Builder) Path(locations []int32) NodeID {
+	node := NoNode
+	for depth := range locations {
+		location := locations[len(locations)-1-depth]
+		if depth >= len(b.lastNodes) || b.profile.Nodes[b.lastNodes[depth]].Location != location {
+			b.lastNodes = append(b.lastNodes[:depth], b.node(Node{Caller: node, Location: location}))
+		}
+		node = b.lastNodes[depth]
+	}
+	return node
+}
+
+func (b *Builder) node(node Node) NodeID {
+	hash := hashindex.Mix(uint64(node.Caller)<<32, uint64(node.Location))
+	if id, found := b.nodes.Find(hash, func(id int32) bool { return b.profile.Nodes[id] == node }); found {
+		return NodeID(id)
 	}
 	return b.addNode(hash, node)
 }
 
 func (b *Builder) addNode(hash uint64, node Node) NodeID {
-	id := NodeID(len(b.profile.Nodes))
-	b.nodes.add(hash, id)
 	b.profile.Nodes = append(b.profile.Nodes, node)
-	return id
+	return NodeID(b.nodes.Add(hash))
 }
 
 // Thread returns the same index for equal threads.
@@ -135,14 +141,13 @@ func (b *Builder) AddAt(time uint64, s Sample) {
 }
 
 func (b *Builder) add(s Sample) int32 {
-	key := sampleKey{thread: s.Thread, leaf: s.Stack.Leaf, end: int32(s.Stack.End)}
-	if index, ok := b.samples[key]; ok {
-		b.profile.Samples[index].Count += s.Count
-		b.profile.Samples[index].Value += s.Value
+	samples := b.profile.Samples
+	hash := hashindex.Mix(hashindex.Mix(uint64(s.Thread)<<32, uint64(s.Stack.End)), uint64(s.Stack.Leaf))
+	if index, found := b.samples.Find(hash, func(i int32) bool { return samples[i].Thread == s.Thread && samples[i].Stack == s.Stack }); found {
+		samples[index].Count += s.Count
+		samples[index].Value += s.Value
 		return index
 	}
-	index := int32(len(b.profile.Samples))
-	b.samples[key] = index
-	b.profile.Samples = append(b.profile.Samples, s)
-	return index
+	b.profile.Samples = append(samples, s)
+	return b.samples.Add(hash)
 }

@@ -65,11 +65,11 @@ func (p *Profile) By(key Key, filter stack.Filter) (*Profile, stack.Filter) {
 		switch s = whole.Stack(id, filter, s.Frames); {
 		case key == KeyStackDepth || key == KeyUStackDepth:
 			depth := stack.Frame{Symbol: stack.Symbol{Function: strconv.Itoa(s.Depth())}}
-			return StackID{Leaf: r.Node(NoNode, r.locationOf(depth)), End: s.End}
+			return StackID{Leaf: r.Path([]int32{r.locationOf(depth)}), End: s.End}
 		case s.Depth() < 2:
 			return StackID{Leaf: NoNode, End: s.End}
 		default:
-			return StackID{Leaf: r.Node(NoNode, r.locationOf(s.Frames[1])), End: stack.EndComplete}
+			return StackID{Leaf: r.Path([]int32{r.locationOf(s.Frames[1])}), End: stack.EndComplete}
 		}
 	}), stack.Filter{View: stack.ViewRaw}
 }
@@ -128,11 +128,7 @@ func (p *Profile) split(r *rekeying, id StackID) (locations []int32, kernel int)
 }
 
 func (r *rekeying) chain(locations []int32, end stack.End) StackID {
-	id := StackID{Leaf: NoNode, End: end}
-	for _, location := range slices.Backward(locations) {
-		id.Leaf = r.Node(id.Leaf, location)
-	}
-	return id
+	return StackID{Leaf: r.Path(locations), End: end}
 }
 
 // A kernel stack that was cut is marked on the user frame below it, as a guess.

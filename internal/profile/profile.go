@@ -3,6 +3,7 @@ package profile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -58,6 +59,13 @@ type Location struct {
 
 // A NodeID is an index into Profile.Nodes, or NoNode.
 type NodeID int32
+
+// MaxFrames is how many logical frames a stack in a file may have. It leaves room for the calls that
+// are inlined in the deepest walk.
+const MaxFrames = 1 << 22
+
+// ErrTooDeep refuses a stack of more than MaxFrames.
+var ErrTooDeep = errors.New("it has over 4,194,304 frames")
 
 // NoNode is the caller of an outermost frame, and the leaf of an empty stack.
 const NoNode NodeID = -1

@@ -12,6 +12,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/truestack-dev/truestack/internal/output/spool"
 )
 
 // headSize is how much of a file its format is known by.
@@ -92,6 +94,21 @@ func (in *input) readFrom(r io.Reader) (err error) {
 		return errors.New("it is compressed and cut short; copy it again")
 	}
 	return err
+}
+
+// whole returns the content for reading in any order. It goes through the spool unless the file can serve.
+func (in *input) whole(copied *spool.Spool) (*io.SectionReader, error) {
+	if in.seekable {
+		info, err := in.file.Stat()
+		if err != nil {
+			return nil, err
+		}
+		return io.NewSectionReader(in.file, 0, info.Size()), nil
+	}
+	if _, err := io.Copy(copied, in); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, err
+	}
+	return copied.Reader(), nil
 }
 
 func (in *input) close() {

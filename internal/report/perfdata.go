@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfdata"
 	"github.com/truestack-dev/truestack/internal/format/kallsyms"
+	"github.com/truestack-dev/truestack/internal/output/spool"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
@@ -28,23 +28,13 @@ func readPerfData(in *input) (*profile.Profile, error) {
 		}
 		return replay(rec, in)
 	}
-	file := in.file
-	if !in.seekable { // the build IDs come after the samples that need them
-		copied, err := newSpool()
-		if err != nil {
-			return nil, err
-		}
-		defer copied.discard()
-		file = copied.File
-		if _, err := io.Copy(file, in); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
-			return nil, err
-		}
-	}
-	info, err := file.Stat()
+	var copied spool.Spool
+	defer copied.Discard()
+	file, err := in.whole(&copied) // the build IDs come after the samples that need them
 	if err != nil {
 		return nil, err
 	}
-	rec, err := perfdata.OpenFile(file, info.Size(), in.warnOfSamples)
+	rec, err := perfdata.OpenFile(file, file.Size(), in.warnOfSamples)
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +43,7 @@ func readPerfData(in *input) (*profile.Profile, error) {
 		if i > 0 && errors.Is(err, fs.ErrNotExist) {
 			break
 		}
+		var info fs.FileInfo
 		if err == nil {
 			defer part.Close()
 			info, err = part.Stat()

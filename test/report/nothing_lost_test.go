@@ -123,7 +123,7 @@ func TestInterruptedReportLeavesNothing(t *testing.T) {
 			if err := cmd.Start(); err != nil {
 				t.Fatal(err)
 			}
-			go fmt.Fprint(pipe, "PERFILE2", strings.Repeat("x", 1<<20))
+			go fmt.Fprint(pipe, "PERFILE2", strings.Repeat("x", 16<<20))
 			testprog.WaitFor(t, doing, func() bool { return hasOpen(cmd.Process.Pid, dir) })
 			_ = cmd.Process.Signal(signal)
 			_ = cmd.Wait()

@@ -6,8 +6,11 @@
 package cpuprofile
 
 import (
+	"bufio"
 	"encoding/json"
+	"fmt"
 	"io"
+	"strconv"
 
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
@@ -16,20 +19,15 @@ import (
 )
 
 type file struct {
-	Nodes   []node  `json:"nodes"`
-	Start   int64   `json:"startTime"`
-	End     int64   `json:"endTime"`
-	Samples []int   `json:"samples"`
-	Deltas  []int64 `json:"timeDeltas"`
-
-	ids map[edge]int
+	frames     *logical.Table[frame]
+	tree       *logical.Tree
+	start, end int64
+	samples    []sample
 }
 
-type node struct {
-	ID       int   `json:"id"`
-	Frame    frame `json:"callFrame"`
-	Hits     int64 `json:"hitCount"`
-	Children []int `json:"children,omitempty"`
+type sample struct {
+	node        int32
+	delta, hits int64
 }
 
 // A frame's positions count from 0, and -1 is unknown.
@@ -41,68 +39,103 @@ type frame struct {
 	Column   int    `json:"columnNumber"`
 }
 
-type edge struct {
-	parent int
-	frame  frame
-}
-
-func named(name string) frame {
-	return frame{Function: terminal.ValidText(name), Script: "0", Line: -1, Column: -1}
+func frameOf(f *logical.Function) frame {
+	return frame{Function: terminal.ValidText(f.Name), Script: "0", URL: terminal.ValidText(f.File), Line: f.Line - 1, Column: -1}
 }
 
 // Write writes the profile.
 func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
-	frames := logical.NewTable(logical.New(p, filter), func(f *logical.Function) frame {
-		result := named(f.Name)
-		result.URL, result.Line = terminal.ValidText(f.File), f.Line-1
-		return result
-	})
-	const root = 1
-	f := file{Nodes: []node{{ID: root, Frame: named("(root)")}}, ids: map[edge]int{}}
-	idle, perMicrosecond := f.child(root, named("(idle)")), int64(1)
+	f := file{frames: logical.NewTable(logical.New(p, filter), frameOf), tree: logical.NewTree(len(p.Nodes))}
+	f.layOut(p)
+	out := bufio.NewWriterSize(w, 64<<10) // it keeps the first error for Flush
+	_, _ = out.WriteString(`{"nodes":[`)
+	f.writeNodes(out)
+	fmt.Fprintf(out, `],"startTime":%d,"endTime":%d,"samples":[`, f.start, f.end)
+	writeList(out, f.samples, func(s sample) int64 { return idOf(s.node) })
+	_, _ = out.WriteString(`],"timeDeltas":[`)
+	writeList(out, f.samples, func(s sample) int64 { return s.delta })
+	_, _ = out.WriteString("]}\n")
+	return out.Flush()
+}
+
+func (f *file) layOut(p *profile.Profile) {
+	idle, perMicrosecond := f.tree.Leaf([]int32{f.frames.OfMarker("(idle)")}), int64(1)
 	if p.Unit == "nanoseconds" {
 		perMicrosecond = 1000
 	}
 	tracks := p.Tracks()
 	if p.HasRealTimes() {
-		f.Start = int64(p.Timeline[0].Time) / perMicrosecond
-		f.End = f.Start
+		f.start = int64(p.Timeline[0].Time) / perMicrosecond
+		f.end = f.start
 	}
+	f.samples = make([]sample, 0, len(p.Samples)+len(tracks)+1)
 	var path []int32
 	for _, track := range tracks {
-		top, origin, end := root, f.End, int64(0)
+		origin, end := f.end, int64(0)
+		path = path[:0]
 		if len(tracks) > 1 {
-			top = f.child(root, named(track.Label()))
+			path = append(path, f.frames.OfMarker(track.Label()))
 		}
+		top := len(path)
 		for _, span := range track.Spans {
 			if gap := span.Start - end; gap > 0 {
 				f.add(idle, origin+end/perMicrosecond, gap/max(p.Period, perMicrosecond))
 			}
-			id := top
-			path = frames.Path(path[:0], span.Stack)
-			for _, index := range path {
-				id = f.child(id, frames.Values[index])
-			}
-			f.add(id, origin+span.Start/perMicrosecond, span.Count)
+			path = f.frames.Path(path[:top], span.Stack)
+			f.add(f.tree.Leaf(path), origin+span.Start/perMicrosecond, span.Count)
 			end = span.End
 		}
 		f.add(idle, origin+end/perMicrosecond, 0)
 	}
-	f.add(idle, f.End, 0) // the lists must not be empty
-	return json.NewEncoder(w).Encode(f)
+	f.add(idle, f.end, 0) // the lists must not be empty
 }
 
-func (f *file) child(parent int, of frame) int {
-	id, ok := f.ids[edge{parent, of}]
-	if !ok {
-		id = len(f.Nodes) + 1
-		f.ids[edge{parent, of}], f.Nodes = id, append(f.Nodes, node{ID: id, Frame: of})
-		f.Nodes[parent-1].Children = append(f.Nodes[parent-1].Children, id)
+func (f *file) add(node int32, at, hits int64) {
+	f.samples, f.end = append(f.samples, sample{node, at - f.end, hits}), at
+}
+
+func idOf(node int32) int64 { return int64(node) + 1 }
+
+func (f *file) writeNodes(out *bufio.Writer) {
+	children := f.tree.Children()
+	hits := make([]int64, len(f.tree.Nodes))
+	for _, s := range f.samples {
+		hits[s.node] += s.hits
 	}
-	return id
+	// A few frames stand in most nodes.
+	var recent [4096]struct {
+		label int32
+		text  []byte
+	}
+	text, _ := json.Marshal(frameOf(&logical.Function{Name: "(root)"})) // a frame always encodes
+	for i, edge := range f.tree.Nodes {
+		node := int32(i)
+		if node != logical.Root {
+			_ = out.WriteByte(',')
+			known := &recent[int(edge.Label)%len(recent)]
+			if known.text == nil || known.label != edge.Label {
+				known.label = edge.Label
+				known.text, _ = json.Marshal(f.frames.Value(edge.Label))
+			}
+			text = known.text
+		}
+		head := strconv.AppendInt(append(out.AvailableBuffer(), `{"id":`...), idOf(node), 10)
+		head = append(append(head, `,"callFrame":`...), text...)
+		_, _ = out.Write(strconv.AppendInt(append(head, `,"hitCount":`...), hits[node], 10))
+		if callees := children.Of(node); len(callees) > 0 {
+			_, _ = out.WriteString(`,"children":[`)
+			writeList(out, callees, idOf)
+			_ = out.WriteByte(']')
+		}
+		_ = out.WriteByte('}')
+	}
 }
 
-func (f *file) add(id int, at, hits int64) {
-	f.Samples, f.Deltas, f.End = append(f.Samples, id), append(f.Deltas, at-f.End), at
-	f.Nodes[id-1].Hits += hits
+func writeList[T any](out *bufio.Writer, list []T, number func(T) int64) {
+	for i, item := range list {
+		if i > 0 {
+			_ = out.WriteByte(',')
+		}
+		_, _ = out.Write(strconv.AppendInt(out.AvailableBuffer(), number(item), 10))
+	}
 }

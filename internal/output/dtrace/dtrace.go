@@ -16,29 +16,33 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-const indent = "              "
-
 // Write writes each distinct key and then its weight, the lightest first. Threads are summed.
 func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
+	out := bufio.NewWriterSize(w, 64<<10)
+	if p.Key.IsScalar() {
+		writeScalars(out, p, filter)
+	} else {
+		writeStacks(out, p, filter)
+	}
+	return out.Flush()
+}
+
+func writeScalars(out io.Writer, p *profile.Profile, filter stack.Filter) {
 	weights := map[string]int64{}
 	var s stack.Stack
 	for i := range p.Samples {
 		s = p.Stack(p.Samples[i].Stack, filter, s.Frames)
-		weights[spellKey(s, p.Key)] += logical.Weight(p, &p.Samples[i])
+		weights[spellScalar(s, p.Key)] += logical.Weight(p, &p.Samples[i])
 	}
-	out := bufio.NewWriterSize(w, 64<<10)
-	if p.Key.IsScalar() {
-		fmt.Fprintln(out)
-	}
+	fmt.Fprintln(out)
 	for _, key := range slices.SortedFunc(maps.Keys(weights), func(a, b string) int {
 		return cmp.Or(cmp.Compare(weights[a], weights[b]), cmp.Compare(a, b))
 	}) {
 		fmt.Fprintf(out, "%s %16d\n", key, weights[key])
 	}
-	return out.Flush()
 }
 
-func spellKey(s stack.Stack, key profile.Key) string {
+func spellScalar(s stack.Stack, key profile.Key) string {
 	var lines []string
 	for i := range s.Frames {
 		if s.Frames[i].Guessed {
@@ -49,13 +53,10 @@ func spellKey(s stack.Stack, key profile.Key) string {
 	if s.End != stack.EndComplete {
 		lines = append(lines, logical.Truncated(s.End))
 	}
-	switch {
-	case key == profile.KeyStackDepth || key == profile.KeyUStackDepth:
+	if key == profile.KeyStackDepth || key == profile.KeyUStackDepth {
 		return fmt.Sprintf(" %16s", strings.Join(lines, " "))
-	case key.IsScalar():
-		return fmt.Sprintf("  %-50s", cmp.Or(strings.Join(lines, " "), "0x0"))
 	}
-	return strings.Join(append([]string{""}, lines...), "\n"+indent) + "\n"
+	return fmt.Sprintf("  %-50s", cmp.Or(strings.Join(lines, " "), "0x0"))
 }
 
 func spellFrame(f *stack.Frame) string {

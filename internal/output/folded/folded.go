@@ -16,33 +16,51 @@ import (
 )
 
 type line struct {
-	names  []int32 // root first; never empty
+	leaf   int32
 	weight int64
 	base   float64
+}
+
+// A sheet is the lines to write, whose names are shared in a tree.
+type sheet struct {
+	names logical.Numbering[string]
+	tree  *logical.Tree
+	lines []line
 }
 
 // Write writes the filtered stacks, root first, with equal ones summed, in byte order. If the profile
 // has a base, each line has two weights: first the base's, scaled to the same total.
 func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
-	lines, names, total := collect(p, filter)
+	s := sheet{tree: logical.NewTree(len(p.Nodes))}
+	total := s.add(p, filter)
 	if p.Base != nil {
-		lines = appendBase(lines, &names, p.Base, filter, total)
+		baseTotal := s.add(p.Base, filter)
+		for i := len(p.Samples); i < len(s.lines); i++ {
+			l := &s.lines[i]
+			l.weight, l.base = 0, float64(l.weight)*float64(total)/float64(max(baseTotal, 1))
+		}
 	}
-	slices.SortFunc(lines, func(a, b line) int { return compare(names.Values, a.names, b.names) })
+	ranks := s.rank()
+	slices.SortFunc(s.lines, func(a, b line) int { return cmp.Compare(ranks[a.leaf], ranks[b.leaf]) })
 
 	out := bufio.NewWriterSize(w, 64<<10)
 	var text []byte
-	for i, l := range lines {
-		if i+1 < len(lines) && slices.Equal(l.names, lines[i+1].names) {
-			lines[i+1].weight += l.weight
-			lines[i+1].base += l.base
+	var path []int32
+	for i, l := range s.lines {
+		if i+1 < len(s.lines) && l.leaf == s.lines[i+1].leaf {
+			s.lines[i+1].weight += l.weight
+			s.lines[i+1].base += l.base
 			continue
 		}
-		text = text[:0]
-		for _, name := range l.names {
-			text = append(text, names.Values[name]...)
+		text, path = text[:0], path[:0]
+		for node := l.leaf; node != logical.Root; node = s.tree.Nodes[node].Parent {
+			path = append(path, node)
 		}
-		if text[len(text)-1] = ' '; p.Base != nil {
+		for _, node := range slices.Backward(path) {
+			text = append(append(text, s.name(node)...), ';')
+		}
+		text[len(text)-1] = ' '
+		if p.Base != nil {
 			text = append(strconv.AppendFloat(text, l.base, 'f', 0, 64), ' ')
 		}
 		text = append(strconv.AppendInt(text, l.weight, 10), '\n')
@@ -53,46 +71,67 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
 	return out.Flush()
 }
 
-// collect returns a line for each sample, and the names that they use. Each name ends in ";".
-func collect(p *profile.Profile, filter stack.Filter) (_ []line, _ logical.Numbering[string], total int64) {
-	stacks := logical.New(p, filter)
-	names := logical.NewTable(stacks, func(f *logical.Function) string {
-		// The format has no escapes.
-		return strings.ReplaceAll(terminal.Text(f.Name), ";", ":") + ";"
-	})
-	lines := make([]line, len(p.Samples))
-	var ids []int32
+// add adds a line for each sample.
+func (s *sheet) add(p *profile.Profile, filter stack.Filter) (total int64) {
+	// The format has no escapes.
+	namer := logical.NewNamer(p, filter, &s.names, func(name string) string { return strings.ReplaceAll(terminal.Text(name), ";", ":") })
+	s.lines = slices.Grow(s.lines, len(p.Samples))
+	var path []int32
 	for i := range p.Samples {
-		ids = names.Path(ids[:0], p.Samples[i].Stack)
-		lines[i] = line{names: slices.Clone(ids), weight: logical.Weight(p, &p.Samples[i])}
-		total += lines[i].weight
+		path = namer.Path(path[:0], p.Samples[i].Stack, namer.Of, namer.OfMarker)
+		weight := logical.Weight(p, &p.Samples[i])
+		s.lines = append(s.lines, line{leaf: s.tree.Leaf(path), weight: weight})
+		total += weight
 	}
-	return lines, names.Numbering, total
+	return total
 }
 
-func appendBase(lines []line, names *logical.Numbering[string], base *profile.Profile, filter stack.Filter, total int64) []line {
-	baseLines, baseNames, baseTotal := collect(base, filter)
-	for _, l := range baseLines {
-		for i, name := range l.names {
-			l.names[i] = names.Add(baseNames.Values[name])
-		}
-		lines = append(lines, line{names: l.names, base: float64(l.weight) * float64(total) / float64(max(baseTotal, 1))})
-	}
-	return lines
+func (s *sheet) name(node int32) string { return s.names.Values[s.tree.Nodes[node].Label] }
+
+// A branch is the stack that ends at a node, or all those that go on from it. Others can come
+// between the two, since some bytes sort before the semicolon.
+type branch struct {
+	node   int32
+	goesOn bool
 }
 
-// compare orders two stacks as their text would be, without building it.
-func compare(names []string, a, b []int32) int {
-	text := func(ids []int32, i int) string {
-		if i == len(ids)-1 {
-			return strings.TrimSuffix(names[ids[i]], ";")
+// rank returns, for each node, the place of its stack's text in byte order.
+func (s *sheet) rank() []int32 {
+	children := s.tree.Children()
+	ranks, next := make([]int32, len(s.tree.Nodes)), int32(0)
+	for pending := []branch{{logical.Root, true}}; len(pending) > 0; {
+		last := len(pending) - 1
+		b := pending[last]
+		pending = pending[:last]
+		if !b.goesOn {
+			ranks[b.node] = next
+			next++
+			continue
 		}
-		return names[ids[i]]
-	}
-	for i := range min(len(a), len(b)) {
-		if a[i] != b[i] {
-			return strings.Compare(text(a, i), text(b, i))
+		for _, child := range children.Of(b.node) {
+			pending = append(pending, branch{child, false})
+			if len(children.Of(child)) > 0 {
+				pending = append(pending, branch{child, true})
+			}
 		}
+		slices.SortFunc(pending[last:], func(a, b branch) int { return s.compare(b, a) })
 	}
-	return cmp.Compare(len(a), len(b))
+	return ranks
+}
+
+func (s *sheet) compare(a, b branch) int {
+	first, second := s.name(a.node), s.name(b.node)
+	shared := min(len(first), len(second))
+	return cmp.Or(strings.Compare(first[:shared], second[:shared]), cmp.Compare(a.byteAt(first, shared), b.byteAt(second, shared)))
+}
+
+// byteAt returns a byte of the branch's text, or -1 at its end.
+func (b branch) byteAt(name string, i int) int {
+	switch {
+	case i < len(name):
+		return int(name[i])
+	case b.goesOn:
+		return ';'
+	}
+	return -1
 }

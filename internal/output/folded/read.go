@@ -8,15 +8,14 @@ import (
 	"io"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/hashindex"
 	"github.com/truestack-dev/truestack/stack"
 )
-
-const maxLine = 64 << 20
 
 var endsInCount = regexp.MustCompile(`(?m)\S[ \t]+[-+]?\d[\d.,e]*[ \t]*\r?$`)
 
@@ -29,91 +28,110 @@ func Recognize(head []byte) bool {
 type reader struct {
 	profile   *profile.Profile
 	builder   *profile.Builder
-	locations map[frame]int32
+	thread    int32
+	locations hashindex.Index
+	path      []int32
 	total     int64
 }
 
-type frame struct {
-	name    string
-	guessed bool
-}
-
 // Read reads folded stacks from any tool. The markers that [Write] adds become fields again.
-func Read(r io.Reader) (*profile.Profile, error) {
+func Read(in io.Reader) (*profile.Profile, error) {
 	p := &profile.Profile{Event: logical.PlainSamples, Unit: "count", Period: 1, Unchecked: true}
-	f := reader{profile: p, builder: profile.NewBuilder(p), locations: map[frame]int32{}}
-	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, maxLine)
-	searched := 0 // a pipe gives a long line in many pieces, and each is searched once
-	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
-			searched = len(data)
-			return 0, nil, nil
+	r := reader{profile: p, builder: profile.NewBuilder(p)}
+	r.thread = r.builder.Thread(profile.Thread{})
+	lines := lineReader{in: bufio.NewReaderSize(in, 256<<10)}
+	for {
+		line, err := lines.next()
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
 		}
-		searched = 0
-		return bufio.ScanLines(data, atEOF)
-	})
-	number := 1
-	for ; lines.Scan(); number++ {
-		for line := range strings.SplitSeq(lines.Text(), "\r") {
-			if line = strings.Trim(line, " \t"); line == "" || line == "#" || strings.HasPrefix(line, "# ") {
-				continue
-			}
-			if err := f.add(line); err != nil {
-				return nil, fmt.Errorf("line %d: %w", number, err)
-			}
+		if err := r.add(bytes.Trim(line, " \t")); err != nil {
+			return nil, fmt.Errorf("line %d: %w", lines.number, err)
+		}
+		if err != nil {
+			return p, nil
 		}
 	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return nil, fmt.Errorf("line %d is longer than %d MiB", number, maxLine>>20)
-	}
-	return p, lines.Err()
 }
 
-func (r *reader) add(line string) error {
-	split := strings.LastIndexAny(line, " \t")
-	count, err := strconv.ParseInt(line[split+1:], 10, 64)
-	if err != nil || count < 0 {
-		return fmt.Errorf("it ends in %.40q and not in a whole number; a folded stack looks like \"main;run;leaf 12\"", line[split+1:])
+func (r *reader) add(line []byte) error {
+	if len(line) == 0 || string(line) == "#" || bytes.HasPrefix(line, []byte("# ")) {
+		return nil
+	}
+	const shown = 40
+	split := bytes.LastIndexAny(line, " \t") + 1
+	last := string(line[split:min(len(line), split+shown)])
+	count, err := strconv.ParseInt(last, 10, 64)
+	if err != nil || count < 0 || len(line) > split+shown {
+		return fmt.Errorf("it ends in %q and not in a whole number; a folded stack looks like \"main;run;leaf 12\"", last)
 	}
 	if count > math.MaxInt64-r.total {
 		return errors.New("the counts add up to more than 63 bits hold")
 	}
 	r.total += count
-	id := profile.StackID{Leaf: profile.NoNode, End: stack.EndComplete}
-	var names []string
-	if text := strings.TrimRight(line[:split+1], " \t"); text != "" && text != logical.NoFrames {
-		names = strings.Split(text, ";")
-		if end, ok := logical.ParseTruncated(names[0]); ok {
-			id.End, names = end, names[1:]
-		}
+	text := bytes.TrimRight(line[:split], " \t")
+	if bytes.Count(text, []byte(";")) >= profile.MaxFrames {
+		return profile.ErrTooDeep
 	}
-	for i, name := range names {
-		if name != logical.Guessed || i == 0 {
-			id.Leaf = r.builder.Node(id.Leaf, r.location(frame{name, i+1 < len(names) && names[i+1] == logical.Guessed}))
-		}
-	}
-	r.builder.Add(profile.Sample{Thread: r.builder.Thread(profile.Thread{}), Stack: id, Count: count, Value: count})
+	r.builder.Add(profile.Sample{Thread: r.thread, Stack: r.stackOf(text), Count: count, Value: count})
 	return nil
 }
 
-func (r *reader) location(f frame) int32 {
-	index, ok := r.locations[f]
-	if !ok {
-		f.name = strings.Clone(f.name) // or it would keep its whole line
-		l := profile.Location{Location: stack.Location{Via: stack.ViaTable}, Symbols: []stack.Symbol{{Function: f.name}}}
-		if f.guessed {
-			l.Via = stack.ViaGuess
-		}
-		switch {
-		case strings.HasSuffix(f.name, "_[k]"):
-			l.Kind = stack.KindKernel
-		case strings.HasSuffix(f.name, "_[j]"):
-			l.Kind = stack.KindJIT
-		}
-		index = int32(len(r.profile.Locations))
-		r.locations[f] = index
-		r.profile.Locations = append(r.profile.Locations, l)
+func (r *reader) stackOf(text []byte) profile.StackID {
+	id := profile.StackID{Leaf: profile.NoNode, End: stack.EndComplete}
+	if len(text) == 0 || string(text) == logical.NoFrames {
+		return id
 	}
-	return index
+	if root, rest, more := cutName(text); bytes.HasPrefix(root, []byte("[")) {
+		if end, ok := logical.ParseTruncated(string(root)); ok {
+			id.End, text = end, rest
+			if !more {
+				return id
+			}
+		}
+	}
+	r.path = r.path[:0]
+	for name, rest, more := cutName(text); ; {
+		next, after, further := cutName(rest)
+		if string(name) != logical.Guessed || len(r.path) == 0 {
+			r.path = append(r.path, r.location(name, string(next) == logical.Guessed))
+		}
+		if !more {
+			break
+		}
+		name, rest, more = next, after, further
+	}
+	slices.Reverse(r.path)
+	id.Leaf = r.builder.Path(r.path)
+	return id
+}
+
+func cutName(text []byte) (name, rest []byte, more bool) {
+	if end := bytes.IndexByte(text, ';'); end >= 0 {
+		return text[:end], text[end+1:], true
+	}
+	return text, nil, false
+}
+
+func (r *reader) location(name []byte, guessed bool) int32 {
+	via := stack.ViaTable
+	if guessed {
+		via = stack.ViaGuess
+	}
+	hash := hashindex.OfBytes(name)
+	if index, found := r.locations.Find(hash, func(i int32) bool {
+		l := &r.profile.Locations[i]
+		return l.Via == via && l.Symbols[0].Function == string(name)
+	}); found {
+		return index
+	}
+	l := profile.Location{Location: stack.Location{Via: via}, Symbols: []stack.Symbol{{Function: string(name)}}}
+	switch {
+	case bytes.HasSuffix(name, []byte("_[k]")):
+		l.Kind = stack.KindKernel
+	case bytes.HasSuffix(name, []byte("_[j]")):
+		l.Kind = stack.KindJIT
+	}
+	r.profile.Locations = append(r.profile.Locations, l)
+	return r.locations.Add(hash)
 }

@@ -79,7 +79,8 @@ func writeChanges(out io.Writer, p *profile.Profile, filter stack.Filter, option
 	changes := map[string]*change{}
 	for side, compared := range []*profile.Profile{p.Base, p} {
 		scale := weigh(compared, filter, true)
-		for _, f := range scale.functions {
+		for number := range scale.loads {
+			f := scale.function(int32(number))
 			if changes[f.Name] == nil {
 				changes[f.Name] = &change{name: f.Name}
 			}

@@ -3,6 +3,7 @@ package hot
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/output/logical"
@@ -14,7 +15,12 @@ import (
 type Function struct {
 	identity
 	Self, Total int64
-	lastStack   int // a recursive function counts once in a stack's total
+}
+
+// A load is the weights of the function with the same number.
+type load struct {
+	self, total int64
+	lastStack   int32 // a recursive function counts once in a stack's total
 }
 
 type identity struct{ Name, Module string }
@@ -23,8 +29,8 @@ type identity struct{ Name, Module string }
 type Scale struct {
 	Total      int64
 	identities *logical.Table[identity]
-	functions  []Function
-	stacks     int
+	loads      []load
+	stacks     int32
 }
 
 // NewScale returns a scale with nothing on it.
@@ -52,31 +58,52 @@ func (s *Scale) Add(calls []logical.Call, weight int64) {
 	s.stacks++
 	for i, call := range calls {
 		index := s.identities.Of(call.Frame)
-		if int(index) == len(s.functions) {
-			s.functions = append(s.functions, Function{identity: s.identities.Values[index]})
+		if int(index) == len(s.loads) {
+			s.loads = append(s.loads, load{})
 		}
-		f := &s.functions[index]
+		f := &s.loads[index]
 		if f.lastStack != s.stacks {
 			f.lastStack = s.stacks
-			f.Total += weight
+			f.total += weight
 		}
 		if i == len(calls)-1 {
-			f.Self += weight
+			f.self += weight
 		}
 	}
 }
 
+func (s *Scale) function(number int32) Function {
+	return Function{s.identities.Value(number), s.loads[number].self, s.loads[number].total}
+}
+
 // Hottest returns up to n of the functions that have weight of their own, the heaviest first. With
-// an n of 0 it returns every function. It uses the scale up.
-func (s *Scale) Hottest(n int) []Function {
-	hot := slices.DeleteFunc(s.functions, func(f Function) bool { return f.Self == 0 && n > 0 })
-	slices.SortFunc(hot, func(a, b Function) int {
-		if a.Self != b.Self {
-			return cmp.Compare(b.Self, a.Self)
+// an n of 0 it returns every function.
+func (s *Scale) Hottest(n int) (hot []Function) {
+	if n == 0 {
+		hot = make([]Function, 0, len(s.loads))
+	}
+	trim := func() {
+		slices.SortFunc(hot, func(a, b Function) int {
+			if order := cmp.Or(cmp.Compare(b.Self, a.Self), cmp.Compare(b.Total, a.Total)); order != 0 {
+				return order
+			}
+			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Module, b.Module))
+		})
+		hot = first(hot, n)
+	}
+	least := int64(math.MinInt64) // to be among the hottest so far
+	for number, l := range s.loads {
+		if n > 0 && (l.self == 0 || l.self < least) {
+			continue
 		}
-		return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Module, b.Module))
-	})
-	return first(hot, n)
+		hot = append(hot, s.function(int32(number)))
+		if n > 0 && len(hot)/2 > n {
+			trim()
+			least = hot[n-1].Self
+		}
+	}
+	trim()
+	return hot
 }
 
 func first[T any](all []T, n int) []T {

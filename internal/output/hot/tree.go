@@ -22,7 +22,7 @@ func WriteTree(w io.Writer, tree *calltree.Tree, least float64, color terminal.C
 	}
 	fmt.Fprintln(out, color.Paint(terminal.Faint, heading+"  function"))
 	type line struct {
-		*calltree.Node
+		calltree.Node
 		lead, below string // what stands before its name, and before the names under it
 	}
 	pending := []line{{Node: tree.Root}}
@@ -39,8 +39,8 @@ func WriteTree(w io.Writer, tree *calltree.Tree, least float64, color terminal.C
 			}
 			fmt.Fprintf(out, "  %s%s\n", color.Paint(terminal.Faint, l.lead), terminal.Text(l.Name))
 		}
-		shown := slices.DeleteFunc(slices.Clone(l.Children), func(n *calltree.Node) bool {
-			return 100*max(tree.Share(n), tree.Share(n)-tree.Growth(n)) < least
+		shown := tree.Children(l.Node, func(n calltree.Node) bool {
+			return 100*max(tree.Share(n), tree.Share(n)-tree.Growth(n)) >= least
 		})
 		for i, child := range slices.Backward(shown) {
 			switch {

@@ -70,10 +70,8 @@ func writeData(out *bufio.Writer, p *profile.Profile, filter stack.Filter) error
 }
 
 // writeSites returns the functions that the sites refer to. It leaves out what the filter hid.
-func (e *encoder) writeSites(out *bufio.Writer) []*logical.Function {
-	all := e.stacks.Functions()
-	functions := make([]*logical.Function, 0, len(all))
-	numbers := make([]int32, len(all)) // plus one
+func (e *encoder) writeSites(out *bufio.Writer) (functions []int32) {
+	numbers := make([]int32, e.stacks.FunctionCount()) // plus one
 	for i, shown := range e.shown {
 		if !shown {
 			writeNumbers[int32](out, i == 0, 0, 0)
@@ -81,7 +79,7 @@ func (e *encoder) writeSites(out *bufio.Writer) []*logical.Function {
 		}
 		function := e.stacks.Function(logical.FrameID(i))
 		if numbers[function] == 0 {
-			functions = append(functions, &all[function])
+			functions = append(functions, function)
 			numbers[function] = int32(len(functions))
 		}
 		writeNumbers(out, i == 0, numbers[function]-1, e.stacks.Line(logical.FrameID(i)))
@@ -92,8 +90,9 @@ func (e *encoder) writeSites(out *bufio.Writer) []*logical.Function {
 	return functions
 }
 
-func (e *encoder) writeFunctions(out *bufio.Writer, functions []*logical.Function) {
-	for i, f := range functions {
+func (e *encoder) writeFunctions(out *bufio.Writer, functions []int32) {
+	for i, function := range functions {
+		f := e.stacks.Describe(function)
 		module, inlined := "", int32(0)
 		if f.Module != nil {
 			module = f.Module.Path

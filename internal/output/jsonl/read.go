@@ -3,20 +3,17 @@ package jsonl
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"math"
-	"strconv"
+	"strings"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 )
-
-const maxSampleSize = 256 << 20
 
 // Recognize reports whether a file that starts so is meant to hold samples in JSON.
 func Recognize(head []byte) bool {
@@ -25,35 +22,16 @@ func Recognize(head []byte) bool {
 }
 
 type sample struct {
-	PID, TID      int
-	Process, Name string
-	Time          *uint64
-	Value, Count  *int64
-	Event, Unit   string
-	Unchecked     bool
-	Lost          uint64
-	Warnings      []string
-	End           stack.End
-	Depth         *int
-	Frames        *[]frame
-}
-
-type frame struct {
-	PC, Offset             address
-	Function, File, Module string
-	Line, Column           int
-	BuildID                string `json:"build_id"`
-	Kind                   stack.Kind
-	Via                    stack.Via
-	Inlined, Guessed       bool
-}
-
-type address uint64
-
-func (a *address) UnmarshalText(text []byte) error {
-	value, err := strconv.ParseUint(string(text), 0, 64)
-	*a = address(value)
-	return err
+	thread       profile.Thread
+	time         *uint64
+	value, count *int64
+	event, unit  string
+	unchecked    bool
+	lost         uint64
+	end          stack.End
+	depth        *int
+	frames       int
+	hasFrames    bool
 }
 
 // Options say which samples to read.
@@ -65,14 +43,13 @@ type Options struct {
 
 type reader struct {
 	Options
+	in          *scanner
 	profile     *profile.Profile
 	builder     *profile.Builder
-	modules     map[[2]string]*stack.Module
-	frames      logical.Numbering[frame]
-	locations   map[string]int32 // by the numbers of their frames
+	stacks      stackReader
+	sample      sample
 	first, last uint64
 	started     bool
-	untimed     bool
 	total       int64
 }
 
@@ -80,128 +57,144 @@ type reader struct {
 // their modules.
 func Read(in io.Reader, options Options) (*profile.Profile, error) {
 	p := &profile.Profile{}
-	r := reader{Options: options, profile: p, builder: profile.NewBuilder(p), modules: map[[2]string]*stack.Module{}, locations: map[string]int32{}}
+	r := reader{Options: options, in: newScanner(in), profile: p, builder: profile.NewBuilder(p), stacks: newStackReader(p)}
 	r.builder.KeepTimes = options.KeepTimes
-	limited := &io.LimitedReader{R: in}
-	decoder := json.NewDecoder(limited)
 	for number := 1; ; number++ {
-		var s sample
-		limited.N = maxSampleSize
-		err := decoder.Decode(&s)
+		r.sample = sample{}
+		err := r.in.object(r.readField)
 		if err == nil {
-			err = r.add(&s)
+			err = r.add(&r.sample)
 		}
-		wrongType, isWrongType := errors.AsType[*json.UnmarshalTypeError](err)
 		switch {
 		case err == nil:
 			continue
-		case limited.N == 0:
-			return nil, fmt.Errorf("sample %d is longer than %d MiB", number, maxSampleSize>>20)
-		case isWrongType && wrongType.Field == "":
-			return nil, fmt.Errorf("sample %d is a JSON %s; write one object for each sample, one after another, as jq -c '.[]' does", number, wrongType.Value)
-		case isWrongType:
-			return nil, fmt.Errorf("sample %d: its %q cannot be a JSON %s", number, wrongType.Field, wrongType.Value)
 		case errors.Is(err, io.ErrUnexpectedEOF) && number > 1:
 			p.Warn(fmt.Sprintf("the file is cut short within sample %d; showing those before it", number))
 		case !errors.Is(err, io.EOF):
 			return nil, fmt.Errorf("sample %d: %w", number, err)
 		}
-		if p.Duration = time.Duration(r.last - r.first); r.untimed {
-			p.Timeline = nil
-		}
+		p.Duration = time.Duration(r.last - r.first)
 		return p, nil
 	}
 }
 
+func (r *reader) readField(key string) error {
+	s := &r.sample
+	var to any
+	switch strings.ToLower(key) {
+	case "frames":
+		return r.readFrames()
+	case "warnings":
+		return r.readWarnings()
+	case "pid":
+		to = &s.thread.PID
+	case "tid":
+		to = &s.thread.TID
+	case "process":
+		to = &s.thread.Process
+	case "name":
+		to = &s.thread.Name
+	case "time":
+		to = &s.time
+	case "value":
+		to = &s.value
+	case "count":
+		to = &s.count
+	case "event":
+		to = &s.event
+	case "unit":
+		to = &s.unit
+	case "unchecked":
+		to = &s.unchecked
+	case "lost":
+		to = &s.lost
+	case "end":
+		to = &s.end
+	case "depth":
+		to = &s.depth
+	default:
+		to = &ignored{}
+	}
+	return r.in.value(key, to)
+}
+
+func (r *reader) readWarnings() error {
+	_, err := r.in.list("warnings", func() error {
+		var warning string
+		if err := r.in.value("warnings", &warning); err != nil {
+			return err
+		}
+		r.profile.Warn(warning)
+		return nil
+	})
+	return err
+}
+
+func (r *reader) readFrames() (err error) {
+	s := &r.sample
+	wanted := !r.isOutside(s)
+	s.frames = 0
+	r.stacks.start()
+	var f frame
+	s.hasFrames, err = r.in.list("frames", func() error {
+		s.frames++
+		if s.frames > profile.MaxFrames {
+			return profile.ErrTooDeep
+		}
+		f = frame{}
+		if err := r.in.value("frames", &f); err != nil || !wanted {
+			return err
+		}
+		return r.stacks.add(&f)
+	})
+	return err
+}
+
+// isOutside reports whether a sample is known not to be in the window.
+func (r *reader) isOutside(s *sample) bool {
+	if s.time == nil {
+		return false
+	}
+	if !r.started {
+		r.first, r.last, r.started = *s.time, *s.time, true
+	}
+	return r.InWindow != nil && !r.InWindow(*s.time, r.first)
+}
+
 func (r *reader) add(s *sample) error {
 	p := r.profile
-	count := *cmp.Or(s.Count, new(int64(1)))
-	value := *cmp.Or(s.Value, &count)
-	event := cmp.Or(s.Event, logical.PlainSamples)
+	count := *cmp.Or(s.count, new(int64(1)))
+	value := *cmp.Or(s.value, &count)
+	event := cmp.Or(s.event, logical.PlainSamples)
 	switch {
-	case s.Frames == nil:
+	case !s.hasFrames:
 		return errors.New(`it has no "frames", so this is not truestack's .jsonl`)
-	case s.Depth != nil && *s.Depth != len(*s.Frames):
-		return fmt.Errorf("its depth is %d, but it has %d frames", *s.Depth, len(*s.Frames))
+	case s.depth != nil && *s.depth != s.frames:
+		return fmt.Errorf("its depth is %d, but it has %d frames", *s.depth, s.frames)
 	case count < 0 || value < 0 || max(count, value) > math.MaxInt64-r.total:
 		return errors.New("its value or count is negative, or they add up to more than 63 bits hold")
 	case p.Event != "" && p.Event != event:
 		return fmt.Errorf("its event is %q, but that of the first is %q", event, p.Event)
-	case s.Time == nil && r.InWindow != nil:
+	case s.time == nil && r.InWindow != nil:
 		return errors.New("it has no time for --from and --to")
 	}
-	p.Unchecked = p.Unchecked || s.Unchecked
-	p.Lost += s.Lost // files may have been joined
-	for _, warning := range s.Warnings {
-		p.Warn(warning)
-	}
-	if r.total += max(count, value); p.Event == "" {
-		if p.Event, p.Unit = event, cmp.Or(s.Unit, "count"); logical.CountsSamples(p) {
+	p.Unchecked = p.Unchecked || s.unchecked
+	p.Lost += s.lost // files may have been joined
+	r.total += max(count, value)
+	if p.Event == "" {
+		p.Event, p.Unit = event, cmp.Or(s.unit, "count")
+		if logical.CountsSamples(p) {
 			p.Period = value / max(count, 1)
 		}
 	}
-	if r.untimed = r.untimed || s.Time == nil || count != 1; s.Time != nil {
-		if !r.started {
-			r.first, r.started = *s.Time, true
-		}
-		if r.last = max(r.last, *s.Time); r.InWindow != nil && !r.InWindow(*s.Time, r.first) {
-			return nil
-		}
+	if s.time == nil || count != 1 {
+		r.builder.KeepTimes, p.Timeline = false, nil
 	}
-	r.builder.AddAt(*cmp.Or(s.Time, new(uint64)), profile.Sample{
-		Thread: r.builder.Thread(profile.Thread{PID: s.PID, TID: s.TID, Name: s.Name, Process: s.Process}),
-		Stack:  profile.StackID{Leaf: r.leafOf(*s.Frames), End: cmp.Or(s.End, stack.EndUnknown)}, Count: count, Value: value,
-	})
+	at, outside := *cmp.Or(s.time, new(uint64)), r.isOutside(s)
+	r.last = max(r.last, at)
+	if !outside {
+		id := profile.StackID{Leaf: r.builder.Path(r.stacks.finish()), End: cmp.Or(s.end, stack.EndUnknown)}
+		r.builder.AddAt(at, profile.Sample{Thread: r.builder.Thread(s.thread), Stack: id, Count: count, Value: value})
+	}
 	return nil
-}
-
-func (r *reader) leafOf(frames []frame) profile.NodeID {
-	node := profile.NoNode
-	for end := len(frames); end > 0; {
-		start := end - 1
-		for start > 0 && frames[start-1].Inlined && frames[start-1].PC == frames[start].PC && !frames[start].Guessed {
-			start--
-		}
-		exact := start == 0 || frames[start].Via == stack.ViaRegisters || frames[start-1].Kind == stack.KindSignal
-		node, end = r.builder.Node(node, r.location(frames[start:end], exact)), start
-	}
-	return node
-}
-
-// location takes the logical frames of one physical frame.
-func (r *reader) location(frames []frame, exact bool) int32 {
-	key := strconv.AppendBool(nil, exact)
-	for _, f := range frames {
-		key = strconv.AppendInt(append(key, ' '), int64(r.frames.Add(f)), 10)
-	}
-	index, ok := r.locations[string(key)]
-	if ok {
-		return index
-	}
-	f := &frames[0]
-	l, addr := profile.Location{Location: stack.Location{Kind: f.Kind, Via: f.Via}}, f.PC
-	if f.Guessed {
-		l.Via = stack.ViaGuess
-	} else if f.Via == stack.ViaGuess {
-		l.Via = stack.ViaTable
-	}
-	if name := [2]string{f.Module, f.BuildID}; f.Module != "" {
-		if r.modules[name] == nil {
-			r.modules[name] = &stack.Module{Path: f.Module, BuildID: f.BuildID}
-		}
-		l.Module, addr = r.modules[name], f.Offset
-	}
-	if l.PC = stack.ReturnAddress(uint64(addr)); exact {
-		l.PC = stack.ExactPC(uint64(addr))
-	}
-	for _, f := range frames {
-		wrapper := f.Kind == stack.KindTrampoline
-		if !wrapper {
-			l.Kind = f.Kind
-		}
-		l.Symbols = append(l.Symbols, stack.Symbol{Function: f.Function, File: f.File, Line: f.Line, Column: f.Column, Wrapper: wrapper})
-	}
-	index = int32(len(r.profile.Locations))
-	r.locations[string(key)], r.profile.Locations = index, append(r.profile.Locations, l)
-	return index
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/hashindex"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -25,11 +26,12 @@ type Stacks struct {
 	first     []FrameID // by location: its innermost frame; one more entry ends the last location
 	sources   []source  // by frame
 	traits    []traits  // by frame
-	functions Numbering[Function]
+	functions []FrameID // the first frame of each
 	filter    stack.Filter
 
 	calls  []Call
 	frames []stack.Frame
+	one    [1]stack.Frame
 }
 
 // A Function is what frames at different lines have in common.
@@ -48,8 +50,8 @@ func functionOf(f *stack.Frame) Function {
 }
 
 type source struct {
-	function, line int32
-	kind           stack.Kind
+	location, function, line int32
+	kind                     stack.Kind
 }
 
 type traits uint8
@@ -75,13 +77,19 @@ func New(p *profile.Profile, filter stack.Filter) *Stacks {
 		sources: make([]source, 0, count),
 		traits:  make([]traits, 0, count),
 	}
-	s.functions.Grow(count / 3)
+	var functions hashindex.Index
 	viewHides := viewHider(filter.View)
 	for i := range p.Locations {
 		s.frames = p.Locations[i].AppendFrames(s.frames[:0], p.Locations[i].Symbols)
 		for j := range s.frames {
 			frame := &s.frames[j]
-			s.sources = append(s.sources, source{s.functions.Add(functionOf(frame)), int32(frame.Line), frame.Kind})
+			function := functionOf(frame)
+			hash := hashindex.Of(function)
+			number, found := functions.Find(hash, func(other int32) bool { return s.Describe(other) == function })
+			if !found {
+				number, s.functions = functions.Add(hash), append(s.functions, FrameID(len(s.sources)))
+			}
+			s.sources = append(s.sources, source{int32(i), number, int32(frame.Line), frame.Kind})
 			s.traits = append(s.traits, guessed.when(frame.Guessed)|outOfView.when(viewHides(frame.Kind))|
 				skipped.when(holds(filter.Skip, frame))|hidden.when(holds(filter.Hide, frame))|bottom.when(holds(filter.Bottom, frame)))
 		}
@@ -123,8 +131,20 @@ func viewHider(view stack.View) func(stack.Kind) bool {
 // FrameCount returns the number of distinct frames, which are numbered from 0.
 func (s *Stacks) FrameCount() int { return len(s.traits) }
 
-// Functions returns the distinct functions.
-func (s *Stacks) Functions() []Function { return s.functions.Values }
+// Frame returns a frame, which is valid until the next call of any method.
+func (s *Stacks) Frame(id FrameID) *stack.Frame {
+	location := s.sources[id].location
+	l, depth := &s.profile.Locations[location], int(id-s.first[location])
+	frame := &l.AppendFrames(s.one[:0], l.Symbols[depth:min(depth+1, len(l.Symbols))])[0]
+	frame.Inlined, frame.Guessed = depth < len(l.Symbols)-1, frame.Guessed && depth == 0
+	return frame
+}
+
+// FunctionCount returns the number of distinct functions, which are numbered from 0.
+func (s *Stacks) FunctionCount() int { return len(s.functions) }
+
+// Describe returns a function. They are not kept, since each may be as large as its frame.
+func (s *Stacks) Describe(function int32) Function { return functionOf(s.Frame(s.functions[function])) }
 
 // Function returns the index of a frame's function.
 func (s *Stacks) Function(id FrameID) int32 { return s.sources[id].function }
@@ -160,7 +180,7 @@ func (s *Stacks) apply(end stack.End) ([]Call, stack.End) {
 		frame := &s.frames[i]
 		frame.Token, frame.Kind, frame.Guessed = uint64(call.Frame), s.sources[call.Frame].kind, call.Guessed
 		if i > 0 && s.traits[call.Frame]&outOfView != 0 {
-			s.frames[i-1].Function = s.Functions()[s.Function(s.calls[i-1].Frame)].Name
+			s.frames[i-1].Function = s.Frame(s.calls[i-1].Frame).Name()
 		}
 	}
 	kept := s.filter.Apply(stack.Stack{Frames: s.frames, End: end})

@@ -23,7 +23,7 @@ func TestStacksAgreeWithTheFilter(t *testing.T) {
 			slices.Reverse(want.Frames)
 			for i, f := range want.Frames {
 				function := logical.Function{Name: f.Name(), File: f.File, Line: f.StartLine, Module: f.Module, Kind: f.Kind, Inlined: f.Inlined}
-				if call := calls[i]; stacks.Functions()[stacks.Function(call.Frame)] != function || int(stacks.Line(call.Frame)) != f.Line || call.Guessed != f.Guessed {
+				if call := calls[i]; stacks.Describe(stacks.Function(call.Frame)) != function || int(stacks.Line(call.Frame)) != f.Line || call.Guessed != f.Guessed {
 					t.Fatalf("call %d is %+v, want %+v", i, call, f)
 				}
 			}

@@ -44,5 +44,5 @@ func (s *Stacks) Path(path []int32, id profile.StackID, frame func(FrameID) int3
 
 // Path is [Stacks.Path] with the table's numbers.
 func (t *Table[T]) Path(path []int32, id profile.StackID) []int32 {
-	return t.stacks.Path(path, id, t.Of, func(name string) int32 { return t.Add(t.property(&Function{Name: name, Marker: true})) })
+	return t.stacks.Path(path, id, t.Of, t.OfMarker)
 }

@@ -1,53 +1,81 @@
 package logical
 
-import "slices"
+import "github.com/truestack-dev/truestack/internal/profile/hashindex"
 
 // A Numbering numbers distinct values in order of first use. The zero Numbering is empty.
 type Numbering[T comparable] struct {
-	Values  []T
-	byValue map[T]int32
-}
-
-// Grow makes room in an empty numbering.
-func (n *Numbering[T]) Grow(size int) {
-	n.Values, n.byValue = slices.Grow(n.Values, size), make(map[T]int32, size)
+	Values []T
+	index  hashindex.Index
 }
 
 // Add returns a value's index in Values.
 func (n *Numbering[T]) Add(value T) int32 {
-	index, ok := n.byValue[value]
-	if !ok {
-		if n.byValue == nil {
-			n.byValue = map[T]int32{}
-		}
-		index = int32(len(n.Values))
-		n.byValue[value] = index
-		n.Values = append(n.Values, value)
+	hash := hashindex.Of(value)
+	if number, found := n.index.Find(hash, func(i int32) bool { return n.Values[i] == value }); found {
+		return number
 	}
-	return index
+	n.Values = append(n.Values, value)
+	return n.index.Add(hash)
 }
 
-// A Table numbers the distinct values that functions have of some property.
+// A Table numbers the distinct values that functions and markers have of some property, in order of
+// first use. There may be millions, so it keeps only who had each.
 type Table[T comparable] struct {
-	Numbering[T]
 	stacks     *Stacks
 	property   func(*Function) T
+	owners     []int32 // by number: a function, or the complement of an index into markers
+	index      hashindex.Index
 	byFunction []int32 // the number plus one
+	markers    Numbering[string]
+	byMarker   []int32
+	described  Function
 }
 
 // NewTable returns an empty table.
 func NewTable[T comparable](stacks *Stacks, property func(*Function) T) *Table[T] {
-	t := &Table[T]{stacks: stacks, property: property, byFunction: make([]int32, len(stacks.Functions()))}
-	t.Grow(len(t.byFunction))
-	return t
+	return &Table[T]{stacks: stacks, property: property, byFunction: make([]int32, stacks.FunctionCount())}
 }
 
-// Of returns the number of the value for a frame's function, which is computed only once.
+// Len returns how many numbers have been given out.
+func (t *Table[T]) Len() int { return len(t.owners) }
+
+// Value returns the value with a number.
+func (t *Table[T]) Value(number int32) T { return t.valueOf(t.owners[number]) }
+
+func (t *Table[T]) valueOf(owner int32) T {
+	if owner < 0 {
+		t.described = Function{Name: t.markers.Values[^owner], Marker: true}
+	} else {
+		t.described = t.stacks.Describe(owner)
+	}
+	return t.property(&t.described)
+}
+
+// Of returns the number of the value for a frame's function.
 func (t *Table[T]) Of(frame FrameID) int32 {
 	function := t.stacks.Function(frame)
 	number := &t.byFunction[function]
 	if *number == 0 {
-		*number = t.Add(t.property(&t.stacks.Functions()[function])) + 1
+		*number = t.add(function) + 1
 	}
 	return *number - 1
+}
+
+// OfMarker returns the number of the value for a name that is no function's.
+func (t *Table[T]) OfMarker(name string) int32 {
+	marker := t.markers.Add(name)
+	if int(marker) == len(t.byMarker) {
+		t.byMarker = append(t.byMarker, t.add(^marker))
+	}
+	return t.byMarker[marker]
+}
+
+func (t *Table[T]) add(owner int32) int32 {
+	value := t.valueOf(owner)
+	hash := hashindex.Of(value)
+	if number, found := t.index.Find(hash, func(i int32) bool { return t.Value(i) == value }); found {
+		return number
+	}
+	t.owners = append(t.owners, owner)
+	return t.index.Add(hash)
 }

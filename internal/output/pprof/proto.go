@@ -1,22 +1,25 @@
 package pprof
 
-import "encoding/binary"
+import "google.golang.org/protobuf/encoding/protowire"
 
 // A message is an encoded protocol buffer. The pprof library encodes only a whole profile held in
 // its own model, which takes several times the time and memory (see BenchmarkWrite).
 type message []byte
 
-const lengthDelimited = 2
-
 func (m message) number(field int, value uint64) message {
 	if value == 0 {
 		return m
 	}
-	return binary.AppendUvarint(append(m, byte(field<<3)), value)
+	return m.anyNumber(field, value)
+}
+
+// anyNumber writes even a zero, as an item of a list needs.
+func (m message) anyNumber(field int, value uint64) message {
+	return protowire.AppendVarint(protowire.AppendTag(m, protowire.Number(field), protowire.VarintType), value)
 }
 
 func (m message) header(field, length int) message {
-	return binary.AppendUvarint(append(m, byte(field<<3|lengthDelimited)), uint64(length))
+	return protowire.AppendVarint(protowire.AppendTag(m, protowire.Number(field), protowire.BytesType), uint64(length))
 }
 
 func (m message) nested(field int, inner message) message {
@@ -29,17 +32,21 @@ func (m message) text(field int, text string) message {
 
 // The fields of profile.proto.
 const (
-	profileSampleType = 1
-	profileSample     = 2
-	profileMapping    = 3
-	profileLocation   = 4
-	profileFunction   = 5
-	profileString     = 6
-	profileTime       = 9
-	profileDuration   = 10
-	profilePeriodType = 11
-	profilePeriod     = 12
-	profileComment    = 13
+	profileSampleType  = 1
+	profileSample      = 2
+	profileMapping     = 3
+	profileLocation    = 4
+	profileFunction    = 5
+	profileString      = 6
+	profileDropFrames  = 7
+	profileKeepFrames  = 8
+	profileTime        = 9
+	profileDuration    = 10
+	profilePeriodType  = 11
+	profilePeriod      = 12
+	profileComment     = 13
+	profileDefaultType = 14
+	profileDocURL      = 15
 
 	valueTypeName = 1
 	valueTypeUnit = 2
@@ -51,10 +58,12 @@ const (
 	labelKey    = 1
 	labelText   = 2
 	labelNumber = 3
+	labelUnit   = 4
 
 	mappingID           = 1
 	mappingStart        = 2
 	mappingLimit        = 3
+	mappingOffset       = 4
 	mappingFile         = 5
 	mappingBuildID      = 6
 	mappingHasFunctions = 7

@@ -1,29 +1,20 @@
 package pprof
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
-
-	pb "github.com/google/pprof/profile"
 
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// errForeign is the error for a valid pprof file that is not as [Write] left it.
-var errForeign = errors.New("the profile was written or changed by another tool")
-
-const maxSize = 512 << 20
-
 // Recognize reports whether unzipped content that starts so may be a profile.proto. That has no
 // magic number, but always lists the empty string, and never an unknown field first.
 func Recognize(head []byte) bool {
-	const lastField = 15
+	const lastField, lengthDelimited = profileDocURL, 2
 	// A serial line adds the odd zero to a log, but tags and small numbers fill a profile.
 	var small int
 	for _, b := range head {
@@ -35,182 +26,151 @@ func Recognize(head []byte) bool {
 	return isBinary && head[0]>>3 <= lastField && head[0]>>3 > 0 && (head[0]&7 == lengthDelimited || head[0]&7 == 0)
 }
 
+// A dialect says what the entries of a file mean: ours, or another tool's.
+type dialect interface {
+	// place fills in a location whose Symbols are those of its lines, as the file spells them.
+	place(to *profile.Location, from *location, index int)
+	// identify says whose a sample is, and how its stack ends.
+	identify(labels) (profile.Thread, stack.End, error)
+	weigh(values []int64) (count, value int64, counts bool)
+}
+
 // Read reads an unzipped profile from any tool. Of several sample types it takes the named one,
-// or else the file's default.
+// or else the file's default. Its memory follows what is distinct, not the size of the file.
 func Read(r io.Reader, sampleType string) (*profile.Profile, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
-	if len(data) > maxSize {
-		return nil, fmt.Errorf("it is larger than %d MiB unzipped", maxSize>>20)
+	c := &content{}
+	p, err := c.read(r, sampleType)
+	if err != nil || p.Original == nil {
+		c.packed.Discard()
 	}
-	var saved *pb.Profile
-	if err == nil {
-		saved, err = pb.ParseUncompressed(data)
+	return p, err
+}
+
+func (c *content) read(r io.Reader, sampleType string) (*profile.Profile, error) {
+	if err := c.fill(r); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = saved.CheckValid()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("not a whole pprof profile: %w", err)
-	}
-	p, err := readOwn(saved)
-	if errors.Is(err, errForeign) || err == nil && sampleType != "" && sampleType != p.Event {
-		p, err = readForeign(saved, sampleType)
-	}
+	t, err := readTables(c)
 	if err != nil {
 		return nil, err
 	}
-	return p, checkWeights(p)
-}
-
-func checkWeights(p *profile.Profile) error {
-	var count, value int64
-	for _, s := range p.Samples {
-		if count, value = count+max(s.Count, -s.Count), value+max(s.Value, -s.Value); count < 0 || value < 0 {
-			return errors.New("its values are too large to sum")
+	p := &profile.Profile{}
+	var d dialect
+	switch n, err := t.notes(); {
+	case err == nil && (sampleType == "" || sampleType == t.textAt(t.sampleTypes[ownValue].name)):
+		d = newOwn(t, n, p)
+	case err != nil && !errors.Is(err, errForeign):
+		return nil, err
+	default:
+		value, err := t.chooseType(sampleType)
+		if err != nil {
+			return nil, err
 		}
+		d, p.Original = newForeign(t, value, p), &original{c, t}
 	}
-	return nil
-}
-
-func readOwn(saved *pb.Profile) (*profile.Profile, error) {
-	n, err := readNotes(saved)
-	if err != nil {
-		return nil, err
-	}
-	p := header(saved, 1)
-	p.Title, p.Lost, p.Unchecked, p.Locations = n.original(n.Title), n.Lost, n.Unchecked, readLocations(saved, n)
-	for _, warning := range n.Warnings {
-		p.Warn(n.original(warning))
-	}
-	if err := readSamples(saved, n, p); err != nil {
+	b := body{tables: t, dialect: d, profile: p, builder: profile.NewBuilder(p), symbols: make([]stack.Symbol, t.lineCount)}
+	p.Locations = make([]profile.Location, 0, t.counts[profileLocation])
+	if err := c.each(b.add); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-// header returns a profile of one of the sample types, with no samples yet.
-func header(saved *pb.Profile, sampleType int) *profile.Profile {
-	t := saved.SampleType[sampleType]
-	p := &profile.Profile{Event: t.Type, Unit: t.Unit, Duration: time.Duration(saved.DurationNanos)}
-	if saved.PeriodType != nil && saved.PeriodType.Unit == t.Unit {
-		p.Period = saved.Period
+// describe says that a profile is of one of the sample types.
+func (t *tables) describe(p *profile.Profile, sampleType int) {
+	p.Event, p.Unit = t.textAt(t.sampleTypes[sampleType].name), t.textAt(t.sampleTypes[sampleType].unit)
+	p.Duration = time.Duration(t.scalars[profileDuration])
+	if t.textAt(t.periodType.unit) == p.Unit {
+		p.Period = int64(t.scalars[profilePeriod])
 	}
-	if saved.TimeNanos != 0 {
-		p.Start = time.Unix(0, saved.TimeNanos)
-	}
-	return p
-}
-
-func symbolOf(line pb.Line, original func(string) string) stack.Symbol {
-	f := line.Function
-	return stack.Symbol{
-		Function: original(f.Name), Linkage: original(f.SystemName), File: original(f.Filename),
-		Line: int(line.Line), Column: int(line.Column), StartLine: int(f.StartLine),
+	if start := t.scalars[profileTime]; start != 0 {
+		p.Start = time.Unix(0, int64(start))
 	}
 }
 
-// readNotes returns the notes, having checked that they describe this very profile.
-func readNotes(saved *pb.Profile) (*notes, error) {
-	var text string
-	for _, comment := range saved.Comments {
-		if rest, ok := strings.CutPrefix(comment, notesPrefix); ok {
-			text = rest
-		}
-	}
-	// A later version may give the other fields other types.
-	var head struct{ Version int }
-	if json.Unmarshal([]byte(text), &head) != nil {
-		return nil, errForeign
-	}
-	if head.Version != version {
-		return nil, fmt.Errorf("the profile has format version %d, and this truestack reads version %d; use a newer truestack", head.Version, version)
-	}
-	var n notes
-	if err := json.Unmarshal([]byte(text), &n); err != nil {
-		return nil, fmt.Errorf("cannot read the profile's notes: %w", err)
-	}
-	if len(saved.SampleType) != 2 || len(n.Locations) != len(saved.Location) {
-		return nil, errForeign
-	}
-	var sum checksum
-	var summed []uint64
-	var scratch []byte
-	for i, l := range saved.Location {
-		if l.ID != uint64(i+1) || uint(n.Locations[i]) >= uint(len(n.Traits)) {
-			return nil, errForeign
-		}
-		summed = append(summed[:0], l.Address)
-		for _, line := range l.Line {
-			summed = append(summed, line.Function.ID)
-		}
-		scratch = sum.add(summed, scratch)
-	}
-	if sum != n.Checksum {
-		return nil, errForeign
-	}
-	return &n, nil
+// A body reads the locations and samples of a file whose tables are known.
+type body struct {
+	*tables
+	dialect
+	profile *profile.Profile
+	builder *profile.Builder
+	symbols []stack.Symbol // room for those still to come
+
+	location location
+	sample   sample
+	samples  int
+	// Neighbours mostly have the same labels, and comparing is cheaper than looking a thread up.
+	lastLabels   labels
+	last         profile.Sample
+	count, value int64 // the sums of magnitudes
 }
 
-func readLocations(saved *pb.Profile, n *notes) []profile.Location {
-	modules := map[*pb.Mapping]*stack.Module{}
-	for _, m := range saved.Mapping {
-		modules[m] = &stack.Module{Path: n.original(m.File), BuildID: m.BuildID, Base: m.Start, Size: m.Limit - m.Start}
+func (b *body) add(f field, s *stream) error {
+	if f.tag != profileLocation && f.tag != profileSample {
+		return nil
 	}
-	locations := make([]profile.Location, len(saved.Location))
-	for i, from := range saved.Location {
-		t := n.Traits[n.Locations[i]]
-		l := &locations[i]
-		l.Location = stack.Location{Module: modules[from.Mapping], PC: stack.ReturnAddress(from.Address + 1), Kind: t.Kind, Via: t.Via}
-		if t.Exact {
-			l.PC = stack.ExactPC(from.Address)
-		}
-		if t.Unnamed {
-			continue
-		}
-		for _, line := range from.Line {
-			symbol := symbolOf(line, n.original)
-			_, symbol.Wrapper = slices.BinarySearch(n.Wrappers, line.Function.ID)
-			l.Symbols = append(l.Symbols, symbol)
-		}
-		if len(l.Symbols) > 0 && i < len(n.Offsets) {
-			l.Symbols[len(l.Symbols)-1].Start = startOf(from.Address, n.Offsets[i])
-		}
+	data, err := s.message(f)
+	if err != nil {
+		return notWhole(err)
 	}
-	return locations
-}
-
-func readSamples(saved *pb.Profile, n *notes, p *profile.Profile) error {
-	builder := profile.NewBuilder(p)
-	// Builder.Intern would merge locations that differed only in their tokens.
-	for i, s := range saved.Sample {
-		id := profile.StackID{Leaf: profile.NoNode}
-		if err := id.End.UnmarshalText([]byte(first(s.Label[labelEnd]))); err != nil {
-			return fmt.Errorf("sample %d: %w", i, err)
-		}
-		for _, l := range slices.Backward(s.Location) {
-			id.Leaf = builder.Node(id.Leaf, int32(l.ID-1))
-		}
-		thread := builder.Thread(profile.Thread{
-			PID: int(first(s.NumLabel[labelPID])), TID: int(first(s.NumLabel[labelTID])),
-			Name: n.original(first(s.Label[labelThread])), Process: n.original(first(s.Label[labelProcess])),
-			Origin: profile.Origin{Service: n.original(first(s.Label[labelService])), Container: first(s.Label[labelContainer])},
-		})
-		for key, values := range s.Label {
-			if !IsOwnLabel(key) {
-				if p.Labels == nil {
-					p.Labels = map[string]string{}
-				}
-				p.Labels[n.original(key)] = n.original(first(values))
-			}
-		}
-		builder.Add(profile.Sample{Thread: thread, Stack: id, Count: s.Value[0], Value: s.Value[1]})
+	if f.tag == profileLocation {
+		return notWhole(b.addLocation(data))
 	}
+	if err := b.addSample(data); err != nil {
+		return fmt.Errorf("sample %d: %w", b.samples, err)
+	}
+	b.samples++
 	return nil
 }
 
-func first[T any](values []T) (value T) {
-	if len(values) > 0 {
-		value = values[0]
+func (b *body) addLocation(data []byte) error {
+	from, index := &b.location, len(b.profile.Locations)
+	if err := from.read(data); err != nil {
+		return err
 	}
-	return value
+	b.profile.Locations = append(b.profile.Locations, profile.Location{})
+	to := &b.profile.Locations[index]
+	if n := len(from.lines); n > 0 {
+		to.Symbols, b.symbols = b.symbols[:n:n], b.symbols[n:]
+	}
+	for i, line := range from.lines {
+		function, found := b.functionIDs.find(line.function)
+		if !found {
+			return fmt.Errorf("location %d refers to the missing function %d", from.id, line.function)
+		}
+		f := &b.functions[function]
+		to.Symbols[i] = stack.Symbol{
+			Function: b.textAt(uint64(f.name)), Linkage: b.textAt(uint64(f.linkage)), File: b.textAt(uint64(f.file)),
+			Line: int(line.number), Column: int(line.column), StartLine: f.startLine,
+		}
+	}
+	b.place(to, from, index)
+	return nil
+}
+
+func (b *body) addSample(data []byte) error {
+	s := &b.sample
+	if err := b.readSample(s, data); err != nil {
+		return err
+	}
+	if b.samples == 0 || !slices.Equal(s.labels, b.lastLabels) {
+		thread, end, err := b.identify(s.labels)
+		if err != nil {
+			return err
+		}
+		b.lastLabels = append(b.lastLabels[:0], s.labels...)
+		b.last.Thread, b.last.Stack.End = b.builder.Thread(thread), end
+	}
+	count, value, counts := b.weigh(s.values)
+	if !counts {
+		return nil
+	}
+	b.count += max(count, -count)
+	b.value += max(value, -value)
+	if min(b.count, b.value) < 0 {
+		return errors.New("the values are too large to sum")
+	}
+	b.last.Stack.Leaf, b.last.Count, b.last.Value = b.builder.Path(s.locations), count, value
+	b.builder.Add(b.last)
+	return nil
 }

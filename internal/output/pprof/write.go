@@ -3,7 +3,6 @@ package pprof
 import (
 	"bufio"
 	"cmp"
-	"encoding/binary"
 	"encoding/json"
 	"io"
 	"maps"
@@ -12,9 +11,11 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/hashindex"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -23,17 +24,26 @@ func Write(w io.Writer, p *profile.Profile) error {
 	if p.Original != nil {
 		return p.Original.Write(w, p)
 	}
+	return compress(w, func(out *bufio.Writer) error { return encode(out, p) })
+}
+
+// compress leaves it to the writer that it gives fill to keep the first error.
+func compress(w io.Writer, fill func(*bufio.Writer) error) error {
 	file := bufio.NewWriterSize(w, 32<<10) // the compressor writes a few hundred bytes at a time
 	zipped, err := gzip.NewWriterLevel(file, gzip.BestSpeed)
 	if err != nil {
 		return err
 	}
+	out := bufio.NewWriterSize(zipped, 32<<10)
+	return cmp.Or(fill(out), out.Flush(), zipped.Close(), file.Flush())
+}
+
+func encode(out *bufio.Writer, p *profile.Profile) error {
 	e := encoder{
-		out:       bufio.NewWriterSize(zipped, 32<<10),
-		strings:   map[string]uint64{},
-		mappings:  map[*stack.Module]uint64{nil: 0},
-		functions: make(map[function]uint64, len(p.Locations)/3),
-		notes:     notes{Version: version, Lost: p.Lost, Unchecked: p.Unchecked, Traits: []traits{}, Respelled: map[string][]byte{}},
+		out:      out,
+		strings:  map[string]uint64{},
+		mappings: map[*stack.Module]uint64{nil: 0},
+		notes:    notes{Version: version, Lost: p.Lost, Unchecked: p.Unchecked, Traits: []traits{}, Respelled: map[string][]byte{}},
 	}
 	e.notes.Title = e.notes.spell(p.Title)
 	e.stringID("") // the format wants it first
@@ -45,7 +55,7 @@ func Write(w io.Writer, p *profile.Profile) error {
 		return err
 	}
 	e.emitNumber(profileComment, e.stringID(notesPrefix+string(text)))
-	return cmp.Or(e.out.Flush(), zipped.Close(), file.Flush())
+	return nil
 }
 
 // An encoder streams a profile. Repeated fields may be interleaved, so each string, mapping and
@@ -55,7 +65,7 @@ type encoder struct {
 	strings     map[string]uint64
 	stringCount uint64
 	mappings    map[*stack.Module]uint64
-	functions   map[function]uint64
+	functions   functionTable
 	notes       notes
 }
 
@@ -63,6 +73,26 @@ type function struct {
 	name, linkage, file string
 	startLine           int
 	wrapper             bool
+}
+
+func functionOf(s *stack.Symbol) function {
+	return function{s.Function, s.Linkage, s.File, s.StartLine, s.Wrapper}
+}
+
+// A functionTable numbers distinct functions from 1.
+type functionTable struct {
+	symbols []*stack.Symbol // the first of each
+	index   hashindex.Index
+}
+
+func (t *functionTable) add(s *stack.Symbol) (id uint64, isNew bool) {
+	f := functionOf(s)
+	hash := hashindex.Of(f)
+	number, found := t.index.Find(hash, func(i int32) bool { return functionOf(t.symbols[i]) == f })
+	if !found {
+		number, t.symbols = t.index.Add(hash), append(t.symbols, s)
+	}
+	return uint64(number) + 1, !found
 }
 
 func (e *encoder) emit(field int, m message) {
@@ -138,14 +168,9 @@ func (e *encoder) mappingID(m *stack.Module) uint64 {
 }
 
 func (e *encoder) functionID(s *stack.Symbol) uint64 {
-	f := function{s.Function, s.Linkage, s.File, s.StartLine, s.Wrapper}
-	id, ok := e.functions[f]
-	if !ok {
-		id = uint64(len(e.functions) + 1)
-		e.functions[f] = id
-		e.emit(profileFunction, make(message, 0, 64).number(functionID, id).
-			number(functionName, e.nameID(f.name)).number(functionLinkage, e.nameID(f.linkage)).
-			number(functionFile, e.stringID(f.file)).number(functionStartLine, uint64(f.startLine)))
+	id, isNew := e.functions.add(s)
+	if isNew {
+		e.function(id, s)
 		if s.Wrapper {
 			e.notes.Wrappers = append(e.notes.Wrappers, id)
 		}
@@ -153,8 +178,18 @@ func (e *encoder) functionID(s *stack.Symbol) uint64 {
 	return id
 }
 
+func (e *encoder) function(id uint64, s *stack.Symbol) {
+	e.emit(profileFunction, make(message, 0, 64).number(functionID, id).
+		number(functionName, e.nameID(s.Function)).number(functionLinkage, e.nameID(s.Linkage)).
+		number(functionFile, e.stringID(s.File)).number(functionStartLine, uint64(s.StartLine)))
+}
+
+func (m message) line(function uint64, s *stack.Symbol) message {
+	return m.number(lineFunction, function).number(lineNumber, uint64(s.Line)).number(lineColumn, uint64(s.Column))
+}
+
 func (e *encoder) locations(p *profile.Profile) {
-	e.notes.Locations = make([]int, len(p.Locations))
+	e.notes.Locations, e.notes.Offsets = make([]int, len(p.Locations)), make([]int64, 0, len(p.Locations))
 	var m, line message
 	var summed []uint64
 	for i := range p.Locations {
@@ -173,7 +208,7 @@ func (e *encoder) locations(p *profile.Profile) {
 			s := &symbols[j]
 			id := e.functionID(s)
 			summed = append(summed, id)
-			line = line[:0].number(lineFunction, id).number(lineNumber, uint64(s.Line)).number(lineColumn, uint64(s.Column))
+			line = line[:0].line(id, s)
 			m = m.nested(locationLine, line)
 		}
 		e.emit(profileLocation, m)
@@ -204,10 +239,10 @@ func (e *encoder) samples(p *profile.Profile) {
 	for _, s := range p.Samples {
 		packed = packed[:0]
 		for node := s.Stack.Leaf; node != profile.NoNode; node = p.Nodes[node].Caller {
-			packed = binary.AppendUvarint(packed, uint64(p.Nodes[node].Location)+1)
+			packed = protowire.AppendVarint(packed, uint64(p.Nodes[node].Location)+1)
 		}
 		m = m[:0].nested(sampleLocations, packed)
-		packed = binary.AppendUvarint(binary.AppendUvarint(packed[:0], uint64(s.Count)), uint64(s.Value))
+		packed = protowire.AppendVarint(protowire.AppendVarint(packed[:0], uint64(s.Count)), uint64(s.Value))
 		if endLabels[s.Stack.End] == nil {
 			endLabels[s.Stack.End] = e.label(labelEnd, labelText, e.stringID(s.Stack.End.String()))
 		}

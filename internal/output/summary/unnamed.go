@@ -48,13 +48,13 @@ func ownerOf(f *logical.Function) owner {
 // kernel, so there the innermost function of the user's counts too.
 func (t *tally) addUnnamed(stacks *logical.Stacks, calls []logical.Call, weight int64, waits bool) {
 	for i, call := range slices.Backward(calls) {
-		f := &stacks.Functions()[stacks.Function(call.Frame)]
+		f := stacks.Describe(stacks.Function(call.Frame))
 		if waits && f.Kind == stack.KindKernel && i > 0 {
 			continue
 		}
 		// The vdso has no debug file to fetch.
 		if f.Module != nil && f.Module.Path != "[vdso]" && profile.IsAddressName(f.Name, f.Module) {
-			whose := ownerOf(f)
+			whose := ownerOf(&f)
 			if t.unnamed[whose] == nil {
 				t.unnamed[whose] = &share{modules: map[string]int64{}}
 			}

@@ -33,7 +33,7 @@ const opening = `<?xml version="1.0" encoding="UTF-8"?>
 `
 
 type box struct {
-	*calltree.Node
+	calltree.Node
 	x, width float64
 	row      int
 }
@@ -73,24 +73,26 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
 // layOut returns the boxes that can be seen, row by row.
 func layOut(tree *calltree.Tree) []box {
 	boxes := []box{{Node: tree.Root, x: margin, width: width - 2*margin}}
+	widthOf := func(n calltree.Node) float64 { return tree.Share(n) * boxes[0].width }
 	for i := 0; i < len(boxes); i++ {
 		x := boxes[i].x
-		for _, child := range boxes[i].Children {
-			b := box{Node: child, x: x, width: tree.Share(child) * boxes[0].width, row: boxes[i].row + 1}
-			if x += b.width; b.width >= narrowest {
-				boxes = append(boxes, b)
-			}
+		for _, child := range tree.Children(boxes[i].Node, func(n calltree.Node) bool { return widthOf(n) >= narrowest }) {
+			boxes = append(boxes, box{Node: child, x: x, width: widthOf(child), row: boxes[i].row + 1})
+			x += widthOf(child)
 		}
 	}
 	return boxes
 }
 
+func isTruncated(n calltree.Node) bool {
+	_, cut := logical.ParseTruncated(n.Name)
+	return cut
+}
+
 func caption(p *profile.Profile, tree *calltree.Tree) string {
 	complete := tree.Whole
-	for _, root := range tree.Root.Children {
-		if _, cut := logical.ParseTruncated(root.Name); cut {
-			complete -= root.Total
-		}
+	for _, root := range tree.Children(tree.Root, isTruncated) {
+		complete -= root.Total
 	}
 	text := logical.Amount(p, tree.Whole)
 	if p.Unchecked {
@@ -137,10 +139,9 @@ var hues = map[stack.Kind]int{
 	stack.KindVMNative: 168, stack.KindTrampoline: 220, stack.KindSignal: 330,
 }
 
-func fill(tree *calltree.Tree, n *calltree.Node) string {
-	_, cut := logical.ParseTruncated(n.Name)
+func fill(tree *calltree.Tree, n calltree.Node) string {
 	switch {
-	case n.Marker && (cut || n.Name == logical.Guessed):
+	case n.Marker && (isTruncated(n) || n.Name == logical.Guessed):
 		return "url(#warning)"
 	case n.Marker:
 		return "#eeedea"

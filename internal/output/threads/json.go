@@ -40,6 +40,8 @@ type jsonEncoder struct {
 	quoted      map[string][]byte // the same few names and paths recur in every frame
 }
 
+const maxQuoted = 1 << 16
+
 func newJSONEncoder(w io.Writer, beforeFrame string) jsonEncoder {
 	return jsonEncoder{out: bufio.NewWriterSize(w, 64<<10), beforeFrame: beforeFrame, quoted: map[string][]byte{}}
 }
@@ -164,6 +166,9 @@ func (e *jsonEncoder) quote(value string) {
 	quoted, ok := e.quoted[value]
 	if !ok {
 		quoted, _ = json.Marshal(terminal.ValidText(value)) // a string always encodes
+		if len(e.quoted) == maxQuoted {
+			clear(e.quoted)
+		}
 		e.quoted[value] = quoted
 	}
 	e.buf = append(e.buf, quoted...)

@@ -1,0 +1,116 @@
+package jsonl
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/truestack-dev/truestack/internal/output/logical"
+	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/hashindex"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+type frame struct {
+	PC, Offset             address
+	Function, File, Module string
+	Line, Column           int
+	BuildID                string `json:"build_id"`
+	Kind                   stack.Kind
+	Via                    stack.Via
+	Inlined, Guessed       bool
+}
+
+type address uint64
+
+func (a *address) UnmarshalText(text []byte) error {
+	value, err := strconv.ParseUint(string(text), 0, 64)
+	*a = address(value)
+	return err
+}
+
+// A stackReader joins logical frames, innermost first, into a profile's locations.
+type stackReader struct {
+	profile   *profile.Profile
+	modules   map[[2]string]*stack.Module
+	files     logical.Numbering[string]
+	locations hashindex.Index
+
+	path     []int32
+	previous frame
+	open     profile.Location // the one being read, unless it has no symbols
+}
+
+func newStackReader(p *profile.Profile) stackReader {
+	return stackReader{profile: p, modules: map[[2]string]*stack.Module{}}
+}
+
+func (r *stackReader) start() { r.path, r.open.Symbols = r.path[:0], r.open.Symbols[:0] }
+
+func (r *stackReader) add(f *frame) error {
+	const maxInlined = 1 << 16
+	switch {
+	case len(r.open.Symbols) == 0:
+		r.begin(f, true)
+	case !r.previous.Inlined || r.previous.PC != f.PC || f.Guessed:
+		r.finish()
+		r.begin(f, f.Via == stack.ViaRegisters || r.previous.Kind == stack.KindSignal)
+	case len(r.open.Symbols) == maxInlined:
+		return errors.New("it has over 65,536 calls inlined in one another")
+	}
+	wrapper := f.Kind == stack.KindTrampoline
+	if !wrapper {
+		r.open.Kind = f.Kind
+	}
+	r.open.Symbols = append(r.open.Symbols, stack.Symbol{Function: f.Function, File: f.File, Line: f.Line, Column: f.Column, Wrapper: wrapper})
+	r.previous = *f
+	return nil
+}
+
+// begin takes the innermost logical frame of a physical one.
+func (r *stackReader) begin(f *frame, exact bool) {
+	l, addr := stack.Location{Kind: f.Kind, Via: f.Via}, f.PC
+	if f.Guessed {
+		l.Via = stack.ViaGuess
+	} else if f.Via == stack.ViaGuess {
+		l.Via = stack.ViaTable
+	}
+	if name := [2]string{f.Module, f.BuildID}; f.Module != "" {
+		if r.modules[name] == nil {
+			r.modules[name] = &stack.Module{Path: f.Module, BuildID: f.BuildID}
+		}
+		l.Module, addr = r.modules[name], f.Offset
+	}
+	l.PC = stack.ReturnAddress(uint64(addr))
+	if exact {
+		l.PC = stack.ExactPC(uint64(addr))
+	}
+	r.open.Location = l
+}
+
+// finish ends the open location, and returns the stack so far.
+func (r *stackReader) finish() []int32 {
+	open := &r.open
+	if len(open.Symbols) == 0 {
+		return r.path
+	}
+	hash := hashindex.Of(open.Location)
+	for _, s := range open.Symbols {
+		hash = hashindex.Mix(hash, hashindex.Of(s))
+	}
+	index, found := r.locations.Find(hash, func(i int32) bool {
+		other := &r.profile.Locations[i]
+		return other.Location == open.Location && slices.Equal(other.Symbols, open.Symbols)
+	})
+	if !found {
+		symbols := slices.Clone(open.Symbols)
+		for i := range symbols {
+			shared := r.files.Add(symbols[i].File)
+			symbols[i].File = r.files.Values[shared]
+		}
+		index = r.locations.Add(hash)
+		r.profile.Locations = append(r.profile.Locations, profile.Location{Location: open.Location, Symbols: symbols})
+	}
+	r.path, open.Symbols = append(r.path, index), open.Symbols[:0]
+	return r.path
+}

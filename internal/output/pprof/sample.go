@@ -1,0 +1,99 @@
+package pprof
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/truestack-dev/truestack/internal/profile"
+)
+
+// A sample's lists are reused for the next.
+type sample struct {
+	locations []int32 // indexes, innermost first
+	values    []int64
+	labels    labels
+}
+
+type labels []label
+
+// A label has a text, or else a number.
+type label struct {
+	key, text string
+	number    int64
+	isText    bool
+}
+
+func (t *tables) readSample(s *sample, data []byte) error {
+	s.locations, s.values, s.labels = s.locations[:0], s.values[:0], s.labels[:0]
+	addLocation := func(id uint64) error {
+		index, found := t.locationIDs.find(id)
+		if !found {
+			return fmt.Errorf("it refers to the missing location %d", id)
+		}
+		if len(s.locations) == profile.MaxFrames {
+			return profile.ErrTooDeep
+		}
+		s.locations = append(s.locations, index)
+		return nil
+	}
+	addValue := func(value uint64) error {
+		if len(s.values) == len(t.sampleTypes) {
+			return errValueCount
+		}
+		s.values = append(s.values, int64(value))
+		return nil
+	}
+	err := eachField(data, func(f field) error {
+		switch f.tag {
+		case sampleLocations:
+			return f.eachNumber(addLocation)
+		case sampleValues:
+			return f.eachNumber(addValue)
+		case sampleLabel:
+			return t.addLabel(s, f)
+		}
+		return nil
+	})
+	if err == nil && len(s.values) != len(t.sampleTypes) {
+		return errValueCount
+	}
+	return err
+}
+
+var errValueCount = errors.New("it does not have one value for each sample type")
+
+func (t *tables) addLabel(s *sample, f field) error {
+	const maxLabels = 1 << 16
+	var n numbers
+	switch err := n.read(f.data, labelUnit); {
+	case err != nil || !f.isBytes:
+		return errMalformed
+	case !t.hasText(max(n[labelKey], n[labelText], n[labelUnit])):
+		return errNoText
+	case len(s.labels) == maxLabels:
+		return errors.New("it has over 65,536 labels")
+	case n[labelText]|n[labelNumber]|n[labelUnit] != 0:
+		s.labels = append(s.labels, label{t.textAt(n[labelKey]), t.textAt(n[labelText]), int64(n[labelNumber]), n[labelText] != 0})
+	}
+	return nil
+}
+
+// text returns the first text with a key, or "".
+func (all labels) text(key string) string {
+	for _, l := range all {
+		if l.isText && l.key == key {
+			return l.text
+		}
+	}
+	return ""
+}
+
+// number returns the first number with a key, or 0.
+func (all labels) number(key string) int {
+	for _, l := range all {
+		if !l.isText && l.key == key {
+			return int(l.number)
+		}
+	}
+	return 0
+}
