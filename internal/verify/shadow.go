@@ -37,6 +37,8 @@ type shadow struct {
 	planted call
 	// abandoned is the latest call that was left by a jump.
 	abandoned *call
+	// putBack is the latest such call that a runtime has restored.
+	putBack *call
 }
 
 // shadows is what the threads of a program share.
@@ -131,6 +133,7 @@ func (s *shadow) notePush(m move) {
 	pushed, _ := s.word(m.to.sp)
 	if c := s.abandoned; c != nil && c.caller == s.top && c.ret == pushed && c.slot == m.to.sp && !c.planted {
 		s.push(*c) // a runtime puts back the call that threw, to look for its handler
+		s.putBack = s.top
 	} else if (pushed != s.top.ret || hasFrame) && s.isGenerated(pushed) {
 		s.planted = call{caller: s.top, ret: pushed, sp: m.from.sp, slot: m.to.sp, planted: true}
 	}

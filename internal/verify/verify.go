@@ -159,6 +159,8 @@ func (c *checker) follow(stop *Stop) *thread {
 		fp, _ := stop.Regs.Get(c.layout.FP)
 		if left := t.top; t.advance(move{inst: &t.inst, from: from, to: to, fp: fp, smallStacks: t.kind == stack.KindGo}) {
 			c.resolveDoubts(t, left)
+		} else if t.top != left && t.top == t.putBack && t.top.caller == left {
+			c.judgeRestoring(t)
 		}
 	}
 	return t
@@ -252,6 +254,25 @@ func (c *checker) resolveDoubts(t *thread, left *call) {
 		c.report.add(&d.observation, d.outcome, 1)
 		return true
 	})
+}
+
+// judgeRestoring follows the instruction that puts back a call that threw. It had the return
+// address in hand, so a walk from it that named that call was right.
+func (c *checker) judgeRestoring(t *thread) {
+	last := len(t.doubts) - 1
+	if last < 0 || t.doubts[last].step != t.steps {
+		return
+	}
+	d := &t.doubts[last]
+	switch result := compare(&d.trace, t.top, false); result.verdict {
+	case exact:
+		c.report.add(&d.observation, outcome{verdict: exact, at: result.at}, 1)
+	case consistent:
+		c.claimOlder(&d.observation, result)
+	default:
+		return
+	}
+	t.doubts = t.doubts[:last]
 }
 
 // walkChain replaces the trace with what the frame pointers alone say. Like other tools' walks it

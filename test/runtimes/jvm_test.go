@@ -40,10 +40,39 @@ func TestJVMRealWork(t *testing.T) {
 	testprog.Each(t, "TRUESTACK_TEST_JAVA", "java", func(t *testing.T, java string) { checkRealWork(t, testprog.Javac(t, java, scaled(1, 10))) })
 }
 
+func TestJVMDetours(t *testing.T) {
+	tests := map[string]struct {
+		args       []string
+		chain      string
+		exact, cut float64 // the least and the greatest share
+	}{
+		"C2 throws": {[]string{"-XX:-TieredCompilation", "Detours", "throw"}, "Detours.attempt", 0.995, 0.005},
+		"C1 throws": {[]string{"-XX:TieredStopAtLevel=1", "Detours", "throw"}, "Detours.attempt", 0.995, 0.005},
+		// On a loop's way into a safepoint its pc is in no register and on no stack: 1% of these samples.
+		"safepoints": {[]string{"Detours", "safepoint"}, "Detours.count", 0.97, 0.03},
+		// The frames that a trap is still filling in are marked as a guess: 5% of these.
+		"traps": {[]string{"-XX:-OmitStackTraceInFastThrow", "Detours", "trap"}, "Detours.trap;*;Deoptimization::uncommon_trap", 0.9, 0.005},
+	}
+	eachJVM(t, func(t *testing.T, java []string) {
+		for name, test := range tests {
+			t.Run(name, func(t *testing.T) {
+				r := testprog.Recording{Flags: []string{"-F", "3999"}, Enough: func(f testprog.Folded) bool { return f.With("Detours.repeat").Total() > 4000 }}
+				stacks := r.Spin(t, slices.Concat(java, test.args)...)
+				wantSome(t, stacks, "Detours.repeat;"+test.chain)
+				stacks.WantShare(t, "^", test.exact)
+				stacks.With("Detours.repeat").Exact().WantShare(t, "start_thread;*;JavaMain;*;Detours.main;Detours.repeat", 1)
+				if cut := stacks.With("[truncated*"); stacks.Share(cut) > test.cut {
+					t.Errorf("%d of %d samples are cut:%v", cut.Total(), stacks.Total(), cut)
+				}
+			})
+		}
+	})
+}
+
 func TestJVMEveryInstruction(t *testing.T) {
 	eachJVM(t, func(t *testing.T, java []string) {
-		// The start of the new thread weighs more in a short run.
-		checkEveryInstruction(t, scaled(200_000, 500_000), "[jvm]", float64(scaled(25, 50))/100, slices.Concat([]string{"--after", "1s", "--from", "Java_Mixed_begin", "--"}, java,
+		// Starting the new thread takes the first 100,000 steps, all in the JVM's own code.
+		checkEveryInstruction(t, scaled(400_000, 500_000), "[jvm]", 0.5, slices.Concat([]string{"--after", "1s", "--from", "Java_Mixed_begin", "--"}, java,
 			// Stepped, the JVM's periodic threads would never rest, and take most of the steps.
 			[]string{"-XX:-UsePerfData", "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0", "-XX:AsyncDeflationInterval=0"},
 			[]string{"-XX:+UseSerialGC", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Mixed::interpreted", "Mixed", "2"})...)

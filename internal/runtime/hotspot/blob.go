@@ -151,7 +151,7 @@ func (r *reader) readBlob(addr uint64) (_ *blob, sure bool) {
 	}
 	r.Watch()
 	keptSince := r.codeKeptSince()
-	if holdsAddr && blobRoles[r.mem.cString(id.name)] == roleInterpreter { // it is older than any method
+	if holdsAddr && roleOf(r.mem.cString(id.name)) == roleInterpreter { // it is older than any method
 		keptSince = 0
 	}
 	sure = r.keptSinceSample(keptSince)
@@ -190,13 +190,14 @@ func (u unsureCode) describe(stack.PC) (*unwind.Rule, *place) {
 
 func (r *reader) describerOf(b *blob, header []byte) describer {
 	name := r.mem.cString(b.name)
-	switch role := blobRoles[name]; role {
+	switch role := roleOf(name); role {
 	case roleCompiled, roleNativeWrapper:
 		return r.newNMethod(b, header, role)
 	case roleInterpreter:
 		return &interpreter{reader: r}
 	default:
-		return &stub{reader: r, blob: b, role: role, name: r.names.stub(name), frameSize: r.frameSize(header)}
+		whole := routine{start: b.codeBegin, end: b.codeEnd}
+		return &stub{reader: r, blob: b, role: role, name: r.names.stub(name), frameSize: r.frameSize(header), whole: whole}
 	}
 }
 

@@ -158,7 +158,7 @@ func (n *nmethod) sweep(code []byte) *shapes {
 	loadMethod := []byte{0x48, 0xbb} // mov $method, %rbx
 	s.otherwise = func(offset uint32) *state {
 		switch addr := n.codeBegin + uint64(offset); {
-		case addr < n.verifiedEntry, addr >= n.stubsBegin && bytes.HasPrefix(code[offset:], loadMethod):
+		case addr < n.verifiedEntry, addr >= n.stubsBegin && bytes.HasPrefix(afterPadding(code[offset:]), loadMethod):
 			return &called
 		case lostFrom < addr && addr < n.frameComplete:
 			return new(state)

@@ -55,7 +55,7 @@ func (s *state) addressOf(v value) source {
 // find prefers the stack, which is still there during a call.
 func (s *state) find(b base) source {
 	for _, sl := range s.slots {
-		if sl.holds != (value{base: b}) {
+		if sl.holds != (value{base: b}) || !sl.addr.onStack() {
 			continue
 		}
 		// Where paths join, the frame pointer is right even if they pushed different amounts.

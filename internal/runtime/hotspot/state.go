@@ -24,6 +24,8 @@ const (
 	currentMethod
 	// localPC is the return address of a call that the interpreter makes to its own code.
 	localPC
+	// javaThread is the JVM's record of the thread. Values are followed through it, but a sample has no copy.
+	javaThread
 	// firstStack and those after it are addresses on the stack whose distance apart is not known.
 	firstStack
 )
@@ -36,6 +38,8 @@ func (v value) plus(n int32) value {
 }
 
 func (v value) onStack() bool { return v.base == callerSP || v.base >= firstStack }
+
+func (v value) isFollowed() bool { return v.onStack() || v.base == javaThread }
 
 type slot struct{ addr, holds value }
 
@@ -87,7 +91,7 @@ func interpretedState() state {
 }
 
 func (s *state) load(addr value) value {
-	if addr.onStack() {
+	if addr.isFollowed() {
 		for i := range s.slots {
 			if s.slots[i].addr == addr {
 				return s.slots[i].holds
@@ -99,7 +103,7 @@ func (s *state) load(addr value) value {
 
 // store forgets the value if every slot is taken. It reports whether the state has changed.
 func (s *state) store(addr, v value) (changed bool) {
-	if !addr.onStack() || s.load(addr) == v {
+	if !addr.isFollowed() || s.load(addr) == v {
 		return false
 	}
 	for i := range s.slots {

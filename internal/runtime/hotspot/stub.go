@@ -17,7 +17,7 @@ type stub struct {
 	name      *place
 	frameSize int32
 	shapes    *shapes
-	whole     *routine // the blob as one routine, if it is one
+	whole     routine // the blob as one routine, if it is one
 }
 
 // A routine is a function in a stub.
@@ -25,6 +25,7 @@ type routine struct {
 	start, end uint64
 	name       *place
 	analyzer   *flow.Analyzer
+	shapes     *shapes // of a handler
 }
 
 // stubList is the JVM's list of the routines that share blobs. It grows at its head.
@@ -74,12 +75,17 @@ func (s *stub) describe(pc stack.PC) (*unwind.Rule, *place) {
 		called := calledState()
 		return s.rule(called.shape(), stack.KindTrampoline, stack.ViaRuntime), name
 	case roleAdapter:
-		return s.swept(pc, calledState()), name
+		entry := calledState()
+		entry.regs[amd64.R13] = value{base: callerSP} // as the interpreter leaves it, for when rsp has been aligned
+		return s.swept(pc, entry), name
 	case roleMethodEntry:
 		return s.swept(pc, methodEntryState()), name
-	case roleHandler:
-		return s.declared(pc), name
+	case roleHandler, roleCatcher, roleSafepoint, roleForwarder, roleDeoptimizer:
+		return s.handled(pc, &s.whole, s.role), name
 	default:
+		if in != nil && roleOf(in.name.name) == roleHandler {
+			return s.handled(pc, in, roleHandler), name
+		}
 		return s.analyzed(pc, in), name
 	}
 }
@@ -116,10 +122,7 @@ func (s *stub) declared(pc stack.PC) *unwind.Rule {
 
 func (s *stub) analyzed(pc stack.PC, in *routine) *unwind.Rule {
 	if in == nil && s.frameSize > 0 {
-		if s.whole == nil {
-			s.whole = &routine{start: s.codeBegin, end: s.codeEnd}
-		}
-		in = s.whole
+		in = &s.whole
 	}
 	var found *unwind.Rule
 	if in != nil {

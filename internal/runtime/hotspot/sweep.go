@@ -21,6 +21,7 @@ type sweep struct {
 	otherwise func(offset uint32) *state
 	// callsItself says that a call within the code is one to a part of the same frame's work.
 	callsItself bool
+	inHandler   bool
 }
 
 // shapes gives the shape at each offset of some code.
@@ -113,7 +114,12 @@ func (s *sweep) run() *shapes {
 		}
 		amd64.CPU{}.Decode(s.code[offset:], s.start+uint64(offset), &inst)
 		fresh := firstStack + 2 + base(offset)
-		if changed = now.execute(&inst, fresh); changed {
+		if s.inHandler {
+			changed = now.executeInHandler(&inst, s.code[offset:], fresh)
+		} else {
+			changed = now.execute(&inst, fresh)
+		}
+		if changed {
 			shared = nil
 		}
 		if target := inst.Target - s.start; !inst.Indirect && inst.Target != 0 && uint64(offset) < target && target < uint64(len(s.code)) {
@@ -141,6 +147,19 @@ func (s *state) afterLocalCall() *state {
 	callee.regs[amd64.RSP] = s.regs[amd64.RSP].plus(-wordSize)
 	callee.store(callee.regs[amd64.RSP], value{base: localPC})
 	return &callee
+}
+
+func afterPadding(code []byte) []byte {
+	const longest = 16
+	var inst arch.Inst
+	for skipped := 0; len(code) > 0 && skipped < longest; skipped += inst.Len {
+		amd64.CPU{}.Decode(code, 0, &inst)
+		if !inst.Padding {
+			break
+		}
+		code = code[inst.Len:]
+	}
+	return code
 }
 
 // always is a sweep's otherwise for code that has one usual state.

@@ -1,5 +1,7 @@
 package hotspot
 
+import "strings"
+
 // A sum gives a value by adding up fields of one structure, which are named as HotSpot exports them.
 type sum []string
 
@@ -114,13 +116,35 @@ const (
 	roleAdapter // rearranges the arguments between compiled and interpreted code
 	// roleMethodEntry is entered as the interpreter is: the method in rbx, the caller's stack pointer in r13.
 	roleMethodEntry
-	// roleHandler is jumped to, and makes up a return address or rewrites the frames above it.
-	roleHandler
-	roleBytecode // runs in a built interpreted frame
-	roleResume   // the same, and its address is pushed where a call would have put one
+	// Handlers rewrite their return address, or the frames above it. They differ in how they are entered.
+	roleHandler     // as if called
+	roleDeoptimizer // the same
+	roleCatcher     // with the return address in rdx
+	roleSafepoint   // as if called, or from a signal handler
+	roleForwarder   // in the frame of another of C1's stubs
+	roleBytecode    // runs in a built interpreted frame
+	roleResume      // the same, and its address is pushed where a call would have put one
 )
 
-// blobRoles is keyed by a blob's name.
+// roleOf takes the name of a blob or a routine. Each release wraps the names of C1's stubs in its own way.
+func roleOf(name string) role {
+	if bare, ok := strings.CutSuffix(name, " Runtime1 stub"); ok {
+		return c1Roles[bare]
+	}
+	if bare, ok := strings.CutPrefix(name, "C1 Runtime "); ok {
+		return c1Roles[strings.TrimSuffix(bare, "_blob")]
+	}
+	return blobRoles[name]
+}
+
+var c1Roles = map[string]role{
+	"unwind_exception":             roleHandler,
+	"handle_exception":             roleHandler,
+	"handle_exception_nofpu":       roleHandler,
+	"handle_exception_from_callee": roleHandler,
+	"forward_exception":            roleForwarder,
+}
+
 var blobRoles = map[string]role{
 	"nmethod":                roleCompiled,
 	"native nmethod":         roleNativeWrapper,
@@ -129,10 +153,12 @@ var blobRoles = map[string]role{
 	"InlineCacheBuffer":      roleFrameless,
 	"I2C/C2I adapters":       roleAdapter,
 	"MethodHandles adapters": roleMethodEntry,
-	"SafepointBlob":          roleHandler,
-	"DeoptimizationBlob":     roleHandler,
-	"UncommonTrapBlob":       roleHandler,
-	"ExceptionBlob":          roleHandler,
+	"SafepointBlob":          roleSafepoint,
+	"DeoptimizationBlob":     roleDeoptimizer,
+	"UncommonTrapBlob":       roleDeoptimizer,
+	"ExceptionBlob":          roleCatcher,
+	"forward exception":      roleHandler,
+	"forward_exception":      roleHandler,
 }
 
 // codeletRoles is keyed by the description of a part of the interpreter, up to any parenthesis.
