@@ -5,14 +5,20 @@ import (
 )
 
 // A call is a call instruction. Its target is 0 if that is not fixed.
-type call struct{ returnsTo, target uint64 }
+type call struct {
+	returnsTo, target uint64
+	byPointer         bool
+}
 
 // A body is what a function's instructions say about where it can lead.
 type body struct {
 	calls []call
-	// leaves says that it may jump to another function, which then takes over its frame.
-	leaves bool
+	// exits are where it may jump to another function, which then takes over its frame. One that is
+	// not fixed is 0.
+	exits []uint64
 }
+
+func (b *body) leaves() bool { return len(b.exits) > 0 }
 
 // bodyOf decodes a function from its first byte to its last. Data among its instructions can only
 // add doubt.
@@ -30,9 +36,11 @@ func (im *Image) bodyOf(function span) *body {
 		im.CPU.Decode(code, addr, &inst)
 		switch target := im.targetOf(&inst, addr); inst.Flow {
 		case arch.Call:
-			b.calls = append(b.calls, call{addr + uint64(inst.Len), target})
+			b.calls = append(b.calls, call{addr + uint64(inst.Len), target, inst.Indirect && target == 0})
 		case arch.Jump, arch.Branch, arch.BranchIfEqual, arch.BranchIfUnequal:
-			b.leaves = b.leaves || !function.contains(target)
+			if !function.contains(target) {
+				b.exits = append(b.exits, target)
+			}
 		default:
 		}
 	}
@@ -67,15 +75,14 @@ func (im *Image) callBefore(addr uint64) call {
 // mayLeadTo reports whether the frame that a call makes can be that of a function.
 func (im *Image) mayLeadTo(c call, function span) bool {
 	called, known := im.symbols.functions.at(c.target)
-	return c.target == 0 || !known || function == (span{}) || called == function || im.bodyOf(called).leaves
+	return c.target == 0 || !known || function == (span{}) || called == function || im.bodyOf(called).leaves()
 }
 
 // skippedCaller returns the frame between a function and a return address of its caller's caller,
 // if the code proves which it is. The token is for [imageRules.Symbols].
 func (im *Image) skippedCaller(callee span, beyond uint64) (returnsTo, token uint64, ok bool) {
-	target := im.callBefore(beyond).target
-	caller, known := im.symbols.functions.at(target)
-	if !known || target == 0 || im.bodyOf(caller).leaves {
+	caller, known := im.frameMadeBy(im.callBefore(beyond), callee)
+	if !known {
 		return 0, 0, false
 	}
 	var possible []uint64
@@ -91,6 +98,15 @@ func (im *Image) skippedCaller(callee span, beyond uint64) (returnsTo, token uin
 		token = im.sharedCalls(returnsTo, possible)
 	}
 	return returnsTo, token, returnsTo != 0
+}
+
+// frameMadeBy returns the function whose frame a call has made, given that it has gone on to call callee.
+func (im *Image) frameMadeBy(c call, callee span) (span, bool) {
+	if c.byPointer {
+		return im.onlyPointeeCalling(callee)
+	}
+	function, known := im.symbols.functions.at(c.target)
+	return function, known && c.target != 0 && !im.bodyOf(function).leaves()
 }
 
 // sharedCalls counts the outer source calls that some return addresses have in common with one of them.

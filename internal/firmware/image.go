@@ -36,6 +36,7 @@ type Image struct {
 	// These are filled in as they are needed.
 	analyzer *flow.Analyzer
 	bodies   map[span]*body
+	pointees *pointees
 	places   map[stack.PC]*place
 	walker   *unwind.Walker
 	trace    stack.Trace

@@ -26,17 +26,12 @@ func TestProfileHasKnownSharesAndExactChains(t *testing.T) {
 			t.Run(flags, func(t *testing.T) {
 				least := 0.98
 				if board.Name == "cortex-m" { // its own walk goes astray in every prologue and epilogue, and is only marked
-					least = 0.75
+					least = 0.85
 				} else {
 					flags += " " + framePointers
 				}
 				firmware := board.Build(t, "shares.c", strings.Fields(flags)...)
 				stacks, _ := testprog.Report(t, firmware.Capture(t), "--elf", firmware.ELF)
-				// GCC gives spin no frame there, and a call through a pointer proves no caller.
-				if unproven := "z_thread_entry;app;work;[guessed];spin"; board.Name == "x86-64" {
-					stacks[strings.Replace(unproven, "[guessed]", "by_pointer", 1)] += stacks[unproven]
-					delete(stacks, unproven)
-				}
 				checkShares(t, stacks)
 				if stacks.Total() != 2000 {
 					t.Errorf("got %d of the 2000 samples", stacks.Total())
@@ -45,6 +40,15 @@ func TestProfileHasKnownSharesAndExactChains(t *testing.T) {
 			})
 		}
 	})
+}
+
+// GCC gives spin no frame on x86-64, so the device skips its caller.
+func TestSkippedCallerThatCouldBeEitherOfTwoIsMarked(t *testing.T) {
+	firmware := testprog.BoardNamed("x86-64").Build(t, "shares.c", "-O2", framePointers, "-DDECOY", "-DSAMPLES=200")
+	stacks, _ := testprog.Report(t, firmware.Capture(t), "--elf", firmware.ELF)
+	if stacks.With("work;[guessed];spin").Total() == 0 || stacks.With("by_pointer;spin").Total()+stacks.With("decoy").Total() > 0 {
+		t.Errorf("want the caller left out and marked:%v", stacks)
+	}
 }
 
 func checkShares(t *testing.T, stacks testprog.Folded) {

@@ -67,6 +67,16 @@ KEEP void chatter(void)
 
 static void (*volatile pointer)(void) = by_pointer;
 
+#ifdef DECOY // for all that the image says, the pointer could be this one
+KEEP void decoy(void)
+{
+	spin(5);
+	NO_TAIL_CALL();
+}
+
+void (*other_pointer)(void) = decoy;
+#endif
+
 KEEP void work(void)
 {
 	light();
