@@ -97,13 +97,17 @@ public class Mixed {
         }
     }
 
-    public static void main(String[] args) throws Exception {
-        System.loadLibrary("calls");
-        handle = MethodHandles.lookup().findStatic(Mixed.class, "up", MethodType.methodType(long.class, long.class));
-        long end = System.nanoTime() + (long) (Double.parseDouble(args[0]) * 1e9);
+    /** With this loop in it, main would be compiled, and then deoptimized just as the checker starts. */
+    static void warm(long end) {
         for (int i = 0; i < 5000 || System.nanoTime() < end; i++) {
             round();
         }
+    }
+
+    public static void main(String[] args) throws Exception {
+        System.loadLibrary("calls");
+        handle = MethodHandles.lookup().findStatic(Mixed.class, "up", MethodType.methodType(long.class, long.class));
+        warm(System.nanoTime() + (long) (Double.parseDouble(args[0]) * 1e9));
         Runnable work = () -> {
             do {
                 round();
