@@ -53,7 +53,7 @@ without saying so. The command's own output goes to standard error.`,
 	flags.StringVar(&f.from, "from", "", "start at the first call of the function `SYMBOL`")
 	flags.DurationVar(&f.after, "after", 0, "start after the command has run for `DURATION`")
 	flags.StringVar(&f.unwinder, "unwinder", "truestack", "what to check: truestack, or frame-pointer for a plain chain walk")
-	flags.BoolVar(&f.strict, "strict", false, "also exit with 1 if an unwind table is wrong where the stack was repaired or flagged")
+	flags.BoolVar(&f.strict, "strict", false, "also exit with 1 if a stack could not be judged, or an unwind table is wrong where the stack was repaired or flagged")
 	flags.StringVar(&f.format, "format", "text", "text or json")
 	f.remote.register(flags)
 	return cmd
@@ -100,7 +100,7 @@ func (f *verifyFlags) run(ctx context.Context, args []string) error {
 	} else {
 		err = report.WriteText(os.Stdout, terminal.Color(terminal.WantsColor(os.Stdout)))
 	}
-	if err == nil && (report.Wrong > 0 || f.strict && report.TableFaults > 0) {
+	if err == nil && (report.Wrong > 0 || f.strict && (report.TableFaults > 0 || report.Unjudged > 0)) {
 		return exitStatus(statusFailure)
 	}
 	return err

@@ -22,11 +22,24 @@ var (
 
 // A workload is one row of the table.
 type workload struct {
-	name   string
-	tables bool
-	short  bool // it is also part of the short run
-	run    func(t *testing.T) *verify.Report
+	name  string
+	group group
+	short bool // it is also part of the short run
+	run   func(t *testing.T) *verify.Report
 }
+
+// A group is one table, with the share of its stacks that must be exact.
+type group struct {
+	heading string
+	goal    float64
+}
+
+var (
+	tabled   = group{"With tables", 0.9999}
+	untabled = group{"Without tables", 0.99}
+	inGo     = group{"Go", 0.999}
+	byTables = map[bool]group{true: tabled, false: untabled}
+)
 
 const libraries = "/usr/lib/x86_64-linux-gnu/"
 
@@ -45,7 +58,7 @@ import posix; posix._exit(0)`
 	var all []workload
 	stock := func(name, from string, steps int, command func(t *testing.T) []string) {
 		for _, tables := range []bool{true, false} {
-			all = append(all, workload{name: name, tables: tables, run: func(t *testing.T) *verify.Report {
+			all = append(all, workload{name: name, group: byTables[tables], run: func(t *testing.T) *verify.Report {
 				args := command(t)
 				if !tables {
 					args = withoutTables(t, args)
@@ -67,7 +80,7 @@ import posix; posix._exit(0)`
 		return []string{testprog.Compile(t, "gcc", "-O2", "-pthread", source("crypto.c"), libraries+"libcrypto.so.3")}
 	})
 	built := func(name string, tables, short bool, from string, compiler string, flags ...string) {
-		all = append(all, workload{name, tables, short, func(t *testing.T) *verify.Report {
+		all = append(all, workload{name, byTables[tables], short, func(t *testing.T) *verify.Report {
 			program := testprog.Compile(t, compiler, flags...)
 			if !tables {
 				eraseTables(t, program, program)
@@ -90,6 +103,13 @@ import posix; posix._exit(0)`
 	}
 	built("static musl, gcc -O2", false, false, "", "musl-gcc", "-O2", "-static", "-Wl,--strip-debug", source("shapes.c"))
 	built("static musl, gcc -O2, stripped", false, true, "", "musl-gcc", "-O2", "-static", "-s", source("shapes.c"))
+	goProgram := func(name string, flags ...string) {
+		all = append(all, workload{name: name, group: inGo, run: func(t *testing.T) *verify.Report {
+			return run(t, options{steps: 1_000_000}, buildGo(t, flags...))
+		}})
+	}
+	goProgram("goroutines, from the first instruction")
+	goProgram("the same, linked with C", linkedWithC...)
 	return all
 }
 
@@ -129,10 +149,10 @@ func TestAccuracy(t *testing.T) {
 	counts := make([]verify.Counts, len(all))
 	t.Run("of", func(t *testing.T) {
 		for i, w := range all {
-			t.Run(fmt.Sprintf("%s, tables=%t", w.name, w.tables), func(t *testing.T) {
+			t.Run(w.group.heading+": "+w.name, func(t *testing.T) {
 				t.Parallel()
 				report := w.run(t)
-				if byTable := report.Via["table"]; !w.tables && byTable != nil && (report.Modules["[vdso]"] == nil || byTable.Steps > report.Modules["[vdso]"].Steps) {
+				if byTable := report.Via["table"]; w.group == untabled && byTable != nil && (report.Modules["[vdso]"] == nil || byTable.Steps > report.Modules["[vdso]"].Steps) {
 					t.Errorf("a table other than the kernel's was used:\n%s", text(report))
 				}
 				if counts[i] = report.Counts; report.Wrong > 0 {
@@ -145,18 +165,17 @@ func TestAccuracy(t *testing.T) {
 	})
 	var table strings.Builder
 	var steps int64
-	for _, group := range []struct {
-		heading string
-		tables  bool
-		goal    float64
-	}{{"With tables", true, 0.9999}, {"Without tables", false, 0.99}} {
+	for _, group := range []group{tabled, untabled, inGo} {
+		if !slices.ContainsFunc(all, func(w workload) bool { return w.group == group }) {
+			continue
+		}
 		row := func(name string, c verify.Counts) {
 			fmt.Fprintf(&table, "| %s | %d | %s | %d | %d | %d | %d |\n", name, c.Steps, verify.Percent(c.Exact, c.Steps-c.Consistent), c.Consistent, c.Flagged, c.Unjudged, c.Wrong)
 		}
 		fmt.Fprintf(&table, "| %s | instructions | exact | consistent | flagged | unjudged | wrong |\n| --- |%s\n", group.heading, strings.Repeat(" ---: |", 6))
 		var total verify.Counts
 		for i, w := range all {
-			if w.tables == group.tables && counts[i].Steps > 0 {
+			if w.group == group && counts[i].Steps > 0 {
 				row(w.name, counts[i])
 				total.Add(counts[i])
 			}

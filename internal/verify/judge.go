@@ -45,7 +45,7 @@ func compare(trace *stack.Trace, top *call, away bool) comparison {
 		case c.call.caller == nil || location.PC.Addr() != c.call.ret:
 			return differ()
 		}
-		c.call.walked, c.away = true, c.away || c.call.callerHome != 0
+		c.call.walked, c.away = true, c.away || c.call.callerHome.excuses()
 	}
 	switch {
 	case trace.End != stack.EndComplete:

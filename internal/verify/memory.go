@@ -41,13 +41,13 @@ func (r *stackReader) read(stop *Stop, t *thread) *unwind.Snapshot {
 		}
 		high = max(high, sp)
 	}
-	if t.home != 0 {
-		include(t.home)
+	if t.home.left {
+		include(t.home.sp)
 	}
 	for c := t.top; c != nil; c = c.caller {
 		r.open = c.older != nil
-		if include(c.sp); c.callerHome != 0 {
-			include(c.callerHome)
+		if include(c.sp); c.callerHome.left {
+			include(c.callerHome.sp)
 		}
 	}
 	r.add(low, high+margin+t.reach)

@@ -17,22 +17,31 @@ type call struct {
 	interrupted bool
 	// planted says that ret was pushed by itself, before a jump.
 	planted bool
-	// callerHome is the shadow's home at the time, so it is not 0 if the caller had changed stacks.
-	callerHome uint64
+	// callerHome is the shadow's home at the time.
+	callerHome home
 	// older is set for a bottom that has callers of its own, which were not seen.
 	older *claims
 	// walked says that the walker has found ret at least once.
 	walked bool
 }
 
+// A home is where the stack pointer was before a frame moved it to another stack or out of the frame.
+type home struct {
+	left bool
+	sp   uint64
+	// inGo says that the switch is one of Go's, which are followed, so there is still one true stack.
+	inGo bool
+}
+
+// excuses reports whether a walk may differ from the calls that led to the switch.
+func (h home) excuses() bool { return h.left && !h.inGo }
+
 // A shadow is the calls in progress in one thread. It knows only what instructions were seen to
 // do: no unwind table and no analysis of code goes into it.
 type shadow struct {
 	*shadows
-	top *call
-	// home, unless 0, is where the stack pointer was before the top frame moved it to another
-	// stack or out of the frame.
-	home uint64
+	top  *call
+	home home
 	// planted is the latest address of generated code that the top frame has pushed, with its slot.
 	planted call
 	// abandoned is the latest call that was left by a jump.
@@ -73,15 +82,16 @@ type move struct {
 	fp       uint64 // afterwards
 	// smallStacks says that the code keeps stacks so close together that distance tells nothing.
 	smallStacks bool
+	followsGo   bool // the program's goroutines are known
 }
 
-func (s *shadow) start(at position) { s.top, s.home = &call{sp: at.sp}, 0 }
+func (s *shadow) start(at position) { s.top, s.home = &call{sp: at.sp}, home{} }
 
-func (s *shadow) join(at position) { s.top, s.home = &call{sp: at.sp, older: s.unseen()}, 0 }
+func (s *shadow) join(at position) { s.top, s.home = &call{sp: at.sp, older: s.unseen()}, home{} }
 
 func (s *shadow) push(c call) {
 	c.caller, c.callerHome = s.top, s.home
-	s.top, s.home = &c, 0
+	s.top, s.home = &c, home{}
 }
 
 // resume goes back to the caller of c.
@@ -141,7 +151,7 @@ func (s *shadow) notePush(m move) {
 
 func (s *shadow) call(ret uint64, m move) {
 	// Code that pops its return address and goes on has left those frames.
-	for s.home == 0 && s.top.caller != nil && !s.top.interrupted && s.convention.CallPushes && s.top.sp <= m.from.sp {
+	for !s.home.left && s.top.caller != nil && !s.top.interrupted && s.convention.CallPushes && s.top.sp <= m.from.sp {
 		s.resume(s.top)
 	}
 	c := call{ret: ret, sp: m.from.sp}
@@ -154,12 +164,12 @@ func (s *shadow) call(ret uint64, m move) {
 func (s *shadow) moveStackPointer(m move) {
 	sp, top := m.to.sp, s.top
 	switch {
-	case s.home != 0:
-		if s.home-min(s.home, maxArguments) <= sp && sp <= max(top.sp, s.home) {
-			s.home = 0
+	case s.home.left:
+		if s.home.sp-min(s.home.sp, maxArguments) <= sp && sp <= max(top.sp, s.home.sp) {
+			s.home = home{}
 		}
 	case s.replacesStackPointer(m.inst) && (sp > top.sp || distance(sp, m.from.sp) > maxFrame || m.smallStacks):
-		s.home = m.from.sp
+		s.home = home{left: true, sp: m.from.sp, inGo: m.smallStacks && m.followsGo}
 		s.suspend()
 	case top.caller == nil:
 		top.sp = max(top.sp, sp)
@@ -180,7 +190,7 @@ func distance(a, b uint64) uint64 { return max(a, b) - min(a, b) }
 
 // transfer follows a return or an indirect jump.
 func (s *shadow) transfer(m move) (nonLocal bool) {
-	top, to, away := s.top, m.to, s.home != 0
+	top, to, away := s.top, m.to, s.home.left
 	if p := s.planted; p.caller == top && p.slot == to.sp && m.inst.Flow == arch.Jump {
 		s.planted = call{}
 		if word, _ := s.word(p.slot); word == p.ret && (top.older == nil || !top.older.name(word)) {
@@ -210,7 +220,7 @@ func (s *shadow) transfer(m move) (nonLocal bool) {
 	}
 	// A tail call may move the return address to make room for its arguments.
 	if word, _ := s.word(to.sp); top.caller != nil && word == top.ret && s.convention.CallPushes && distance(to.sp, top.sp) <= maxArguments {
-		top.slot, top.sp, s.home = to.sp, to.sp+uint64(s.layout.WordSize), 0
+		top.slot, top.sp, s.home = to.sp, to.sp+uint64(s.layout.WordSize), home{}
 		return false
 	}
 	var left *call

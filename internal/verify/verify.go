@@ -35,15 +35,17 @@ type checker struct {
 	memory  stackReader
 	threads map[int]*thread
 	open    []*claims
+	parked  map[uint64]parked // by the address of a goroutine
 	report  *Report
 	now     observation
 }
 
 type thread struct {
 	shadow
-	at   position
-	inst arch.Inst // the one at that position
-	kind stack.Kind
+	at        position
+	inst      arch.Inst // the one at that position
+	kind      stack.Kind
+	goroutine Goroutine // that it has in hand
 	// doubts are walks that differ from the shadow stack. A function that is about to jump out of
 	// its callers, as longjmp is, may rightly describe where it is going.
 	doubts []doubt
@@ -81,7 +83,7 @@ const maxDoubtSteps = 4096
 
 // Run checks the target until it ends, the steps are used up or the context is cancelled.
 func Run(ctx context.Context, cpu arch.CPU, target Target, options Options) (*Report, error) {
-	c := &checker{cpu: cpu, target: target, options: options, threads: map[int]*thread{}, report: newReport(cpu, options)}
+	c := &checker{cpu: cpu, target: target, options: options, threads: map[int]*thread{}, parked: map[uint64]parked{}, report: newReport(cpu, options)}
 	c.walker, c.memory = unwind.NewWalker(cpu.Layout()), stackReader{target: target}
 	c.shadows = shadows{
 		convention: cpu.Convention(), layout: cpu.Layout(), suspended: map[uint64]*call{}, word: c.readWord, returned: c.returned,
@@ -141,6 +143,7 @@ func (c *checker) follow(stop *Stop) *thread {
 	}
 	sp, _ := stop.Regs.Get(c.layout.SP)
 	from, to := t.at, position{stop.Regs.PC.Addr(), sp}
+	followsGo := cause != Ended && c.noteGoroutine(t)
 	switch t.at = to; cause {
 	case Started:
 		t.start(to)
@@ -157,7 +160,11 @@ func (c *checker) follow(stop *Stop) *thread {
 			return nil
 		}
 		fp, _ := stop.Regs.Get(c.layout.FP)
-		if left := t.top; t.advance(move{inst: &t.inst, from: from, to: to, fp: fp, smallStacks: t.kind == stack.KindGo}) {
+		m, left := move{inst: &t.inst, from: from, to: to, fp: fp, smallStacks: t.kind == stack.KindGo, followsGo: followsGo}, t.top
+		if followsGo && m.smallStacks && c.switchGoroutine(t, m) {
+			return t
+		}
+		if t.advance(m) {
 			c.resolveDoubts(t, left)
 		} else if t.top != left && t.top == t.putBack && t.top.caller == left {
 			c.judgeRestoring(t)
@@ -185,7 +192,13 @@ func (c *checker) check(t *thread, stop *Stop) bool {
 	}
 	t.steps++
 	c.expire(t, t.steps-maxDoubtSteps)
-	switch result := compare(&o.trace, t.top, t.home != 0); result.verdict {
+	result := compare(&o.trace, t.top, t.home.excuses())
+	if result.verdict == wrong && result.call.interrupted {
+		if injected := c.withInjectedCall(t.top, result.call); injected != nil {
+			result = compare(&o.trace, injected, t.home.excuses())
+		}
+	}
+	switch result.verdict {
 	case consistent:
 		c.claimOlder(o, result)
 	case exact, flagged:
@@ -194,6 +207,18 @@ func (c *checker) check(t *thread, stop *Stop) bool {
 		c.doubt(t, result)
 	}
 	return true
+}
+
+// withInjectedCall returns the stack that a handler has arranged to return to, if it has made it look
+// as if the interrupted code had called a function, as Go does to preempt and to panic. Else it returns nil.
+func (c *checker) withInjectedCall(top, interrupted *call) *call {
+	slot := interrupted.sp - uint64(c.layout.WordSize)
+	pushed, _ := c.readWord(slot)
+	resumesAt, ok := c.readWord(interrupted.slot)
+	if !ok || interrupted.slot == 0 || !c.convention.CallPushes || pushed != interrupted.ret || resumesAt == interrupted.ret {
+		return nil
+	}
+	return rebuilt(top, interrupted, &call{caller: interrupted, ret: resumesAt, sp: slot, interrupted: true}, func(*call) {})
 }
 
 func (c *checker) doubt(t *thread, result comparison) {
@@ -206,15 +231,7 @@ func (c *checker) doubt(t *thread, result comparison) {
 			d.verdict, crossed = unjudged, true
 		}
 	}
-	if result.at == len(o.trace.Locations) && isGoThreadStart(&o.trace.Locations[result.at-1]) {
-		d.verdict, crossed = unjudged, true
-	}
 	t.doubts = append(t.doubts, doubt{o.clone(), d, t.steps, t.top, crossed})
-}
-
-// isGoThreadStart knows the root of a thread in Go's own traces, even if C has started that thread.
-func isGoThreadStart(l *stack.Location) bool {
-	return l.Kind == stack.KindGo && slices.ContainsFunc(l.Symbols(), func(s stack.Symbol) bool { return s.Function == "runtime.mstart" })
 }
 
 // expire gives up on the doubts from before a step.

@@ -100,29 +100,70 @@ func TestFramePointerWalkLosesCallers(t *testing.T) {
 	}
 }
 
-func TestStackSwitchesRaiseNoFalseAlarm(t *testing.T) {
-	t.Run("fibers", func(t *testing.T) {
-		report := run(t, options{}, testprog.Compile(t, "gcc", "-O2", "-static", source("fibers.c")))
-		if report.Wrong > 0 || report.Consistent == 0 || report.Flagged+report.Unjudged > 100 {
+func TestFibersRaiseNoFalseAlarm(t *testing.T) {
+	report := run(t, options{}, testprog.Compile(t, "gcc", "-O2", "-static", source("fibers.c")))
+	if report.Wrong > 0 || report.Consistent == 0 || report.Flagged+report.Unjudged > 100 {
+		t.Error(text(report))
+	}
+}
+
+func buildGo(t *testing.T, flags ...string) string {
+	program := filepath.Join(t.TempDir(), "prog")
+	testprog.Run(t, "", "go", slices.Concat([]string{"build", "-o", program}, flags, []string{source("goroutines/main.go")})...)
+	return program
+}
+
+var linkedWithC = []string{"-buildmode=pie", "-ldflags=-linkmode=external"}
+
+func TestGoIsJudgedAtEveryInstruction(t *testing.T) {
+	pure := buildGo(t)
+	// Only the instructions of gogo that belong to neither goroutine are flagged.
+	const goal = 0.995
+	for _, test := range []struct {
+		name, program string
+		options
+		threads int
+		// late says that some goroutines are older than the start, and so are consistent at best.
+		late bool
+	}{
+		{"as it starts goroutines and threads", pure, options{from: "runtime.execute", steps: 100_000}, 2, false},
+		{"on threads that C starts", buildGo(t, linkedWithC...), options{from: "runtime.execute", steps: 100_000}, 2, false},
+		{"as C starts it", buildGo(t, "-ldflags=-linkmode=external -extldflags=-static"), options{steps: 100_000}, 1, false},
+		{"as stacks grow and panics unwind", pure, options{from: "main.work", steps: 100_000}, 2, true},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			report := run(t, test.options, test.program)
+			t.Logf("%+v", report.Counts)
+			right := report.Exact
+			if test.late {
+				right += report.Consistent
+			}
+			if report.Wrong+report.Unjudged > 0 || report.Threads < test.threads || float64(right) < goal*float64(report.Steps) {
+				t.Error(text(report))
+			}
+		})
+	}
+	t.Run("and a walk that misses a switch of stacks is wrong", func(t *testing.T) {
+		report := run(t, options{from: "runtime.execute", steps: 20_000, framePointer: true}, pure)
+		if report.Wrong == 0 || report.Unjudged > 0 {
 			t.Error(text(report))
 		}
 	})
-	t.Run("goroutines", func(t *testing.T) {
-		program := filepath.Join(t.TempDir(), "prog")
-		testprog.Run(t, "", "go", "build", "-o", program, source("goroutines/main.go"))
-		report := run(t, options{from: "main.work", steps: 40_000}, program)
-		if report.Wrong > 0 || report.Exact+report.Consistent < report.Steps/4 {
-			t.Error(text(report))
-		}
-	})
-	t.Run("a Go thread that C starts", func(t *testing.T) {
-		program := filepath.Join(t.TempDir(), "prog")
-		testprog.Run(t, "", "go", "build", "-buildmode=pie", "-ldflags=-linkmode=external", "-o", program, source("goroutines/main.go"))
-		report := run(t, options{from: "runtime.main", steps: 40_000}, program)
-		if report.Wrong > 0 || report.Threads < 2 || report.Unjudged == 0 || report.Exact+report.Consistent < report.Steps/4 {
-			t.Error(text(report))
-		}
-	})
+}
+
+func TestStrictFailsOnWhatWasNotJudged(t *testing.T) {
+	program := testprog.Compile(t, "musl-gcc", "-static", source("rewrite.c"))
+	out, _, status := truestack(t, "--format", "json", program)
+	var report verify.Report
+	if err := json.Unmarshal([]byte(out), &report); err != nil {
+		t.Fatal(err)
+	}
+	if status != 0 || report.Unjudged == 0 || report.TableFaults > 0 {
+		t.Fatalf("status %d with %s", status, out)
+	}
+	if out, _, status = truestack(t, "--strict", program); status != 1 || !strings.Contains(out, "skip_next") {
+		t.Errorf("with --strict, status %d with %s", status, out)
+	}
 }
 
 func TestAfterJoinsEveryThread(t *testing.T) {

@@ -75,6 +75,25 @@ func (b amd64Code) switchStateAt(f *pclntab.Func, addr uint64) (state switchStat
 	return state
 }
 
+// alignedFrameAt returns how far a function that C has called has moved and aligned the stack pointer
+// by addr. The pclntab counts neither.
+func (b amd64Code) alignedFrameAt(f *pclntab.Func, addr uint64) (size int32) {
+	const alignment, returnAddress = 16, 8
+	for next, inst := range b.instructions(f) {
+		amount, isConstant := inst.Args[1].(x86asm.Imm)
+		switch {
+		case next > addr:
+			return size
+		case inst.Args[0] != x86asm.RSP || !isConstant:
+		case inst.Op == x86asm.SUB:
+			size += int32(amount)
+		case inst.Op == x86asm.AND:
+			return (size+returnAddress+alignment-1)&^(alignment-1) - returnAddress
+		}
+	}
+	return size
+}
+
 func (b amd64Code) gOffset(memory io.ReaderAt, bias uint64) (offset int64, ok bool) {
 	f, _ := b.Table.FuncNamed("runtime.morestack")
 	for next, inst := range b.instructions(&f) {

@@ -99,6 +99,11 @@ func (b *Binary) Rule(pc stack.PC) *unwind.Rule {
 		return goroutineRoot
 	case name == "runtime.sigtramp": // a root to the runtime, but the kernel's signal frame is above it
 		return plain
+	// These are roots to the runtime too, but clone or C has called them.
+	case name == "runtime.mstart" && b.file.Machine == stdelf.EM_X86_64:
+		return plain
+	case name == "runtime.rt0_go" && b.file.Machine == stdelf.EM_X86_64 && b.startsInC():
+		return b.plainRule(size + amd64Code{b}.alignedFrameAt(&f, pc.Addr()))
 	case f.Flags&pclntab.FlagTopFrame != 0 || f.Entry == b.file.Entry || name == "_rt0_amd64":
 		return root
 	case name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.sigpanic0" || name == "runtime.debugCallV2":
@@ -126,6 +131,12 @@ func (b *Binary) Rule(pc stack.PC) *unwind.Rule {
 	default:
 		return plain
 	}
+}
+
+// startsInC is true of a library, and of a program that the system's linker has linked.
+func (b *Binary) startsInC() bool {
+	entry, ok := b.Table.FuncAt(b.file.Entry)
+	return !ok || !strings.HasPrefix(entry.Name(), "_rt0_")
 }
 
 // plainRule is the rule for a frame of the given size, which leaves out a return address that a call pushed.

@@ -61,6 +61,15 @@ func (r *Runtime) Thread(regs *unwind.Registers, threadPointer uint64) (t Thread
 	return t
 }
 
+// Current returns the address of the goroutine that an x86-64 thread has in hand, and its stack's
+// bounds, whichever stack the thread is on. The address is 0 if there is none.
+func (r *Runtime) Current(threadPointer uint64) (g uint64, s Stack) {
+	running := r.memory.word(threadPointer + uint64(r.gOffset))
+	g = r.memory.word(r.memory.word(running+r.g.m) + r.m.curg)
+	bounds := r.memory.bytes(g, gStackHigh+8)
+	return g, Stack{Low: vm.WordAt(bounds, 0), High: vm.WordAt(bounds, gStackHigh)}
+}
+
 // A Goroutine is what the runtime records of one.
 type Goroutine struct {
 	ID           uint64
@@ -164,6 +173,11 @@ func (r *Runtime) InScheduler(trace *stack.Trace) bool {
 	if trace.End != stack.EndComplete {
 		return false
 	}
-	f, ok := r.binary.Table.FuncAt(trace.Locations[len(trace.Locations)-1].PC.Lookup() - r.bias)
-	return ok && (f.Name() == "runtime.mcall" || f.Name() == "runtime.morestack" || f.Name() == "runtime.mstart")
+	isIn := func(l stack.Location, function string) bool {
+		f, ok := r.binary.Table.FuncAt(l.PC.Lookup() - r.bias)
+		return ok && f.Name() == function
+	}
+	root := trace.Locations[len(trace.Locations)-1]
+	return isIn(root, "runtime.mcall") || isIn(root, "runtime.morestack") ||
+		slices.ContainsFunc(trace.Locations, func(l stack.Location) bool { return isIn(l, "runtime.mstart") })
 }

@@ -2,18 +2,34 @@
 
 package stepper
 
-import "github.com/truestack-dev/truestack/internal/unwind"
+import (
+	"github.com/truestack-dev/truestack/internal/unwind"
+	"github.com/truestack-dev/truestack/internal/verify"
+)
 
-// AddRuntime implements verify.RuntimeReader: a Go thread's callers may be on its other stack.
-func (p *Process) AddRuntime(snapshot *unwind.Snapshot) {
-	// The runtime's records may not be relocated until a thread has a g.
-	if code := p.space.Go; code != nil && !p.soughtGo {
+// runsGo reports whether p.goRuntime is known. Its records may not be relocated until a thread has a g.
+func (p *Process) runsGo() bool {
+	if code := p.mappings().Go; code != nil && !p.soughtGo {
 		if offset, ok := code.GOffset(p, p.space.GoBias); ok && p.word(p.threadPointer+uint64(offset)) != 0 {
 			p.soughtGo = true
 			p.goRuntime, _ = code.Runtime(p, p.space.GoBias) // without it, the stacks are marked as cut
 		}
 	}
-	if p.goRuntime == nil {
+	return p.goRuntime != nil
+}
+
+// Goroutine implements verify.GoTarget.
+func (p *Process) Goroutine() (g verify.Goroutine, runsGo bool) {
+	if !p.runsGo() {
+		return g, false
+	}
+	addr, stack := p.goRuntime.Current(p.threadPointer)
+	return verify.Goroutine{Addr: addr, Low: stack.Low, High: stack.High}, true
+}
+
+// AddRuntime implements verify.RuntimeReader: a Go thread's callers may be on its other stack.
+func (p *Process) AddRuntime(snapshot *unwind.Snapshot) {
+	if !p.runsGo() {
 		return
 	}
 	thread := p.goRuntime.Thread(&snapshot.Regs, p.threadPointer)
