@@ -108,11 +108,18 @@ func (vm *VM) read(data []byte, addr uint64) error {
 	return err
 }
 
-// Remove forgets the code from start up to end. Traces that were taken earlier keep their names.
+// Remove forgets the code from start up to end, and the trampolines to it. Traces that were taken
+// earlier keep their names.
 func (vm *VM) Remove(start, end uint64) {
 	vm.mu.Lock()
 	defer vm.mu.Unlock()
 	vm.codes.Remove(start, end, 0)
+	for target := range vm.trampolines {
+		if start <= target && target < end {
+			delete(vm.trampolines, target)
+			vm.walker = nil
+		}
+	}
 }
 
 // AddTrampolines says that every frame that is in a direct call to target is a trampoline with the

@@ -154,6 +154,24 @@ func TestWalk(t *testing.T) {
 	}
 }
 
+func TestCachedRuleIsNotUsedForOtherCodeAtItsAddress(t *testing.T) {
+	var space codemap.Map[*unwind.Code]
+	for time, size := range []int64{8, 16} {
+		rules := ruleMap{inRoot: {End: stack.EndComplete}, inSmall: frameAt(amd64.RSP, size), inChained: frameAt(amd64.RSP, 8)}
+		space.Add(codemap.Range[*unwind.Code]{Start: 0x10000, End: 0x20000, Code: unwind.NewCode(&stack.Module{}, rules)}, uint64(time))
+	}
+	walker, snapshot := unwind.NewWalker(amd64.CPU{}.Layout()), snapshotOf(inSmall, 0, 0, inChained, inRoot)
+	wants := []string{"small! chained root = complete", "small! root = complete"}
+	for _, time := range []uint64{0, 1, 0, 1} {
+		var trace stack.Trace
+		snapshot.Time = time
+		walker.Walk(&space, snapshot, &trace)
+		if got := describe(&trace); got != wants[time] {
+			t.Errorf("at time %d: got %s, want %s", time, got, wants[time])
+		}
+	}
+}
+
 func TestSignalFramesThatLoopEnd(t *testing.T) {
 	var trace stack.Trace
 	unwind.NewWalker(amd64.CPU{}.Layout()).Walk(testProgram(), snapshotOf(inSignalFrame, 0, 0, word(0), inSignalFrame), &trace)
