@@ -97,6 +97,7 @@ func dumpLive(id int, options Options) (*threads.Process, error) {
 	p.modules = process.NewModules(p.cpu, options.Modules)
 	defer p.modules.Close()
 	p.code = p.modules.NewSpace(pid, p.memory)
+	p.code.SetStandsStill()
 	defer p.code.Clear(0)
 	p.space = p.code
 
@@ -194,7 +195,6 @@ func (p *liveProcess) ReadSleeper(thread *capture.Stopped, allRegisters bool) bo
 	if p.golang != nil {
 		return false
 	}
-	p.code.Watch()
 	thread.Snapshot.Time = vm.Now()
 	p.copier.copyThread(thread, golang.Thread{})
 	trace := p.walkThread(thread)
@@ -212,7 +212,6 @@ func (p *liveProcess) ReadHalted(stopped []capture.Stopped, leftAsleep func(tid 
 	if p.mappings, p.tid, err = procfs.Maps(p.PID); err != nil {
 		return err
 	}
-	p.code.Watch()
 	maps.DeleteFunc(p.early, func(tid int, _ stack.Trace) bool { return !leftAsleep(tid) })
 	now := vm.Now()
 	p.readGo()

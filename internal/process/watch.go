@@ -10,3 +10,6 @@ func (s *Space) Watch() {
 		}
 	}
 }
+
+// SetStandsStill says that each thread will be walked before it runs again.
+func (s *Space) SetStandsStill() { s.runtimes.target.StandsStill = true }

@@ -1,6 +1,7 @@
 package runtimes_test
 
 import (
+	"os"
 	"os/exec"
 	"runtime"
 	"slices"
@@ -123,5 +124,27 @@ func TestJVMClassUnloading(t *testing.T) {
 				underHardships(t, nil, command, check)
 			})
 		}
+	})
+}
+
+func TestAnnouncedCodeAtOneAddress(t *testing.T) {
+	jit := buildJIT(t)
+	for _, mode := range []string{"jitdump", "perfmap", "gdb"} {
+		t.Run(mode, func(t *testing.T) {
+			underHardships(t, nil, []string{jit, mode, "twins"}, func(t *testing.T, stacks testprog.Folded, stdout string) {
+				_ = os.Remove("/tmp/perf-" + strings.TrimSpace(stdout) + ".map") // only one mode makes it
+				wantNone(t, stacks, "run_a;*;jit_b", "run_b;*;jit_a")
+				wantSome(t, stacks, "run_a;*;jit_a", "run_b;*;jit_b")
+			})
+		})
+	}
+}
+
+func TestNodeFunctionsAtOneAddress(t *testing.T) {
+	eachNode(t, func(t *testing.T, node string) {
+		underHardships(t, []string{"--view", "managed"}, []string{node, "--expose-gc", script("twins.js")}, func(t *testing.T, stacks testprog.Folded, _ string) {
+			wantNone(t, stacks, "viaApple;*;berry*", "viaBerry;*;apple*", "apple*;*;berry*", "berry*;*;apple*")
+			wantSome(t, stacks, "viaApple;appleRun", "viaBerry;berryRun")
+		})
 	})
 }

@@ -6,6 +6,7 @@
 // SCRIPT is one of:
 //     chain   main calls outer, middle and inner, of which only middle has a frame pointer
 //     churn   run_a and run_b put jit_a and jit_b at one address in turn; run_moved moves jit_a
+//     twins   the same, with equal instructions and no moves
 //     wait    as chain, but inner calls back to print a line and wait for ever
 //     tables  main calls twisted, whose frame only its unwind record can describe
 #define _GNU_SOURCE
@@ -188,7 +189,7 @@ static inline __attribute__((always_inline)) void run_for(code_t code, double se
 
 static const double turn = 0.15;
 KEEP static void run_a(void) { run_for(compile_at_start("jit_a", 8), turn); }
-KEEP static void run_b(void) { run_for(compile_at_start("jit_b", 40), turn); }
+KEEP static void run_b(uint8_t frame) { run_for(compile_at_start("jit_b", frame), turn); }
 
 KEEP static void run_moved(void) {
     uint8_t *to = arena + 256;
@@ -220,7 +221,11 @@ int main(int argc, char **argv) {
     for (uint64_t end = now() + seconds * 1e9; is(script, "churn") && now() < end;) {
         run_a();
         if (dumping()) run_moved();
-        run_b();
+        run_b(40);
+    }
+    for (uint64_t end = now() + seconds * 1e9; is(script, "twins") && now() < end;) {
+        run_a();
+        run_b(8);
     }
     printf("%d\n", getpid());
     return 0;

@@ -169,8 +169,9 @@ func (r *reader) advance(time uint64) {
 		r.findCollections(r.layout.javaHeap, r.layout.collections)
 		r.Watch()
 	}
-	r.standsStill = r.target.PID == 0 || time == 0 || time == codemap.Now
-	if r.standsStill {
+	timeless := time == 0 || time == codemap.Now
+	r.standsStill = timeless || r.target.PID == 0 || r.target.StandsStill
+	if timeless {
 		time = vm.Now()
 	}
 	if r.target.PID == 0 { // nothing changes in a core file

@@ -17,28 +17,44 @@ const (
 	maxObjects     = 1 << 16 // on one list
 	maxObjectSize  = 64 << 20
 	maxObjectBytes = 256 << 20 // of all that are listed at once
-	// A list that looks unchanged may hold new objects at old addresses, so it is read now and then anyway.
+	// A list that looks unchanged may hold new objects at old addresses. Its newest object tells, and is
+	// read at every update, or only now and then if it is large.
 	rereadInterval = uint64(time.Second)
+	smallObject    = 256 << 10
+	// An object is not expected to come and go within this time, until one has been seen to.
+	shortLife = uint64(100 * time.Millisecond)
 )
 
 // A gdbSource follows the lists of object files that JITs keep for debuggers. A debugger stops the
 // process at each change; we do not, so a list may change while it is read.
 type gdbSource struct {
 	timeline
-	target   *vm.Target
-	searched map[*elf.File]bool
-	lists    []*gdbList
-	bytes    uint64
-	seed     maphash.Seed
-	dropped  []codemap.Range[*function]
-	since    uint64 // of the last update
-	rereadAt uint64
+	target     *vm.Target
+	searched   map[loadedFile]bool
+	lists      []*gdbList
+	bytes      uint64
+	seed       maphash.Seed
+	dropped    []codemap.Range[*function]
+	since      uint64 // of the last update
+	rereadAt   uint64
+	readAt     uint64 // of the last update that could read a list
+	blindUntil uint64 // the end of the last long time without one
+	// replaces says that the JIT has dropped code, and shortestLife how soon after we found it.
+	replaces     bool
+	shortestLife uint64
+}
+
+// A loadedFile is a file at one place. A library may be closed, and opened again elsewhere.
+type loadedFile struct {
+	file *elf.File
+	bias uint64
 }
 
 type gdbList struct {
 	addr       uint64 // of __jit_debug_descriptor
 	descriptor [24]byte
 	objects    map[listed]*gdbObject
+	newest     listed
 }
 
 // listed is an entry of a list.
@@ -53,13 +69,14 @@ type gdbObject struct {
 // findLists looks in each file of the process: a program may hold several JITs.
 func (g *gdbSource) findLists() {
 	if g.searched == nil {
-		g.searched, g.seed = map[*elf.File]bool{}, maphash.MakeSeed()
+		g.searched, g.seed = map[loadedFile]bool{}, maphash.MakeSeed()
 	}
 	for _, m := range g.target.Files {
-		if m.File == nil || g.searched[m.File] {
+		loaded := loadedFile{m.File, m.Bias}
+		if m.File == nil || g.searched[loaded] {
 			continue
 		}
-		g.searched[m.File] = true
+		g.searched[loaded] = true
 		_ = mapped.Guard(func() { // a file that is cut short is reported by whatever needs it more
 			if symbol, ok := m.File.LookupSymbol("__jit_debug_descriptor"); ok {
 				g.lists = append(g.lists, &gdbList{addr: symbol.Value + m.Bias, objects: map[listed]*gdbObject{}})
@@ -89,9 +106,14 @@ func (g *gdbSource) readLists(now uint64, always bool) {
 		g.rereadAt = now
 	}
 	word := g.target.CPU.Layout().WordSize
+	wasRead := false
 	for _, list := range g.lists {
 		var descriptor [24]byte
-		if !g.read(descriptor[:8+2*word], list.addr) || descriptor == list.descriptor && !always {
+		if !g.read(descriptor[:8+2*word], list.addr) {
+			continue
+		}
+		wasRead = true
+		if descriptor == list.descriptor && !always && !g.newestDiffers(list) {
 			continue
 		}
 		r := wire.NewReader(descriptor[:])
@@ -101,6 +123,45 @@ func (g *gdbSource) readLists(now uint64, always bool) {
 			list.descriptor = descriptor
 		}
 	}
+	if wasRead {
+		g.noteRead(now)
+	}
+}
+
+func (g *gdbSource) newestDiffers(list *gdbList) bool {
+	object := list.objects[list.newest]
+	if object == nil || list.newest.size > smallObject {
+		return false
+	}
+	image := make([]byte, list.newest.size)
+	return !g.read(image, list.newest.addr) || maphash.Bytes(g.seed, image) != object.hash
+}
+
+// noteRead is told that a list has been read, once any change that it shows is known.
+func (g *gdbSource) noteRead(now uint64) {
+	longestGap := shortLife
+	if g.replaces {
+		longestGap = min(shortLife, g.shortestLife/2)
+	}
+	switch {
+	case g.readAt == 0:
+		g.blindUntil = now - min(now, shortLife)
+	case now-g.readAt > longestGap:
+		g.blindUntil = now
+	}
+	g.readAt = now
+}
+
+// mayHaveMissed reports whether other code may have held f's address at a sample, and have come and
+// gone between two readings, or after the last.
+func (g *gdbSource) mayHaveMissed(f *function, time uint64) bool {
+	switch {
+	case f == nil || f.timeline != &g.timeline || g.target.PID == 0 || g.target.StandsStill:
+		return false
+	case g.replaces:
+		return time <= g.blindUntil || time > g.readAt
+	}
+	return time <= g.blindUntil && time < f.listedAt || time > g.readAt+shortLife
 }
 
 func (g *gdbSource) read(data []byte, addr uint64) bool {
@@ -135,6 +196,9 @@ func (g *gdbSource) readList(list *gdbList, first, now uint64) (whole bool) {
 	if len(entries) == maxObjects {
 		g.target.Warn(fmt.Errorf("a JIT lists over %d objects for debuggers, so its oldest code has no names", maxObjects))
 	}
+	if len(entries) > 0 {
+		list.newest = entries[0]
+	}
 	var fresh []codemap.Range[*function]
 	// New objects go to the head, so the first that is known and unchanged vouches for the rest.
 	vouched := false
@@ -161,6 +225,7 @@ func (g *gdbSource) readList(list *gdbList, first, now uint64) (whole bool) {
 		object.present = true
 	}
 	for _, r := range fresh {
+		r.Code.listedAt = now
 		g.appear(r, g.since, now, g.since)
 	}
 	for entry, object := range list.objects {
@@ -184,6 +249,9 @@ func (g *gdbSource) drop(list *gdbList, entry listed) {
 // removeDropped keeps code until now: it went at some time since the last update, and ran until then.
 func (g *gdbSource) removeDropped(now uint64) {
 	for _, r := range g.dropped {
+		if life := now - r.Code.listedAt; !g.replaces || life < g.shortestLife {
+			g.replaces, g.shortestLife = true, life
+		}
 		for addr := r.Start; addr < r.End; {
 			// Newer code may lie over a part of it.
 			found, ok := g.Lookup(addr, codemap.Now)

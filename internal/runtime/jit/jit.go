@@ -60,6 +60,14 @@ func (r *reader) Claims() (start, end uint64) { return 0, 0 }
 
 func (r *reader) MaxDelay() time.Duration { return maxDelay }
 
+// Watch implements vm.Watcher. A list for debuggers keeps no history, so it has to be read often.
+func (r *reader) Watch() {
+	r.gdb.findLists()
+	if len(r.gdb.lists) > 0 {
+		r.update()
+	}
+}
+
 func (r *reader) Lookup(addr, time uint64, _ codemap.Range[*unwind.Code]) (codemap.Range[*unwind.Code], bool) {
 	return codemap.Range[*unwind.Code]{Start: addr, End: addr + 1, Code: r.sight(addr, r.catchUp(time)).code}, true
 }

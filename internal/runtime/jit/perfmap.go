@@ -37,7 +37,7 @@ func (m *mapSource) update(since, now uint64) {
 		return
 	}
 	if m.changes == 0 {
-		since = 0 // of the lines that we find at first, the last is all that can be known
+		since = 0 // the lines that we find at first may be of any age
 	}
 	err := m.entries.Read(func(entry perfmap.Entry) bool {
 		old, _ := m.Lookup(entry.Addr, codemap.Now)

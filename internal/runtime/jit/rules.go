@@ -25,6 +25,10 @@ func (s *sighting) Rule(pc stack.PC) *unwind.Rule {
 		rule := *guess
 		if found := s.describe(pc); found != nil {
 			rule = *found
+			// The instructions that were read may not be those that ran, unless a file has their times.
+			if isTimed := s.known.function != nil && s.known.timeline.timed; (s.inFlux || s.late) && !isTimed {
+				rule.Via = stack.ViaGuess
+			}
 			rule.Fallback = func(stack.PC) *unwind.Rule { return guess }
 		}
 		rule.Kind, rule.Identify = stack.KindJIT, s.identify

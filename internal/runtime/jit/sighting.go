@@ -22,7 +22,9 @@ type sighting struct {
 	around    surroundings
 	checkedAt uint64
 	// inFlux says that the instructions had just changed, so its samples may be from either side of that.
-	inFlux   bool
+	inFlux bool
+	// late says that its samples were walked too late to tell which listed object they are of.
+	late     bool
 	replaced bool // the instructions changed afterwards
 
 	first, last uint64 // of the samples since it was last settled
@@ -47,12 +49,14 @@ func (r *reader) sight(addr, time uint64) *sighting {
 			s = nil
 		}
 	}
-	if known := r.at(addr, time); s == nil || s.known != known {
+	known := r.at(addr, time)
+	late := r.gdb.mayHaveMissed(known.function, time)
+	if s == nil || s.known != known || s.late != late {
 		if len(r.table.sightings) == maxSightings {
 			r.settleAll()
 			r.newTable()
 		}
-		s = &sighting{reader: r, addr: addr, known: known, around: r.memory.around(addr), checkedAt: r.updatedAt, inFlux: changed}
+		s = &sighting{reader: r, addr: addr, known: known, around: r.memory.around(addr), checkedAt: r.updatedAt, inFlux: changed && !r.target.StandsStill, late: late}
 		r.table.sightings, r.latest[addr] = append(r.table.sightings, s), s
 		s.token, s.code = uint64(len(r.table.sightings)), unwind.NewCode(r.table.module, s)
 	}
@@ -67,7 +71,7 @@ func (r *reader) sight(addr, time uint64) *sighting {
 // settle names a sighting by what has been announced so far.
 func (r *reader) settle(s *sighting) {
 	at := r.at(s.addr, s.first)
-	if at.function == nil || at != r.at(s.addr, s.last) || !r.plausible(s, at) || s.everSettled && at.function != s.named {
+	if at.function == nil || s.late || at != r.at(s.addr, s.last) || !r.plausible(s, at) || s.everSettled && at.function != s.named {
 		s.named, s.symbols = nil, nil
 	} else if !s.everSettled {
 		s.named, s.symbols = at.function, at.symbols(s.addr-at.start)

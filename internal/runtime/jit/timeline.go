@@ -14,6 +14,7 @@ type function struct {
 	description
 	addr, size uint64 // where it was first put, which its table refers to
 	timeline   *timeline
+	listedAt   uint64 // when it was found on a list for debuggers
 }
 
 // A description is what an announcement says of a function. Offsets are from the function's start.
@@ -36,6 +37,9 @@ type timeline struct {
 	timed   bool   // the source says when things happened
 	latest  uint64 // the last such time
 	changes int
+	// recent is the code that appeared in the update at recentAt.
+	recent   codemap.Map[struct{}]
+	recentAt uint64
 }
 
 func (t *timeline) codes() *timeline { return t }
@@ -44,13 +48,21 @@ func (t *timeline) full() bool { return t.changes >= maxFunctions }
 
 func (t *timeline) newRange(d description, addr, size uint64) codemap.Range[*function] {
 	t.changes++
-	return codemap.Range[*function]{Start: addr, End: addr + size, Bias: addr, Code: &function{d, addr, size, t}}
+	return codemap.Range[*function]{Start: addr, End: addr + size, Bias: addr, Code: &function{description: d, addr: addr, size: size, timeline: t}}
 }
 
 // appear adds code that came at some time between since and now. If it replaces other code, neither
 // is known to have been there meanwhile. If not, it counts from ifFresh on.
 func (t *timeline) appear(r codemap.Range[*function], since, now, ifFresh uint64) {
-	if t.Remove(r.Start, r.End, since) && since != 0 {
+	if t.recentAt != now {
+		t.recent, t.recentAt = codemap.Map[struct{}]{}, now
+	}
+	// Code that we hear of together with its successor was there at no time that can be told.
+	if t.recent.Remove(r.Start, r.End, 0) {
+		since = 0
+	}
+	t.recent.Add(codemap.Range[struct{}]{Start: r.Start, End: r.End}, 0)
+	if t.Remove(r.Start, r.End, since) {
 		t.Add(r, now)
 	} else {
 		t.Add(r, ifFresh)

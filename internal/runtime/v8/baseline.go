@@ -69,7 +69,7 @@ func (c *compiled) baselineRule(pc stack.PC, s shape) *unwind.Rule {
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
 		bytecode, isBuilt := c.field(c.r.deoptData), s.form == built && frame.Scratch[callerHasNoFrame] == 0
 		at := site{offset: offset}
-		own, seenBefore := slot(frame, bytecodeSlot), c.foundAt <= c.r.sampledAt
+		own, seenBefore := slot(frame, bytecodeSlot), c.spansSample()
 		switch {
 		case isBuilt && !building && own != bytecode && !seenBefore: // this may be other code by now
 			bytecode, at.offset = own, -1

@@ -67,11 +67,18 @@ func (c *compiled) isThere() bool {
 			return false
 		}
 	}
-	if o := c.optimized; o != nil && !c.isSettled() && c.optimizationID() != o.id {
+	if o := c.optimized; o != nil && c.optimizationID() != o.id {
 		return false
 	}
 	c.checkedAt = r.readAt
 	return true
+}
+
+// spansSample reports whether the code was there before the sample and after it. Code that has gone
+// since, as with its process, counts if it had lasted long and was seen a moment before.
+func (c *compiled) spansSample() bool {
+	at := c.r.sampledAt
+	return c.foundAt <= at && (at <= c.checkedAt || c.isSettled() && at <= c.checkedAt+trustedFor)
 }
 
 // search looks back from addr for the header of the object that holds it.

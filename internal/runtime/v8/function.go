@@ -29,12 +29,19 @@ func (r *reader) newSighting() sighting {
 // noteReplaced is told of an object whose address another has taken. A program that does that quickly
 // can also repeat the other addresses in a frame, so for a while those prove nothing.
 func (r *reader) noteReplaced(old sighting) {
-	if r.readAt < old.checkedAt+2*trustedFor {
+	if r.sampledAt < old.checkedAt+2*trustedFor {
 		r.churnsUntil = r.readAt + settledAge
 	}
 }
 
 func (r *reader) churns() bool { return r.sampledAt < r.churnsUntil }
+
+// mayRepeat reports whether a function's addresses may all have been another's a moment earlier. That
+// is likely of evaluated code even before it has been seen to happen.
+func (r *reader) mayRepeat(s *source) bool {
+	isLate := r.target.PID != 0 && !r.target.StandsStill
+	return r.churns() || isLate && s != nil && s.script.name == ""
+}
 
 // A function is one array of bytecode.
 type function struct {
@@ -60,14 +67,14 @@ func (f *function) at(offset int64) stack.Symbol {
 // functionOf takes the bytecode and the JSFunction that a frame had, and returns nil if it is not sure.
 func (r *reader) functionOf(bytecode, closure uint64) *function {
 	f := r.functions[bytecode]
-	if f != nil && (f.isSettled() && f.closure == closure && r.sampledAt <= f.checkedAt+trustedFor || r.check(f)) {
-		if f.closure = closure; f.foundAt <= r.sampledAt && !r.contradicts(closure, f.shared) {
+	if f != nil && (f.isSettled() && !r.mayRepeat(f.source) && f.closure == closure && r.sampledAt <= f.checkedAt+trustedFor || r.check(f)) {
+		if f.closure = closure; f.foundAt <= r.sampledAt && !r.contradicts(closure, f.shared, f.source) {
 			return f
 		}
 	}
 	// A JSFunction that has moved leaves its old copy behind for a while, so its type is not asked for.
 	found := r.functionWith(r.field(closure, r.shared))
-	if r.churns() || found == nil || found.identity.bytecode != bytecode {
+	if found == nil || found.identity.bytecode != bytecode || r.sampledAt < found.foundAt && r.mayRepeat(found.source) {
 		return nil
 	}
 	return found
@@ -75,8 +82,8 @@ func (r *reader) functionOf(bytecode, closure uint64) *function {
 
 // contradicts reports whether a frame's JSFunction is of another function. A dead object can stay
 // whole while its neighbours are replaced, so under churn one witness is not enough.
-func (r *reader) contradicts(closure, shared uint64) bool {
-	if !r.churns() {
+func (r *reader) contradicts(closure, shared uint64, s *source) bool {
+	if !r.mayRepeat(s) {
 		return false
 	}
 	own := r.field(closure, r.shared)

@@ -97,9 +97,9 @@ func (c *compiled) optimizedRule(pc stack.PC, s shape, text arch.Bytes) *unwind.
 	}
 	rule := s.rule(stack.KindJIT)
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
-		// Code that was found only after the sample has to be borne out by the frame.
+		// Code that was not seen on both sides of the sample has to be borne out by the frame.
 		closure := closureOf(frame, s.form == built)
-		if c.foundAt <= r.sampledAt && !r.contradicts(closure, o.shared) || !r.churns() && r.field(closure, r.shared) == o.shared {
+		if c.spansSample() && !r.contradicts(closure, o.shared, o.outermost) || !r.mayRepeat(o.outermost) && r.field(closure, r.shared) == o.shared {
 			r.names.name(location, site{calls: calls})
 		}
 	}

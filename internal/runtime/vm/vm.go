@@ -21,6 +21,9 @@ type Target struct {
 	// Memory is the process as it is now, which may be later than the snapshot being walked.
 	Memory io.ReaderAt
 	Warn   func(error) // repeats are dropped
+	// StandsStill says that a thread does not run between its snapshot and its walk, so what its
+	// frames point to is still there.
+	StandsStill bool
 
 	// Files are the executable mappings of files that the process has made, the latest of each path.
 	Files []Mapped
@@ -66,6 +69,6 @@ type Reader interface {
 
 // A Watcher is a Reader that needs to have looked at its process shortly before a sample as well.
 type Watcher interface {
-	// Watch is called between batches of samples, and on a halted process before its time is taken.
+	// Watch is called between batches of samples.
 	Watch()
 }

@@ -76,6 +76,7 @@ func Start(ctx context.Context, cmd *exec.Cmd, modules *process.Modules, options
 		return nil, fmt.Errorf("cannot run %s: %w", cmd.Args[0], cause(err))
 	}
 	p := &Process{pid: cmd.Process.Pid, space: modules.NewLiveSpace(cmd.Process.Pid), stale: true, threads: map[int]*thread{}}
+	p.space.SetStandsStill()
 	p.cancel = context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })
 	p.unlock = func() {
 		_ = cmd.Process.Release()
