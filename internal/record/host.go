@@ -39,7 +39,7 @@ func (h liveHost) Reread(pid int, space *process.Space, at uint64) (map[int]stri
 		}
 	}
 	mappings, tid, err := procfs.Maps(pid)
-	if err != nil {
+	if err != nil || len(mappings) == 0 { // one that is ending has given them up
 		return names, err
 	}
 	// We are behind the process, which may have gone on to another program.

@@ -69,6 +69,7 @@ type target struct {
 	threads map[int]*thread
 	// inExec holds from an exec until the first sample of the new program's stack.
 	inExec   bool
+	execAt   uint64
 	goHinted bool
 	rereadAt uint64
 	// known holds once we have seen the process start, or have read its state.
@@ -205,6 +206,9 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 // catchUp makes a process's mappings agree with a sample of its registers, where no record would.
 func (t *Tracker) catchUp(p *target, sample *capture.Sample) {
 	now := sample.Snapshot.Time
+	if now < p.execAt { // it was overtaken by the record of the exec
+		return
+	}
 	_, inCode := p.space.Lookup(sample.Snapshot.Regs.PC.Addr(), now)
 	p.inExec = p.inExec && len(sample.Kernel) > 0 && (!inCode || len(sample.Snapshot.Regions) == 0)
 	if p.inExec {
@@ -281,6 +285,7 @@ func (t *Tracker) Exec(at uint64, thread capture.Thread) {
 	t.endProgram(thread.PID, at)
 	p := t.target(thread.PID)
 	p.inExec, p.known, p.activeAt = true, t.gaps.open == 0, at
+	p.execAt = at
 }
 
 // Rename implements capture.Handler.

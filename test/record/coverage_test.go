@@ -127,18 +127,13 @@ func TestSetUserIDProgramBorrowsNoNames(t *testing.T) {
 }
 
 func TestStacksInsideExecAreNotBlamedOnTheLimit(t *testing.T) {
-	const source = "#include <stdlib.h>\n#include <string.h>\n#include <unistd.h>\n" +
-		"int main(int argc, char **argv) { memset(malloc(1 << 22), 1, 1 << 22); return execv(argv[0], argv); }"
-	prog := testprog.Compile(t, "gcc", testprog.WriteFile(t, "main.c", source))
 	for _, capture := range []string{"bpf", "perf"} {
-		r := withBPF(t, "--capture", capture)
-		r.Enough = atLeast(30, "[truncated: memory-missing]")
-		cmd := exec.Command(prog)
-		testprog.Start(t, cmd)
-		r.Attach(t, cmd.Process.Pid)
+		r := withBPF(t, "--capture", capture, "-F", "4999")
+		stacks := r.Run(t, "--", "sh", "-c", "for i in $(seq 1000); do /bin/true; done")
 		if strings.Contains(r.Stderr, "--stack-limit") || strings.Contains(r.Stderr, "at most 64 KiB") || !strings.Contains(r.Stderr, "during exec") {
 			t.Errorf("%s says:\n%s", capture, r.Stderr)
 		}
+		wantNone(t, stacks.With("[unknown]"), "the old program's registers were taken for the new one's")
 	}
 }
 

@@ -37,17 +37,12 @@ type changeQueue struct {
 	missedSwitches bool
 }
 
-// fill reads the rings and returns the time up to which no change can still be unread. The rings
-// are read one after the other, so a first pass can see an effect and miss its cause; a second
-// one sees every cause of what the first saw.
-func (q *changeQueue) fill() (horizon uint64) {
-	q.read()
+// latest returns the time of the latest change that has been read and not delivered, or 0.
+func (q *changeQueue) latest() uint64 {
 	if len(q.pending) == 0 {
 		return 0
 	}
-	horizon = q.pending[len(q.pending)-1].time
-	q.read()
-	return horizon
+	return q.pending[len(q.pending)-1].time
 }
 
 func (q *changeQueue) read() {

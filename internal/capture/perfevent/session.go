@@ -120,12 +120,16 @@ func (s *Session) Interrupt() { s.waiter.interrupt() }
 
 // Read hands over what has happened since the last call.
 func (s *Session) Read(handler capture.Handler) {
-	// Whatever a marked sample depends on happened before it, so it is in the rings by now.
+	// The rings are read one after the other, so a first pass can see an effect and miss its cause. The
+	// second sees all that came before the first, and before any marked sample. No change is handed over
+	// that is later than both, since samples that were not marked may come before it.
+	s.changes.read()
+	horizon := s.changes.latest()
 	s.sampler.Mark()
 	s.noticeCPUs()
-	horizon := s.changes.fill()
+	s.changes.read()
 	s.sampler.Drain(func(sample *capture.Sample) {
-		s.changes.deliver(min(sample.Snapshot.Time, horizon), handler)
+		s.changes.deliver(sample.Snapshot.Time, handler)
 		if sample.Value == 0 && len(s.counters) == 1 {
 			sample.Value = int64(s.counters[0].Period)
 		}
