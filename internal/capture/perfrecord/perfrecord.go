@@ -3,6 +3,7 @@
 package perfrecord
 
 import (
+	"bytes"
 	"encoding/hex"
 
 	"github.com/truestack-dev/truestack/internal/capture"
@@ -61,17 +62,16 @@ func (c *Change) Deliver(handler capture.Handler) {
 
 // Mapping reads a record of a mapping. One that makes no sense is not executable.
 func (c *Change) Mapping() (capture.Thread, capture.Mapping) {
-	const protExec, buildIDRoom = 4, 20
+	const protExec = 4
 	r := wire.NewReader(c.Body)
 	thread := ReadThread(&r)
 	m := capture.Mapping{Start: r.U64(), Executable: c.Misc&miscMmapData == 0}
 	m.End, m.Offset = m.Start+r.U64(), r.U64()
 	if c.Kind == Mmap2 {
-		if c.Misc&miscMmapBuildID != 0 {
-			size, id := r.U32()&0xff, r.Bytes(buildIDRoom)
-			m.BuildID = hex.EncodeToString(id[:min(int(size), len(id))])
-		} else {
-			m.File = capture.FileID{Major: r.U32(), Minor: r.U32(), Inode: r.U64(), Generation: r.U64()}
+		identity := r
+		m.File = capture.FileID{Major: r.U32(), Minor: r.U32(), Inode: r.U64(), Generation: r.U64()}
+		if id, ok := readBuildID(&identity); ok && c.Misc&miscMmapBuildID != 0 {
+			m.File, m.BuildID = capture.FileID{}, id
 		}
 		// An early perf left the protection out of the records that it made up.
 		if protection := r.U32(); protection != 0 && protection&protExec == 0 {
@@ -82,6 +82,17 @@ func (c *Change) Mapping() (capture.Thread, capture.Mapping) {
 	m.Path = string(r.CString())
 	m.Executable = m.Executable && !r.Failed() && m.Start < m.End
 	return thread, m
+}
+
+// readBuildID reports whether the bytes can be one. While one profiler asks for build IDs, some kernels
+// flag every other's records so too, though those hold a device and an inode.
+func readBuildID(r *wire.Reader) (string, bool) {
+	const room, smallest = 20, 8
+	size, id := r.U32()&0xff, r.Bytes(room)
+	if size < smallest || int(size) > len(id) || len(bytes.TrimRight(id, "\x00")) > int(size) {
+		return "", false
+	}
+	return hex.EncodeToString(id[:size]), true
 }
 
 // ReadThread reads a process ID and a thread ID.
