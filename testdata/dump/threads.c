@@ -60,8 +60,9 @@ KEEP static void watch_clock(void)
 		long now = microseconds();
 		longest = now - last > longest ? now - last : longest;
 		if (last = now, received) {
+			received = 0; /* the next signal may come as soon as this one is answered */
 			printf("%ld\n", longest);
-			received = longest = 0;
+			longest = 0;
 		}
 	}
 }
