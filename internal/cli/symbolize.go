@@ -77,6 +77,14 @@ func (f *symbolizeFlags) run(args []string, in io.Reader, out io.Writer) error {
 	f.options.Warn = warnError
 	files := &symbols.Files{Options: f.options}
 	defer files.Close()
+	err := f.answer(files, addresses, describe, in, out)
+	if err == nil && files.Failed() {
+		return exitStatus(statusFailure) // the cause has been given
+	}
+	return err
+}
+
+func (f *symbolizeFlags) answer(files *symbols.Files, addresses []uint64, describe protocol.Describer, in io.Reader, out io.Writer) error {
 	var table *symbols.Table
 	var err error
 	if f.elf != "" {
@@ -85,11 +93,11 @@ func (f *symbolizeFlags) run(args []string, in io.Reader, out io.Writer) error {
 		}
 	}
 	if f.index {
-		if err := table.BuildIndex(); err != nil || len(args) == 0 {
+		if err := table.BuildIndex(); err != nil || len(addresses) == 0 {
 			return err
 		}
 	}
-	if len(args) == 0 {
+	if len(addresses) == 0 {
 		filter := logfilter.New(files, table)
 		if table != nil {
 			filter.Other = (&firmware.FaultNamer{Image: sync.OnceValue(f.openFirmware)}).Name

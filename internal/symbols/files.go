@@ -3,6 +3,8 @@ package symbols
 import (
 	"encoding/hex"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/truestack-dev/truestack/internal/format/elf"
@@ -13,6 +15,7 @@ import (
 type Files struct {
 	Options Options
 	opened  map[string]openResult
+	retired []*Table
 }
 
 type openResult struct {
@@ -31,6 +34,39 @@ func (f *Files) Open(path string) (*Table, error) {
 		f.remember(path, result)
 	}
 	return result.table, result.err
+}
+
+// OpenCurrent is Open for a path at which another file may have been put since.
+func (f *Files) OpenCurrent(path string) (*Table, error) {
+	if old := f.opened[path].table; old == nil {
+		delete(f.opened, path)
+	} else if old.IsReplaced() {
+		delete(f.opened, path)
+		old.Release() // whoever asked for it by its build ID may still use it
+		f.retired = append(f.retired, old)
+	}
+	return f.Open(path)
+}
+
+// IsReplaced reports whether the table's path now leads to other contents. A file that is gone has no successor.
+func (t *Table) IsReplaced() bool {
+	now, err := os.Stat(t.file.Path)
+	return err == nil && (!os.SameFile(now, t.file.Info()) || t.file.Changed())
+}
+
+// Failed reports whether any lookup went unanswered because its file changed under it.
+func (f *Files) Failed() bool {
+	return slices.ContainsFunc(f.tables(), func(t *Table) bool { return t.failed })
+}
+
+func (f *Files) tables() []*Table {
+	tables := slices.Clone(f.retired)
+	for _, result := range f.opened {
+		if result.table != nil && !slices.Contains(tables, result.table) {
+			tables = append(tables, result.table)
+		}
+	}
+	return tables
 }
 
 // OpenBuildID returns the table of the debug file with a build ID, which is in hex.
@@ -69,12 +105,10 @@ func (f *Files) remember(key string, result openResult) {
 
 // Close builds the indexes that would pay, and closes every file.
 func (f *Files) Close() {
-	for _, result := range f.opened {
-		if t := result.table; t != nil && !t.unusable {
-			t.IndexIfItPays()
-			t.Close()
-			_ = t.file.Close()
-		}
+	for _, t := range f.tables() {
+		t.IndexIfItPays()
+		t.Close()
+		_ = t.file.Close()
 	}
-	f.opened = nil
+	f.opened, f.retired = nil, nil
 }

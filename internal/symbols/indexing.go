@@ -30,23 +30,41 @@ const (
 type openIndex struct {
 	*index.Index
 	mapping *mapped.File
+	// The checksums of pages that have been read say nothing of later damage, but cutting the file
+	// short or copying over it changes its last bytes.
+	tail [8]byte
 }
 
-// fingerprint changes when better debug data appears, or any is replaced. A build ID alone would
-// not: a program keeps it when it is stripped.
-func (t *Table) fingerprint() index.Fingerprint {
-	var facts []byte
-	for _, file := range []*elf.File{t.file, t.withDWARF()} {
-		facts = fmt.Appendln(facts, len(file.Data), len(file.Sections), file.ModTime().UnixNano())
+func (x *openIndex) readTail() [8]byte { return [8]byte(x.mapping.Data[len(x.mapping.Data)-8:]) }
+
+// stamp tells a file from all others with its build ID, which does not cover symbols or debug data,
+// and which some builds fix. Images and package managers fix the time of modification too.
+func stamp(file *elf.File) string {
+	var changed int64
+	if info := file.Info(); info != nil {
+		changed = mapped.ChangeTime(info).UnixNano()
 	}
-	return sha256.Sum256(facts)
+	return fmt.Sprintf("%x-%x", len(file.Data), changed)
+}
+
+// fingerprint changes when better debug data appears, or any is replaced. The clock that stamps files
+// can give several the same time, so it takes in some of the names too.
+func (t *Table) fingerprint() index.Fingerprint {
+	const sampled = 16 << 10
+	sum := sha256.New()
+	for _, file := range []*elf.File{t.file, t.withDWARF()} {
+		fmt.Fprintln(sum, stamp(file), len(file.Sections), file.ModTime().UnixNano())
+		names := file.RawData(file.Section(".strtab"))
+		sum.Write(names[:min(len(names), sampled)])
+	}
+	return index.Fingerprint(sum.Sum(nil))
 }
 
 // indexName is empty for a file with no build ID. Copies of one build, as in a host and a container,
 // have names of their own, or each would replace the other's index.
 func (t *Table) indexName() string {
 	if id := t.file.BuildID(); id != "" {
-		return fmt.Sprintf("%s-%x-%x", id, len(t.file.Data), t.file.ModTime().UnixNano())
+		return id + "-" + stamp(t.file)
 	}
 	return ""
 }
@@ -61,7 +79,12 @@ func (t *Table) openIndex() *openIndex {
 		return nil
 	}
 	x, want := &openIndex{mapping: mapping}, t.fingerprint()
-	if fault := mapped.Guard(func() { x.Index, err = index.Parse(mapping.Data, want) }); fault != nil || err != nil {
+	fault := mapped.Guard(func() {
+		if x.Index, err = index.Parse(mapping.Data, want); err == nil {
+			x.tail = x.readTail()
+		}
+	})
+	if fault != nil || err != nil {
 		_ = mapping.Close()
 		return nil
 	}
@@ -76,21 +99,25 @@ func (t *Table) closeIndex() {
 	}
 }
 
-// lookUp answers from the index if there is a sound one, and otherwise from the file.
-func (t *Table) lookUp(addr uint64) []source.Frame {
+// visitIndex reports whether a sound index has answered. If not, use may have seen anything.
+func (t *Table) visitIndex(addr uint64, use func([]source.Frame)) (answered bool) {
 	if !t.soughtIndex {
 		t.index, t.soughtIndex = t.openIndex(), true
 	}
-	if t.index != nil {
+	if t.index == nil {
+		return false
+	}
+	_ = mapped.Guard(func() { // a fault leaves it unanswered
 		var err error
 		if t.frames, err = t.index.AppendFrames(t.frames[:0], addr); err == nil {
-			return t.frames
+			use(t.frames)
+			answered = t.index.readTail() == t.index.tail
 		}
+	})
+	if !answered {
 		t.closeIndex()
 	}
-	t.unindexedLookups++
-	t.frames = t.load().appendFrames(t.frames[:0], addr)
-	return t.frames
+	return answered
 }
 
 // IndexIfItPays builds an index once this build has been costly to read in enough runs: two with a
@@ -159,7 +186,7 @@ func (t *Table) buildIndex() error {
 		return err
 	}
 	// An index would hide the warnings, and outlive their cause.
-	if len(t.warned) > 0 || t.file.Changed() || t.finder.Changed() {
+	if len(t.warned) > 0 || t.file.Changed() || t.finder.Changed() != nil {
 		return errors.New("its debug data is damaged, incomplete or changing")
 	}
 	t.unindexedLookups, t.inflatedMuch = 0, false

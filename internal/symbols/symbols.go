@@ -2,8 +2,10 @@
 package symbols
 
 import (
+	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
@@ -48,7 +50,9 @@ type Table struct {
 	reader           *reader // nil until the first lookup, and after Release
 	frames           []source.Frame
 	warned           map[string]bool
-	unusable         bool
+	checkedAt        time.Time
+	searches         int // for debug files, after the first
+	unusable, failed bool
 }
 
 // New returns the table of a file, which must stay open for as long as the table is used. It reads
@@ -66,7 +70,8 @@ func (t *Table) File() *elf.File { return t.file }
 // function there has no name. It implements [stack.SymbolSource].
 func (t *Table) Symbols(addr, _ uint64) []stack.Symbol {
 	var symbols []stack.Symbol
-	t.Visit(addr, func(frames []source.Frame) {
+	answered := t.Visit(addr, func(frames []source.Frame) {
+		symbols = nil
 		if len(frames) == 0 || frames[len(frames)-1].Function.Linkage == "" {
 			return
 		}
@@ -81,28 +86,78 @@ func (t *Table) Symbols(addr, _ uint64) []stack.Symbol {
 		}
 		symbols = named
 	})
+	if !answered {
+		return nil
+	}
 	return symbols
 }
 
 // Visit shows use the frames at addr, innermost first. They and their strings are valid only until
-// it returns, and it must not call the table. Visit reports whether use ran to its end.
+// it returns, and it must not call the table. If their source turns out to have changed, use is
+// called again, and only its last call counts. Visit reports whether that ran to its end.
 func (t *Table) Visit(addr uint64, use func([]source.Frame)) bool {
-	return t.read(func() { use(t.lookUp(addr)) })
+	return t.read(func() {
+		if t.visitIndex(addr, use) {
+			return
+		}
+		t.checkFiles()
+		if t.unusable {
+			return
+		}
+		t.unindexedLookups++
+		t.frames = t.load().appendFrames(t.frames[:0], addr)
+		use(t.frames)
+	})
 }
 
-// read runs f with the table locked, and survives a file that shrinks meanwhile.
+// read runs f with the table locked. If a debug file shrinks meanwhile, it runs f again without that.
 func (t *Table) read(f func()) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.unusable {
+	for !t.unusable {
+		if mapped.Guard(f) == nil {
+			return !t.unusable
+		}
+		if !t.dropChanged() {
+			t.giveUp(mapped.ErrShrunk)
+		}
+	}
+	return false
+}
+
+// checkFiles notices a file that was overwritten, which gives no fault, but another build's bytes.
+func (t *Table) checkFiles() {
+	const interval = time.Millisecond
+	if time.Since(t.checkedAt) < interval {
+		return
+	}
+	t.checkedAt = time.Now()
+	t.dropChanged()
+}
+
+// dropChanged stops using the files that have been written since they were opened, and reports whether there were any.
+func (t *Table) dropChanged() bool {
+	const maxSearches = 3
+	if t.file.Changed() {
+		t.giveUp(errors.New("the file shrank or was overwritten while it was being read"))
+		return true
+	}
+	changed := t.finder.Changed()
+	if changed == nil {
 		return false
 	}
-	if err := mapped.Guard(f); err != nil {
-		t.warn(fmt.Errorf("cannot read the symbols of %s: %w", t.file.Path, err))
-		t.release()
-		t.unusable = true
-	}
-	return !t.unusable
+	t.warn(fmt.Errorf("the debug file %s shrank or was overwritten while it was being read; if names or lines of %s are missing, run again when it is whole", changed.Path, t.file.Path))
+	t.release()
+	t.searches++
+	t.finder.Retire(changed, t.searches < maxSearches)
+	t.local, t.remote, t.soughtLocal, t.soughtRemote = nil, nil, false, false
+	return true
+}
+
+func (t *Table) giveUp(cause error) {
+	t.warn(fmt.Errorf("cannot read the symbols of %s: %w; run again when it is whole", t.file.Path, cause))
+	t.release()
+	t.unusable, t.failed = true, true
 }
 
 // DebugFile returns the separate debug file if one is on this machine, or nil. It stays open until

@@ -7,6 +7,7 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 	"time"
 
@@ -80,6 +81,14 @@ func (f *File) ModTime() time.Time {
 		return time.Time{}
 	}
 	return f.mapping.Info().ModTime()
+}
+
+// Info describes the file as it was when it was opened. It is nil for an image in memory.
+func (f *File) Info() fs.FileInfo {
+	if f.mapping == nil {
+		return nil
+	}
+	return f.mapping.Info()
 }
 
 // Close unmaps the file. No bytes that it returned may be used afterwards.

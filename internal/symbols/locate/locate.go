@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"iter"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,6 +39,7 @@ type Finder struct {
 
 	separate   *elf.File
 	opened     map[place]*elf.File // nil for a file that is not there
+	retired    []*elf.File
 	splitBases []string
 }
 
@@ -46,22 +48,35 @@ type place struct{ root, path string }
 
 // Close closes every file that was found.
 func (f *Finder) Close() {
-	for _, file := range f.opened {
+	for _, file := range slices.AppendSeq(f.retired, maps.Values(f.opened)) {
 		if file != nil {
 			_ = file.Close()
 		}
 	}
-	f.opened, f.separate = nil, nil
+	f.opened, f.retired, f.separate = nil, nil, nil
 }
 
-// Changed reports whether any file that was found has been written since.
-func (f *Finder) Changed() bool {
+// Changed returns a file that has been written since it was found, or nil.
+func (f *Finder) Changed() *elf.File {
 	for _, file := range f.opened {
 		if file != nil && file.Changed() {
-			return true
+			return file
 		}
 	}
-	return false
+	return nil
+}
+
+// Retire keeps a file from being found again, though with reopen what is now at its path may be. It
+// stays open until Close, since unwind tables may lie in it.
+func (f *Finder) Retire(file *elf.File, reopen bool) {
+	for p, other := range f.opened {
+		if other == file && reopen {
+			delete(f.opened, p)
+		} else if other == file {
+			f.opened[p] = nil
+		}
+	}
+	f.retired, f.separate = append(f.retired, file), nil
 }
 
 func (f *Finder) open(p place) *elf.File {

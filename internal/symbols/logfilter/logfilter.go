@@ -61,7 +61,7 @@ func namesAt(table *symbols.Table, addr uint64) (names []name) {
 	if table == nil {
 		return nil
 	}
-	table.Visit(addr, func(frames []source.Frame) {
+	answered := table.Visit(addr, func(frames []source.Frame) {
 		var found []name
 		for _, f := range frames {
 			if f.Function.Linkage == "" {
@@ -75,5 +75,8 @@ func namesAt(table *symbols.Table, addr uint64) (names []name) {
 		}
 		names = found
 	})
+	if !answered {
+		return nil
+	}
 	return names
 }

@@ -26,7 +26,7 @@ type moduleKey struct{ path, buildID string }
 func (m *modules) find(path, buildID string) *symbols.Table {
 	key := moduleKey{path, buildID}
 	table, known := m.found[key]
-	if known {
+	if known && !m.isOutdated(key, table) {
 		return table
 	}
 	if buildID != "" {
@@ -46,13 +46,19 @@ func (m *modules) find(path, buildID string) *symbols.Table {
 	return table
 }
 
+// isOutdated allows for a log that is followed while its programs are rebuilt. Only a build ID, or the
+// user's word, says that a frame is of the earlier file.
+func (m *modules) isOutdated(key moduleKey, table *symbols.Table) bool {
+	return key.buildID == "" && table != nil && table != m.program && table.IsReplaced()
+}
+
 // findAtEnd finds the module whose path ends a text. Nothing marks where the path starts: it can
 // have spaces, and follow a prefix without any.
 func (m *modules) findAtEnd(text string, certain bool) *symbols.Table {
 	const longestPath = 512
 	text = text[max(0, len(text)-longestPath):]
 	word := text[strings.LastIndexAny(text, " \t]|")+1:]
-	if table := m.found[moduleKey{path: word}]; table != nil {
+	if table := m.found[moduleKey{path: word}]; table != nil && !m.isOutdated(moduleKey{path: word}, table) {
 		return table
 	}
 	for start := range len(text) {
@@ -98,7 +104,7 @@ func (m *modules) search(path, buildID string) *symbols.Table {
 		if info, err := os.Stat(candidate); err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		if table, _ := m.files.Open(candidate); table != nil && (buildID == "" || hasID(table, buildID)) {
+		if table, _ := m.files.OpenCurrent(candidate); table != nil && (buildID == "" || hasID(table, buildID)) {
 			return table
 		}
 	}

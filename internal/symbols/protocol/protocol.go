@@ -96,7 +96,7 @@ func Run(tool Tool, args []string, in io.Reader, out io.Writer, warn func(error)
 	} else {
 		err = converse(in, out, Answer(s.answer))
 	}
-	if err == nil && c.object != "" && s.last.err != nil {
+	if err == nil && c.object != "" && (s.last.err != nil || s.files.Failed()) {
 		return ErrNoFile
 	}
 	return err
