@@ -25,7 +25,7 @@ import (
 // binaries finds the files that a profile refers to, and takes none that is known to be another build.
 type binaries struct {
 	in       *input
-	recorded time.Time // when the recording had ended, or zero
+	recorded time.Time // a file that has changed since may not be the one that ran; zero if unknown
 	given    []givenFile
 	modules  map[arch.CPU]*process.Modules
 	opened   map[wanted]outcome
@@ -45,7 +45,13 @@ type givenFile struct {
 // wanted is what a profile knows of a file. Unknown fields are zero.
 type wanted struct {
 	path, buildID string
-	inode         uint64
+	file          capture.FileID
+	// pathIsShared says that other builds had the path too, so that only the inode tells which this is.
+	pathIsShared bool
+	// isReplaced says that what was at the path as the recording ended is another file.
+	isReplaced bool
+	// onlyIfGiven says that it was not found, or was refused, when more was known of it.
+	onlyIfGiven bool
 }
 
 type outcome struct {
@@ -86,7 +92,7 @@ func newBinaries(in *input, recorded time.Time) (*binaries, error) {
 func (b *binaries) close() {
 	for _, g := range b.given {
 		if !g.used {
-			b.in.Modules.Warn(fmt.Errorf("--elf %s was not used: nothing unnamed in the profile has its build ID or, lacking one, its name", g.path))
+			b.in.Modules.Warn(fmt.Errorf("--elf %s was not used: nothing that lacks names or lines in the profile has its build ID or, lacking one, its name", g.path))
 		}
 	}
 	for _, modules := range b.modules {
@@ -138,6 +144,9 @@ func (b *binaries) places(w wanted) (places []place) {
 			places = append(places, place{g.path, vouchedFor})
 		}
 	}
+	if w.isReplaced {
+		return places
+	}
 	if path.IsAbs(w.path) {
 		if b.in.Sysroot != "" {
 			places = append(places, place{filepath.Join(b.in.Sysroot, w.path), vouchedFor})
@@ -147,6 +156,9 @@ func (b *binaries) places(w wanted) (places []place) {
 	places = append(places, place{filepath.Join(b.in.folder, name), withWarning})
 	for _, dir := range b.in.Modules.Symbols.DebugDirs {
 		places = append(places, place{filepath.Join(dir, name), byBuildID})
+		if b.namesOnly {
+			places = append(places, place{filepath.Join(dir, name+".debug"), byBuildID})
+		}
 	}
 	for _, entry := range b.cacheEntries(w.buildID) {
 		// An old perf keeps the file itself there, and a new one a folder.
@@ -193,6 +205,9 @@ func (b *binaries) find(w wanted) (*elf.File, error) {
 			return elf.Open(table.File().Path)
 		}
 	}
+	if refusal == nil && w.isReplaced {
+		return nil, errors.New("another file had its path as perf ended; give the one that ran, under the same name, with --elf")
+	}
 	if refusal == nil && strings.HasPrefix(w.path, "/memfd:") {
 		return nil, elf.ErrNotELF
 	}
@@ -201,22 +216,32 @@ func (b *binaries) find(w wanted) (*elf.File, error) {
 
 // judge returns why a file cannot be taken for the wanted one.
 func (b *binaries) judge(w wanted, p place, file *elf.File, info fs.FileInfo) error {
-	sameInode := p.trust == ifUnchanged && w.inode != 0 && w.inode == inodeOf(info)
+	hasInode := p.trust == ifUnchanged && sameInode(w.file, idOf(p.path, info))
 	switch {
 	case w.buildID != "":
 		if !sameBuild(w.buildID, buildIDOf(file)) {
 			return fmt.Errorf("%s is not the build %s", p.path, w.buildID)
 		}
+	case w.pathIsShared && !hasInode:
+		return errors.New("several builds had that path, and only 'perf record --buildid-mmap' notes which one ran where")
 	case p.trust == vouchedFor:
-	case p.trust == ifUnchanged && w.inode != 0 && !sameInode,
-		p.trust == ifUnchanged && !b.recorded.IsZero() && info.ModTime().After(b.recorded),
+	case p.trust == ifUnchanged && (w.onlyIfGiven || w.file.Inode != 0 && !hasInode),
+		p.trust == ifUnchanged && !b.recorded.IsZero() && lastChange(info, hasInode).After(b.recorded),
 		p.trust == withWarning && isSameFile(info, w.path):
 		return fmt.Errorf("%s is not the file that ran, and the profile has no build ID to compare", p.path)
 	case p.trust == withWarning:
 		b.in.Modules.Warn(fmt.Errorf("taking %s for %s, though the profile has no build ID to confirm that", p.path, w.path))
 	}
-	b.recordedHere = b.recordedHere || sameInode
+	b.recordedHere = b.recordedHere || hasInode
 	return nil
+}
+
+// lastChange does not believe the time of modification of a file that may have been put in another's place.
+func lastChange(info fs.FileInfo, hasInode bool) time.Time {
+	if hasInode {
+		return info.ModTime()
+	}
+	return mapped.ChangeTime(info)
 }
 
 func isSameFile(info fs.FileInfo, path string) bool {

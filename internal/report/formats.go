@@ -10,7 +10,6 @@ import (
 	"github.com/truestack-dev/truestack/internal/output/folded"
 	"github.com/truestack-dev/truestack/internal/output/jsonl"
 	"github.com/truestack-dev/truestack/internal/output/pprof"
-	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
 )
 
@@ -51,7 +50,7 @@ func recognize(in *input) (*format, error) {
 func readPprof(in *input) (*profile.Profile, error) {
 	p, err := pprof.Read(in, in.Event)
 	if err == nil {
-		err = addSymbols(p, in, inPprof)
+		err = addSymbols(p, in)
 	}
 	return p, err
 }
@@ -65,10 +64,9 @@ func readJSONL(in *input) (*profile.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
+	err = addSymbols(p, in)
 	p.Duration = in.Selection.clip(p.Duration)
-	return p, addSymbols(p, in, func(l *profile.Location, file *process.Module) (uint64, bool) {
-		return file.Code.Module().Base + l.PC.Lookup(), true
-	})
+	return p, err
 }
 
 func readFolded(in *input) (*profile.Profile, error) { return folded.Read(in) }

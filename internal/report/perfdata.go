@@ -13,6 +13,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/perfdata"
 	"github.com/truestack-dev/truestack/internal/format/kallsyms"
 	"github.com/truestack-dev/truestack/internal/output/spool"
+	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
@@ -57,11 +58,12 @@ func readPerfData(in *input) (*profile.Profile, error) {
 }
 
 func replay(rec *perfdata.Recording, in *input) (*profile.Profile, error) {
-	event, err := rec.Event(in.Event)
+	event, err := rec.Choose(in.Event)
 	if err != nil {
 		return nil, err
 	}
-	if in.Selection.HasWindow() && !event.HasTimes() {
+	timed := event.All((*perfdata.Event).HasTimes)
+	if in.Selection.HasWindow() && !timed {
 		return nil, errors.New("it has no sample times for --from and --to; record with 'perf record -T'")
 	}
 	cpu, err := rec.CPU()
@@ -75,14 +77,15 @@ func replay(rec *perfdata.Recording, in *input) (*profile.Profile, error) {
 	defer found.close()
 
 	p := &profile.Profile{Title: rec.Command, Event: event.Name, Unit: "count", Period: event.Period()}
-	if event.IsClock() {
+	if event.All((*perfdata.Event).IsClock) {
 		p.Event, p.Unit = "cpu", "nanoseconds"
 	}
 	builder, kernel := profile.NewBuilder(p), &stack.Module{Path: kallsyms.ModulePath}
-	builder.KeepTimes = in.KeepTimes && event.HasTimes()
+	builder.KeepTimes = in.KeepTimes && timed
 	modules := found.modulesFor(cpu)
-	handler := windowed{selection: &in.Selection, Tracker: tracker.New(tracker.Options{
-		Host: savedHost{found, modules}, CPU: cpu.Layout(), Builder: builder, Kernel: kernel,
+	host := &savedHost{binaries: found, modules: modules, rec: rec, replacements: newReplacements(rec, in.written)}
+	handler := windowed{selection: &in.Selection, host: host, Tracker: tracker.New(tracker.Options{
+		Host: host, CPU: cpu.Layout(), Builder: builder, Kernel: kernel,
 	})}
 	if err := rec.Replay(event, &handler); err != nil {
 		return nil, err
@@ -102,24 +105,31 @@ func replay(rec *perfdata.Recording, in *input) (*profile.Profile, error) {
 }
 
 // explain tells of what a reader might expect of the file and will not see.
-func explain(rec *perfdata.Recording, shown *perfdata.Event, in *input) {
-	if !shown.HasCallers() && shown.Samples > 0 {
+func explain(rec *perfdata.Recording, shown perfdata.Choice, in *input) {
+	if !shown.All((*perfdata.Event).HasCallers) && shown.Samples() > 0 {
 		in.warnOfSamples(errors.New("perf recorded no callers; add '--call-graph dwarf,65528' to 'perf record'"))
 	}
-	var others []string
+	var summed, others []string
 	for _, e := range rec.Events {
-		if e != shown && e.Samples > 0 {
-			others = append(others, e.Name)
+		described := fmt.Sprintf("%s (%s)", e.Name, terminal.Count(int64(e.Samples), "sample"))
+		if shown.Has(e) {
+			summed = append(summed, described)
+		} else if e.Samples > 0 {
+			others = append(others, described)
 		}
 	}
+	if len(summed) > 1 {
+		in.Modules.Warn(fmt.Errorf("%s is the sum of %s; -e chooses one kind of core", shown.Name, strings.Join(summed, " and ")))
+	}
 	if len(others) > 0 && in.Event == "" {
-		in.Modules.Warn(errors.New("showing " + shown.Name + "; -e chooses one of the other events: " + strings.Join(others, ", ")))
+		in.warnOfSamples(fmt.Errorf("showing %s; -e chooses one of the other events, which are left out: %s", shown.Name, strings.Join(others, ", ")))
 	}
 }
 
 // windowed passes on only the samples between --from and --to, so that the others cost no walk.
 type windowed struct {
 	*tracker.Tracker
+	host              *savedHost
 	selection         *Selection
 	first, last       uint64
 	started, inKernel bool
@@ -137,22 +147,35 @@ func (w *windowed) Sample(sample *capture.Sample) {
 	}
 }
 
-// savedHost is a machine of which only some files are left. It implements tracker.Host.
-type savedHost struct {
-	binaries *binaries
-	modules  *process.Modules
+// Map keeps another file's build ID from a mapping, or the saved profile would get that file's names later.
+func (w *windowed) Map(at uint64, thread capture.Thread, m capture.Mapping) {
+	if w.host.replacements.hold(m, at) {
+		m.BuildID = ""
+	}
+	w.Tracker.Map(at, thread, m)
 }
 
-func (h savedHost) NewSpace(pid int) *process.Space {
+// savedHost is a machine of which only some files are left. It implements tracker.Host.
+type savedHost struct {
+	binaries     *binaries
+	modules      *process.Modules
+	rec          *perfdata.Recording
+	replacements *replacements
+}
+
+func (h *savedHost) NewSpace(pid int) *process.Space {
 	space := h.modules.NewSpace(0, bytes.NewReader(nil))
 	space.SetOrigin(vm.Origin{PID: pid, Root: h.binaries.in.Sysroot})
 	return space
 }
 
-func (h savedHost) Opener(capture.Thread, uint64) process.Opener {
+func (h *savedHost) Opener(_ capture.Thread, at uint64) process.Opener {
 	return func(m capture.Mapping) (*process.Module, error) {
-		return h.binaries.open(wanted{path: capture.TrimDeleted(m.Path), buildID: m.BuildID, inode: m.File.Inode}, h.modules)
+		w := wanted{path: capture.TrimDeleted(m.Path), buildID: m.BuildID, file: m.File}
+		w.isReplaced = h.replacements.hold(m, at)
+		w.pathIsShared = m.BuildID == "" && h.rec.HasSeveralBuilds(m.Path)
+		return h.binaries.open(w, h.modules)
 	}
 }
 
-func (savedHost) Reread(int, *process.Space, uint64) (map[int]string, error) { return nil, nil }
+func (*savedHost) Reread(int, *process.Space, uint64) (map[int]string, error) { return nil, nil }

@@ -13,47 +13,48 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// An addressing turns the address that a format gives a location into the one that its file does.
-type addressing func(l *profile.Location, file *process.Module) (addr uint64, ok bool)
-
-// inPprof knows that a module whose extent was not noted has offsets in its file for addresses.
-func inPprof(l *profile.Location, file *process.Module) (uint64, bool) {
-	if l.Module.Size == 0 {
-		return file.File.CodeAddress(l.PC.Lookup(), 1)
+// addSymbols gives a saved profile the names and lines that it lacks, from whichever binaries and debug
+// files can be found by now. Under --no-symbols it takes the names of all code in files away.
+func addSymbols(p *profile.Profile, in *input) error {
+	began := p.Start
+	if began.IsZero() && !in.written.IsZero() {
+		began = in.written.Add(-p.Duration)
 	}
-	return l.PC.Lookup(), l.Module.Size == file.Code.Module().Size
-}
-
-// addSymbols names what a saved profile has left unnamed, from whichever binaries can be found.
-// Under --no-symbols it takes the names of all code in files away.
-func addSymbols(p *profile.Profile, in *input, address addressing) error {
-	recorded := in.written
-	if !p.Start.IsZero() {
-		recorded = p.Start.Add(p.Duration)
-	}
-	found, err := newBinaries(in, recorded)
+	found, err := newBinaries(in, began)
 	if err != nil {
 		return err
 	}
 	defer found.close()
 	found.namesOnly = true
+	userHelps := len(in.ELFs)+len(in.Modules.Symbols.DebugDirs) > 0 || in.Sysroot+in.Kallsyms != ""
 	for _, group := range p.ByModule(isFromFile) {
-		module, all := group[0].Module, len(group)
-		if !in.Modules.NoSymbols {
+		module, naming := group[0].Module, newNaming(p, group)
+		isKernel, hasNames := module.Path == kallsyms.ModulePath, slices.ContainsFunc(group, isNamed)
+		switch {
+		case in.Modules.NoSymbols:
+		// Another tool's file passes through as it is, and no package adds to the kernel's list.
+		case hasNames && !userHelps && (isKernel || p.Original != nil):
+			continue
+		case isKernel:
 			group = slices.DeleteFunc(group, isNamed)
+		default:
+			group = slices.DeleteFunc(group, hasLine)
 		}
-		// A module that has any names was looked into when it was recorded.
-		switch userHelps := len(in.ELFs)+len(in.Modules.Symbols.DebugDirs) > 0 || in.Sysroot+in.Kallsyms != ""; {
-		case len(group) == 0, len(group) < all && !userHelps:
-		case module.Path == kallsyms.ModulePath:
+		switch {
+		case len(group) == 0:
+		case isKernel:
 			found.nameKernel(group)
 		default:
-			if err := found.nameFile(group, address); err != nil && len(group) == all && !in.Modules.NoSymbols {
+			if err := found.nameFile(group, naming); err != nil && !hasNames && !in.Modules.NoSymbols {
 				in.Modules.Warn(fmt.Errorf("no names for %s: %w", module.Path, err))
 			}
 		}
 	}
 	return nil
+}
+
+func hasLine(l *profile.Location) bool {
+	return slices.ContainsFunc(l.Symbols, func(s stack.Symbol) bool { return s.Line > 0 })
 }
 
 func isFromFile(l *profile.Location) bool {
@@ -83,9 +84,9 @@ func (b *binaries) nameKernel(locations []*profile.Location) {
 	}
 }
 
-func (b *binaries) nameFile(locations []*profile.Location, address addressing) error {
+func (b *binaries) nameFile(locations []*profile.Location, n naming) error {
 	module := locations[0].Module
-	file, err := b.open(wanted{path: module.Path, buildID: module.BuildID}, nil)
+	file, err := b.open(wanted{path: module.Path, buildID: module.BuildID, onlyIfGiven: n.addresses == unopened}, nil)
 	for _, l := range locations {
 		if b.in.Modules.NoSymbols && isNamed(l) {
 			l.Symbols = nil
@@ -93,15 +94,27 @@ func (b *binaries) nameFile(locations []*profile.Location, address addressing) e
 		if err != nil {
 			continue
 		}
-		if addr, ok := address(l, file); ok {
-			symbols := moved{file, addr - l.PC.Lookup(), math.MaxUint64}.Symbols(l.PC.Lookup(), 0)
-			if n := len(symbols); n > 0 && symbols[n-1].Function != "" {
-				l.Symbols = symbols
-			}
+		addr, ok := n.address(l, file)
+		if !ok {
+			continue
+		}
+		if n.addresses == unopened { // it is about to have names, and then counts from its start
+			l.PC = shifted(l.PC, addr-file.Code.Module().Base-l.PC.Lookup())
+		}
+		symbols := moved{file, addr - l.PC.Lookup(), math.MaxUint64}.Symbols(l.PC.Lookup(), 0)
+		if n.improves(l, symbols) {
+			l.Symbols = symbols
 		}
 	}
 	if err == nil {
 		process.Release(file.Code.Module())
 	}
 	return err
+}
+
+func shifted(pc stack.PC, by uint64) stack.PC {
+	if pc.IsReturn() {
+		return stack.ReturnAddress(pc.Addr() + by)
+	}
+	return stack.ExactPC(pc.Addr() + by)
 }

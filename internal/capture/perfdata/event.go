@@ -29,15 +29,16 @@ const (
 
 // The flags of struct perf_event_attr.
 const (
+	flagsExclude    = 7 << 4 // the user's code, the kernel's and the hypervisor's
 	flagFrequency   = 1 << 10
 	flagSampleIDAll = 1 << 18
 	flagNoUserChain = 1 << 22
 )
 
 const (
-	typeHardware, typeSoftware = 0, 1
-	cpuClock, taskClock, dummy = 0, 1, 9
-	usualChainLimit            = 127
+	typeHardware, typeSoftware, typeCache = 0, 1, 3
+	cpuClock, taskClock, dummy            = 0, 1, 9
+	usualChainLimit                       = 127
 )
 
 // An Event is one of the things that perf was asked to sample.
@@ -51,6 +52,7 @@ type Event struct {
 	flags, branchTypes uint64
 	registers          uint64
 	chainLimit         int
+	ids                []byte // that its records have
 }
 
 // parseEvent reads a struct perf_event_attr of any age: fields that it is too short for are zero.
@@ -65,11 +67,23 @@ func parseEvent(attr []byte) *Event {
 	if e.chainLimit == 0 {
 		e.chainLimit = usualChainLimit
 	}
-	e.Name = fmt.Sprintf("event-%d-%#x", e.kind, e.config)
-	if names := standardNames[e.kind]; e.config < uint64(len(names)) {
-		e.Name = names[e.config]
+	counted := e.config - e.pmu()<<32
+	e.Name = fmt.Sprintf("event-%d-%#x", e.kind, counted)
+	if names := standardNames[e.kind]; counted < uint64(len(names)) {
+		e.Name = names[counted]
+	}
+	if e.pmu() != 0 {
+		e.Name = fmt.Sprintf("pmu-%d/%s/", e.pmu(), e.Name)
 	}
 	return e
+}
+
+// pmu returns the number of the kind of core that a generic event is for, or 0 if it is for all.
+func (e *Event) pmu() uint64 {
+	if e.kind != typeHardware && e.kind != typeCache {
+		return 0
+	}
+	return e.config >> 32
 }
 
 var standardNames = map[uint32][]string{

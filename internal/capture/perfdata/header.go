@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -23,15 +22,19 @@ const (
 
 	maxEvents  = 4096
 	maxSection = 64 << 20 // of the header
+	maxAttrs   = 4 << 20
+	maxText    = 4 << 20 // of a section that has only text
 	maxIDs     = 1 << 22
 )
 
 // The optional sections of the header that are read.
 const (
 	featureBuildIDs    = 2
+	featureHost        = 3
 	featureMachine     = 6
 	featureCommandLine = 11
 	featureEventNames  = 12
+	featureSampleTimes = 21
 	featureDirectory   = 24
 	featureClock       = 29
 )
@@ -54,6 +57,9 @@ type Recording struct {
 	// Start is the wall-clock time at which the samples' clock read StartClock, if perf noted that.
 	Start      time.Time
 	StartClock uint64
+	// The name of the machine, and the times of the samples. Each is zero if perf did not note it.
+	Host                    string
+	FirstSample, LastSample uint64
 	// HasParts says that the samples are in other files, as "perf record --threads" leaves them.
 	HasParts bool
 
@@ -63,10 +69,13 @@ type Recording struct {
 
 	machine  string // as uname gives it, or empty
 	byID     map[uint64]*Event
-	buildIDs map[string]string // by path
-	parts    []source          // of the records
-	warn     func(error)
-	cut      bool
+	idBytes  int               // of all events
+	buildIDs map[string]string // by path; empty for one that several builds had
+	// The largest tables wait for Replay, so that a file which is refused costs little.
+	readBuildIDs func()
+	parts        []source // of the records
+	warn         func(error)
+	cut          bool
 }
 
 // A Kernel is the one that was running. Unknown fields are zero.
@@ -83,7 +92,7 @@ func newRecording(head []byte, warn func(error)) (*Recording, error) {
 	case !bytes.HasPrefix(head, []byte(magic)):
 		return nil, errors.New("it comes from a perf older than 3.4; record again with a newer one")
 	}
-	return &Recording{byID: map[uint64]*Event{}, buildIDs: map[string]string{}, warn: warn}, nil
+	return &Recording{byID: map[uint64]*Event{}, buildIDs: map[string]string{}, warn: warn, readBuildIDs: func() {}}, nil
 }
 
 var errCutHeader = errors.New("its header is cut short or damaged; copy or record it again")
@@ -134,7 +143,7 @@ func OpenFile(file io.ReaderAt, size int64, warn func(error)) (*Recording, error
 		return nil, err
 	}
 	r := wire.At(head, pipeHeaderSize)
-	entrySize, attrs := r.U64(), wire.NewReader(section(r.U64(), r.U64()))
+	entrySize, attrs := r.U64(), wire.NewReader(section(r.U64(), min(r.U64(), maxAttrs)))
 	dataAt, dataSize := r.U64(), r.U64()
 	r.Skip(16) // a section that has been empty since 2013
 	features := r.U64()
@@ -158,7 +167,7 @@ func OpenFile(file io.ReaderAt, size int64, warn func(error)) (*Recording, error
 		if features&(1<<feature) != 0 {
 			offset, length := table.U64(), table.U64()
 			if rec.cut = rec.cut || table.Failed() || offset+length > uint64(size); !rec.cut {
-				rec.readFeature(feature, func() []byte { return section(offset, length) })
+				rec.noteFeature(feature, func(limit uint64) []byte { return section(offset, min(length, limit)) })
 			}
 		}
 	}
@@ -175,9 +184,27 @@ func (rec *Recording) addEvent(attr, ids []byte) {
 		return
 	}
 	event := parseEvent(attr)
-	rec.Events = append(rec.Events, event)
-	for ; len(ids) >= 8 && len(rec.byID) < maxIDs; ids = ids[8:] {
-		rec.byID[binary.LittleEndian.Uint64(ids)] = event
+	event.ids = ids[:min(len(ids), 8*maxIDs-rec.idBytes)]
+	rec.Events, rec.idBytes = append(rec.Events, event), rec.idBytes+len(event.ids)
+}
+
+func (rec *Recording) indexEvents() {
+	for _, event := range rec.Events {
+		for ; len(event.ids) >= 8; event.ids = event.ids[8:] {
+			rec.byID[binary.LittleEndian.Uint64(event.ids)] = event
+		}
+	}
+}
+
+// noteFeature takes a section of a file, which can be read at any time.
+func (rec *Recording) noteFeature(feature uint64, content func(limit uint64) []byte) {
+	switch feature {
+	case featureBuildIDs:
+		rec.readBuildIDs = func() { rec.readFeature(feature, func() []byte { return content(maxSection) }) }
+	case featureEventNames: // it lists the IDs again
+		rec.readFeature(feature, func() []byte { return content(maxText + 8*maxIDs) })
+	default:
+		rec.readFeature(feature, func() []byte { return content(maxText) })
 	}
 }
 
@@ -190,6 +217,12 @@ func (rec *Recording) readFeature(feature uint64, content func() []byte) {
 			h := readHeader(&r)
 			rec.addBuildID(h, r.Bytes(uint64(h.size-headerSize)))
 		}
+	case featureHost:
+		r = wire.NewReader(content())
+		rec.Host = text()
+	case featureSampleTimes:
+		r = wire.NewReader(content())
+		rec.FirstSample, rec.LastSample = r.U64(), r.U64()
 	case featureMachine:
 		r = wire.NewReader(content())
 		rec.machine = text()
@@ -228,27 +261,21 @@ func (rec *Recording) addBuildID(h header, body []byte) {
 	if h.misc&miscHasSize != 0 {
 		id = id[:min(size, room)]
 	}
-	rec.buildIDs[path] = hex.EncodeToString(id)
+	build := hex.EncodeToString(id)
+	if earlier, seen := rec.buildIDs[path]; seen && earlier != build {
+		rec.buildIDs[path] = ""
+	} else {
+		rec.buildIDs[path] = build
+	}
 	// perf gives the path of a vmlinux if it found one.
 	if path == kernelPath || h.misc&miscMode == miscKernel && strings.Contains(path, "vmlinux") {
-		rec.Kernel.BuildID = rec.buildIDs[path]
+		rec.Kernel.BuildID = build
 	}
 }
 
-// Event returns the event with that name, with or without its modifiers, or the first if name is empty.
-func (rec *Recording) Event(name string) (*Event, error) {
-	var names []string
-	for _, e := range rec.Events {
-		if e.kind == typeSoftware && e.config == dummy { // it only carries mappings
-			continue
-		}
-		if name == "" || name == "cpu" && e.IsClock() || e.Name == name || strings.HasPrefix(e.Name, name+":") || strings.HasPrefix(e.Name, name+"/") {
-			return e, nil
-		}
-		names = append(names, e.Name)
-	}
-	if len(names) == 0 {
-		return nil, errors.New("it has no event that is sampled")
-	}
-	return nil, fmt.Errorf("it has no event %q; choose one of %s", name, strings.Join(names, ", "))
+// HasSeveralBuilds reports whether different files had a path, as in containers. perf does not say
+// which of them a mapping held.
+func (rec *Recording) HasSeveralBuilds(path string) bool {
+	id, seen := rec.buildIDs[path]
+	return seen && id == ""
 }

@@ -61,7 +61,7 @@ func (rec *Recording) readToolRecord(records source, h header) bool {
 	case recordAttr:
 		r.Skip(4)
 		size := min(uint64(r.U32()), uint64(len(body)))
-		rec.addEvent(body[:size], body[size:])
+		rec.addEvent(body[:size], slices.Clone(body[size:min(len(body), int(size)+8*maxIDs-rec.idBytes)]))
 	case recordFeature:
 		rec.readFeature(r.U64(), r.Rest)
 	case recordBuildID:
@@ -78,7 +78,7 @@ func (rec *Recording) readToolRecord(records source, h header) bool {
 // A replay is one pass over the records.
 type replay struct {
 	*Recording
-	event   *Event
+	chosen  Choice
 	layout  *layout
 	queue   queue
 	handler capture.Handler
@@ -91,14 +91,16 @@ type replay struct {
 	stackBuffer            []byte
 }
 
-// Replay hands the samples of one event to the handler, with the changes that they depend on, in
+// Replay hands the samples of the chosen events to the handler, with the changes that they depend on, in
 // time order. Damage ends it early with a warning: all that came before has then been handed over.
-func (rec *Recording) Replay(event *Event, handler capture.Handler) error {
+func (rec *Recording) Replay(chosen Choice, handler capture.Handler) error {
 	layout, err := rec.layout()
 	if err != nil {
 		return err
 	}
-	p := &replay{Recording: rec, event: event, layout: layout, handler: handler, hasUserCode: map[int]bool{}}
+	rec.readBuildIDs()
+	rec.indexEvents()
+	p := &replay{Recording: rec, chosen: chosen, layout: layout, handler: handler, hasUserCode: map[int]bool{}}
 	p.queue.deliver = p.deliver
 	p.readAll()
 	p.queue.flush(^uint64(0))
@@ -110,7 +112,10 @@ func (rec *Recording) Replay(event *Event, handler capture.Handler) error {
 		rec.cut = rec.cut || len(records.peek(0, 1)) > 0
 	}
 	if rec.cut {
-		rec.warn(fmt.Errorf("the recording is cut short or damaged, so only its first %d whole samples are shown", event.Samples-p.malformed))
+		rec.warn(fmt.Errorf("the recording is cut short or damaged, so only its first %d whole samples are shown", chosen.Samples()-p.malformed))
+	}
+	if p.lostInRings > 0 {
+		rec.warn(fmt.Errorf("perf lost %d records, and if any was of a mapping, later frames may have no names or wrong ones; give 'perf record' a larger -m or a lower -F", p.lostInRings))
 	}
 	if p.malformed > 0 {
 		rec.warn(fmt.Errorf("%d samples are damaged, and are left out", p.malformed))
@@ -127,7 +132,11 @@ func (p *replay) read(records source, h header) (whole bool) {
 		}
 		fallthrough
 	case h.kind >= firstToolRecord:
-		return p.readToolRecord(records, h)
+		whole = p.readToolRecord(records, h)
+		if h.kind == recordAttr {
+			p.indexEvents()
+		}
+		return whole
 	case h.kind == perfrecord.Sample:
 		whole = p.readSample(records, h)
 	default:
@@ -159,7 +168,7 @@ func (p *replay) readChange(h header, body []byte) {
 		p.lostInRings += r.U64()
 		return
 	case perfrecord.LostSamples:
-		if event == p.event {
+		if p.chosen.Has(event) {
 			p.lostAtEnd += r.U64()
 		}
 		return

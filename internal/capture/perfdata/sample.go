@@ -26,6 +26,7 @@ const abiNone, abi32 = 0, 1
 // A queuedSample waits for its turn. In a file its stack waits where it is.
 type queuedSample struct {
 	capture.Sample
+	event     *Event
 	region    [1]unwind.Region
 	stack     []byte
 	file      *fileSource
@@ -35,7 +36,7 @@ type queuedSample struct {
 
 var spareSamples = sync.Pool{New: func() any { return new(queuedSample) }}
 
-// readSample queues a sample if it is of the chosen event, and reports whether it was whole.
+// readSample queues a sample if it is of a chosen event, and reports whether it was whole.
 func (p *replay) readSample(records source, h header) bool {
 	head := records.peek(0, min(h.size, sampleHeadSize))
 	if len(head) < min(h.size, sampleHeadSize) {
@@ -44,10 +45,10 @@ func (p *replay) readSample(records source, h header) bool {
 	event := p.eventOf(p.Events[0].idInSample(head[headerSize:]))
 	s := spareSamples.Get().(*queuedSample)
 	var stackAt, room int
-	valid := false
-	if event == p.event {
-		if stackAt, room, valid = p.parse(s, h, head); !valid && len(head) < h.size {
-			stackAt, room, valid = p.parse(s, h, records.peek(0, h.size))
+	chosen, valid := p.chosen.Has(event), false
+	if chosen {
+		if stackAt, room, valid = p.parse(s, event, h, head); !valid && len(head) < h.size {
+			stackAt, room, valid = p.parse(s, event, h, records.peek(0, h.size))
 		}
 	}
 	if valid && room > 0 {
@@ -59,7 +60,7 @@ func (p *replay) readSample(records source, h header) bool {
 		return false
 	}
 	if event.Samples++; !valid {
-		if spareSamples.Put(s); event == p.event {
+		if spareSamples.Put(s); chosen {
 			p.malformed++
 		}
 		return true
@@ -75,15 +76,15 @@ func (p *replay) readSample(records source, h header) bool {
 }
 
 // parse reads a sample up to its copy of the stack, and returns where in the record that is.
-func (p *replay) parse(s *queuedSample, h header, record []byte) (stackAt, room int, valid bool) {
-	e, r := p.event, wire.At(record, headerSize)
+func (p *replay) parse(s *queuedSample, e *Event, h header, record []byte) (stackAt, room int, valid bool) {
+	r := wire.At(record, headerSize)
 	optional := func(field, otherwise uint64) uint64 {
 		if e.fields&field != 0 {
 			return r.U64()
 		}
 		return otherwise
 	}
-	*s = queuedSample{Sample: capture.Sample{Kernel: s.Kernel[:0], Chain: s.Chain[:0], User: capture.UserChain}, stack: s.stack[:0]}
+	*s = queuedSample{Sample: capture.Sample{Kernel: s.Kernel[:0], Chain: s.Chain[:0], User: capture.UserChain}, event: e, stack: s.stack[:0]}
 	r.Skip(e.size(hasIdentifier))
 	ip := optional(hasIP, 0)
 	if e.fields&hasThread != 0 {
@@ -170,7 +171,7 @@ func (e *Event) skipRawAndBranches(r *wire.Reader) {
 }
 
 func (p *replay) deliverSample(s *queuedSample) {
-	hasUserChain := p.event.fields&hasChain != 0 && p.event.flags&flagNoUserChain == 0
+	hasUserChain := s.event.fields&hasChain != 0 && s.event.flags&flagNoUserChain == 0
 	switch noUserSide := s.User == capture.UserGone || s.User == capture.UserChain && len(s.Chain) == 0 && hasUserChain && !s.ChainCut; {
 	case noUserSide && !p.hasUserCode[s.PID] && len(s.Kernel) > 0:
 		s.User = capture.UserNone

@@ -27,6 +27,7 @@ type sample struct {
 	value, count *int64
 	event, unit  string
 	unchecked    bool
+	start        int64
 	lost         uint64
 	end          stack.End
 	depth        *int
@@ -106,6 +107,8 @@ func (r *reader) readField(key string) error {
 		to = &s.unit
 	case "unchecked":
 		to = &s.unchecked
+	case "start_ns":
+		to = &s.start
 	case "lost":
 		to = &s.lost
 	case "end":
@@ -180,6 +183,9 @@ func (r *reader) add(s *sample) error {
 	}
 	p.Unchecked = p.Unchecked || s.unchecked
 	p.Lost += s.lost // files may have been joined
+	if s.start != 0 && p.Start.IsZero() {
+		p.Start = time.Unix(0, s.start)
+	}
 	r.total += max(count, value)
 	if p.Event == "" {
 		p.Event, p.Unit = event, cmp.Or(s.unit, "count")

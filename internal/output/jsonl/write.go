@@ -14,11 +14,14 @@ import (
 func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
 	out, line := threads.NewSampleWriter(w), threads.Sample{Event: p.Event, Unit: p.Unit, Count: 1}
 	line.Unchecked, line.Lost, line.Warnings = p.Unchecked, p.Lost, p.Warnings
+	if !p.Start.IsZero() {
+		line.Start = p.Start.UnixNano()
+	}
 	write := func(sample *profile.Sample) {
 		thread := &p.Threads[sample.Thread]
 		line.PID, line.Process, line.TID, line.Name = thread.PID, thread.Process, thread.TID, thread.Name
 		out.Write(&line)
-		line.Lost, line.Warnings = 0, nil
+		line.Start, line.Lost, line.Warnings = 0, 0, nil
 	}
 	for _, tick := range p.Ticks() {
 		line.Timed, line.Time, line.Value, line.Stack = true, tick.Time, tick.Value, p.StackAt(tick, filter, line.Stack.Frames)

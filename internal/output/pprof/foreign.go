@@ -47,7 +47,9 @@ func newForeign(t *tables, value int, p *profile.Profile) *foreign {
 	if f.count < 0 && p.Event == "cpu" {
 		p.Event = "cpu-time" // there is no count for outputs to show in its place
 	}
+	wasOurs := false
 	for _, comment := range t.comments { // they outlive a merge by another tool
+		wasOurs = wasOurs || strings.HasPrefix(t.textAt(comment), notesPrefix)
 		if warning, ok := strings.CutPrefix(t.textAt(comment), warningPrefix); ok {
 			p.Warn(warning)
 		}
@@ -58,6 +60,9 @@ func newForeign(t *tables, value int, p *profile.Profile) *foreign {
 		key := file{t.textAt(m.file), strings.ToLower(t.textAt(m.buildID))}
 		if key != (file{}) && modules[key] == nil {
 			modules[key] = &stack.Module{Path: key.path, BuildID: key.buildID}
+			if wasOurs && m.offset == 0 { // its addresses count from its start, and not in its file
+				modules[key].Size = m.limit - m.start
+			}
 		}
 		f.modules = append(f.modules, modules[key])
 	}

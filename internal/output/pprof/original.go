@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"io"
+	"slices"
 
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -49,13 +50,17 @@ func (o *original) Write(w io.Writer, p *profile.Profile) error {
 	})
 }
 
-// gained returns the symbols of a location that the file gives none.
+// gained returns the symbols of a location that has names or line numbers that the file lacks.
 func (c *copier) gained(data []byte) []stack.Symbol {
-	if c.location.read(data) != nil || len(c.location.lines) > 0 {
+	if c.location.read(data) != nil || slices.ContainsFunc(c.location.lines, func(l line) bool { return l.number != 0 }) {
 		return nil
 	}
 	index, _ := c.locationIDs.find(c.location.id)
-	return c.profile.Locations[index].Symbols
+	symbols := c.profile.Locations[index].Symbols
+	if len(c.location.lines) > 0 && !slices.ContainsFunc(symbols, func(s stack.Symbol) bool { return s.Line != 0 }) {
+		return nil
+	}
+	return symbols
 }
 
 func (c *copier) noteNamed(f field, s *stream) error {
@@ -98,6 +103,9 @@ func (c *copier) copy(f field, s *stream) error {
 		}
 	case profileLocation:
 		symbols := c.gained(data)
+		if l := &c.location; len(symbols) > 0 && len(l.lines) > 0 {
+			data = message{}.number(locationID, l.id).number(locationMapping, l.mapping).number(locationAddress, l.address)
+		}
 		for i := range symbols {
 			id, _ := c.additions.add(&symbols[i])
 			more = more.nested(locationLine, message{}.line(c.functionIDs.highest+id, &symbols[i]))

@@ -15,6 +15,7 @@ type Sample struct {
 	Count, Value int64
 	Event, Unit  string
 	Unchecked    bool
+	Start        int64 // of the recording, in nanoseconds since 1970
 	Lost         uint64
 	Warnings     []string
 }
@@ -44,6 +45,7 @@ func (w *SampleWriter) Write(s *Sample) {
 	e.text("event", s.Event)
 	e.text("unit", s.Unit)
 	e.flag("unchecked", s.Unchecked)
+	e.number("start_ns", s.Start)
 	e.number("lost", int64(s.Lost))
 	if len(s.Warnings) > 0 {
 		e.array("warnings", "", len(s.Warnings), func(i int) { e.quote(s.Warnings[i]) })
