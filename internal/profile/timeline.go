@@ -82,12 +82,12 @@ func (p *Profile) HasRealTimes() bool { return len(p.Timeline) > 0 && p.Unit == 
 // exact, and starts at its time or else when the one before it ends.
 func (p *Profile) Tracks() []Track {
 	var tracks []Track
-	trackOf := map[Thread]int{}
+	trackOf, sizes := map[Thread]int{}, p.spansByThread()
 	add := func(sample *Sample, at, count, value int64) {
 		thread := p.Threads[sample.Thread]
 		i, ok := trackOf[thread]
 		if !ok {
-			i, trackOf[thread], tracks = len(tracks), len(tracks), append(tracks, Track{Thread: thread})
+			i, trackOf[thread], tracks = len(tracks), len(tracks), append(tracks, Track{Thread: thread, Spans: make([]Span, 0, sizes[sample.Thread])})
 		} else {
 			at = max(at, tracks[i].End())
 		}
@@ -104,6 +104,17 @@ func (p *Profile) Tracks() []Track {
 		add(&p.Samples[i], 0, p.Samples[i].Count, p.Samples[i].Value)
 	}
 	return tracks
+}
+
+func (p *Profile) spansByThread() []int {
+	counts := make([]int, len(p.Threads))
+	for _, tick := range p.Timeline {
+		counts[p.Samples[tick.Sample].Thread]++
+	}
+	for i := 0; i < len(p.Samples) && len(p.Timeline) == 0; i++ {
+		counts[p.Samples[i].Thread]++
+	}
+	return counts
 }
 
 // End returns where the last span ends.

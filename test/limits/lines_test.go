@@ -17,7 +17,7 @@ func TestEndlessInputIsRefused(t *testing.T) {
 		"a sample's name": {`printf '{"value":1,"end":"complete","frames":[]}\n{"name":"'; tr '\0' a </dev/zero`, "16 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			wantLine(t, capped(t, 2500, "("+test.input+") 2>/dev/null | truestack report -"), 1, test.want)
+			wantLine(t, capped(t, 400, "("+test.input+") 2>/dev/null | truestack report -"), 1, test.want)
 		})
 	}
 }

@@ -43,6 +43,7 @@ func writeStacks(out *bufio.Writer, p *profile.Profile, filter stack.Filter) {
 func newListing(p *profile.Profile, filter stack.Filter) *listing {
 	stacks := logical.New(p, filter)
 	var lines logical.Numbering[string]
+	lines.Grow(stacks.FrameCount())
 	byFrame := make([]int32, stacks.FrameCount()) // the line's number plus one
 	lineOf := func(frame logical.FrameID) int32 {
 		if byFrame[frame] == 0 {

@@ -35,7 +35,8 @@ type Scale struct {
 
 // NewScale returns a scale with nothing on it.
 func NewScale(stacks *logical.Stacks) *Scale {
-	return &Scale{identities: logical.NewTable(stacks, func(f *logical.Function) identity { return identity{f.Name, logical.ModuleName(f.Module)} })}
+	identify := func(f *logical.Function) identity { return identity{f.Name, logical.ModuleName(f.Module)} }
+	return &Scale{identities: logical.NewTable(stacks, identify), loads: make([]load, 0, stacks.FunctionCount())}
 }
 
 // weigh puts a whole profile on a scale. With byName, modules do not tell functions apart.

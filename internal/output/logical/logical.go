@@ -77,7 +77,7 @@ func New(p *profile.Profile, filter stack.Filter) *Stacks {
 		sources: make([]source, 0, count),
 		traits:  make([]traits, 0, count),
 	}
-	var functions hashindex.Index
+	functions := hashindex.New(count)
 	viewHides := viewHider(filter.View)
 	for i := range p.Locations {
 		s.frames = p.Locations[i].AppendFrames(s.frames[:0], p.Locations[i].Symbols)

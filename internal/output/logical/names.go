@@ -17,6 +17,7 @@ type Namer struct {
 // NewNamer returns a namer that numbers each name as spell gives it.
 func NewNamer(p *profile.Profile, filter stack.Filter, names *Numbering[string], spell func(string) string) *Namer {
 	stacks := New(p, filter)
+	names.Grow(stacks.FunctionCount())
 	return &Namer{Stacks: stacks, names: names, spell: spell, byFunction: make([]int32, stacks.FunctionCount())}
 }
 

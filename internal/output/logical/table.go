@@ -1,12 +1,21 @@
 package logical
 
-import "github.com/truestack-dev/truestack/internal/profile/hashindex"
+import (
+	"slices"
+
+	"github.com/truestack-dev/truestack/internal/profile/hashindex"
+)
 
 // A Numbering numbers distinct values in order of first use. The zero Numbering is empty.
 type Numbering[T comparable] struct {
 	Values []T
 	index  hashindex.Index
 }
+
+// Grow makes room for that many more values, and some markers.
+func (n *Numbering[T]) Grow(room int) { n.Values = slices.Grow(n.Values, room+markerRoom) }
+
+const markerRoom = 64
 
 // Add returns a value's index in Values.
 func (n *Numbering[T]) Add(value T) int32 {
@@ -33,7 +42,8 @@ type Table[T comparable] struct {
 
 // NewTable returns an empty table.
 func NewTable[T comparable](stacks *Stacks, property func(*Function) T) *Table[T] {
-	return &Table[T]{stacks: stacks, property: property, byFunction: make([]int32, stacks.FunctionCount())}
+	count := stacks.FunctionCount()
+	return &Table[T]{stacks: stacks, property: property, index: hashindex.New(count), byFunction: make([]int32, count)}
 }
 
 // Len returns how many numbers have been given out.

@@ -19,8 +19,7 @@ type Edge struct{ Parent, Label int32 }
 
 // NewTree returns a tree of only a root, with room for that many more nodes.
 func NewTree(room int) *Tree {
-	const markers = 1024
-	return &Tree{Nodes: append(make([]Edge, 0, room+markers), Edge{Parent: -1, Label: -1})}
+	return &Tree{Nodes: append(make([]Edge, 0, room+markerRoom), Edge{Parent: -1, Label: -1}), index: hashindex.New(room)}
 }
 
 // Add returns the node of each label of a path. They are valid until the next call.

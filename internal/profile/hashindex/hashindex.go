@@ -10,7 +10,7 @@ import (
 // An Index numbers values from 0, by a hash that its user chooses and confirms. Unlike a map it holds
 // no second copy of a value, and lets the CPU fetch the slots of a whole stack at once. The zero Index is empty.
 type Index struct {
-	slots []slot // a power of two
+	slots []slot
 	count int
 }
 
@@ -38,11 +38,21 @@ func Of[T comparable](value T) uint64 { return maphash.Comparable(valueSeed, val
 // OfBytes hashes text.
 func OfBytes(text []byte) uint64 { return maphash.Bytes(valueSeed, text) }
 
+// New returns an index that takes that many values without growing.
+func New(room int) Index {
+	if room < large {
+		return Index{slots: make([]slot, 2*room+1)}
+	}
+	return Index{slots: make([]slot, room+room/4)}
+}
+
+// Up to this size an index is kept quick, and beyond it small.
+const large = 1 << 19
+
 // Find returns the number with that hash that is the wanted one.
 func (x *Index) Find(hash uint64, isWanted func(int32) bool) (number int32, found bool) {
-	mask := uint32(len(x.slots) - 1)
-	for i := uint32(hash); x.count > 0; i++ {
-		if s := x.slots[i&mask]; s.next == 0 || s.hash == uint32(hash) && isWanted(s.next-1) {
+	for i := x.home(uint32(hash)); x.count > 0; i = x.after(i) {
+		if s := x.slots[i]; s.next == 0 || s.hash == uint32(hash) && isWanted(s.next-1) {
 			return s.next - 1, s.next != 0
 		}
 	}
@@ -52,32 +62,39 @@ func (x *Index) Find(hash uint64, isWanted func(int32) bool) (number int32, foun
 // Add returns the next number, which that hash finds from now on.
 func (x *Index) Add(hash uint64) int32 {
 	x.count++
-	if x.count > x.room() {
-		old := x.slots
-		x.slots = make([]slot, max(64, 2*len(old)))
-		for _, s := range old {
-			if s.next != 0 {
-				x.place(s)
-			}
-		}
+	switch size := len(x.slots); {
+	case size < large && x.count > size/2:
+		x.grow(max(64, 2*size))
+	case x.count > size-size/6:
+		x.grow(size + size/2)
 	}
 	x.place(slot{uint32(hash), int32(x.count)})
 	return int32(x.count - 1)
 }
 
-// room keeps a small index quick, and a large one small.
-func (x *Index) room() int {
-	const large = 1 << 20
-	if len(x.slots) < large {
-		return len(x.slots) / 2
+func (x *Index) grow(size int) {
+	old := x.slots
+	x.slots = make([]slot, size)
+	for _, s := range old {
+		if s.next != 0 {
+			x.place(s)
+		}
 	}
-	return len(x.slots) / 8 * 7
+}
+
+func (x *Index) home(hash uint32) int { return int(uint64(hash) * uint64(len(x.slots)) >> 32) }
+
+func (x *Index) after(i int) int {
+	if i+1 == len(x.slots) {
+		return 0
+	}
+	return i + 1
 }
 
 func (x *Index) place(s slot) {
-	i, mask := s.hash, uint32(len(x.slots)-1)
-	for x.slots[i&mask].next != 0 {
-		i++
+	i := x.home(s.hash)
+	for x.slots[i].next != 0 {
+		i = x.after(i)
 	}
-	x.slots[i&mask] = s
+	x.slots[i] = s
 }
