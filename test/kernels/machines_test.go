@@ -42,11 +42,11 @@ func play(t *testing.T, cpus int, parameters string, scenes ...scene) {
 	} {
 		testprog.Run(t, testprog.Testdata(), "gcc", strings.Fields("-O2 -g -static -fno-optimize-sibling-calls -o "+filepath.Join(root, name)+" "+args)...)
 	}
-	script := prelude
+	var script strings.Builder
 	for i, s := range scenes {
-		script += fmt.Sprintf("mkdir -m 777 /tmp/out; echo '<%d>'; (set -e; %s) 2>&1 | cat; echo '<stacks>'; cat /tmp/out/a.folded; echo '</%[1]d>'; rm -r /tmp/out\n", i, s.script)
+		fmt.Fprintf(&script, "mkdir -m 777 /tmp/out; echo '<%d>'; (set -e; %s) 2>&1 | cat; echo '<stacks>'; cat /tmp/out/a.folded; echo '</%[1]d>'; rm -r /tmp/out\n", i, s.script)
 	}
-	if err := os.WriteFile(filepath.Join(root, "init"), []byte(script+"sleep 1; reboot -f\n"), 0o755); err != nil {
+	if err := os.WriteFile(filepath.Join(root, "init"), []byte(prelude+script.String()+"sleep 1; reboot -f\n"), 0o755); err != nil {
 		t.Fatal(err)
 	}
 	kernel, _ := filepath.Glob(linux + "/boot/vmlinuz-*")
