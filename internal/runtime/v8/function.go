@@ -39,8 +39,12 @@ func (r *reader) churns() bool { return r.sampledAt < r.churnsUntil }
 // mayRepeat reports whether a function's addresses may all have been another's a moment earlier. That
 // is likely of evaluated code even before it has been seen to happen.
 func (r *reader) mayRepeat(s *source) bool {
-	isLate := r.target.PID != 0 && !r.target.StandsStill
-	return r.churns() || isLate && s != nil && s.script.name == ""
+	return r.churns() || r.isFleeting(s)
+}
+
+// isFleeting reports whether a function is evaluated code, in a process that has run on since the sample.
+func (r *reader) isFleeting(s *source) bool {
+	return r.target.PID != 0 && !r.target.StandsStill && s != nil && s.script.name == ""
 }
 
 // A function is one array of bytecode.
@@ -87,6 +91,9 @@ func (r *reader) contradicts(closure, shared uint64, s *source) bool {
 		return false
 	}
 	own := r.field(closure, r.shared)
+	if r.isFleeting(s) && r.readAt > r.sampledAt+uint64(maxDelay) { // by now its silence means nothing
+		return own != shared
+	}
 	return own != shared && r.typed(own, word, r.sharedType) != nil
 }
 

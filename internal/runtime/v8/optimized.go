@@ -74,6 +74,7 @@ var deoptimize = []byte{0x41, 0xff, 0x55}
 func (c *compiled) optimizedRule(pc stack.PC, s shape, text arch.Bytes) *unwind.Rule {
 	if c.optimized == nil || c.optimized.outermost == nil {
 		c.optimized = c.readOptimized()
+		c.foundAt = c.r.newSighting().foundAt // only now is it known which compilation this is
 	}
 	o, r := c.optimized, c.r
 	var at position

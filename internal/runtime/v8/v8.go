@@ -77,7 +77,7 @@ func (*reader) Claims() (start, end uint64) { return 0, math.MaxUint64 }
 // MaxDelay implements vm.Reader.
 func (r *reader) MaxDelay() time.Duration {
 	if r.churns() { // only what has been read before a sample can be named
-		return maxDelay / 10
+		return maxDelay / 20
 	}
 	return maxDelay
 }
