@@ -86,7 +86,7 @@ func TestNodeChurnHasNoImpossiblePair(t *testing.T) {
 			}
 		}
 		t.Logf("%.1f%% of %d samples have an unnamed frame", 100*stacks.Share(stacks.With("[unknown*")), stacks.Total())
-		if stacks.With("step*;*;(garbage collector)").Total() == 0 || stacks.Share(stacks.With("[unknown*")) > 0.5 {
+		if stacks.With("step*;*;(garbage collector)").Total() == 0 || stacks.Share(stacks.With("[unknown*")) > 0.2 {
 			t.Errorf("no collection is named, or too much is not:%v", stacks)
 		}
 	})

@@ -155,8 +155,12 @@ func TestAgreesWithTables(t *testing.T) {
 			analyzer := flow.New(cpu, file, module)
 			result := compare(cpu, file, table, func(_ cfi.FDE, pc stack.PC) *unwind.Rule { return analyzer.Rule(pc) })
 			t.Logf("%s from %s: %v", path, name, result)
-			if result.differ > 0 || result.unsure*50 > result.total() {
-				t.Errorf("%s from %s: want no difference and at most 2%% unsure", path, name)
+			mostUnsure := 1.0
+			if name == "bytes" && strings.Contains(path, "libstdc++") { // it has 1.07%, as docs/accuracy.md says
+				mostUnsure = 1.1
+			}
+			if result.differ > 0 || 100*float64(result.unsure) > mostUnsure*float64(result.total()) {
+				t.Errorf("%s from %s: want no difference and at most %g%% unsure", path, name, mostUnsure)
 			}
 		}
 	}
