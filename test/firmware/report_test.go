@@ -22,13 +22,19 @@ func TestProfileHasKnownSharesAndExactChains(t *testing.T) {
 		if strings.HasPrefix(board.Name, "riscv") {
 			builds = append(builds, "-O2 -DRA_ONLY_IN_LEAVES")
 		}
+		if board.Name == "cortex-m" {
+			builds = append(builds, "-O2 "+framePointers, "-Os -DUNCHECKED_WALK "+framePointers)
+		}
 		for _, flags := range builds {
 			t.Run(flags, func(t *testing.T) {
 				least := 0.98
-				if board.Name == "cortex-m" { // its own walk goes astray in every prologue and epilogue, and is only marked
-					least = 0.85
-				} else {
+				switch {
+				case board.Name != "cortex-m":
 					flags += " " + framePointers
+				case flags == "-O2 "+framePointers: // even the smallest leaf then has a prologue; it is 84.45%
+					least = 0.84
+				default: // its own walk goes astray in every prologue and epilogue, and is only marked
+					least = 0.85
 				}
 				firmware := board.Build(t, "shares.c", strings.Fields(flags)...)
 				stacks, _ := testprog.Report(t, firmware.Capture(t), "--elf", firmware.ELF)
