@@ -46,7 +46,10 @@ func TestAnnouncedCode(t *testing.T) {
 			}
 		})
 	}
-	recordJIT(t, jit, "none", "chain").With("[jit]*").WantShare(t, "^;_start;*;main;run_for;[jit]*", 1)
+	unannounced := recordJIT(t, jit, "none", "chain").With("[jit]*")
+	unannounced.WantShare(t, "^;_start;*;main;run_for;[jit]*", 1)
+	wantSome(t, unannounced, "run_for;[jit]*;[jit]*;[jit]*")
+	wantNone(t, unannounced, "[jit]*;[jit]*;[jit]*;[jit]*")
 }
 
 func TestDumpOfAnnouncedCode(t *testing.T) {
