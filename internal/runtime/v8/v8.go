@@ -7,7 +7,7 @@
 //
 // The heap is read a moment after the sample, when objects may have moved. So a name counts only if
 // its code was the same both before the sample and after it or, when that code is first seen, if the
-// frame's own function leads to it.
+// frame's own function leads to it and is not evaluated code.
 package v8
 
 import (
