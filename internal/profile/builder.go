@@ -148,6 +148,6 @@ func (b *Builder) add(s Sample) int32 {
 		samples[index].Value += s.Value
 		return index
 	}
-	b.profile.Samples = append(samples, s)
+	b.profile.Samples = append(b.profile.Samples, s)
 	return b.samples.Add(hash)
 }

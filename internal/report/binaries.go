@@ -284,8 +284,9 @@ func buildIDOf(file *elf.File) (id string) {
 	return id
 }
 
-// sameBuild allows for perf, which cuts an ID to 20 bytes and, before 5.11, padded it to that.
+// sameBuild allows for perf, which cuts an ID to 20 bytes, and pads it to whole words or, before 5.11, to 20 bytes.
 func sameBuild(recorded, actual string) bool {
 	const digits = 40
-	return actual != "" && (recorded == actual || recorded == (actual + strings.Repeat("0", digits))[:digits])
+	padding, isWhole := strings.CutPrefix(recorded, actual)
+	return actual != "" && (isWhole && strings.Trim(padding, "0") == "" || len(recorded) == digits && strings.HasPrefix(actual, recorded))
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
+// GNU ld gives builds that differ only in their names one ID.
+const otherID = "-Wl,--build-id=0x0123456789abcdef0123456789abcdef01234567"
+
 func perfScript(t *testing.T, script string, args ...string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "perf.data")
@@ -27,7 +30,7 @@ func wantNoBorrowedName(t *testing.T, path string) {
 }
 
 func TestProgramThatIsReplacedWhilePerfRuns(t *testing.T) {
-	other := build(t, "-Dspin=wrong_spin", "-Wl,--build-id=0x0123456789")
+	other := build(t, "-Dspin=wrong_spin", otherID)
 	for name, replace := range map[string]string{"renamed over": `cp -p "$1" "$0.new"; mv "$0.new" "$0"`, "made again": `rm "$0"; cp -p "$1" "$0"`, "copied over": `sleep 1.5; cp "$1" "$0"; "$2" 0.05`} {
 		t.Run(name, func(t *testing.T) {
 			same := build(t)
@@ -67,13 +70,20 @@ func TestProgramWithoutBuildIDThatIsReplacedLater(t *testing.T) {
 // One runs in a mount namespace of its own, where it has the path of the other.
 func TestTwoProgramsWithOnePath(t *testing.T) {
 	testprog.NeedRoot(t)
-	prog, decoy := build(t), build(t, "-Dspin=wrong_spin", "-Wl,--build-id=0x0123456789")
-	script := `unshare -m sh -c 'mount --bind "$0" "$1"; exec "$1" 0.2' "$0" "$1" & echo $! >"$0.pid"; wait; "$1" 0.1`
-	path := perfScript(t, script, prog, decoy)
-	contained := strings.TrimSpace(testprog.ReadFile(t, prog+".pid"))
-	inside, _ := testprog.Report(t, path, "--process", contained)
-	all, _ := testprog.Report(t, path)
-	if inside.With("wrong_*").Total() > 0 || all.With("spin").Total() > inside.With("spin").Total() {
-		t.Errorf("the one in the namespace has%v\nof%v", inside, all)
+	prog, decoy := build(t), build(t, "-Dspin=wrong_spin", otherID)
+	// perf reads the ID in the namespace only if its process is still there.
+	for _, lingers := range []string{"0.1", "1.5"} {
+		script := `unshare -m sh -c 'mount --bind "$0" "$1"; exec "$1" $2' "$0" "$1" $2 >/dev/null 2>&1 & echo $! >"$0.pid"; sleep 0.5; "$1" 0.1`
+		path := perfScript(t, script, prog, decoy, lingers)
+		inside, _ := testprog.Report(t, path, "--process", strings.TrimSpace(testprog.ReadFile(t, prog+".pid")))
+		all, _ := testprog.Report(t, path)
+		if inside.With("wrong_*").Total() > 0 || all.With("spin").Total() > inside.With("spin").Total() || all.With("wrong_spin").Total() == 0 {
+			t.Errorf("the one in the namespace has%v\nof%v", inside, all)
+		}
 	}
+}
+
+func TestBuildIDThatPerfHasPadded(t *testing.T) {
+	stacks, _ := testprog.Report(t, perfScript(t, `"$0" 0.1`, build(t, "-Wl,--build-id=0x0123456789")))
+	stacks.With("spin").WantShare(t, "main;outer;spin", 0.9)
 }

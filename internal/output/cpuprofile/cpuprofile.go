@@ -7,9 +7,11 @@ package cpuprofile
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/truestack-dev/truestack/internal/output/logical"
@@ -98,10 +100,11 @@ func idOf(node int32) int64 { return int64(node) + 1 }
 
 func (f *file) writeNodes(out *bufio.Writer) {
 	children := f.tree.Children()
-	hits := make([]int64, len(f.tree.Nodes))
-	for _, s := range f.samples {
-		hits[s.node] += s.hits
+	byNode := make([]int32, len(f.samples)) // far fewer than the nodes, if stacks share little
+	for i := range byNode {
+		byNode[i] = int32(i)
 	}
+	slices.SortFunc(byNode, func(a, b int32) int { return cmp.Compare(f.samples[a].node, f.samples[b].node) })
 	// A few frames stand in most nodes.
 	var recent [4096]struct {
 		label int32
@@ -119,9 +122,13 @@ func (f *file) writeNodes(out *bufio.Writer) {
 			}
 			text = known.text
 		}
+		var hits int64
+		for ; len(byNode) > 0 && f.samples[byNode[0]].node == node; byNode = byNode[1:] {
+			hits += f.samples[byNode[0]].hits
+		}
 		head := strconv.AppendInt(append(out.AvailableBuffer(), `{"id":`...), idOf(node), 10)
 		head = append(append(head, `,"callFrame":`...), text...)
-		_, _ = out.Write(strconv.AppendInt(append(head, `,"hitCount":`...), hits[node], 10))
+		_, _ = out.Write(strconv.AppendInt(append(head, `,"hitCount":`...), hits, 10))
 		if callees := children.Of(node); len(callees) > 0 {
 			_, _ = out.WriteString(`,"children":[`)
 			writeList(out, callees, idOf)

@@ -106,12 +106,7 @@ func (r *reader) stackOf(text []byte) profile.StackID {
 	return id
 }
 
-func cutName(text []byte) (name, rest []byte, more bool) {
-	if end := bytes.IndexByte(text, ';'); end >= 0 {
-		return text[:end], text[end+1:], true
-	}
-	return text, nil, false
-}
+func cutName(text []byte) (name, rest []byte, more bool) { return bytes.Cut(text, []byte{';'}) }
 
 func (r *reader) location(name []byte, guessed bool) int32 {
 	via := stack.ViaTable
