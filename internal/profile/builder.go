@@ -95,19 +95,19 @@ func (b *Builder) location(key locationKey, l *stack.Location) int32 {
 // Path returns the same ID for equal lists of locations, which are innermost first. It serves readers
 // that make their own locations, and so never call Intern.
 func (b *Builder) Path(locations []int32) NodeID {
-	node := NoNode
+	node, hash := NoNode, uint64(0)
 	for depth := range locations {
 		location := locations[len(locations)-1-depth]
+		hash = hashindex.Mix(hash, uint64(location))
 		if depth >= len(b.lastNodes) || b.profile.Nodes[b.lastNodes[depth]].Location != location {
-			b.lastNodes = append(b.lastNodes[:depth], b.node(Node{Caller: node, Location: location}))
+			b.lastNodes = append(b.lastNodes[:depth], b.node(hash, Node{Caller: node, Location: location}))
 		}
 		node = b.lastNodes[depth]
 	}
 	return node
 }
 
-func (b *Builder) node(node Node) NodeID {
-	hash := hashindex.Mix(uint64(node.Caller)<<32, uint64(node.Location))
+func (b *Builder) node(hash uint64, node Node) NodeID {
 	if id, found := b.nodes.Find(hash, func(id int32) bool { return b.profile.Nodes[id] == node }); found {
 		return NodeID(id)
 	}

@@ -23,10 +23,11 @@ type Call struct {
 // Stacks applies one filter to the stacks of one profile.
 type Stacks struct {
 	profile   *profile.Profile
-	first     []FrameID // by location: its innermost frame; one more entry ends the last location
-	sources   []source  // by frame
-	traits    []traits  // by frame
-	functions []FrameID // the first frame of each
+	first     []FrameID  // by location: its innermost frame; one more entry ends the last location
+	sources   []source   // by frame
+	traits    []traits   // by frame
+	functions []FrameID  // the first frame of each
+	described []Function // the first keptFunctions
 	filter    stack.Filter
 
 	calls  []Call
@@ -76,6 +77,8 @@ func New(p *profile.Profile, filter stack.Filter) *Stacks {
 		first:   make([]FrameID, 1, len(p.Locations)+1),
 		sources: make([]source, 0, count),
 		traits:  make([]traits, 0, count),
+
+		described: make([]Function, 0, min(count/3, keptFunctions)),
 	}
 	functions := hashindex.New(count)
 	viewHides := viewHider(filter.View)
@@ -88,6 +91,9 @@ func New(p *profile.Profile, filter stack.Filter) *Stacks {
 			number, found := functions.Find(hash, func(other int32) bool { return s.Describe(other) == function })
 			if !found {
 				number, s.functions = functions.Add(hash), append(s.functions, FrameID(len(s.sources)))
+				if number < keptFunctions {
+					s.described = append(s.described, function)
+				}
 			}
 			s.sources = append(s.sources, source{int32(i), number, int32(frame.Line), frame.Kind})
 			s.traits = append(s.traits, guessed.when(frame.Guessed)|outOfView.when(viewHides(frame.Kind))|
@@ -143,8 +149,16 @@ func (s *Stacks) Frame(id FrameID) *stack.Frame {
 // FunctionCount returns the number of distinct functions, which are numbered from 0.
 func (s *Stacks) FunctionCount() int { return len(s.functions) }
 
-// Describe returns a function. They are not kept, since each may be as large as its frame.
-func (s *Stacks) Describe(function int32) Function { return functionOf(s.Frame(s.functions[function])) }
+// keptFunctions is more than most profiles have. The others are worked out each time, to save memory.
+const keptFunctions = 1 << 16
+
+// Describe returns a function.
+func (s *Stacks) Describe(function int32) Function {
+	if function < keptFunctions {
+		return s.described[function]
+	}
+	return functionOf(s.Frame(s.functions[function]))
+}
 
 // Function returns the index of a frame's function.
 func (s *Stacks) Function(id FrameID) int32 { return s.sources[id].function }
@@ -180,7 +194,7 @@ func (s *Stacks) apply(end stack.End) ([]Call, stack.End) {
 		frame := &s.frames[i]
 		frame.Token, frame.Kind, frame.Guessed = uint64(call.Frame), s.sources[call.Frame].kind, call.Guessed
 		if i > 0 && s.traits[call.Frame]&outOfView != 0 {
-			s.frames[i-1].Function = s.Frame(s.calls[i-1].Frame).Name()
+			s.frames[i-1].Function = s.Describe(s.Function(s.calls[i-1].Frame)).Name
 		}
 	}
 	kept := s.filter.Apply(stack.Stack{Frames: s.frames, End: end})

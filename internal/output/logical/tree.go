@@ -29,8 +29,13 @@ func (t *Tree) Add(labels []int32) []int32 {
 		shared++
 	}
 	t.path = t.path[:shared]
-	for _, label := range labels[shared:] {
-		t.path = append(t.path, t.child(Edge{t.last(), label}))
+	// The hash does not depend on what the index holds, so no lookup waits for the one before it.
+	var hash uint64
+	for depth, label := range labels {
+		hash = hashindex.Mix(hash, uint64(label))
+		if depth >= shared {
+			t.path = append(t.path, t.child(hash, Edge{t.last(), label}))
+		}
 	}
 	return t.path
 }
@@ -49,8 +54,7 @@ func (t *Tree) last() int32 {
 }
 
 // The root is never looked for, so the index counts from the node after it.
-func (t *Tree) child(e Edge) int32 {
-	hash := hashindex.Mix(uint64(e.Parent)<<32, uint64(uint32(e.Label)))
+func (t *Tree) child(hash uint64, e Edge) int32 {
 	number, found := t.index.Find(hash, func(i int32) bool { return t.Nodes[i+1] == e })
 	if !found {
 		number, t.Nodes = t.index.Add(hash), append(t.Nodes, e)
