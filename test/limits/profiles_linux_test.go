@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
@@ -102,7 +104,7 @@ func words(values ...uint64) []byte {
 
 // perfData returns the pipe form, with samples that have only a chain of kernel addresses.
 func perfData(t *testing.T, samples int, chain func(i uint64) []uint64) string {
-	const attr, sample, software, hasChain, inKernel, kernelMarker = 64, 9, 1, 1 << 5, 1, 1<<64 - 128
+	const attr, sample, roundEnd, software, hasChain, inKernel, kernelMarker = 64, 9, 68, 1, 1 << 5, 1, 1<<64 - 128
 	record := func(kind uint64, body ...uint64) []byte {
 		return words(append([]uint64{kind | inKernel<<32 | uint64(8+8*len(body))<<48}, body...)...)
 	}
@@ -111,37 +113,53 @@ func perfData(t *testing.T, samples int, chain func(i uint64) []uint64) string {
 		for i := range uint64(samples) {
 			addresses := chain(i)
 			_, _ = w.Write(record(sample, append([]uint64{uint64(1 + len(addresses)), kernelMarker}, addresses...)...))
+			if i%1000 == 999 {
+				_, _ = w.Write(record(roundEnd))
+			}
+		}
+	})
+}
+
+func distinctStacks(t *testing.T, count int) string {
+	return zipped(t, "folded", func(w io.Writer) {
+		for i := range count {
+			fmt.Fprintf(w, "a%d;b%d;c%d 1\n", i%100, i/100%100, i/10_000)
 		}
 	})
 }
 
 func TestMillionDistinctStacks(t *testing.T) {
 	dir := t.TempDir()
-	folded := zipped(t, "folded", func(w io.Writer) {
-		for i := range million {
-			fmt.Fprintf(w, "a%d;b%d;c%d 1\n", i%100, i/100%100, i/10_000)
-		}
-	})
-	args := []string{folded, "--tree"}
+	wantSamples(t, reportWithin(t, forAMillion, distinctStacks(t, million), "-o", dir+"/a.pb.gz", "-o", dir+"/a.cpuprofile"), "1,000,000")
+	wantSamples(t, reportWithin(t, forAMillion, dir+"/a.pb.gz"), "1,000,000")
+}
+
+var stackCount = flag.Int("stacks", million/5, "how many distinct stacks to take through every format")
+
+// Fewer stacks are quicker, and get only their share of the memory.
+func TestDistinctStacksInEveryFormat(t *testing.T) {
+	dir := t.TempDir()
+	check := func(args ...string) {
+		t.Helper()
+		wantSamples(t, reportWithin(t, forAMillion**stackCount/million, args...), terminal.Number(int64(*stackCount)))
+	}
+	args := []string{distinctStacks(t, *stackCount), "--tree"}
 	for _, suffix := range []string{"pb.gz", "folded", "html", "svg", "txt", "jsonl", "speedscope.json", "cpuprofile"} {
 		args = append(args, "-o", dir+"/a."+suffix)
 	}
-	wantSamples(t, reportWithin(t, forAMillion, args...), "1,000,000")
-	wantSamples(t, reportWithin(t, forAMillion, dir+"/a.pb.gz"), "1,000,000")
-	wantSamples(t, reportWithin(t, forAMillion, dir+"/a.jsonl"), "1,000,000")
-	foreign := zipped(t, "foreign.pb.gz", func(w io.Writer) {
-		fmt.Fprint(w, strings.Replace(testprog.Run(t, "", "gzip", "-dc", dir+"/a.pb.gz"), "#truestack", "#otherwise", 1))
-	})
-	wantSamples(t, reportWithin(t, forAMillion, foreign, "-o", dir+"/b.pb.gz"), "1,000,000")
+	check(args...)
+	check(dir + "/a.jsonl")
+	foreign := strings.Replace(testprog.Run(t, "", "gzip", "-dc", dir+"/a.pb.gz"), "#truestack", "#otherwise", 1)
+	check(testprog.WriteFile(t, "foreign.pb", foreign), "-o", dir+"/b.pb.gz")
 	const kernel = 0xffffffff81000000
-	perf := perfData(t, million, func(i uint64) []uint64 { return []uint64{kernel + i%100, kernel + i/100%100, kernel + i/10_000} })
-	wantSamples(t, reportWithin(t, forAMillion, perf, "--no-symbols"), "1,000,000")
+	check(perfData(t, *stackCount, func(i uint64) []uint64 { return []uint64{kernel + i%100, kernel + i/100%100, kernel + i/10_000} }), "--no-symbols")
 }
 
 func TestEqualSamplesTakeNoMemory(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "a.pb.gz")
 	wantSamples(t, reportWithin(t, forLittle, repeated(t, "pprof", pprofHead, pprofSample, 10*million), "-o", out), "10,000,000")
-	wantSamples(t, reportWithin(t, forLittle, repeated(t, "folded", "", "main;f 1\r", 10*million)), "10,000,000")
+	// It is longer than one line may be, and has only CR between its lines.
+	wantSamples(t, reportWithin(t, forLittle, repeated(t, "folded", "", strings.Repeat("f", 200)+" 1\r", million)), "1,000,000")
 }
 
 func TestRefusalsTakeLittleMemory(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-var endsInCount = regexp.MustCompile(`(?m)\S[ \t]+[-+]?\d[\d.,e]*[ \t]*\r?$`)
+var endsInCount = regexp.MustCompile(`(?m)\S[ \t]+[-+]?\d[\d.,e]*[ \t]*(\r|$)`)
 
 // Recognize reports whether a file that starts so is meant to hold folded stacks.
 func Recognize(head []byte) bool {
