@@ -22,6 +22,7 @@ type fileRules struct {
 	tables   []func() *cfi.Table
 	index    *exidx.Table
 	analysis *flow.Analyzer
+	fromSP   *flow.Analyzer              // for second opinions, since a sleeper's frame pointer may be unknown
 	fallback func(stack.PC) *unwind.Rule // made once, since every rule from a table has it
 }
 
@@ -29,7 +30,8 @@ func newFileRules(cpu arch.CPU, file *elf.File, bareMetal bool, goCode *golang.B
 	module := flow.ELF(file, tables...)
 	module.BareMetal = bareMetal
 	r := &fileRules{cpu: cpu, file: file, goCode: goCode, tables: tables, index: exidx.Of(file), analysis: flow.New(cpu, file, module)}
-	r.fallback = r.secondOpinion
+	module.PreferSP = true
+	r.fromSP, r.fallback = flow.New(cpu, file, module), r.secondOpinion
 	if goCode != nil {
 		unaligned := cpu.Convention()
 		unaligned.CallAlignment = 0
@@ -100,7 +102,7 @@ func (r *fileRules) checked(fde *cfi.FDE, rule *unwind.Rule, pc stack.PC) *unwin
 
 // secondOpinion is asked when a table has led to no real caller.
 func (r *fileRules) secondOpinion(pc stack.PC) (rule *unwind.Rule) {
-	_ = mapped.Guard(func() { rule = r.analysis.Rule(pc) }) // a file that is cut short has no opinion
+	_ = mapped.Guard(func() { rule = r.fromSP.Rule(pc) }) // a file that is cut short has no opinion
 	return rule
 }
 

@@ -76,7 +76,7 @@ func (g guest) boot(t *testing.T, kernel, root, parameters string, options ...st
 	initrd := testprog.WriteFile(t, "initrd", testprog.Run(t, root, "sh", "-c", "find . | cpio -o -H newc"))
 	qemu := append(strings.Fields(g.qemu+" -m 1024 -nodefaults -display none -serial stdio -no-reboot"), options...)
 	testprog.Need(t, qemu[0])
-	qemu = append(qemu, "-kernel", kernel, "-initrd", initrd, "-append", "quiet panic=-1 console="+g.console+" "+parameters)
+	qemu = append(qemu, "-kernel", kernel, "-initrd", initrd, "-append", "quiet no_timer_check panic=-1 console="+g.console+" "+parameters)
 	return strings.ReplaceAll(testprog.Run(t, "", "timeout", append([]string{"20m"}, qemu...)...), "\r", "")
 }
 
