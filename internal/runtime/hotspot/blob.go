@@ -86,6 +86,9 @@ const maxSites = 1 << 18
 
 // blobAt returns the blob that held addr at the sample, or nil, if that can be known.
 func (r *reader) blobAt(addr uint64) (b *blob, sure bool) {
+	if r.interpreter != nil && r.interpreter.Contains(addr) {
+		return r.interpreter, true
+	}
 	b = r.sites[addr]
 	if b != nil && r.wasThere(b) {
 		return b, true
@@ -114,7 +117,7 @@ func (r *reader) wasThere(b *blob) bool {
 		r.renew(&b.sighting, r.codeKeptSince())
 		return true
 	}
-	r.Watch()
+	r.confirmCode()
 	return r.ended && (b.lasting || r.covers(&b.sighting, &r.codeSweeps))
 }
 
@@ -149,9 +152,8 @@ func (r *reader) readBlob(addr uint64) (_ *blob, sure bool) {
 	if known := r.blobs[id.header]; holdsAddr && known != nil && known.identity == id && r.wasThere(known) {
 		return known, true
 	}
-	r.Watch()
-	keptSince := r.codeKeptSince()
-	if holdsAddr && roleOf(r.mem.cString(id.name)) == roleInterpreter { // it is older than any method
+	keptSince := r.confirmCode()
+	if holdsAddr && keptSince > r.sampledAt && roleOf(r.mem.cString(id.name)) == roleInterpreter { // it is older than any method
 		keptSince = 0
 	}
 	sure = r.keptSinceSample(keptSince)
@@ -162,6 +164,9 @@ func (r *reader) readBlob(addr uint64) (_ *blob, sure bool) {
 	b.describer = r.describerOf(b, header)
 	_, isMethod := b.describer.(*nmethod)
 	b.lasting = !isMethod
+	if _, ok := b.describer.(*interpreter); ok {
+		r.interpreter = b
+	}
 	r.number(b)
 	r.blobs[id.header] = b
 	return b, true

@@ -52,6 +52,7 @@ func Detect(target *vm.Target, mapped vm.Mapped) vm.Reader {
 	}
 	find(&r.classFrees, classFreesSymbol, 0)
 	find(&r.codeSweeps, sweeperSymbol, 0)
+	r.hasSweeper = r.codeSweeps.found
 	find(&r.codeSweeps, codeEpochSymbol, firstCodeEpoch)
 	if !r.classFrees.found { // then it is the only counter, and is needed before the first sample
 		s := readStructs(&r.mem, found)
@@ -72,6 +73,8 @@ type reader struct {
 	heaps []codeHeap
 	blobs map[uint64]*blob // by the address of the header
 	sites map[uint64]*blob // by the addresses that walks have asked for
+	// interpreter is nil until it is first seen. It stays for the life of the JVM.
+	interpreter *blob
 	// serial numbers each blob that is read. In the module, a blob's code starts at serial<<32.
 	serial uint64
 	names  *names
@@ -82,7 +85,8 @@ type reader struct {
 
 	watch
 	methods              map[uint64]*method
-	loaded               []*nmethod // those whose tables are held
+	owners               map[uint64]*poolOwner // by constant pool
+	loaded               []*nmethod            // those whose tables are held
 	loadedBytes          int
 	stubs                stubList
 	rules                map[ruleKey]*unwind.Rule
@@ -93,7 +97,7 @@ func newReader(target *vm.Target, found exports) *reader {
 	r := &reader{
 		target: target, mem: memory{vm.Memory{ReaderAt: target.Memory}}, exports: found, names: newNames(),
 		blobs: map[uint64]*blob{}, sites: map[uint64]*blob{}, methods: map[uint64]*method{},
-		rules: map[ruleKey]*unwind.Rule{},
+		owners: map[uint64]*poolOwner{}, rules: map[ruleKey]*unwind.Rule{},
 	}
 	r.module = &stack.Module{Path: "[jvm]", Symbols: r.names}
 	r.unsure = unwind.NewCode(r.module, &blobRules{describer: unsureCode{r.names}, names: r.names})

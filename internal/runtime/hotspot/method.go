@@ -24,7 +24,7 @@ type method struct {
 type methodIdentity struct {
 	class          class
 	code, codeSize uint64 // of its bytecodes
-	name           string
+	nameIndex      uint64
 }
 
 // A line starts at a bytecode index. A method's lines are in no particular order.
@@ -36,6 +36,14 @@ type class struct {
 	loader string
 	// alone says that it can be unloaded while its loader stays, so its like may come back unnoticed.
 	alone bool
+}
+
+// A poolOwner is the class that a constant pool belonged to.
+type poolOwner struct {
+	class
+	sighting
+	pool uint64
+	file string
 }
 
 const bootLoader = "'bootstrap'"
@@ -55,48 +63,73 @@ func (r *reader) methodAt(addr uint64) *method {
 	if before != nil && (r.covers(&before.sighting, &r.classFrees) || r.ended && before.class.isPermanent()) {
 		return before
 	}
-	now := r.readMethod(addr, before)
+	now, owner := r.readMethod(addr, before)
 	if now != nil && now == before {
 		r.renew(&now.sighting, r.classesKeptSince())
+		r.remember(owner, now.sighting)
 		return now
 	}
-	r.Watch()
+	keptSince := r.confirmClasses()
 	switch {
 	case r.ended && before != nil && (before.class.isPermanent() || r.covers(&before.sighting, &r.classFrees)):
 		return before
-	case !r.keptSinceSample(r.classesKeptSince()):
+	case !r.keptSinceSample(keptSince):
 		r.hurry()
 		return nil
 	case now != nil:
-		now.sighting, r.methods[addr] = r.sight(r.classesKeptSince()), now
+		now.sighting, r.methods[addr] = r.sight(keptSince), now
+		r.remember(owner, now.sighting)
 	}
 	return now
 }
 
+// remember keeps a class that has just been read, with the sighting of one of its methods.
+func (r *reader) remember(owner *poolOwner, seen sighting) {
+	if r.owners[owner.pool] != owner {
+		owner.sighting, r.owners[owner.pool] = seen, owner
+	}
+}
+
 // readMethod returns what is at addr now, or nil. It returns before if that is surely the same.
-func (r *reader) readMethod(addr uint64, before *method) *method {
+func (r *reader) readMethod(addr uint64, before *method) (*method, *poolOwner) {
 	l, c := r.layout, &r.layout.constMethod
 	header := r.mem.Peek(addr, l.method.size)
 	constant, native := l.method.constant.in(header), l.method.access.in(header)&accessNative != 0
 	header = r.mem.Peek(constant, c.size)
-	id := methodIdentity{code: constant + c.size, codeSize: c.codeSize.in(header)}
-	pool, nameIndex := c.pool.in(header), c.name.in(header)
+	id := methodIdentity{code: constant + c.size, codeSize: c.codeSize.in(header), nameIndex: c.name.in(header)}
 	end, hasLines := constant+c.words.in(header)*wordSize, c.flags.in(header)&c.hasLineTable != 0
-	header = r.mem.Peek(pool, l.pool.size)
-	holder, fileIndex := l.pool.holder.in(header), l.pool.sourceFile.in(header)
-	id.class, id.name = r.readClass(holder), r.poolSymbol(pool, nameIndex)
-	switch {
-	case id.class.name == "" || id.name == "":
-		return nil
-	case before != nil && before.methodIdentity == id && id.class.isUnique():
-		return before
+	owner := r.ownerOf(c.pool.in(header))
+	id.class = owner.class
+	if before != nil && before.methodIdentity == id && id.class.isUnique() {
+		return before, owner
+	}
+	name := r.poolSymbol(owner.pool, id.nameIndex)
+	if owner.name == "" || name == "" {
+		return nil, owner
 	}
 	m := &method{methodIdentity: id, native: native}
-	m.function = intern(r.names.functions, function{name: externalName(id.class.name) + "." + id.name, file: r.poolSymbol(pool, fileIndex)})
+	m.function = intern(r.names.functions, function{name: externalName(owner.name) + "." + name, file: owner.file})
 	if hasLines {
 		m.lines = readLines(r.numbers(r.mem.Span(m.code+m.codeSize, end), 0))
 	}
-	return m
+	return m, owner
+}
+
+func (r *reader) ownerOf(pool uint64) *poolOwner {
+	known := r.owners[pool]
+	if known != nil && r.covers(&known.sighting, &r.classFrees) {
+		return known
+	}
+	l := &r.layout.pool
+	header := r.mem.Peek(pool, l.size)
+	holder, fileIndex := l.holder.in(header), l.sourceFile.in(header)
+	owner := &poolOwner{class: r.readClass(holder), pool: pool}
+	if known != nil && known.class == owner.class && owner.isUnique() {
+		owner.file = known.file
+	} else {
+		owner.file = r.poolSymbol(pool, fileIndex)
+	}
+	return owner
 }
 
 func (r *reader) readClass(addr uint64) class {

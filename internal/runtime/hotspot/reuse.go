@@ -28,11 +28,15 @@ type counter struct {
 	first, value uint64
 	// since is a time from which it has had that value, or never before it is first read.
 	since uint64
+	// withinOneSince is a time from which it has grown by one at most.
+	withinOneSince uint64
 }
 
 const never = ^uint64(0)
 
-func counterAt(f field) counter { return counter{field: f, found: true, since: never} }
+func counterAt(f field) counter {
+	return counter{field: f, found: true, since: never, withinOneSince: never}
+}
 
 // poll reports whether the process could be read.
 func (c *counter) poll(mem *memory) bool {
@@ -45,9 +49,12 @@ func (c *counter) poll(mem *memory) bool {
 	}
 	switch value := (field{size: c.field.size}).in(data); {
 	case value == c.first:
-		c.since = 0
+		c.value, c.since, c.withinOneSince = value, 0, 0
+	case value == c.value+1 && c.since != never:
+		c.value, c.since, c.withinOneSince = value, vm.Now(), c.since
 	case value != c.value || c.since == never:
 		c.value, c.since = value, vm.Now()
+		c.withinOneSince = c.since
 	}
 	return true
 }
@@ -59,6 +66,7 @@ type watch struct {
 	// classFrees grows before the memory of an unloaded class can be used again, and codeSweeps
 	// between the last run of some code and its freeing. Only a symbol table leads to them.
 	classFrees, codeSweeps counter
+	hasSweeper             bool // codeSweeps counts JDK 17's passes, not the starts and ends of markings
 
 	polledAt   uint64 // when the last poll that succeeded began
 	ended      bool   // the last poll failed
@@ -112,10 +120,32 @@ func (w *watch) classesKeptSince() uint64 {
 
 // codeKeptSince is the same for compiled code.
 func (w *watch) codeKeptSince() uint64 {
-	if !w.codeSweeps.found {
+	switch {
+	case !w.codeSweeps.found:
 		return w.collections.since
+	case w.hasSweeper: // it needs two passes to free code that has run, or one after a collection
+		return min(w.codeSweeps.since, max(w.codeSweeps.withinOneSince, w.collections.since))
 	}
-	return w.codeSweeps.since
+	return w.codeSweeps.withinOneSince // a marking must both begin and end
+}
+
+// confirmClasses and confirmCode follow a read. They poll no more than it takes to give those times anew.
+func (r *reader) confirmClasses() (keptSince uint64) {
+	r.ended = !r.classFrees.poll(&r.mem)
+	if r.classFrees.found && r.classFrees.since <= r.sampledAt {
+		return r.classFrees.since
+	}
+	r.ended = r.ended || !r.collections.poll(&r.mem)
+	return r.classesKeptSince()
+}
+
+func (r *reader) confirmCode() (keptSince uint64) {
+	r.ended = !r.codeSweeps.poll(&r.mem)
+	if r.codeSweeps.found && r.codeSweeps.since <= r.sampledAt {
+		return r.codeSweeps.since
+	}
+	r.ended = r.ended || !r.collections.poll(&r.mem)
+	return r.codeKeptSince()
 }
 
 // keptSinceSample takes one of those times.
