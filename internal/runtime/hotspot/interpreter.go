@@ -100,7 +100,7 @@ func (in *interpreter) shapeAt(c *codelet, addr uint64) shape {
 		for offset < uint64(len(c.code)) && c.code[offset] == 0 {
 			offset++
 		}
-		s := sweep{code: c.code, start: c.start, given: map[uint32]*state{uint32(offset): &first}, otherwise: always(usual), callsItself: true}
+		s := sweep{code: c.code, start: c.start, header: uint32(offset), given: map[uint32]*state{uint32(offset): &first}, otherwise: always(usual), callsItself: true}
 		c.shapes = s.run()
 	}
 	return c.shapes.at(addr - c.start)

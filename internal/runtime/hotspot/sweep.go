@@ -15,6 +15,8 @@ import (
 type sweep struct {
 	code  []byte
 	start uint64
+	// header is how many of the first bytes are no instructions.
+	header uint32
 	// given is the state at offsets that are entered from outside.
 	given map[uint32]*state
 	// otherwise returns the state at an offset that nothing before it leads to.
@@ -91,7 +93,7 @@ func (s *sweep) run() *shapes {
 		ahead.add(offset, given)
 	}
 	changed := false
-	for offset := uint32(0); int(offset) < len(s.code); offset += uint32(inst.Len) {
+	for offset := s.header; int(offset) < len(s.code); offset += uint32(inst.Len) {
 		var from *state
 		for last := len(ahead) - 1; last >= 0 && ahead[last].offset <= offset; last-- {
 			// A label within an instruction shows that data, or a patch, has been taken for code.
