@@ -191,8 +191,10 @@ static const double turn = 0.15;
 KEEP static void run_a(void) { run_for(compile_at_start("jit_a", 8), turn); }
 KEEP static void run_b(uint8_t frame) { run_for(compile_at_start("jit_b", frame), turn); }
 
+// Each round has its own place. Equal code that is announced late at one address stays unnamed.
 KEEP static void run_moved(void) {
-    uint8_t *to = arena + 256;
+    static unsigned round;
+    uint8_t *to = arena + 256 + 32 * (round++ % 100);
     size_t size = next - arena;
     memcpy(to, arena, size);
     begin_record(1, 48);
