@@ -81,6 +81,7 @@ func TestDumpEndsNoWait(t *testing.T) {
 		threads               int
 	}{
 		"timed":                        {native, false, "all", "plain", hour, kindsOfWait},
+		"timed, with frame pointers":   {compile(t, "gcc", "waits.c", "-fno-omit-frame-pointer"), false, "all", "plain", hour, kindsOfWait},
 		"timed, 32-bit":                {narrow, false, "all", "plain", hour, kindsOfWait},
 		"timed below an array":         {native, true, "all", "array", hour, kindsOfWait},
 		"timed below an array, 32-bit": {narrow, false, "all", "array", hour, kindsOfWait},

@@ -42,13 +42,16 @@ func detailOf(end stack.End, outermost *profile.Location, sizesKnown bool) detai
 		return noDetail
 	case isGenerated(outermost):
 		return generatedCode
-	case sizesKnown && outermost.Module.Size == 0: // only reading a file tells its size
+	case sizesKnown && wasNotRead(outermost.Module):
 		return unreadFile
 	case outermost.Kind == stack.KindGo:
 		return goCode
 	}
 	return noDetail
 }
+
+// wasNotRead holds in a profile that has the sizes of modules: only reading a file tells its size.
+func wasNotRead(m *stack.Module) bool { return m.Size == 0 }
 
 // isGenerated goes by the module too, since a runtime's stubs are of any kind. Its name is in brackets.
 func isGenerated(l *profile.Location) bool {
@@ -70,7 +73,7 @@ func (c cause) remedy(memoryRemedy string) string {
 	case unmappedCode:
 		return "nothing was known to be mapped there: the records of it were lost, or the process ended before it could be read"
 	case unreadFile:
-		return "that file could not be read during the recording; keep it in place and readable, or record as root"
+		return "that file could not be read; keep it in place and readable while recording, or for perf.data give it with --elf"
 	case generatedCode:
 		return "a JIT made that code, and its frame is unknown there; it can give unwind records in a jitdump file, or keep frame pointers"
 	case goCode:

@@ -145,3 +145,13 @@ func TestUnnamedShareHasItsModulesAndItsCommand(t *testing.T) {
 		}
 	}
 }
+
+func TestNamesThatNoDebugFileGives(t *testing.T) {
+	for want, module := range map[string]stack.Module{"--elf FILE": {Path: "/usr/bin/gone", BuildID: "ab"}, "record again": {Path: "/usr/bin/bare", Size: 1}} {
+		p := profiletest.Parse("main;leaf 1")
+		p.Locations[1].Module, p.Locations[1].Symbols = &module, nil
+		if got := summarize(t, p, stack.Filter{}); !strings.Contains(got, want) || strings.Contains(got, "debug") {
+			t.Errorf("want %q in:\n%s", want, got)
+		}
+	}
+}

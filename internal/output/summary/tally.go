@@ -25,6 +25,8 @@ type tally struct {
 	faults   map[cause]*share
 	unnamed  map[owner]*share
 	scale    *hot.Scale
+
+	sizesKnown bool // some formats do not keep those of modules
 }
 
 // A share is some of the weight, and the modules that it is blamed on.
@@ -63,7 +65,7 @@ func newTally(p *profile.Profile, filter stack.Filter) *tally {
 	stacks := logical.New(p, filter)
 	t := &tally{faults: map[cause]*share{}, unnamed: map[owner]*share{}, scale: hot.NewScale(stacks)}
 	weighsNothing := !slices.ContainsFunc(p.Samples, func(s profile.Sample) bool { return logical.Weight(p, &s) != 0 })
-	sizesKnown := slices.ContainsFunc(p.Locations, func(l profile.Location) bool { return l.Module != nil && l.Module.Size != 0 })
+	t.sizesKnown = slices.ContainsFunc(p.Locations, func(l profile.Location) bool { return l.Module != nil && l.Module.Size != 0 })
 	for i := range p.Samples {
 		sample := &p.Samples[i]
 		calls, end := stacks.Stack(sample.Stack)
@@ -84,7 +86,7 @@ func newTally(p *profile.Profile, filter stack.Filter) *tally {
 		if end == stack.EndComplete {
 			t.complete += weight
 		} else if end != stack.EndDepthLimit || !reachesLimit {
-			t.addFault(outermostOf(p, sample), sample.Stack.End, end, weight, sizesKnown)
+			t.addFault(outermostOf(p, sample), sample.Stack.End, end, weight)
 		}
 		t.addUnnamed(stacks, calls, weight, p.Event == "offcpu" || p.Event == "wall")
 		t.scale.Add(calls, logical.Weight(p, sample))
@@ -100,10 +102,10 @@ func outermostOf(p *profile.Profile, sample *profile.Sample) (outermost *profile
 	return outermost
 }
 
-func (t *tally) addFault(outermost *profile.Location, walked, shown stack.End, weight int64, sizesKnown bool) {
+func (t *tally) addFault(outermost *profile.Location, walked, shown stack.End, weight int64) {
 	c := cause{end: shown, detail: hiddenGuess}
 	if shown == walked {
-		c.detail = detailOf(walked, outermost, sizesKnown)
+		c.detail = detailOf(walked, outermost, t.sizesKnown)
 	}
 	var module string
 	if outermost != nil && !slices.Contains([]detail{hiddenGuess, noUserStack, foreignCPU}, c.detail) {

@@ -27,18 +27,24 @@ type owner uint8
 const (
 	distribution owner = iota
 	user
+	anonymous // a file with no build ID, which no debug file can be matched to
+	unread
 	runtime
 	kernel
 )
 
-func ownerOf(f *logical.Function) owner {
+func ownerOf(f *logical.Function, sizesKnown bool) owner {
 	isUnder := func(folder string) bool { return strings.HasPrefix(f.Module.Path, folder) }
 	switch {
 	case f.Kind == stack.KindKernel:
 		return kernel
 	case f.Kind == stack.KindJIT || f.Kind == stack.KindInterpreted:
 		return runtime
-	case f.Module.BuildID != "" && !isUnder("/usr/local/") && slices.ContainsFunc([]string{"/usr/", "/lib", "/bin/", "/sbin/"}, isUnder):
+	case sizesKnown && wasNotRead(f.Module):
+		return unread
+	case f.Module.BuildID == "":
+		return anonymous
+	case !isUnder("/usr/local/") && slices.ContainsFunc([]string{"/usr/", "/lib", "/bin/", "/sbin/"}, isUnder):
 		return distribution
 	}
 	return user
@@ -54,7 +60,7 @@ func (t *tally) addUnnamed(stacks *logical.Stacks, calls []logical.Call, weight 
 		}
 		// The vdso has no debug file to fetch.
 		if f.Module != nil && f.Module.Path != "[vdso]" && profile.IsAddressName(f.Name, f.Module) {
-			whose := ownerOf(&f)
+			whose := ownerOf(&f, t.sizesKnown)
 			if t.unnamed[whose] == nil {
 				t.unnamed[whose] = &share{modules: map[string]int64{}}
 			}
@@ -90,8 +96,12 @@ func (n Names) remedy(whose owner) string {
 		return "the kernel's names were hidden; \"truestack doctor\" says how to see them, and report takes --kallsyms"
 	case whose == runtime:
 		return "a JIT made that code and did not announce it; have it write a jitdump file or a perf map"
+	case whose == unread:
+		return "the file could not be read; give a copy of it" + afterwards + report + " --elf FILE"
+	case whose == anonymous:
+		return "the file is stripped and has no build ID; build it without -s, and record again"
 	case whose == user:
-		return "the file is stripped or unreadable; build it without -s, or give its debug file" + afterwards + report + " --debug-dir DIR"
+		return "the file is stripped; build it without -s, or give its debug file" + afterwards + report + " --debug-dir DIR"
 	case n.Server != "":
 		return "the distribution's debug files have them" + afterwards + "DEBUGINFOD_URLS=" + n.Server + " " + report
 	}
