@@ -43,6 +43,8 @@ type coverage struct {
 	kernel           bool
 	shortThreads     bool
 	shortThreadsCure string
+	setUserID        bool // a process was given up for running such a program
+	outsiders        bool // the target may hold processes of another PID namespace
 }
 
 // findings says how the readings differ, and starts afresh.
@@ -53,6 +55,8 @@ func (a *audit) findings(c coverage) []string {
 	return compare(charged, sampled, precision, c)
 }
 
+const unseenBursts = "threads ran in short bursts, and are also charged for waking up, which no timer sees; or the kernel held back the timer"
+
 func compare(charged procfs.CPUTime, sampled, precision time.Duration, c coverage) (findings []string) {
 	total := charged.Total()
 	// A timer on a shared CPU counts by chance, and a scheduler's accounts lag by a tick or so.
@@ -60,8 +64,8 @@ func compare(charged procfs.CPUTime, sampled, precision time.Duration, c coverag
 	noise := max(total/20, chance+precision+procfs.Tick)
 	missing := total - sampled
 	if -missing > noise+total/5 {
-		return []string{fmt.Sprintf("the samples stand for %s, but the kernel charged only %s of CPU time: a hypervisor held the CPUs "+
-			"while the target ran, or processes ended that nothing in the target waited for", brief(sampled), brief(total))}
+		return []string{fmt.Sprintf("the samples stand for %s, but the kernel charged only %s of CPU time: processes ended that nothing in "+
+			"the target waited for, which spoils no sample, or a hypervisor held the CPUs while the target ran", brief(sampled), brief(total))}
 	}
 	if missing <= noise {
 		return nil
@@ -89,8 +93,12 @@ func compare(charged procfs.CPUTime, sampled, precision time.Duration, c coverag
 	case !c.shortThreads:
 		say(rest, fmt.Sprintf("with perf events, the last part of each thread, up to %s, has no sample, which hides short threads and processes; %s",
 			brief(c.period), c.shortThreadsCure))
+	case c.setUserID:
+		say(rest, "a set-user-ID program ran, which --cgroup would follow")
+	case c.outsiders:
+		say(rest, "processes outside our PID namespace ran, or "+unseenBursts)
 	default:
-		say(rest, "a set-user-ID program ran, which --cgroup would follow, or processes outside our PID namespace did, or the kernel held back the timer")
+		say(rest, unseenBursts)
 	}
 	return findings
 }

@@ -40,6 +40,7 @@ type sampler struct {
 	seesKernel bool
 	wholeCPUs  bool   // counters run on from one thread to the next
 	toGetBPF   string // what the user can do
+	abandoned  uint64 // as the program last counted them
 }
 
 func cannotSample(err error) error { return fmt.Errorf("cannot sample: %w", err) }
@@ -112,8 +113,17 @@ func (s *sampler) blindSpots() error {
 	return fmt.Errorf("sampling with perf events, which cannot see %s; for those, %s", unseen, s.toGetBPF)
 }
 
+// coverage speaks of the time since its last call.
 func (s *sampler) coverage(period time.Duration) coverage {
-	return coverage{period: period, kernel: s.seesKernel, shortThreads: s.wholeCPUs, shortThreadsCure: "raise -F, or " + s.toGetBPF}
+	c := coverage{period: period, kernel: s.seesKernel, shortThreads: s.wholeCPUs, shortThreadsCure: "raise -F, or " + s.toGetBPF}
+	if !s.hasFamily() {
+		c.outsiders = bpf.InPIDNamespace()
+		return c
+	}
+	before := s.abandoned
+	s.abandoned = s.program.Abandoned()
+	c.setUserID = s.abandoned > before
+	return c
 }
 
 // lossRemedy is empty unless the limit on locked memory has left little room for samples.

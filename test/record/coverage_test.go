@@ -126,6 +126,16 @@ func TestSetUserIDProgramBorrowsNoNames(t *testing.T) {
 	}
 }
 
+// The kernel charges a thread from the moment that it is woken, which is before it has a CPU.
+func TestTimeSpentWakingIsNotBlamedOnSetUserID(t *testing.T) {
+	const source = "#include <unistd.h>\nint main(void) { for (int i = 0; i < 20000; i++) usleep(20); }"
+	r := withBPF(t)
+	r.Run(t, "--", testprog.Compile(t, "gcc", testprog.WriteFile(t, "main.c", source)))
+	if strings.Contains(r.Stderr, "set-user-ID") || strings.Contains(r.Stderr, "PID namespace") {
+		t.Errorf("the summary says:\n%s", r.Stderr)
+	}
+}
+
 func TestStacksInsideExecAreNotBlamedOnTheLimit(t *testing.T) {
 	for _, capture := range []string{"bpf", "perf"} {
 		r := withBPF(t, "--capture", capture, "-F", "4999")

@@ -157,6 +157,9 @@ func pidNamespace() uint32 {
 	return uint32(stat.Ino)
 }
 
+// InPIDNamespace reports whether the machine may have processes that we cannot see.
+func InPIDNamespace() bool { return pidNamespace() != 0 }
+
 // Configure implements perfevent.Sampler.
 func (s *Sampler) Configure(attr *unix.PerfEventAttr) {
 	if s.thins {

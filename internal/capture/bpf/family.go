@@ -61,3 +61,9 @@ func (s *Sampler) AddChildren() error {
 func (s *Sampler) KeepPrivileged() error {
 	return s.objects.Variables["needs_thread_events"].Set(false)
 }
+
+// Abandoned returns how many processes have left the family by running a set-user-ID program.
+func (s *Sampler) Abandoned() (count uint64) {
+	_ = s.objects.Variables["abandoned"].Get(&count) // it is in memory that we have mapped
+	return count
+}

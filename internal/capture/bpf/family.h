@@ -11,6 +11,8 @@ const volatile bool copies_last_stacks; // set by the loader
 u32 launcher;             // its thread that starts the command
 bool needs_thread_events; // it learns of mappings through events that each thread inherits
 
+u64 abandoned; // members that ran a set-user-ID program
+
 struct {
 	MAP_PROPERTY(type, MAP_TYPE_HASH);
 	MAP_PROPERTY(max_entries, 1);
@@ -72,10 +74,12 @@ SECTION("raw_tp/sched_process_exec") int follow_exec(struct task_struct **args)
 		return 0;
 	// The kernel takes its events from a process that runs a set-user-ID program, and its frames would
 	// then get the names of the program before.
-	if (needs_thread_events && !has_perf_events(args[0]))
+	if (needs_thread_events && !has_perf_events(args[0])) {
 		map_delete(&family, &pid);
-	else
+		__sync_fetch_and_add(&abandoned, 1);
+	} else {
 		*membership = MEMBER;
+	}
 	return 0;
 }
 

@@ -97,6 +97,7 @@ const (
 	programProgProbeWithoutVma      = "probe_without_vma"
 	programProgTracepointWithVma    = "tracepoint_with_vma"
 	programProgTracepointWithoutVma = "tracepoint_without_vma"
+	programVarAbandoned             = "abandoned"
 	programVarCopiesLastStacks      = "copies_last_stacks"
 	programVarEvery                 = "every"
 	programVarExportedChunk         = "exported_chunk"
@@ -184,6 +185,7 @@ type programMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type programVariableSpecs struct {
+	Abandoned          *ebpf.VariableSpec `ebpf:"abandoned"`
 	CopiesLastStacks   *ebpf.VariableSpec `ebpf:"copies_last_stacks"`
 	Every              *ebpf.VariableSpec `ebpf:"every"`
 	ExportedChunk      *ebpf.VariableSpec `ebpf:"exported_chunk"`
@@ -245,6 +247,7 @@ func (m *programMaps) Close() error {
 //
 // It can be passed to loadProgramObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programVariables struct {
+	Abandoned          *ebpf.Variable `ebpf:"abandoned"`
 	CopiesLastStacks   *ebpf.Variable `ebpf:"copies_last_stacks"`
 	Every              *ebpf.Variable `ebpf:"every"`
 	ExportedChunk      *ebpf.Variable `ebpf:"exported_chunk"`
