@@ -50,6 +50,40 @@ func TestEachEntryPointCopiesOnlyTheLiveStack(t *testing.T) {
 	}
 }
 
+// No counter is opened, so nothing is sampled.
+func TestIDOfAnEndedMemberLetsNoOutsiderIn(t *testing.T) {
+	testprog.NeedRoot(t)
+	sampler, err := Load(Options{StackLimit: DefaultStackLimit, Family: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer sampler.Close()
+	if err := sampler.KeepPrivileged(); err != nil { // or else its exec would take it out
+		t.Fatal(err)
+	}
+	start := func() int {
+		cmd := exec.Command("sleep", "300")
+		testprog.Start(t, cmd)
+		return cmd.Process.Pid
+	}
+	const ahead = 1000
+	var outsider int
+	testprog.WaitFor(t, "a process to get an ID that was added", func() bool {
+		last := start()
+		for pid := last + 1; pid <= last+ahead; pid++ {
+			if err := sampler.AddToFamily(pid); err != nil {
+				t.Fatal(err)
+			}
+		}
+		outsider = start()
+		return last < outsider && outsider <= last+ahead
+	})
+	var membership programMembership
+	if sampler.objects.Maps["family"].Lookup(uint32(outsider), &membership) == nil {
+		t.Errorf("process %d is in the family", outsider)
+	}
+}
+
 func medianCopy(t *testing.T, variant, prog string) int {
 	t.Helper()
 	sampler, err := load(variant, Options{StackLimit: DefaultStackLimit}, btf.NewCache())

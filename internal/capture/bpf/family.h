@@ -47,13 +47,16 @@ INLINE bool is_in_family(struct task_struct *task, u32 pid)
 SECTION("raw_tp/sched_process_fork") int follow_fork(struct task_struct **args)
 {
 	u32 parent = visible_pid(args[0]), child = visible_pid(args[1]);
-	if (!parent || child == parent)
+	if (child == parent)
 		return 0;
 	enum membership membership = MEMBER;
-	if (visible_tid(args[0]) == launcher)
+	if (launcher && visible_tid(args[0]) == launcher) {
 		membership = AWAITS_EXEC;
-	else if (!map_lookup(&family, &parent))
+	} else if (!map_lookup(&family, &parent)) {
+		// The reader may have added an earlier process with this ID just after its end.
+		map_delete(&family, &child);
 		return 0;
+	}
 	map_update(&family, &child, &membership, 0);
 	return 0;
 }
