@@ -124,6 +124,7 @@ func (r *Recorder) spareDescriptors(roots []int) error {
 		return nil
 	}
 	r.handler = familyOnly{r.handler, r.tracker}
+	r.tracker.KeepIdle()
 	if r.sampler.hasFamily() {
 		if err := r.sampler.program.KeepPrivileged(); err != nil {
 			return err

@@ -11,10 +11,13 @@ import (
 // have left the cgroup, and then we would never see it end.
 const idleLimit = uint64(5 * time.Minute)
 
+// KeepIdle is for a source that tells its target's processes from others by [Tracker.Follows].
+func (t *Tracker) KeepIdle() { t.keepsIdle = true }
+
 // MarkHeld drops idle processes, and tells the modules of the others that they are in use.
 func (t *Tracker) MarkHeld() {
 	for pid, p := range t.processes {
-		if t.latest > p.activeAt+idleLimit && !p.isWaiting() {
+		if !t.keepsIdle && t.latest > p.activeAt+idleLimit && !p.isWaiting() {
 			t.Drop(pid, t.latest)
 		} else {
 			p.space.MarkHeld()

@@ -58,6 +58,7 @@ type Tracker struct {
 	latest, forgotten uint64
 	maxDelay          time.Duration
 	unfinishedWaits   uint64
+	keepsIdle         bool
 	gaps              gaps
 	running           time.Duration
 }
