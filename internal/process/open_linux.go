@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
@@ -49,6 +50,9 @@ func openMapped(thread capture.Thread, mapping capture.Mapping) (file *os.File, 
 		file, hasOwnID, err := w.open(mapping.File)
 		if file != nil {
 			return file, hasOwnID, nil
+		}
+		if errors.Is(err, syscall.EMFILE) {
+			return nil, false, errors.New("we have run out of descriptors; raise 'ulimit -Hn'")
 		}
 		forbidden = forbidden || w.path == path && errors.Is(err, fs.ErrPermission)
 	}

@@ -72,6 +72,8 @@ func openSampler(options Options, probe *bpf.Probe) (sampler, error) {
 			return sampler{}, cannotSample(fmt.Errorf("%w; or use --capture perf", err))
 		case errors.Is(err, bpf.ErrNotPermitted):
 			s.toGetBPF = "run as root, or with CAP_BPF and CAP_PERFMON"
+		case errors.Is(err, bpf.ErrNoDescriptors):
+			s.toGetBPF = "raise 'ulimit -Hn'"
 		default:
 			s.toGetBPF = fmt.Sprintf("use another kernel (%v)", err)
 		}

@@ -81,3 +81,18 @@ func TestThreadThatBlockedEarlierIsWalkedUndisturbed(t *testing.T) {
 		t.Errorf("the target says %q", said)
 	}
 }
+
+func TestRunningOutOfDescriptorsIsNamedAsTheCause(t *testing.T) {
+	testprog.NeedRoot(t)
+	prog, named := spinner(t, "outer"), false
+	for limit := 14; limit <= 44; limit += 3 {
+		said, _ := exec.Command("sh", "-c", `ulimit -n $1 && exec "$0" record -o - --format folded -- "$2" 0.05`, testprog.Truestack(t), fmt.Sprint(limit), prog).CombinedOutput()
+		if strings.Contains(string(said), "deleted or replaced") || strings.Contains(string(said), "another kernel") {
+			t.Errorf("with %d descriptors:\n%s", limit, said)
+		}
+		named = named || strings.Contains(string(said), "ulimit -Hn")
+	}
+	if !named {
+		t.Error("no run named the limit")
+	}
+}

@@ -60,6 +60,9 @@ type Sampler struct {
 // The variants of each entry point, from the one that needs the newest kernel.
 var variants = []string{"_with_vma", "_without_vma"}
 
+// ErrNoDescriptors reports a limit that is too low for the program's maps.
+var ErrNoDescriptors = errors.New("there are too few descriptors for the eBPF program; raise 'ulimit -Hn'")
+
 // Load loads the program.
 func Load(options Options) (s *Sampler, err error) {
 	if !perfevent.SeesKernel() {
@@ -72,6 +75,9 @@ func Load(options Options) (s *Sampler, err error) {
 		}
 		if _, verified := errors.AsType[*ebpf.VerifierError](err); !verified && errors.Is(err, unix.EPERM) {
 			return nil, ErrNotPermitted
+		}
+		if errors.Is(err, unix.EMFILE) {
+			return nil, ErrNoDescriptors
 		}
 	}
 	return nil, fmt.Errorf("the kernel refused the eBPF program, which needs Linux 5.15 with BTF: %w", err)
