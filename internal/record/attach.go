@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/tracker"
@@ -57,6 +58,7 @@ func (r *Recorder) startAttached(ctx context.Context, ids []int) (context.Contex
 		titles = append(titles, fmt.Sprintf("%s (process %d)", r.tracker.ProcessName(pid), pid))
 	}
 	r.profile.Title = strings.Join(titles, ", ")
+	var missed []error
 	// The second round finds those that were started by one that the first had not reached yet.
 	for range 2 {
 		descendants, err := procfs.Descendants(roots...)
@@ -68,12 +70,15 @@ func (r *Recorder) startAttached(ctx context.Context, ids []int) (context.Contex
 				continue
 			}
 			if err := follow(child); err != nil && !procfs.IsGone(err) {
-				r.modules.Warn(fmt.Errorf("cannot sample child process %d: %w", child, err))
+				missed = append(missed, fmt.Errorf("process %d: %w", child, err))
 			}
 		}
 		if len(descendants) == 0 {
 			break
 		}
+	}
+	if len(missed) > 0 {
+		r.caveat("%s of the target could not be sampled in full, such as %v", terminal.Count(int64(len(missed)), "descendant"), missed[0])
 	}
 	r.audit.latest = r.audit.first
 	if r.options.Event.waits {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -94,5 +95,23 @@ func TestRunningOutOfDescriptorsIsNamedAsTheCause(t *testing.T) {
 	}
 	if !named {
 		t.Error("no run named the limit")
+	}
+}
+
+func TestChildThatCannotBeSampledIsSavedWithTheProfile(t *testing.T) {
+	const source = `#include <stdio.h>
+		#include <sys/prctl.h>
+		#include <unistd.h>
+		int main(void) {
+			if (!fork()) { prctl(PR_SET_PDEATHSIG, 9); prctl(PR_SET_DUMPABLE, 0); puts("ready"); fflush(stdout); }
+			pause();
+		}`
+	cmd := exec.Command(testprog.Compile(t, "gcc", testprog.WriteFile(t, "main.c", source)))
+	testprog.DropPrivilege(cmd)
+	testprog.Await(t, cmd)
+	saved := filepath.Join(writableDir(t), "a.pb.gz")
+	unprivileged().Run(t, "-o", saved, "-p", fmt.Sprint(cmd.Process.Pid), "-d", "100ms")
+	if said := testprog.Succeed(t, "report", saved).Stderr; !strings.Contains(said, "1 descendant of the target could not be sampled") {
+		t.Errorf("got:\n%s", said)
 	}
 }
