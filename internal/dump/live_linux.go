@@ -71,6 +71,9 @@ type liveProcess struct {
 }
 
 func dumpLive(id int, options Options) (*threads.Process, error) {
+	if err := procfs.CheckNamespace(); err != nil {
+		return nil, err
+	}
 	pid, err := procfs.ProcessOf(id)
 	if err != nil {
 		return nil, err

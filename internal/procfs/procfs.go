@@ -10,12 +10,27 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 )
 
 // Path returns a path under a process's folder. The ID of any of its threads serves too, and is
 // the only way in once the main thread has exited.
-func Path(id int, elem string) string { return "/proc/" + strconv.Itoa(id) + "/" + elem }
+func Path(id int, elem string) string {
+	if CheckNamespace() != nil {
+		id = 0 // which nothing has: there the ID would be another process's
+	}
+	return "/proc/" + strconv.Itoa(id) + "/" + elem
+}
+
+// CheckNamespace fails if /proc calls processes by other IDs than we do, as after "unshare --pid".
+var CheckNamespace = sync.OnceValue(func() error {
+	self, _ := os.Readlink("/proc/self") // it leads nowhere in a namespace that we are not in
+	if _, err := os.Lstat("/proc/self"); err == nil && self != strconv.Itoa(os.Getpid()) {
+		return errors.New("/proc belongs to another PID namespace; mount this one's, as with 'unshare --mount-proc' or 'nsenter --pid --mount'")
+	}
+	return nil
+})
 
 // IsGone reports whether an error means that the process or thread no longer exists.
 func IsGone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) }

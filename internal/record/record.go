@@ -15,6 +15,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/tracker"
@@ -97,6 +98,12 @@ func New(options Options) (*Recorder, error) {
 }
 
 func (r *Recorder) open() (err error) {
+	// Of a command, the kernel's records tell enough for native code.
+	if err := procfs.CheckNamespace(); err != nil && len(r.options.Target.Command) == 0 {
+		return cannotSample(err)
+	} else if err != nil {
+		r.caveat("interpreted and generated code has no names, since %v", err)
+	}
 	if r.cgroup, err = r.options.Target.openCgroup(); err != nil {
 		return err
 	}

@@ -115,3 +115,24 @@ func TestChildThatCannotBeSampledIsSavedWithTheProfile(t *testing.T) {
 		t.Errorf("got:\n%s", said)
 	}
 }
+
+// The outer namespace is the test's own, so that the IDs which would be mistaken are of its processes.
+func TestProcOfAnotherNamespaceIsNotBelieved(t *testing.T) {
+	testprog.NeedRoot(t)
+	prog := spinner(t, "outer")
+	run := func(args ...string) string {
+		nested := []string{"--pid", "--fork", "--mount-proc", "unshare", "--pid", "--fork", "sh", "-c", `"$0" "$@"; true`, testprog.Truestack(t)}
+		said, _ := exec.Command(testprog.Need(t, "unshare"), append(nested, args...)...).CombinedOutput()
+		return string(said)
+	}
+	const cause = "/proc belongs to another PID namespace"
+	record := []string{"record", "-o", "-", "--format", "folded", "-d", "1s"}
+	for _, args := range [][]string{{"dump", "1"}, append(record, "-p", "1")} {
+		if said := run(args...); !strings.Contains(said, cause) || strings.Contains(said, "complete") {
+			t.Errorf("%s says:\n%s", args[0], said)
+		}
+	}
+	if said := run(append(record, "--", prog, "0.3")...); !strings.Contains(said, cause) || !strings.Contains(said, "main;outer;spin") {
+		t.Errorf("got:\n%s", said)
+	}
+}
