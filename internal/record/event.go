@@ -55,6 +55,24 @@ func CPUTime(hz int) Event {
 	return Event{name: "cpu", unit: "nanoseconds", period: int64(timer.Period), timer: time.Duration(timer.Period), counters: []perfevent.Counter{timer}}
 }
 
+// offBeat lowers a timer's round rate by one, or by 1% if that is less. On a whole CPU it follows the
+// clock, and would meet a program that wakes by the clock at the same point every time, or never.
+func (e *Event) offBeat() {
+	if e.timer == 0 {
+		return
+	}
+	hz := int64(time.Second / e.timer)
+	if hz%10 != 0 && 1000%hz != 0 {
+		return
+	}
+	e.timer = time.Duration(float64(time.Second) / max(float64(hz-1), 0.99*float64(hz)))
+	e.counters = slices.Clone(e.counters)
+	e.counters[0].Period = uint64(e.timer)
+	if e.period != 0 {
+		e.period = int64(e.timer)
+	}
+}
+
 // ParseEvent reads an event's name. Every is 0, or how many events make one sample. Weight is
 // empty, or the argument of a probe to sum.
 func ParseEvent(name string, hz int, every uint64, weight string) (e Event, err error) {

@@ -114,6 +114,10 @@ func (r *Recorder) open() (err error) {
 	if r.sampler, err = openSampler(r.options, probe); err != nil {
 		return err
 	}
+	if r.sampler.wholeCPUs {
+		r.options.Event.offBeat()
+		r.profile.Period = r.options.Event.period
+	}
 	if r.session, err = perfevent.Open(r.sampler.Sampler, r.options.Event.counters...); err != nil {
 		return cannotSample(err)
 	}

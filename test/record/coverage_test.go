@@ -136,6 +136,30 @@ func TestTimeSpentWakingIsNotBlamedOnSetUserID(t *testing.T) {
 	}
 }
 
+func TestRoundRateDoesNotKeepStepWithTheTarget(t *testing.T) {
+	const source = `#include <time.h>
+		long used(void) { struct timespec t; clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t); return t.tv_sec * 1000000000 + t.tv_nsec; }
+		void burn(void) { for (long end = used() + 1000000; used() < end;) for (volatile int i = 0; i < 5000; i++); }
+		void first(void) { burn(); }
+		void second(void) { burn(); }
+		int main(void) {
+			struct timespec due;
+			clock_gettime(CLOCK_MONOTONIC, &due);
+			for (int i = 0; i < 400; i++) {
+				if ((due.tv_nsec += 10000000) >= 1000000000) due.tv_nsec -= 1000000000, due.tv_sec++;
+				clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, 0);
+				first(), second();
+			}
+		}`
+	stacks := withBPF(t, "-F", "100").Run(t, "--", testprog.Compile(t, "gcc", testprog.WriteFile(t, "main.c", source)))
+	for _, name := range []string{"first", "second"} {
+		// Chance alone stays within four deviations.
+		if got := stacks.With(name).Total(); got < 15 || got > 65 {
+			t.Errorf("%s has %d samples, want 40:%v", name, got, stacks)
+		}
+	}
+}
+
 func TestStacksInsideExecAreNotBlamedOnTheLimit(t *testing.T) {
 	for _, capture := range []string{"bpf", "perf"} {
 		r := withBPF(t, "--capture", capture, "-F", "4999")
