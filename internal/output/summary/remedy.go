@@ -2,6 +2,7 @@ package summary
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -23,8 +24,12 @@ const (
 	unmappedCode
 	unreadFile
 	generatedCode
+	runtimeCode
 	goCode
 )
+
+// knownRuntimes are the modules of the generated code that truestack reads with no help from the user.
+var knownRuntimes = []string{"[jvm]", "[v8]"}
 
 // detailOf goes by the outermost frame of a walk, which is nil if it has none.
 func detailOf(end stack.End, outermost *profile.Location, sizesKnown bool) detail {
@@ -40,6 +45,8 @@ func detailOf(end stack.End, outermost *profile.Location, sizesKnown bool) detai
 		return unmappedCode
 	case end == stack.EndMemoryMissing:
 		return noDetail
+	case slices.Contains(knownRuntimes, outermost.Module.Path):
+		return runtimeCode
 	case isGenerated(outermost):
 		return generatedCode
 	case sizesKnown && wasNotRead(outermost.Module):
@@ -76,6 +83,8 @@ func (c cause) remedy(memoryRemedy string) string {
 		return "that file could not be read; keep it in place and readable while recording, or for perf.data give it with --elf"
 	case generatedCode:
 		return "a JIT made that code, and its frame is unknown there; it can give unwind records in a jitdump file, or keep frame pointers"
+	case runtimeCode:
+		return "the runtime keeps the caller elsewhere at that instruction, or freed the code before it could be read; nothing to fix in your build"
 	case goCode:
 		return "Go's tables do not describe that frame, as in assembly that switches stacks; nothing to fix in your build"
 	case noDetail:

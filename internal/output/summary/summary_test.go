@@ -101,7 +101,7 @@ func TestSharesGoByWeight(t *testing.T) {
 func TestRemedyFitsItsCause(t *testing.T) {
 	for want, change := range map[string]func(*profile.Location){
 		"a JIT made that code":           func(l *profile.Location) { l.Kind = stack.KindJIT },
-		"in [jvm]: a JIT made":           func(l *profile.Location) { l.Kind, l.Module = stack.KindTrampoline, &stack.Module{Path: "[jvm]"} },
+		"in [jvm]: the runtime keeps":    func(l *profile.Location) { l.Kind, l.Module = stack.KindTrampoline, &stack.Module{Path: "[jvm]"} },
 		"nothing was known to be mapped": func(l *profile.Location) { l.Module = nil },
 		"that file could not be read":    func(l *profile.Location) { l.Module = &stack.Module{Path: "/gone.so"} },
 		"Go's tables":                    func(l *profile.Location) { l.Kind = stack.KindGo },
@@ -153,5 +153,13 @@ func TestNamesThatNoDebugFileGives(t *testing.T) {
 		if got := summarize(t, p, stack.Filter{}); !strings.Contains(got, want) || strings.Contains(got, "debug") {
 			t.Errorf("want %q in:\n%s", want, got)
 		}
+	}
+}
+
+func TestFramesThatWereReadTooLateAreCounted(t *testing.T) {
+	p := profiletest.Parse("main;late@[jvm]/jit 1", "main 3")
+	p.Locations[1].Symbols[0].Function = "[unknown Java]"
+	if got := summarize(t, p, stack.Filter{}); !strings.Contains(got, "25.0% are in functions with no name in [jvm]: the runtime may have freed") {
+		t.Errorf("got:\n%s", got)
 	}
 }

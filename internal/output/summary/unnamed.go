@@ -30,6 +30,7 @@ const (
 	anonymous // a file with no build ID, which no debug file can be matched to
 	unread
 	runtime
+	goneRuntime // a runtime that we read, but too late
 	kernel
 )
 
@@ -38,6 +39,8 @@ func ownerOf(f *logical.Function, sizesKnown bool) owner {
 	switch {
 	case f.Kind == stack.KindKernel:
 		return kernel
+	case wasReadTooLate(f):
+		return goneRuntime
 	case f.Kind == stack.KindJIT || f.Kind == stack.KindInterpreted:
 		return runtime
 	case sizesKnown && wasNotRead(f.Module):
@@ -50,6 +53,9 @@ func ownerOf(f *logical.Function, sizesKnown bool) owner {
 	return user
 }
 
+// wasReadTooLate goes by the name that a runtime's reader then gives, such as "[unknown Java]".
+func wasReadTooLate(f *logical.Function) bool { return strings.HasPrefix(f.Name, "[unknown ") }
+
 // addUnnamed counts a stack if its own time is in a function with no name. A wait always ends in the
 // kernel, so there the innermost function of the user's counts too.
 func (t *tally) addUnnamed(stacks *logical.Stacks, calls []logical.Call, weight int64, waits bool) {
@@ -59,7 +65,7 @@ func (t *tally) addUnnamed(stacks *logical.Stacks, calls []logical.Call, weight 
 			continue
 		}
 		// The vdso has no debug file to fetch.
-		if f.Module != nil && f.Module.Path != "[vdso]" && profile.IsAddressName(f.Name, f.Module) {
+		if f.Module != nil && f.Module.Path != "[vdso]" && (profile.IsAddressName(f.Name, f.Module) || wasReadTooLate(&f)) {
 			whose := ownerOf(&f, t.sizesKnown)
 			if t.unnamed[whose] == nil {
 				t.unnamed[whose] = &share{modules: map[string]int64{}}
@@ -96,6 +102,8 @@ func (n Names) remedy(whose owner) string {
 		return "the kernel's names were hidden; \"truestack doctor\" says how to see them, and report takes --kallsyms"
 	case whose == runtime:
 		return "a JIT made that code and did not announce it; have it write a jitdump file or a perf map"
+	case whose == goneRuntime:
+		return "the runtime may have freed or moved that code before it could be read; an idle CPU lets truestack read sooner"
 	case whose == unread:
 		return "the file could not be read; give a copy of it" + afterwards + report + " --elf FILE"
 	case whose == anonymous:
