@@ -11,6 +11,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/machine"
 	"github.com/truestack-dev/truestack/internal/capture/ptrace"
 	"github.com/truestack-dev/truestack/internal/procfs"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -22,6 +23,7 @@ func (r *Recorder) sampleSleepers(since map[int]uint64) {
 	var peeker ptrace.Peeker
 	defer peeker.Close()
 	buffer := make([]byte, r.options.StackLimit)
+	r.tracker.WatchRuntimes()
 	for pid, at := range since {
 		r.sampleSleepersOf(pid, at, &peeker, buffer)
 	}
@@ -45,11 +47,11 @@ func (r *Recorder) sampleSleepersOf(pid int, at uint64, peeker *ptrace.Peeker, b
 		sample := capture.Sample{
 			Thread:   capture.Thread{PID: pid, TID: tid},
 			User:     userStateOf(mappings),
-			Snapshot: unwind.Snapshot{Time: at, Regions: []unwind.Region{{Addr: call.SP, Data: buffer[:n]}}},
+			Snapshot: unwind.Snapshot{Time: vm.Now(), Regions: []unwind.Region{{Addr: call.SP, Data: buffer[:n]}}},
 		}
 		var hasAll bool
 		sample.Snapshot.Regs, hasAll = r.sleeperRegisters(peeker, tid, call)
-		if r.tracker.Asleep(&sample) == stack.EndNoRule && !hasAll {
+		if r.tracker.Asleep(&sample, at) == stack.EndNoRule && !hasAll {
 			r.caveat("some threads blocked before the recording, and end as no-rule for want of their registers, which only eBPF on Linux 6.1 or later " +
 				"reads without disturbing them; run as root, or see them with \"truestack dump\"")
 		}

@@ -59,12 +59,14 @@ func (t *Tracker) settle(a *absences) {
 	a.pending, a.waits = departure{}, a.waits[1:]
 }
 
-// Asleep reports a thread that had left its CPU before the recording began. It returns how its walk ended.
-func (t *Tracker) Asleep(sample *capture.Sample) stack.End {
+// Asleep reports a thread that had left its CPU before the recording began. Its wait counts from since,
+// which may be earlier than its snapshot. It returns how its walk ended.
+func (t *Tracker) Asleep(sample *capture.Sample, since uint64) stack.End {
 	sample.Leaving, sample.Value = true, 1
 	t.Sample(sample)
-	t.SwitchOut(sample.Snapshot.Time, sample.Thread, false)
-	t.target(sample.PID).thread(sample.TID).absences.pending.assumed = true
+	t.SwitchOut(since, sample.Thread, false)
+	pending := &t.target(sample.PID).thread(sample.TID).absences.pending
+	pending.time, pending.assumed = since, true
 	return t.stacks.trace.End
 }
 

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -123,6 +124,23 @@ func TestJVMClassUnloading(t *testing.T) {
 				}
 				underHardships(t, nil, command, check)
 			})
+		}
+	})
+}
+
+func TestJVMThreadThatBlockedBeforeTheRecordingIsNamed(t *testing.T) {
+	testprog.NeedRoot(t)
+	eachJVM(t, func(t *testing.T, java []string) {
+		cmd := exec.Command(java[0], append(java[1:], "Idle")...)
+		testprog.Await(t, cmd)
+		pid := strconv.Itoa(cmd.Process.Pid)
+		testprog.WaitFor(t, "it to block", func() bool {
+			return testprog.Fold(testprog.Dump(t, pid).Threads...).With("Idle.rest;*;JVM_Sleep*;*;pthread_cond_*").Total() > 0
+		})
+		r := testprog.Recording{Flags: []string{"-e", "offcpu"}}
+		stacks := r.Run(t, "-p", pid, "-d", "300ms")
+		if got := stacks.Exact().With("JavaMain;*;Idle.main;Idle.rest;java.lang.Thread.sleep").Total(); got < 285e6 {
+			t.Errorf("want 300 ms in Idle.rest:%v", stacks.With("JavaMain"))
 		}
 	})
 }

@@ -58,6 +58,7 @@ func Detect(target *vm.Target, mapped vm.Mapped) vm.Reader {
 		s := readStructs(&r.mem, found)
 		r.findCollections(s.field(javaHeapField), s.field(collectionsField))
 	}
+	r.Watch() // in a JVM that has been running, no sample before the first poll can be named
 	return r
 }
 
