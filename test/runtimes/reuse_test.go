@@ -3,6 +3,7 @@ package runtimes_test
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -124,6 +125,35 @@ func TestJVMClassUnloading(t *testing.T) {
 				}
 				underHardships(t, nil, command, check)
 			})
+		}
+	})
+}
+
+// strippedJVM returns the option that makes java load a copy of its libjvm.so with no symbol table.
+func strippedJVM(t *testing.T, java string) string {
+	home, copied := filepath.Dir(filepath.Dir(testprog.Beside(t, java, "javac"))), testprog.TempDir(t)
+	testprog.Run(t, "", "cp", "-rs", home+"/.", copied)
+	library := "/lib/server/libjvm.so"
+	if err := os.Remove(copied + library); err != nil {
+		t.Fatal(err)
+	}
+	testprog.Run(t, "", "strip", "-o", copied+library, home+library)
+	return "-XXaltjvm=" + filepath.Dir(copied+library)
+}
+
+func TestStrippedJVMNamesRightOrWarns(t *testing.T) {
+	const warning = "may lend its names"
+	eachJVM(t, func(t *testing.T, java []string) {
+		java = append(java, strippedJVM(t, java[0]))
+		r := testprog.Recording{Enough: func(f testprog.Folded) bool { return f.With("Unload.viaApple;Apple.run").Total() > 100 }}
+		stacks := r.Spin(t, slices.Concat(java, []string{"-XX:+UseG1GC", "Unload"})...)
+		wantNone(t, stacks, "Unload.viaApple;*;Berry.*", "Unload.viaBerry;*;Apple.*")
+		if strings.Contains(r.Stderr, warning) {
+			t.Errorf("with G1 it says:\n%s", r.Stderr)
+		}
+		r.Run(t, slices.Concat([]string{"--"}, java, []string{"-XX:+UseShenandoahGC", "Unload", "1"})...)
+		if !strings.Contains(r.Stderr, warning) {
+			t.Errorf("with Shenandoah it says:\n%s", r.Stderr)
 		}
 	})
 }

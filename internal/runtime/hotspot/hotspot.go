@@ -150,6 +150,7 @@ func (r *reader) start(sampledAt uint64) bool {
 	}
 	if r.heaps = readHeaps(&r.mem, l); len(r.heaps) > 0 {
 		r.layout = l
+		r.checkCounters()
 	}
 	return r.layout != nil
 }
