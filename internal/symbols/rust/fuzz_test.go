@@ -22,15 +22,36 @@ func FuzzDemangle(f *testing.F) {
 	})
 }
 
-func TestNameThatStandsForGigabytesIsCut(t *testing.T) {
+// doubled returns a symbol whose first argument is a type, and each other a pair of the one before it.
+func doubled(first string) string {
 	const digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	// Each argument is a pair of the one before it.
-	body, previous := "IC1aTuuE", len("IC1a")
+	body, previous := "IC1a"+first, len("IC1a")
 	for range 40 {
-		back := "B" + string(digits[(previous-1)/62]) + string(digits[(previous-1)%62]) + "_"
+		n := previous - 1
+		back := "B" + string([]byte{digits[n/62/62], digits[n/62%62], digits[n%62]}) + "_"
 		body, previous = body+"T"+back+back+"E", len(body)
 	}
-	if name, _, ok := rust.Demangle("_R"+body+"E", limit); !ok || len(name) != limit || !strings.HasPrefix(name, "a::<((), ()), (((), ()), ((), ()))") {
+	return "_R" + body + "E"
+}
+
+// The path of an impl is read each time that it is referred to, but is no part of the name.
+func TestWorkThatPrintsNothingIsBounded(t *testing.T) {
+	for kind, path := range map[string]string{
+		"lifetimes": "IC1b" + strings.Repeat("FGgu_Eu", 10) + "E",
+		"a number":  "Cs" + strings.Repeat("0", 10_000) + "_1b",
+		"a value":   "IC1bKj" + strings.Repeat("0", 10_000) + "_E",
+	} {
+		if _, _, ok := rust.Demangle("_RM"+path+"u", limit); !ok {
+			t.Errorf("%s: one use is refused", kind)
+		}
+		if _, _, ok := rust.Demangle(doubled("M"+path+"u"), limit); ok {
+			t.Errorf("%s: it was read until the name was full", kind)
+		}
+	}
+}
+
+func TestNameThatStandsForGigabytesIsCut(t *testing.T) {
+	if name, _, ok := rust.Demangle(doubled("TuuE"), limit); !ok || len(name) != limit || !strings.HasPrefix(name, "a::<((), ()), (((), ()), ((), ()))") {
 		t.Errorf("got %d bytes: %.100s", len(name), name)
 	}
 }

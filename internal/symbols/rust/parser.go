@@ -55,6 +55,7 @@ func (p *parser) next() byte {
 		p.fail()
 	} else {
 		p.at++
+		p.spend(1)
 	}
 	return c
 }
@@ -70,8 +71,16 @@ func (p *parser) eat(c byte) bool {
 // enter must be paired with leave.
 func (p *parser) enter() {
 	p.depth++
-	p.steps++
-	if p.depth > maxDepth || p.steps > maxSteps {
+	p.spend(1)
+	if p.depth > maxDepth {
+		p.fail()
+	}
+}
+
+// spend counts work that may print nothing, and so is not bounded by the limit.
+func (p *parser) spend(steps int) {
+	p.steps += steps
+	if p.steps > maxSteps {
 		p.fail()
 	}
 }
@@ -141,6 +150,7 @@ func (p *parser) span(allowed string) string {
 	for strings.IndexByte(allowed, p.peek()) >= 0 {
 		p.at++
 	}
+	p.spend(p.at - start)
 	return p.text[start:p.at]
 }
 

@@ -113,6 +113,7 @@ func (p *parser) binder(read func()) {
 		p.fail()
 		return
 	}
+	p.spend(int(count))
 	opening := "for<"
 	for range count {
 		p.print(opening)
