@@ -27,7 +27,7 @@ type naming struct {
 	certain bool
 }
 
-func newNaming(p *profile.Profile, locations []*profile.Location) naming {
+func newNaming(p *profile.Profile, locations []*profile.Location, leads func() map[*stack.Module]int) naming {
 	module := locations[0].Module
 	// Each frame of a file that was read has a name, if only that of an address.
 	spelled := func(l *profile.Location) bool { return functionOf(l.Symbols) != "" }
@@ -42,10 +42,34 @@ func newNaming(p *profile.Profile, locations []*profile.Location) naming {
 		n.addresses = either
 	case p.Unchecked:
 		n.addresses = inFile
-	case slices.ContainsFunc(locations, spelled):
+	case slices.ContainsFunc(locations, spelled), leads()[module] > 0:
 		n.addresses = fromStart
 	}
 	return n
+}
+
+// tableLeads returns by how many, in each module, the frames whose caller was found by a table outnumber
+// the others. Only a file that was read has tables, which shows even if its names have been taken away.
+func tableLeads(p *profile.Profile) map[*stack.Module]int {
+	leads := map[*stack.Module]int{}
+	for _, node := range p.Nodes {
+		module := p.Locations[node.Location].Module
+		if node.Caller != profile.NoNode && p.Locations[p.Nodes[node.Caller].Location].Via == stack.ViaTable {
+			leads[module]++
+		} else {
+			leads[module]--
+		}
+	}
+	return leads
+}
+
+// withoutName returns the symbols that a location has under --no-symbols until its file is read. With
+// none at all, it would be taken later for one of a file that was never read.
+func (n naming) withoutName(l *profile.Location) []stack.Symbol {
+	if n.addresses != linked && n.addresses != fromStart {
+		return nil
+	}
+	return []stack.Symbol{{Function: l.Module.NameAt(l.PC.Addr())}}
 }
 
 // functionOf returns the name of the function that holds the code.

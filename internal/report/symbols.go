@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/kallsyms"
@@ -26,9 +27,10 @@ func addSymbols(p *profile.Profile, in *input) error {
 	}
 	defer found.close()
 	found.namesOnly = true
+	leads := sync.OnceValue(func() map[*stack.Module]int { return tableLeads(p) })
 	userHelps := len(in.ELFs)+len(in.Modules.Symbols.DebugDirs) > 0 || in.Sysroot+in.Kallsyms != ""
 	for _, group := range p.ByModule(isFromFile) {
-		module, naming := group[0].Module, newNaming(p, group)
+		module, naming := group[0].Module, newNaming(p, group, leads)
 		isKernel, hasNames := module.Path == kallsyms.ModulePath, slices.ContainsFunc(group, isNamed)
 		switch {
 		case in.Modules.NoSymbols:
@@ -89,7 +91,7 @@ func (b *binaries) nameFile(locations []*profile.Location, n naming) error {
 	file, err := b.open(wanted{path: module.Path, buildID: module.BuildID, onlyIfGiven: n.addresses == unopened}, nil)
 	for _, l := range locations {
 		if b.in.Modules.NoSymbols && isNamed(l) {
-			l.Symbols = nil
+			l.Symbols = n.withoutName(l)
 		}
 		if err != nil {
 			continue

@@ -130,3 +130,24 @@ func TestFileThatWasMissingIsNamedLater(t *testing.T) {
 		}
 	}
 }
+
+// The saved addresses of a file that was read count from its start, and those of any other are offsets in it.
+func TestNamesThatWereTakenAwayWithoutTheFileComeBack(t *testing.T) {
+	prog, lib, debug := strippedLibrary(t)
+	saved := filepath.Join(t.TempDir(), "a.jsonl")
+	r := testprog.Recording{Flags: []string{"-o", saved, "--debug-dir", filepath.Dir(debug)}}
+	r.Spin(t, prog)
+	text := testprog.ReadFile(t, saved)
+	byFramePointers := testprog.WriteFile(t, "a.jsonl", strings.ReplaceAll(text, `"via": "table"`, `"via": "frame-pointer"`))
+	testprog.Run(t, "", "mv", lib, lib+".away")
+	nameless := []string{
+		convert(t, byFramePointers, "a.jsonl", "--no-symbols"),
+		convert(t, byFramePointers, "a.pb.gz", "--no-symbols"),
+		// Version 1 left no function at all.
+		testprog.WriteFile(t, "a.jsonl", regexp.MustCompile(`"(function|file|line|column)": [^,]*, `).ReplaceAllString(text, "")),
+	}
+	testprog.Run(t, "", "mv", lib+".away", lib)
+	for _, path := range nameless {
+		wantNamesAndLines(t, path, "--debug-dir", filepath.Dir(debug))
+	}
+}
