@@ -151,3 +151,23 @@ func TestNamesThatWereTakenAwayWithoutTheFileComeBack(t *testing.T) {
 		wantNamesAndLines(t, path, "--debug-dir", filepath.Dir(debug))
 	}
 }
+
+// A handler returns to the first byte of its trampoline, so the byte before that is of something else.
+func TestSignalFrameKeepsItsNameThroughJSONL(t *testing.T) {
+	const source = `#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+static volatile long sink;
+static double seconds;
+static void handler(int number) { while (clock() < seconds * CLOCKS_PER_SEC) for (int i = 0; i < 1000000; i++) sink++; }
+int main(int n, char **v) { seconds = atof(v[1]); signal(SIGUSR1, handler); return raise(SIGUSR1); }
+`
+	saved := filepath.Join(t.TempDir(), "a.jsonl")
+	r := testprog.Recording{Flags: []string{"-o", saved}}
+	r.Spin(t, testprog.Compile(t, "gcc", testprog.WriteFile(t, "main.c", source), "-static", "-s"))
+	const name = `"function": "[signal]"`
+	want := strings.Count(testprog.ReadFile(t, saved), name)
+	if got := strings.Count(testprog.ReadFile(t, convert(t, saved, "b.jsonl")), name); got != want || want == 0 {
+		t.Errorf("%d of %d signal frames are left", got, want)
+	}
+}

@@ -54,7 +54,8 @@ func (r *stackReader) add(f *frame) error {
 		r.begin(f, true)
 	case !r.previous.Inlined || r.previous.PC != f.PC || f.Guessed:
 		r.finish()
-		r.begin(f, f.Via == stack.ViaRegisters || r.previous.Kind == stack.KindSignal)
+		// No call comes before the address of a signal's trampoline, nor before that of what it interrupted.
+		r.begin(f, f.Via == stack.ViaRegisters || f.Kind == stack.KindSignal || r.previous.Kind == stack.KindSignal)
 	case len(r.open.Symbols) == maxInlined:
 		return errors.New("it has over 65,536 calls inlined in one another")
 	}
