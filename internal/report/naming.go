@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
@@ -27,7 +28,23 @@ type naming struct {
 	certain bool
 }
 
-func newNaming(p *profile.Profile, locations []*profile.Location, leads func() map[*stack.Module]int) naming {
+// A provenance is what a profile's frames tell of how they were found.
+type provenance struct {
+	*profile.Profile
+	// mayBeForeign says that no walk of ours shows. Version 1 of .jsonl does not mark another tool's stacks.
+	mayBeForeign bool
+	tableLeads   func() map[*stack.Module]int
+}
+
+func provenanceOf(p *profile.Profile) provenance {
+	return provenance{
+		Profile:      p,
+		mayBeForeign: !slices.ContainsFunc(p.Locations, func(l profile.Location) bool { return l.Via != stack.ViaTable }),
+		tableLeads:   sync.OnceValue(func() map[*stack.Module]int { return tableLeads(p) }),
+	}
+}
+
+func newNaming(p provenance, locations []*profile.Location) naming {
 	module := locations[0].Module
 	// Each frame of a file that was read has a name, if only that of an address.
 	spelled := func(l *profile.Location) bool { return functionOf(l.Symbols) != "" }
@@ -42,7 +59,9 @@ func newNaming(p *profile.Profile, locations []*profile.Location, leads func() m
 		n.addresses = either
 	case p.Unchecked:
 		n.addresses = inFile
-	case slices.ContainsFunc(locations, spelled), leads()[module] > 0:
+	case p.mayBeForeign:
+		n.addresses, n.certain = either, false
+	case slices.ContainsFunc(locations, spelled), p.tableLeads()[module] > 0:
 		n.addresses = fromStart
 	}
 	return n

@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/kallsyms"
@@ -27,10 +26,10 @@ func addSymbols(p *profile.Profile, in *input) error {
 	}
 	defer found.close()
 	found.namesOnly = true
-	leads := sync.OnceValue(func() map[*stack.Module]int { return tableLeads(p) })
+	origin := provenanceOf(p)
 	userHelps := len(in.ELFs)+len(in.Modules.Symbols.DebugDirs) > 0 || in.Sysroot+in.Kallsyms != ""
 	for _, group := range p.ByModule(isFromFile) {
-		module, naming := group[0].Module, newNaming(p, group, leads)
+		module, naming := group[0].Module, newNaming(origin, group)
 		isKernel, hasNames := module.Path == kallsyms.ModulePath, slices.ContainsFunc(group, isNamed)
 		switch {
 		case in.Modules.NoSymbols:

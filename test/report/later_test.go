@@ -171,3 +171,21 @@ int main(int n, char **v) { seconds = atof(v[1]); signal(SIGUSR1, handler); retu
 		t.Errorf("%d of %d signal frames are left", got, want)
 	}
 }
+
+// Version 1 does not mark another tool's stacks, whose addresses are offsets in their files.
+func TestAnotherToolsNamesSurviveVersion1OfJSONL(t *testing.T) {
+	const source = `void first(void) { __asm__(".fill 8192"); }
+void second(void) {}
+`
+	lib := filepath.Join(t.TempDir(), "libwork.so")
+	testprog.Need(t, "ld.lld-19")
+	testprog.Run(t, "", testprog.Need(t, "clang-19"), "-g", "-shared", "-fuse-ld=lld-19", "-Wl,--build-id=sha1", testprog.WriteFile(t, "work.c", source), "-o", lib)
+	offset := regexp.MustCompile(`<second> \(File Offset: (\w+)\)`).FindStringSubmatch(testprog.Run(t, "", "objdump", "-dF", lib))[1]
+	for function, want := range map[string]string{"second": "second", "": "libwork.so+" + offset} {
+		line := fmt.Sprintf(`{"end": "complete", "frames": [{"pc": %q, "offset": %[1]q, "function": %q, "module": %q, "build_id": %q, "via": "table"}]}`,
+			offset, function, lib, buildID(t, lib))
+		if got := testprog.Succeed(t, "report", testprog.WriteFile(t, "a.jsonl", line), "--format", "folded").Stdout; got != want+" 1\n" {
+			t.Errorf("got %q, want %s", got, want)
+		}
+	}
+}
