@@ -99,7 +99,7 @@ func (n Names) remedy(whose owner) string {
 	}
 	switch {
 	case whose == kernel:
-		return "the kernel's names were hidden; \"truestack doctor\" says how to see them, and report takes --kallsyms"
+		return "the kernel hides its names from this user (see \"truestack doctor\"), or is not the one that was recorded; report takes --kallsyms"
 	case whose == runtime:
 		return "a JIT made that code and did not announce it; have it write a jitdump file or a perf map"
 	case whose == goneRuntime:
@@ -109,7 +109,7 @@ func (n Names) remedy(whose owner) string {
 	case whose == anonymous:
 		return "the file is stripped and has no build ID; build it without -s, and record again"
 	case whose == user:
-		return "the file is stripped; build it without -s, or give its debug file" + afterwards + report + " --debug-dir DIR"
+		return "the file is stripped, or changed after it ran; build it without -s, or give its debug file" + afterwards + report + " --debug-dir DIR"
 	case n.Server != "":
 		return "the distribution's debug files have them" + afterwards + "DEBUGINFOD_URLS=" + n.Server + " " + report
 	}
