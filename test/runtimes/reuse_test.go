@@ -196,3 +196,26 @@ func TestNodeFunctionsAtOneAddress(t *testing.T) {
 		})
 	})
 }
+
+func TestBlockedCodeHasTheLastNameInItsPerfMap(t *testing.T) {
+	const chain = "main;outer;middle;inner;wait_for_ever"
+	jit := filepath.Join(testprog.TempDir(t), "jit") // most writers of perf maps have no list for debuggers
+	testprog.Run(t, "", "objcopy", "--strip-symbol=__jit_debug_descriptor", buildJIT(t), jit)
+	cmd := exec.Command(jit, "perfmap", "wait", "0")
+	testprog.Await(t, cmd)
+	pid := strconv.Itoa(cmd.Process.Pid)
+	path := "/tmp/perf-" + pid + ".map"
+	t.Cleanup(func() { os.Remove(path) })
+	lines := testprog.ReadFile(t, path)
+	if err := os.WriteFile(path, []byte(strings.ReplaceAll(lines, "\n", "_earlier\n")+lines), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for name, target := range map[string]string{"live": pid, "core": testprog.Gcore(t, pid)} {
+		t.Run(name, func(t *testing.T) { testprog.Fold(testprog.Dump(t, target).Threads...).Want(t, 1, chain) })
+	}
+	t.Run("off-CPU", func(t *testing.T) {
+		testprog.NeedRoot(t)
+		r := testprog.Recording{Flags: []string{"-e", "offcpu"}}
+		wantSome(t, r.Run(t, "-p", pid, "-d", "100ms"), chain)
+	})
+}

@@ -94,6 +94,32 @@ func (g *gdbSource) update(since, now uint64) {
 	g.readLists(now, now-g.rereadAt > rereadInterval)
 }
 
+// needsUpdate is false while every list stays empty, as Node's does. That takes one read for each,
+// which matters on a machine with many such processes.
+func (g *gdbSource) needsUpdate(now uint64) bool {
+	if g.target.Memory == nil {
+		return false
+	}
+	g.findLists()
+	wasRead := false
+	for _, list := range g.lists {
+		descriptor, ok := g.readDescriptor(list)
+		if ok && (descriptor != list.descriptor || len(list.objects) > 0) {
+			return true
+		}
+		wasRead = wasRead || ok
+	}
+	if wasRead {
+		g.noteRead(now)
+	}
+	return false
+}
+
+func (g *gdbSource) readDescriptor(list *gdbList) (descriptor [24]byte, ok bool) {
+	ok = g.read(descriptor[:8+2*g.target.CPU.Layout().WordSize], list.addr)
+	return descriptor, ok
+}
+
 // reread is called when instructions have changed since the update before the last.
 func (g *gdbSource) reread(now uint64) {
 	if g.rereadAt != now {
@@ -108,8 +134,8 @@ func (g *gdbSource) readLists(now uint64, always bool) {
 	word := g.target.CPU.Layout().WordSize
 	wasRead := false
 	for _, list := range g.lists {
-		var descriptor [24]byte
-		if !g.read(descriptor[:8+2*word], list.addr) {
+		descriptor, ok := g.readDescriptor(list)
+		if !ok {
 			continue
 		}
 		wasRead = true

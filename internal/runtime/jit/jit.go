@@ -8,6 +8,7 @@
 package jit
 
 import (
+	"math"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/arch/flow"
@@ -60,10 +61,10 @@ func (r *reader) Claims() (start, end uint64) { return 0, 0 }
 
 func (r *reader) MaxDelay() time.Duration { return maxDelay }
 
-// Watch implements vm.Watcher. A list for debuggers keeps no history, so it has to be read often.
+// Watch implements vm.Watcher. Of several that have held an address, the last counts only from the
+// first reading on. A list for debuggers keeps no history, so it has to be read often.
 func (r *reader) Watch() {
-	r.gdb.findLists()
-	if len(r.gdb.lists) > 0 {
+	if r.updatedAt == 0 || r.gdb.needsUpdate(r.now()) {
 		r.update()
 	}
 }
@@ -90,7 +91,7 @@ func (r *reader) catchUp(time uint64) uint64 {
 
 func (r *reader) now() uint64 {
 	if r.target.PID == 0 {
-		return codemap.Now - 1
+		return math.MaxInt64 // the time of a core's threads, and later than any sample
 	}
 	return vm.Now()
 }
