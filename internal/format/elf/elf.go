@@ -32,6 +32,7 @@ type File struct {
 
 	mapping  *mapped.File
 	inflated sync.Map // *Section to func() ([]byte, error)
+	sought   sync.Map // a name to its soughtSymbol
 }
 
 // A Segment is a program header.

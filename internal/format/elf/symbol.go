@@ -92,3 +92,19 @@ func (f *File) LookupSymbol(name string) (Symbol, bool) {
 	}
 	return Symbol{}, false
 }
+
+type soughtSymbol struct {
+	Symbol
+	found bool
+}
+
+// CachedSymbol is LookupSymbol for the few names that are sought for every process that maps a file.
+func (f *File) CachedSymbol(name string) (Symbol, bool) {
+	known, _ := f.sought.Load(name)
+	sought, ok := known.(soughtSymbol)
+	if !ok {
+		sought.Symbol, sought.found = f.LookupSymbol(name)
+		f.sought.Store(name, sought)
+	}
+	return sought.Symbol, sought.found
+}

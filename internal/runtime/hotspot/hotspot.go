@@ -41,11 +41,11 @@ func Detect(target *vm.Target, mapped vm.Mapped) vm.Reader {
 		return nil
 	}
 	r := newReader(target, found)
-	if symbol, ok := mapped.File.LookupSymbol(stubListSymbol); ok {
+	if symbol, ok := mapped.File.CachedSymbol(stubListSymbol); ok {
 		r.stubs.list = symbol.Value + mapped.Bias
 	}
 	find := func(c *counter, name string, first uint64) {
-		if symbol, ok := mapped.File.LookupSymbol(name); ok {
+		if symbol, ok := mapped.File.CachedSymbol(name); ok {
 			*c = counterAt(field{offset: symbol.Value + mapped.Bias, size: wordSize})
 			c.first = first
 		}

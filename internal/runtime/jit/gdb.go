@@ -78,7 +78,7 @@ func (g *gdbSource) findLists() {
 		}
 		g.searched[loaded] = true
 		_ = mapped.Guard(func() { // a file that is cut short is reported by whatever needs it more
-			if symbol, ok := m.File.LookupSymbol("__jit_debug_descriptor"); ok {
+			if symbol, ok := m.File.CachedSymbol("__jit_debug_descriptor"); ok {
 				g.lists = append(g.lists, &gdbList{addr: symbol.Value + m.Bias, objects: map[listed]*gdbObject{}})
 			}
 		})

@@ -49,7 +49,7 @@ func holdsV8(file *elf.File) bool {
 	if len(file.Data) < 10<<20 {
 		return false
 	}
-	_, ok := file.LookupSymbol("v8dbg_SmiTag")
+	_, ok := file.CachedSymbol("v8dbg_SmiTag")
 	return ok
 }
 
