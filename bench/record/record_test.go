@@ -55,7 +55,11 @@ func reportCost(b *testing.B, ours usage.Usage) {
 	b.ReportMetric(100*ours.CPU.Seconds()/ours.ChildCPU.Seconds(), "%-of-target")
 	b.ReportMetric(ours.Megabytes(), "MB")
 	b.ReportMetric(figure(b, ours.Stderr, `([\d.]+)% of stacks are complete`), "%-complete")
-	b.ReportMetric(figure(b, strings.Replace(ours.Stderr, "none lost", "0 lost", 1), `([\d,]+) lost`), "lost")
+	var lost float64
+	if !strings.Contains(ours.Stderr, "none lost") {
+		lost = figure(b, ours.Stderr, `([\d,]+) samples? lost`)
+	}
+	b.ReportMetric(lost, "lost")
 }
 
 // figure reads a number from truestack's summary.

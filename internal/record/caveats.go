@@ -3,12 +3,14 @@
 package record
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/procfs"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
 // read takes in what has happened, and now and then compares it with the kernel's accounts.
@@ -31,6 +33,15 @@ func (r *Recorder) noteReading(taken reading) {
 // caveat saves a warning with the profile.
 func (r *Recorder) caveat(format string, args ...any) {
 	r.profile.Warn(fmt.Sprintf(format, args...))
+}
+
+// warn passes a problem on at once, unless it puts the profile's names in doubt.
+func (r *Recorder) warn(err error) {
+	if doubt, ok := errors.AsType[vm.Doubt](err); ok {
+		r.profile.Warn(string(doubt))
+	} else if r.options.Modules.Warn != nil {
+		r.options.Modules.Warn(err)
+	}
 }
 
 // addCaveats tells a profile that is ending what its samples miss.

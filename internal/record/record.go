@@ -77,6 +77,7 @@ func New(options Options) (*Recorder, error) {
 		profile: &profile.Profile{Event: event.name, Unit: event.unit, Period: event.period},
 	}
 	options.Modules.Freed = func() { r.tracker.ForgetRules() }
+	options.Modules.Warn = r.warn
 	r.modules = process.NewModules(cpu, options.Modules)
 	if err := r.open(); err != nil {
 		return nil, errors.Join(err, r.Close())

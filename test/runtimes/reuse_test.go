@@ -151,8 +151,9 @@ func TestStrippedJVMNamesRightOrWarns(t *testing.T) {
 		if strings.Contains(r.Stderr, warning) {
 			t.Errorf("with G1 it says:\n%s", r.Stderr)
 		}
-		r.Run(t, slices.Concat([]string{"--"}, java, []string{"-XX:+UseShenandoahGC", "Unload", "1"})...)
-		if !strings.Contains(r.Stderr, warning) {
+		saved := filepath.Join(t.TempDir(), "a.pb.gz")
+		r.Run(t, slices.Concat([]string{"-o", saved, "--"}, java, []string{"-XX:+UseShenandoahGC", "Unload", "1"})...)
+		if !strings.Contains(r.Stderr, warning) || !strings.Contains(testprog.Succeed(t, "report", saved).Stderr, warning) {
 			t.Errorf("with Shenandoah it says:\n%s", r.Stderr)
 		}
 	})

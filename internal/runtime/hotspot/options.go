@@ -1,9 +1,10 @@
 package hotspot
 
 import (
-	"errors"
 	"slices"
 	"strings"
+
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
 // ToolOptions is the environment variable from which every JVM takes options, however it is started.
@@ -33,7 +34,7 @@ func (r *reader) checkNonSafepoints() {
 	}
 	r.checkedNonSafepoints = true
 	if on, found := r.flag("DebugNonSafepoints"); found && !on {
-		r.target.Warn(errors.New("the JVM runs without DebugNonSafepoints, so the inlined frames and lines of running code are approximate; start it with " + InlineOptions))
+		r.target.Warn(vm.Doubt("the JVM runs without DebugNonSafepoints, so the inlined frames and lines of running code are approximate; start it with " + InlineOptions))
 	}
 }
 
@@ -44,7 +45,7 @@ func (r *reader) checkCounters() {
 	}
 	uncounted, _ := r.flag("UseShenandoahGC")
 	if unloads, _ := r.flag("ClassUnloading"); uncounted && unloads {
-		r.target.Warn(errors.New("the JVM runs Shenandoah and its libjvm.so has no symbol table, so a class that is unloaded may lend its names to the next one; " +
+		r.target.Warn(vm.Doubt("the JVM runs Shenandoah and its libjvm.so has no symbol table, so a class that is unloaded may lend its names to the next one; " +
 			"use a JDK that is not stripped, another collector, or -XX:-ClassUnloading"))
 	}
 }
