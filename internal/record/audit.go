@@ -14,9 +14,9 @@ import (
 // An audit compares a timer's samples with the CPU time that the kernel has charged for the same while.
 // What no sample saw leaves no other trace.
 type audit struct {
-	meter         meter
-	first, latest reading
-	dueAt         time.Time
+	meter            meter
+	first, latest    reading
+	startedAt, dueAt time.Time // of the first reading, and the next
 }
 
 type reading struct {
@@ -26,14 +26,17 @@ type reading struct {
 }
 
 // readMeter is called just before the rings are read. A process's account goes when it does, so readings
-// are taken all along, as often as a thousandth of our time pays for.
+// are taken all along, often enough that the last one covers most of the recording.
 func (a *audit) readMeter(force bool) (r reading, ok bool) {
 	began := time.Now()
 	if a.meter == nil || !force && began.Before(a.dueAt) {
 		return reading{}, false
 	}
 	charged, precision, err := a.meter.read()
-	a.dueAt = began.Add(min(max(1000*time.Since(began), readInterval/2), 5*time.Second))
+	if a.startedAt.IsZero() {
+		a.startedAt = began
+	}
+	a.dueAt = began.Add(min(max(began.Sub(a.startedAt)/4, readInterval/2), 10*time.Second))
 	return reading{charged: charged, precision: precision}, err == nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
@@ -58,8 +57,8 @@ func onlineCPUs() ([]int, error) {
 func (l *cpuList) read() error {
 	var buffer [4096]byte
 	l.checkedAt = now()
-	n, err := l.file.ReadAt(buffer[:], 0)
-	if err != nil && !errors.Is(err, io.EOF) {
+	n, err := readBriefly(unix.SYS_PREAD64, int(l.file.Fd()), buffer[:])
+	if err != nil {
 		return err
 	}
 	if bytes.Equal(buffer[:n], l.text) {

@@ -26,17 +26,27 @@ func newAttr(config uint64) unix.PerfEventAttr {
 	}
 }
 
-// now reads the clock that records carry.
+// now reads the clock that records carry. Like the other brief calls of each batch, it is kept from Go's
+// scheduler, whose monitor thread would wake and cost more than the batch: see waiter.
 func now() uint64 {
 	var t unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &t) // every kernel has this clock
+	_, _ = unix.RawSyscallNoError(unix.SYS_CLOCK_GETTIME, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&t)), 0)
 	return uint64(t.Nano())
+}
+
+// readBriefly takes SYS_READ, or SYS_PREAD64 for the start of a file. The descriptor must never block.
+func readBriefly(call uintptr, fd int, buffer []byte) (int, error) {
+	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(buffer))), uintptr(len(buffer)), 0, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
 }
 
 // readSecondWord returns what follows an event's count, which its Read_format chooses.
 func readSecondWord(fd int) (uint64, error) {
 	var words [16]byte
-	_, err := unix.Read(fd, words[:])
+	_, err := readBriefly(unix.SYS_READ, fd, words[:])
 	return binary.NativeEndian.Uint64(words[8:]), err
 }
 
