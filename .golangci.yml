@@ -78,13 +78,14 @@ linters:
             - pkg: github.com/truestack-dev/truestack/internal/output
             - pkg: github.com/truestack-dev/truestack/internal/profile
         output:
-          files: ["**/internal/output/**", "**/internal/profile/**", "!$test"]
+          files: ["**/internal/output/**", "**/internal/profile/**", "**/internal/dumped/**", "!$test"]
           list-mode: lax
           deny: *ours
           allow:
             - github.com/truestack-dev/truestack/stack
             - github.com/truestack-dev/truestack/internal/atomicfile
             - github.com/truestack-dev/truestack/internal/output
+            - github.com/truestack-dev/truestack/internal/dumped
             - github.com/truestack-dev/truestack/internal/profile
   exclusions:
     presets: [std-error-handling]

@@ -8,7 +8,7 @@ import (
 	"errors"
 
 	"github.com/truestack-dev/truestack/internal/dump"
-	"github.com/truestack-dev/truestack/internal/output/threads"
+	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/symbols"
 	"github.com/truestack-dev/truestack/stack"
@@ -58,7 +58,7 @@ func (o *Options) forDump() dump.Options {
 	return dump.Options{ELF: o.ELF, Sysroot: o.Sysroot, Filter: o.Filter, Modules: process.Options{Symbols: symbols.Options{DebugDirs: o.DebugDirs}, Warn: o.Warn}}
 }
 
-func (o *Options) convert(p *threads.Process, err error) (*Dump, error) {
+func (o *Options) convert(p *dumped.Process, err error) (*Dump, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -67,12 +67,14 @@ func (o *Options) convert(p *threads.Process, err error) (*Dump, error) {
 			o.Warn(errors.New(note))
 		}
 	}
-	d := &Dump{}
-	for _, t := range p.Threads {
-		d.Threads = append(d.Threads, Thread{ID: t.TID, Name: t.Name, State: t.State, Signal: t.Signal, Stack: t.Stack})
+	return &Dump{Threads: publish(p.Threads), Goroutines: publish(p.Goroutines)}, nil
+}
+
+// publish keeps the fields that the library promises, so that the others are free to change.
+func publish(threads []dumped.Thread) []Thread {
+	var public []Thread
+	for _, t := range threads {
+		public = append(public, Thread{ID: t.ID, Name: t.Name, State: t.State, Signal: t.Signal, Stack: t.Stack})
 	}
-	for _, g := range p.Goroutines {
-		d.Goroutines = append(d.Goroutines, Thread{ID: int(g.ID), State: g.State, Stack: g.Stack})
-	}
-	return d, nil
+	return public
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/truestack-dev/truestack/internal/dump"
+	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/output/threads"
 )
@@ -64,7 +65,7 @@ func (f *dumpFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 // take chooses the source.
-func (f *dumpFlags) take(cmd *cobra.Command, args []string, options dump.Options) (*threads.Process, error) {
+func (f *dumpFlags) take(cmd *cobra.Command, args []string, options dump.Options) (*dumped.Process, error) {
 	if f.remote.Address != "" {
 		if err := f.remote.check(cmd.Flags(), args); err != nil {
 			return nil, err

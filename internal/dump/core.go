@@ -7,15 +7,15 @@ import (
 	"os"
 
 	"github.com/truestack-dev/truestack/internal/capture/core"
+	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
-	"github.com/truestack-dev/truestack/internal/output/threads"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
-func dumpCore(data []byte, options Options) (*threads.Process, error) {
+func dumpCore(data []byte, options Options) (*dumped.Process, error) {
 	c, err := core.Parse(data)
 	if errors.Is(err, elf.ErrNotELF) {
 		return nil, errOtherFormat
@@ -62,7 +62,7 @@ func (t *target) readCore(c *core.Core, files *coreFiles, space *process.Space) 
 }
 
 // dumpCompressedCore goes through a file, since a core can be larger than our memory.
-func dumpCompressedCore(data []byte, options Options) (*threads.Process, error) {
+func dumpCompressedCore(data []byte, options Options) (*dumped.Process, error) {
 	if !core.IsCompressed(data) {
 		return nil, errOtherFormat
 	}

@@ -6,7 +6,7 @@ package dump
 import (
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/capture"
-	"github.com/truestack-dev/truestack/internal/output/threads"
+	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -22,7 +22,7 @@ type Options struct {
 
 // A target is a program at one instant, before any stack is walked.
 type target struct {
-	threads.Process // without threads or goroutines
+	dumped.Process // without threads or goroutines
 
 	cpu     arch.CPU
 	space   unwind.Space
@@ -61,13 +61,13 @@ func (t *target) walkThread(thread *capture.Stopped) stack.Trace {
 }
 
 // resolve walks and names every stack. The result needs none of the target's files.
-func (t *target) resolve(filter stack.Filter) *threads.Process {
+func (t *target) resolve(filter stack.Filter) *dumped.Process {
 	t.walk()
 	result, names := t.Process, namer{}
 	for i := range t.stopped {
 		thread := &t.stopped[i]
-		result.Threads = append(result.Threads, threads.Thread{
-			TID: thread.TID, Name: thread.Name, State: thread.State, Signal: thread.Signal, Stack: filter.Apply(names.expand(t.traces[i])),
+		result.Threads = append(result.Threads, dumped.Thread{
+			ID: thread.TID, Name: thread.Name, State: thread.State, Signal: thread.Signal, Stack: filter.Apply(names.expand(t.traces[i])),
 		})
 	}
 	result.Goroutines = t.resolveGoroutines(names, filter)

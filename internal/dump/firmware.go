@@ -11,11 +11,11 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/truestack-dev/truestack/internal/capture/zephyr"
+	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/firmware"
-	"github.com/truestack-dev/truestack/internal/output/threads"
 )
 
-func dumpZephyr(data []byte, options Options) (*threads.Process, error) {
+func dumpZephyr(data []byte, options Options) (*dumped.Process, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, errOtherFormat
@@ -43,7 +43,7 @@ func dumpZephyr(data []byte, options Options) (*threads.Process, error) {
 }
 
 // Remote dumps the target of the GDB stub at an address, and leaves it running.
-func Remote(ctx context.Context, address string, options Options) (*threads.Process, error) {
+func Remote(ctx context.Context, address string, options Options) (*dumped.Process, error) {
 	resumed := sync.OnceFunc(keepRunning())
 	defer resumed()
 	r, err := firmware.Attach(ctx, firmware.RemoteOptions{Address: address, ELF: options.ELF, Sysroot: options.Sysroot, Modules: options.Modules})

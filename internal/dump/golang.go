@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/truestack-dev/truestack/internal/output/threads"
+	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/runtime/golang"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -58,7 +58,7 @@ func (t *target) readGo() {
 	}
 }
 
-func (t *target) resolveGoroutines(names namer, filter stack.Filter) []threads.Goroutine {
+func (t *target) resolveGoroutines(names namer, filter stack.Filter) []dumped.Thread {
 	s := t.golang
 	if s == nil {
 		return nil
@@ -69,20 +69,20 @@ func (t *target) resolveGoroutines(names namer, filter stack.Filter) []threads.G
 			threadOf[thread.M] = i
 		}
 	}
-	result := make([]threads.Goroutine, len(s.goroutines))
+	result := make([]dumped.Thread, len(s.goroutines))
 	var trace stack.Trace
 	for i := range s.goroutines {
 		g := &s.goroutines[i]
-		result[i] = threads.Goroutine{ID: g.ID, State: g.State, Creator: t.frameAt(g.Creator, names)}
+		result[i] = dumped.Thread{ID: int(g.ID), State: g.State, Creator: t.frameAt(g.Creator, names)}
 		if 0 < g.WaitingSince && g.WaitingSince < s.now {
 			result[i].Wait = time.Duration(s.now - g.WaitingSince)
 		}
 		if thread, ok := threadOf[g.M]; ok {
-			result[i].TID = t.stopped[thread].TID
+			result[i].Carrier = t.stopped[thread].TID
 		}
 		result[i].Stack = filter.Apply(names.expand(t.traceOf(g, threadOf, &trace)))
 	}
-	slices.SortFunc(result, func(a, b threads.Goroutine) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(result, func(a, b dumped.Thread) int { return cmp.Compare(a.ID, b.ID) })
 	return result
 }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/machine"
 	"github.com/truestack-dev/truestack/internal/capture/ptrace"
+	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/format/elf"
-	"github.com/truestack-dev/truestack/internal/output/threads"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/runtime/golang"
@@ -24,7 +24,7 @@ import (
 )
 
 // Process dumps a running process, given its ID or that of one of its threads.
-func Process(id int, options Options) (*threads.Process, error) {
+func Process(id int, options Options) (*dumped.Process, error) {
 	const attempts = 8
 	result, err := dumpLive(id, options)
 	changed := false
@@ -70,7 +70,7 @@ type liveProcess struct {
 	copier   stackCopier
 }
 
-func dumpLive(id int, options Options) (*threads.Process, error) {
+func dumpLive(id int, options Options) (*dumped.Process, error) {
 	if err := procfs.CheckNamespace(); err != nil {
 		return nil, err
 	}

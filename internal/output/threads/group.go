@@ -9,25 +9,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// A member is a thread or a goroutine.
-type member struct {
-	id      uint64
-	name    string
-	state   string
-	signal  string
-	wait    time.Duration
-	tid     int
-	creator *stack.Frame
-	stack   stack.Stack
-}
-
-// A group is members that share a stack, a state and a creator.
+// A group is threads that share a stack, a state and a creator.
 type group struct {
-	members []member
+	members []dumped.Thread
 	frames  []int32 // equal frames have equal numbers
 }
 
@@ -54,7 +43,7 @@ func (n frameNumbers) of(f *stack.Frame) int32 {
 }
 
 // groupMembers keeps the order in which groups first appear, except that a crash comes first.
-func groupMembers(members []member) []*group {
+func groupMembers(members []dumped.Thread) []*group {
 	type groupKey struct {
 		frames, state, signal string
 		creator               int32
@@ -64,21 +53,21 @@ func groupMembers(members []member) []*group {
 	byKey := map[groupKey]*group{}
 	numbers := frameNumbers{}
 	for _, m := range members {
-		frames := make([]int32, m.stack.Depth())
+		frames := make([]int32, m.Stack.Depth())
 		packed := make([]byte, 0, len(frames))
 		for i := range frames {
-			frames[i] = numbers.of(&m.stack.Frames[i])
+			frames[i] = numbers.of(&m.Stack.Frames[i])
 			packed = binary.AppendUvarint(packed, uint64(frames[i]))
 		}
-		key := groupKey{string(packed), m.state, m.signal, -1, m.stack.End}
-		if m.creator != nil {
-			key.creator = numbers.of(m.creator)
+		key := groupKey{string(packed), m.State, m.Signal, -1, m.Stack.End}
+		if m.Creator != nil {
+			key.creator = numbers.of(m.Creator)
 		}
 		g := byKey[key]
 		if g == nil {
 			g = &group{frames: frames}
 			byKey[key] = g
-			if m.signal != "" {
+			if m.Signal != "" {
 				crashed = append(crashed, g)
 			} else {
 				others = append(others, g)
@@ -92,12 +81,12 @@ func groupMembers(members []member) []*group {
 // roster lists the members by name, as in `12-15, 17 "worker"; 16 "io"`.
 func (g *group) roster() string {
 	var names []string
-	ids := map[string][]uint64{}
+	ids := map[string][]int{}
 	for _, m := range g.members {
-		if ids[m.name] == nil {
-			names = append(names, m.name)
+		if ids[m.Name] == nil {
+			names = append(names, m.Name)
 		}
-		ids[m.name] = append(ids[m.name], m.id)
+		ids[m.Name] = append(ids[m.Name], m.ID)
 	}
 	parts := make([]string, len(names))
 	for i, name := range names {
@@ -112,21 +101,21 @@ func (g *group) roster() string {
 // status gives the state, with any waiting times and threads.
 func (g *group) status() string {
 	var parts []string
-	if state := g.members[0].state; state != "" {
+	if state := g.members[0].State; state != "" {
 		parts = append(parts, terminal.Text(state))
 	}
-	byWait := func(a, b member) int { return cmp.Compare(a.wait, b.wait) }
-	shortest := slices.MinFunc(g.members, byWait).wait.Truncate(time.Second)
-	longest := slices.MaxFunc(g.members, byWait).wait.Truncate(time.Second)
+	byWait := func(a, b dumped.Thread) int { return cmp.Compare(a.Wait, b.Wait) }
+	shortest := slices.MinFunc(g.members, byWait).Wait.Truncate(time.Second)
+	longest := slices.MaxFunc(g.members, byWait).Wait.Truncate(time.Second)
 	if shortest != longest {
 		parts = append(parts, "waiting up to "+longest.String())
 	} else if longest > 0 {
 		parts = append(parts, "waiting "+longest.String())
 	}
-	var tids []uint64
+	var tids []int
 	for _, m := range g.members {
-		if m.tid != 0 {
-			tids = append(tids, uint64(m.tid))
+		if m.Carrier != 0 {
+			tids = append(tids, m.Carrier)
 		}
 	}
 	if len(tids) == 1 {
@@ -138,7 +127,7 @@ func (g *group) status() string {
 }
 
 // ranges sorts numbers and writes them as in "1, 2, 5-9".
-func ranges(ids []uint64) string {
+func ranges(ids []int) string {
 	slices.Sort(ids)
 	var parts []string
 	for len(ids) > 0 {
@@ -147,10 +136,12 @@ func ranges(ids []uint64) string {
 			n++
 		}
 		if n < 3 {
-			parts, ids = append(parts, strconv.FormatUint(ids[0], 10)), ids[1:]
+			n = 1
+			parts = append(parts, strconv.Itoa(ids[0]))
 		} else {
-			parts, ids = append(parts, fmt.Sprintf("%d-%d", ids[0], ids[n-1])), ids[n:]
+			parts = append(parts, fmt.Sprintf("%d-%d", ids[0], ids[n-1]))
 		}
+		ids = ids[n:]
 	}
 	return strings.Join(parts, ", ")
 }

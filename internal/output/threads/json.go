@@ -6,12 +6,13 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/stack"
 )
 
 // WriteJSON writes the process as one object, with a line for each frame.
-func WriteJSON(w io.Writer, p *Process) error {
+func WriteJSON(w io.Writer, p *dumped.Process) error {
 	e := newJSONEncoder(w, "\n    ")
 	e.open()
 	e.number("pid", int64(p.PID))
@@ -46,28 +47,28 @@ func newJSONEncoder(w io.Writer, beforeFrame string) jsonEncoder {
 	return jsonEncoder{out: bufio.NewWriterSize(w, 64<<10), beforeFrame: beforeFrame, quoted: map[string][]byte{}}
 }
 
-func (e *jsonEncoder) thread(t *Thread) {
+func (e *jsonEncoder) thread(t *dumped.Thread) {
 	e.open()
 	e.threadFields(t)
 	e.close()
 }
 
-func (e *jsonEncoder) threadFields(t *Thread) {
+func (e *jsonEncoder) threadFields(t *dumped.Thread) {
 	e.key("tid")
-	e.buf = strconv.AppendInt(e.buf, int64(t.TID), 10)
+	e.buf = strconv.AppendInt(e.buf, int64(t.ID), 10)
 	e.text("name", t.Name)
 	e.text("state", t.State)
 	e.text("signal", t.Signal)
 	e.stack(t.Stack)
 }
 
-func (e *jsonEncoder) goroutine(g *Goroutine) {
+func (e *jsonEncoder) goroutine(g *dumped.Thread) {
 	e.open()
 	e.key("id")
-	e.buf = strconv.AppendUint(e.buf, g.ID, 10)
+	e.buf = strconv.AppendUint(e.buf, uint64(g.ID), 10)
 	e.text("state", g.State)
 	e.number("wait_ns", int64(g.Wait))
-	e.number("tid", int64(g.TID))
+	e.number("tid", int64(g.Carrier))
 	if g.Creator != nil {
 		e.key("created_by")
 		e.open()

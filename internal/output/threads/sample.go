@@ -3,11 +3,13 @@ package threads
 import (
 	"io"
 	"strconv"
+
+	"github.com/truestack-dev/truestack/internal/dumped"
 )
 
 // A Sample is a thread at an event, or the sum of several with one stack.
 type Sample struct {
-	Thread
+	dumped.Thread
 	PID          int
 	Process      string
 	Timed        bool

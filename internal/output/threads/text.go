@@ -1,3 +1,4 @@
+// Package threads writes the stacks of one process at one instant, as text or JSON.
 package threads
 
 import (
@@ -8,26 +9,19 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/stack"
 )
 
 // WriteText writes the process for a person to read: equal stacks once, and recursion folded.
-func WriteText(w io.Writer, p *Process, color bool) error {
+func WriteText(w io.Writer, p *dumped.Process, color bool) error {
 	out := printer{bufio.NewWriterSize(w, 64<<10), terminal.Color(color)}
 	out.process(p)
-
-	var threads, goroutines []member
-	for _, t := range p.Threads {
-		threads = append(threads, member{id: uint64(t.TID), name: t.Name, state: t.State, signal: t.Signal, stack: t.Stack})
-	}
-	for _, g := range p.Goroutines {
-		goroutines = append(goroutines, member{id: g.ID, state: g.State, wait: g.Wait, tid: g.TID, creator: g.Creator, stack: g.Stack})
-	}
-	for _, g := range groupMembers(threads) {
+	for _, g := range groupMembers(p.Threads) {
 		out.group("thread", g)
 	}
-	for _, g := range groupMembers(goroutines) {
+	for _, g := range groupMembers(p.Goroutines) {
 		out.group("goroutine", g)
 	}
 	return out.Flush()
@@ -40,7 +34,7 @@ type printer struct {
 
 func (out printer) linef(format string, args ...any) { fmt.Fprintf(out, format+"\n", args...) }
 
-func (out printer) process(p *Process) {
+func (out printer) process(p *dumped.Process) {
 	title := "process"
 	if p.PID != 0 {
 		title += " " + strconv.Itoa(p.PID)
@@ -70,8 +64,8 @@ func (out printer) group(noun string, g *group) {
 	if status := g.status(); status != "" {
 		title += " [" + status + "]"
 	}
-	if first.signal != "" {
-		title += " " + out.Paint(terminal.Red, "received "+terminal.Text(first.signal))
+	if first.Signal != "" {
+		title += " " + out.Paint(terminal.Red, "received "+terminal.Text(first.Signal))
 	}
 	out.linef("\n%s", title)
 
@@ -79,7 +73,7 @@ func (out printer) group(noun string, g *group) {
 	margin := strings.Repeat(" ", width+4)
 	for _, r := range fold(g.frames) {
 		for i := r.start; i < r.start+r.period; i++ {
-			frame := &first.stack.Frames[i]
+			frame := &first.Stack.Frames[i]
 			if frame.Guessed {
 				out.linef("%s%s", margin, out.Paint(terminal.Yellow, "[guessed: a caller may be missing here]"))
 			}
@@ -89,9 +83,9 @@ func (out printer) group(noun string, g *group) {
 			out.linef("%s%s", margin, out.Paint(terminal.Cyan, r.describe()))
 		}
 	}
-	out.end(first.stack)
-	if first.creator != nil {
-		out.linef("  created by %s", out.frame(first.creator))
+	out.end(first.Stack)
+	if first.Creator != nil {
+		out.linef("  created by %s", out.frame(first.Creator))
 	}
 }
 

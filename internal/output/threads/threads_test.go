@@ -16,6 +16,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile/profiletest"
 	"github.com/truestack-dev/truestack/stack"
@@ -31,7 +32,7 @@ func stacks(lines ...string) (result []stack.Stack) {
 	return result
 }
 
-func example() *Process {
+func example() *dumped.Process {
 	s := stacks(
 		"start_thread@libc.so.6;work+wait;futex@libc.so.6 1",
 		"main;"+strings.Repeat("even;odd;", 4)+"restorer@libc.so.6/signal;?handler;bare;null 1",
@@ -43,26 +44,26 @@ func example() *Process {
 	s[1].Frames[1].Symbol = stack.Symbol{}
 	s[0].Frames[1].Column = 9
 	creator := &s[4].Frames[0]
-	return &Process{
+	return &dumped.Process{
 		PID: 7, Name: "app", Signal: "SIGSEGV", Notes: []string{"the core file is cut short"},
-		Threads: []Thread{
-			{TID: 7, Name: "app", State: "sleeping", Stack: s[0]},
-			{TID: 8, Name: "worker", State: "sleeping", Stack: s[0]},
-			{TID: 9, Name: "worker", State: "sleeping", Stack: s[0]},
-			{TID: 10, Name: "worker", State: "sleeping", Stack: s[0]},
-			{TID: 11, Name: "parser", State: "running", Signal: "SIGSEGV at address 0x0", Stack: s[1]},
-			{TID: 12, Stack: s[2]},
-			{TID: 13, State: "uninterruptible", Stack: stack.Stack{End: stack.EndMemoryMissing}},
+		Threads: []dumped.Thread{
+			{ID: 7, Name: "app", State: "sleeping", Stack: s[0]},
+			{ID: 8, Name: "worker", State: "sleeping", Stack: s[0]},
+			{ID: 9, Name: "worker", State: "sleeping", Stack: s[0]},
+			{ID: 10, Name: "worker", State: "sleeping", Stack: s[0]},
+			{ID: 11, Name: "parser", State: "running", Signal: "SIGSEGV at address 0x0", Stack: s[1]},
+			{ID: 12, Stack: s[2]},
+			{ID: 13, State: "uninterruptible", Stack: stack.Stack{End: stack.EndMemoryMissing}},
 		},
-		Goroutines: []Goroutine{
-			{ID: 1, State: "running", TID: 7, Stack: s[4]},
+		Goroutines: []dumped.Thread{
+			{ID: 1, State: "running", Carrier: 7, Stack: s[4]},
 			{ID: 5, State: "chan receive", Wait: 3 * time.Minute, Creator: creator, Stack: s[3]},
 			{ID: 6, State: "chan receive", Creator: creator, Stack: s[3]},
 		},
 	}
 }
 
-func render(t rapid.TB, p *Process) (plain, colored, asJSON []byte) {
+func render(t rapid.TB, p *dumped.Process) (plain, colored, asJSON []byte) {
 	var out [3]bytes.Buffer
 	for _, err := range []error{WriteText(&out[0], p, false), WriteText(&out[1], p, true), WriteJSON(&out[2], p)} {
 		if err != nil {
@@ -92,9 +93,9 @@ func TestGolden(t *testing.T) {
 func TestNamesStayTextAndDepthEqualsFrames(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		name, filter := rapid.SampledFrom(profiletest.HostileNames).Draw(t, "name"), profiletest.Filter(t)
-		p := &Process{Name: name, Signal: name, Notes: []string{name}}
+		p := &dumped.Process{Name: name, Signal: name, Notes: []string{name}}
 		for _, trace := range profiletest.Traces(t) {
-			p.Threads = append(p.Threads, Thread{Name: name, State: name, Signal: name, Stack: filter.Apply(trace.Symbolize())})
+			p.Threads = append(p.Threads, dumped.Thread{Name: name, State: name, Signal: name, Stack: filter.Apply(trace.Symbolize())})
 		}
 		plain, _, asJSON := render(t, p)
 		if !utf8.Valid(plain) || bytes.ContainsFunc(plain, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }) {
@@ -142,8 +143,8 @@ func TestFoldingLosesNothing(t *testing.T) {
 	})
 }
 
-func overflow(cycle string, times int) *Process {
-	return &Process{PID: 1, Threads: []Thread{{TID: 1, Stack: stacks("main;" + strings.Repeat(cycle, times) + "leaf 1")[0]}}}
+func overflow(cycle string, times int) *dumped.Process {
+	return &dumped.Process{PID: 1, Threads: []dumped.Thread{{ID: 1, Stack: stacks("main;" + strings.Repeat(cycle, times) + "leaf 1")[0]}}}
 }
 
 func TestOverflowIsFolded(t *testing.T) {

@@ -1,5 +1,5 @@
-// Package threads writes the stacks of one process at one instant, as text or JSON.
-package threads
+// Package dumped is the model of a program at one instant: what a dump finds and an output writes.
+package dumped
 
 import (
 	"time"
@@ -14,24 +14,19 @@ type Process struct {
 	Signal     string   // what ended the process, such as "SIGSEGV"
 	Notes      []string // what the reader should know, such as that the core file is cut short
 	Threads    []Thread
-	Goroutines []Goroutine
+	Goroutines []Thread
 }
 
-// A Thread is one of the operating system's threads.
+// A Thread is one of the operating system's threads, or one that a runtime schedules on those.
 type Thread struct {
-	TID    int
+	ID     int
 	Name   string
-	State  string // such as "sleeping"
+	State  string // such as "sleeping" or "chan receive"
 	Signal string // set on the thread that crashed, such as "SIGSEGV at address 0x0"
 	Stack  stack.Stack
-}
 
-// A Goroutine is one of the Go runtime's threads.
-type Goroutine struct {
-	ID      uint64
-	State   string        // such as "chan receive"
+	// Only a runtime's own threads have these.
 	Wait    time.Duration // for how long it has been blocked, at least
-	Creator *stack.Frame  // the go statement that started it
-	TID     int           // the thread that runs it
-	Stack   stack.Stack
+	Creator *stack.Frame  // the statement that started it
+	Carrier int           // the ID of the system's thread that runs it
 }
