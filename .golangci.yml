@@ -53,6 +53,8 @@ linters:
             - github.com/truestack-dev/truestack/internal/arch
             - github.com/truestack-dev/truestack/internal/atomicfile
             - github.com/truestack-dev/truestack/internal/capture$
+            - github.com/truestack-dev/truestack/internal/capture/plan
+            - github.com/truestack-dev/truestack/internal/clock
             - github.com/truestack-dev/truestack/internal/procfs
             - github.com/truestack-dev/truestack/internal/format
             - github.com/truestack-dev/truestack/internal/output/terminal
@@ -67,6 +69,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/unwind
             - github.com/truestack-dev/truestack/internal/arch
             - github.com/truestack-dev/truestack/internal/capture
+            - github.com/truestack-dev/truestack/internal/clock
             - github.com/truestack-dev/truestack/internal/format
             - github.com/truestack-dev/truestack/internal/procfs
         process:

@@ -42,7 +42,7 @@ func dumpCore(data []byte, options Options) (*dumped.Process, error) {
 	return t.resolve(options.Filter), nil
 }
 
-// readCore fills an empty space with the core's code, and finds its goroutines.
+// readCore fills an empty space with the core's code, and finds its tasks.
 func (t *target) readCore(c *core.Core, files *coreFiles, space *process.Space) {
 	for _, mapping := range files.code() {
 		if page := (signalPage{cpu: t.cpu, start: mapping.Start, data: c.BytesAt(mapping.Start)}); page.isOne() {
@@ -52,12 +52,15 @@ func (t *target) readCore(c *core.Core, files *coreFiles, space *process.Space) 
 		}
 	}
 	t.space = space
-	t.findGo(space)
-	t.readGo()
-	if t.golang != nil {
-		for i := range t.golang.goroutines {
-			t.golang.goroutines[i].regions = c.Threads[0].Snapshot.Regions // all that the core holds
-		}
+	t.findSchedulers(space)
+	// The core's regions hold all that a plan would copy, but not its anchors.
+	for i := range t.stopped {
+		thread := &t.stopped[i]
+		thread.Snapshot.Anchors = space.Plan().Steps.Run(&thread.Snapshot.Regs, thread.ThreadPointer, space.Memory()).Anchors
+	}
+	t.readTasks()
+	for i := range t.tasks {
+		t.tasks[i].regions = c.Threads[0].Snapshot.Regions
 	}
 }
 

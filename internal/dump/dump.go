@@ -8,6 +8,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -24,10 +25,12 @@ type Options struct {
 type target struct {
 	dumped.Process // without threads or goroutines
 
-	cpu     arch.CPU
-	space   unwind.Space
-	stopped []capture.Stopped
-	golang  *goState // nil unless it runs Go
+	cpu        arch.CPU
+	space      unwind.Space
+	stopped    []capture.Stopped
+	now        uint64 // on the samples' clock, or 0 if that is not known
+	schedulers []vm.Tasks
+	tasks      []task
 
 	walker *unwind.Walker
 	early  map[int]stack.Trace // of the threads that were walked before the others, by ID
@@ -70,7 +73,7 @@ func (t *target) resolve(filter stack.Filter) *dumped.Process {
 			ID: thread.TID, Name: thread.Name, State: thread.State, Signal: thread.Signal, Stack: filter.Apply(names.expand(t.traces[i])),
 		})
 	}
-	result.Goroutines = t.resolveGoroutines(names, filter)
+	result.Goroutines = t.resolveTasks(names, filter)
 	return &result
 }
 

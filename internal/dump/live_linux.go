@@ -14,12 +14,11 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/machine"
 	"github.com/truestack-dev/truestack/internal/capture/ptrace"
+	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/procfs"
-	"github.com/truestack-dev/truestack/internal/runtime/golang"
-	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -106,9 +105,9 @@ func dumpLive(id int, options Options) (*dumped.Process, error) {
 
 	// Files are opened beforehand, since the process may be gone by the time that they are needed.
 	p.loadCode(time.Now())
-	p.findGo(p.code)
+	p.findSchedulers(p.code)
 	p.wakeReaders()
-	p.copier = stackCopier{memory: p.memory, machine: p.machine, mappings: p.mappings}
+	p.copier = stackCopier{memory: p.memory, machine: p.machine, mappings: p.mappings, plan: p.code.Plan().Steps}
 	if err := ptrace.Pause(pid, p.machine, p); err != nil {
 		return nil, err
 	}
@@ -127,7 +126,8 @@ func (p *liveProcess) identify() error {
 	if _, err := p.memory.ReadAt(make([]byte, 1), 0); errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	if p.mappings, p.tid, err = procfs.Maps(p.PID); err != nil {
+	p.mappings, p.tid, err = procfs.Maps(p.PID)
+	if err != nil {
 		return err
 	}
 	if len(p.mappings) == 0 {
@@ -143,7 +143,8 @@ func (p *liveProcess) identify() error {
 			return err
 		}
 		if file, err := elf.Parse(mapping.Path, header); err == nil {
-			if p.machine, err = machine.Find(file.Machine, file.WordSize); err == nil {
+			p.machine, err = machine.Find(file.Machine, file.WordSize)
+			if err == nil {
 				p.cpu = p.machine.CPU
 			}
 			return err
@@ -188,18 +189,18 @@ func (p *liveProcess) loadCode(at time.Time) {
 // wakeReaders has a virtual machine's reader learn its layouts now, and not during the halt.
 func (p *liveProcess) wakeReaders() {
 	for _, mapping := range p.loaded {
-		p.code.Lookup(mapping.Start, vm.Now())
+		p.code.Lookup(mapping.Start, clock.Now())
 	}
 }
 
 // ReadSleeper implements ptrace.Reader.
 func (p *liveProcess) ReadSleeper(thread *capture.Stopped, allRegisters bool) bool {
-	// Any thread that woke could run goroutines while they are being listed.
-	if p.golang != nil {
+	// Any thread that woke could run tasks while they are being listed.
+	if len(p.schedulers) > 0 {
 		return false
 	}
-	thread.Snapshot.Time = vm.Now()
-	p.copier.copyThread(thread, golang.Thread{})
+	thread.Snapshot.Time = clock.Now()
+	p.copier.copyThread(thread)
 	trace := p.walkThread(thread)
 	p.early[thread.TID] = trace
 	if allRegisters {
@@ -212,29 +213,23 @@ func (p *liveProcess) ReadSleeper(thread *capture.Stopped, allRegisters bool) bo
 // ReadHalted implements ptrace.Reader. It does no more than it must.
 func (p *liveProcess) ReadHalted(stopped []capture.Stopped, leftAsleep func(tid int) bool) (err error) {
 	p.stopped, p.pausedAt = stopped, time.Now()
-	if p.mappings, p.tid, err = procfs.Maps(p.PID); err != nil {
+	p.mappings, p.tid, err = procfs.Maps(p.PID)
+	if err != nil {
 		return err
 	}
 	maps.DeleteFunc(p.early, func(tid int, _ stack.Trace) bool { return !leftAsleep(tid) })
-	now := vm.Now()
-	p.readGo()
+	p.now = clock.Now()
 	p.copier.mappings = p.mappings
 	for i := range stopped {
-		stopped[i].Snapshot.Time = now
-		var inGo golang.Thread
-		if p.golang != nil {
-			inGo = p.golang.threads[i]
-		}
+		stopped[i].Snapshot.Time = p.now
 		if !leftAsleep(stopped[i].TID) {
-			p.copier.copyThread(&stopped[i], inGo)
+			p.copier.copyThread(&stopped[i])
 		}
 	}
-	if p.golang != nil {
-		p.golang.now = int64(now)
-		p.copier.copyGoroutines(p.golang.goroutines)
-	}
-	// A virtual machine's frames point into its heap, which cannot be copied and will not keep.
-	if never := time.Duration(math.MaxInt64); p.code.MaxDelay(never) != never {
+	p.readTasks()
+	p.copier.copyTasks(p.tasks)
+	// A virtual machine's frames point into its heap, which cannot all be copied and will not keep.
+	if p.code.ReadsLate() {
 		p.loadCode(p.pausedAt)
 		p.walk()
 	}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/machine"
+	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/format/wire"
-	"github.com/truestack-dev/truestack/internal/runtime/golang"
 	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
@@ -30,20 +30,22 @@ type stackCopier struct {
 	memory   io.ReaderAt
 	machine  *machine.Machine
 	mappings []capture.Mapping
+	plan     plan.Plan
 	total    uint64
 }
 
 // copyThread fills in a thread's regions.
-func (c *stackCopier) copyThread(thread *capture.Stopped, inGo golang.Thread) {
+func (c *stackCopier) copyThread(thread *capture.Stopped) {
 	snapshot := &thread.Snapshot
 	sp, ok := snapshot.Regs.Get(c.machine.CPU.Layout().SP)
 	if !ok {
 		return
 	}
+	planned := c.plan.Run(&snapshot.Regs, thread.ThreadPointer, c.memory)
 	starts := []uint64{sp}
-	for _, s := range inGo.Stacks {
-		if s.SP != 0 {
-			starts = append(starts, s.SP)
+	for _, s := range planned.Stacks {
+		if s.LeftAt != 0 {
+			starts = append(starts, s.LeftAt)
 		}
 	}
 	for i := 0; i < min(len(starts), maxStacks); i++ { //nolint:intrange // starts grows
@@ -51,8 +53,8 @@ func (c *stackCopier) copyThread(thread *capture.Stopped, inGo golang.Thread) {
 			continue
 		}
 		top, limit := c.topOf(starts[i], thread.ThreadPointer)
-		if j := slices.IndexFunc(inGo.Stacks, func(s golang.Stack) bool { return s.Holds(starts[i]) }); j >= 0 {
-			top, limit = inGo.Stacks[j].High, maxStackCopy
+		if j := slices.IndexFunc(planned.Stacks, func(s plan.Stack) bool { return s.Holds(starts[i]) }); j >= 0 {
+			top, limit = planned.Stacks[j].High, maxStackCopy
 		}
 		if i == 0 {
 			snapshot.StackTop = top
@@ -63,14 +65,14 @@ func (c *stackCopier) copyThread(thread *capture.Stopped, inGo golang.Thread) {
 			starts = c.appendInterrupted(starts, region)
 		}
 	}
-	snapshot.Regions = append(snapshot.Regions, inGo.Records...)
+	planned.AddTo(snapshot)
 }
 
-// copyGoroutines copies each one's stack from where it was left.
-func (c *stackCopier) copyGoroutines(goroutines []goroutine) {
-	for i := range goroutines {
-		if s := goroutines[i].Stack; s.Holds(s.SP) {
-			goroutines[i].regions = []unwind.Region{c.copy(s.SP, min(s.High, s.SP+maxStackCopy))}
+// copyTasks copies each one's stack from where it was left.
+func (c *stackCopier) copyTasks(tasks []task) {
+	for i := range tasks {
+		if s := tasks[i].Stack; s.Holds(s.LeftAt) {
+			tasks[i].regions = []unwind.Region{c.copy(s.LeftAt, min(s.High, s.LeftAt+maxStackCopy))}
 		}
 	}
 }

@@ -28,13 +28,13 @@ func (s *Space) MarkHeld() {
 	for module := range s.held {
 		module.heldAt = now
 	}
-	// A runtime's reader may use any file that it was ever shown.
-	if len(s.runtimes.readers) > 0 || s.Go != nil {
+	// A runtime may use any file that it was ever shown.
+	if len(s.runtimes.instances) > 0 {
 		return
 	}
 	clear(s.held)
 	for r := range s.All() {
-		if module, ok := r.Code.Module().Symbols.(*Module); ok {
+		if module, ok := ModuleOf(r.Code.Module()); ok {
 			s.hold(module)
 		}
 	}
@@ -56,7 +56,7 @@ func (ms *Modules) Sweep(since time.Time, finish func(closing func(*stack.Module
 		return
 	}
 	finish(func(module *stack.Module) bool {
-		m, _ := module.Symbols.(*Module)
+		m, _ := ModuleOf(module)
 		return closing[m]
 	})
 	for module := range closing {
@@ -76,7 +76,7 @@ func (ms *Modules) Sweep(since time.Time, finish func(closing func(*stack.Module
 
 // Named ends a run of lookups in a module. What they decoded is kept for the next, if it fits.
 func (ms *Modules) Named(module *stack.Module) {
-	if m, ok := module.Symbols.(*Module); ok {
+	if m, ok := ModuleOf(module); ok {
 		m.checked, m.usedAt = false, time.Now()
 		ms.FitBudget()
 	}
@@ -92,7 +92,8 @@ func (ms *Modules) FitBudget() {
 	slices.SortFunc(loaded, func(a, b *Module) int { return a.usedAt.Compare(b.usedAt) })
 	// Only a collection tells what is garbage, so modules go by halves.
 	for len(loaded) > 0 {
-		if runtime.GC(); heapSize() <= ms.options.MemoryBudget*3/4 {
+		runtime.GC()
+		if heapSize() <= ms.options.MemoryBudget*3/4 {
 			return
 		}
 		older := cmp.Or(len(loaded)/2, 1)

@@ -3,7 +3,6 @@
 package process
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"sync"
@@ -13,8 +12,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/cfi"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
-	"github.com/truestack-dev/truestack/internal/format/pclntab"
-	"github.com/truestack-dev/truestack/internal/runtime/golang"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/symbols"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -24,13 +22,13 @@ import (
 type Module struct {
 	Code *unwind.Code
 	File *elf.File
-	Go   *golang.Binary // nil unless the file holds Go code
 
-	owner   *Modules
-	opened  fs.FileInfo // nil unless a live process maps the file
-	cpu     arch.CPU
-	rules   *fileRules
-	symbols *symbols.Table
+	owner    *Modules
+	opened   fs.FileInfo // nil unless a live process maps the file
+	cpu      arch.CPU
+	binaries func() []binary // of the runtimes that the file holds
+	rules    *fileRules
+	symbols  *symbols.Table
 	// Whether the file still holds what was mapped is checked once for each run of lookups.
 	checked, changed bool
 	// When a space last held the module, and when its tables or symbols were last read, if they are loaded.
@@ -43,10 +41,7 @@ func (ms *Modules) newModule(file *elf.File, cpu arch.CPU, buildID, root string)
 	options := ms.options.Symbols
 	options.Root, options.Warn = root, ms.Warn
 	m := &Module{File: file, owner: ms, cpu: cpu, symbols: symbols.New(file, options)}
-	var err error
-	if m.Go, err = golang.Open(file, cpu); err != nil && !errors.Is(err, pclntab.ErrNoTable) {
-		ms.Warn(fmt.Errorf("cannot unwind the Go code in %s: %w", file.Path, err))
-	}
+	m.binaries = sync.OnceValue(func() []binary { return ms.loadBinaries(vm.File{CPU: cpu, ELF: file}, file.Path) })
 	m.loadRules()
 	base, size := file.Extent()
 	m.Code = unwind.NewCode(&stack.Module{Path: file.Path, BuildID: buildID, Base: base, Size: size, Symbols: m}, m)
@@ -67,7 +62,8 @@ func (m *Module) loadRules() {
 		}
 		return table
 	}
-	m.rules = newFileRules(m.cpu, file, ms.options.BareMetal, m.Go,
+	m.rules = newFileRules(m.cpu, file, ms.options.BareMetal,
+		sync.OnceValue(func() vm.Compiled { return compiledOf(m.binaries()) }),
 		sync.OnceValue(func() *cfi.Table { return cfi.EHFrame(layout, file) }),
 		sync.OnceValue(func() *cfi.Table { return debugFrame(file) }),
 		sync.OnceValue(func() *cfi.Table { return debugFrame(m.symbols.DebugFile()) }),
@@ -92,7 +88,9 @@ func (m *Module) Rule(pc stack.PC) *unwind.Rule {
 // that its samples merge.
 func (m *Module) Symbols(addr, token uint64) (found []stack.Symbol) {
 	if !m.checked {
-		if m.checked, m.changed = true, m.File.Changed(); m.changed {
+		m.checked = true
+		m.changed = m.File.Changed()
+		if m.changed {
 			m.owner.Warn(fmt.Errorf("%s was overwritten after it ran, so its frames have no names", m.File.Path))
 		}
 	}
@@ -129,11 +127,8 @@ func (m *Module) nameByStart(addr uint64) string {
 // FunctionNamed returns the address of the function that a symbol table has under a name.
 func (m *Module) FunctionNamed(name string) (addr uint64, ok bool) {
 	m.guard(func() {
-		if m.Go != nil {
-			if f, found := m.Go.Table.FuncNamed(name); found {
-				addr, ok = f.Entry, true
-				return
-			}
+		if compiled := m.rules.compiled(); compiled != nil {
+			addr, ok = compiled.FunctionNamed(name)
 		}
 		for _, file := range []*elf.File{m.File, m.symbols.DebugFile()} {
 			if file != nil && !ok {
@@ -151,9 +146,15 @@ func (m *Module) guard(read func()) {
 	}
 }
 
+// ModuleOf returns the file behind the module of a frame, if that is one that has been read.
+func ModuleOf(module *stack.Module) (*Module, bool) {
+	m, ok := module.Symbols.(*Module)
+	return m, ok
+}
+
 // Release frees the debug data that naming a module's frames has decoded. Later lookups still work.
 func Release(module *stack.Module) {
-	if m, ok := module.Symbols.(*Module); ok {
+	if m, ok := ModuleOf(module); ok {
 		m.symbols.Release()
 		m.checked = false
 	}

@@ -19,8 +19,10 @@ type Options struct {
 	// BareMetal says that the code is firmware, which handles interrupts itself.
 	BareMetal bool
 	NoSymbols bool
-	Symbols   symbols.Options // its Root and Warn are set for each module
-	Warn      func(error)     // told once of each problem that costs names or frames; may be nil
+	// Launched says that the processes were started with [LaunchEnvironment].
+	Launched bool
+	Symbols  symbols.Options // its Root and Warn are set for each module
+	Warn     func(error)     // told once of each problem that costs names or frames; may be nil
 	// Indexes lets Close store an index of each file that is costly to name in run after run.
 	Indexes bool
 	// MemoryBudget is the heap that FitBudget aims for, in bytes.

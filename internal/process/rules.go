@@ -7,7 +7,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/exidx"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
-	"github.com/truestack-dev/truestack/internal/runtime/golang"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -15,9 +15,9 @@ import (
 // fileRules is the unwind.RuleSource of an ELF file. It asks each source of rules in the order of
 // how far it is trusted, and reads a source only once those before it have had no answer.
 type fileRules struct {
-	cpu    arch.CPU
-	file   *elf.File
-	goCode *golang.Binary // nil if there is none
+	cpu      arch.CPU
+	file     *elf.File
+	compiled func() vm.Compiled // gives nil if no runtime has tables in the file
 	// Each gives nil if the file has no such table.
 	tables   []func() *cfi.Table
 	index    *exidx.Table
@@ -26,17 +26,12 @@ type fileRules struct {
 	fallback func(stack.PC) *unwind.Rule // made once, since every rule from a table has it
 }
 
-func newFileRules(cpu arch.CPU, file *elf.File, bareMetal bool, goCode *golang.Binary, tables ...func() *cfi.Table) *fileRules {
+func newFileRules(cpu arch.CPU, file *elf.File, bareMetal bool, compiled func() vm.Compiled, tables ...func() *cfi.Table) *fileRules {
 	module := flow.ELF(file, tables...)
 	module.BareMetal = bareMetal
-	r := &fileRules{cpu: cpu, file: file, goCode: goCode, tables: tables, index: exidx.Of(file), analysis: flow.New(cpu, file, module)}
+	r := &fileRules{cpu: cpu, file: file, compiled: compiled, tables: tables, index: exidx.Of(file), analysis: flow.New(cpu, file, module)}
 	module.PreferSP = true
 	r.fromSP, r.fallback = flow.New(cpu, file, module), r.secondOpinion
-	if goCode != nil {
-		unaligned := cpu.Convention()
-		unaligned.CallAlignment = 0
-		goCode.Analyze = flow.New(cpu, file, flow.Module{Convention: &unaligned, PreferSP: true}).InFunction
-	}
 	return r
 }
 
@@ -54,8 +49,8 @@ func (r *fileRules) Rule(pc stack.PC) *unwind.Rule {
 }
 
 func (r *fileRules) described(pc stack.PC) *unwind.Rule {
-	if r.goCode != nil {
-		if rule := r.goCode.Rule(pc); rule != nil {
+	if compiled := r.compiled(); compiled != nil {
+		if rule := compiled.Rule(pc); rule != nil {
 			return rule
 		}
 	}
@@ -119,10 +114,8 @@ func (r *fileRules) findFDE(addr uint64) (cfi.FDE, bool) {
 
 // functionStart returns where the function that holds addr begins, if anything says.
 func (r *fileRules) functionStart(addr uint64) (uint64, bool) {
-	if r.goCode != nil {
-		if f, ok := r.goCode.Table.FuncAt(addr); ok {
-			return f.Entry, true
-		}
+	if start, ok := r.compiledStart(addr); ok {
+		return start, true
 	}
 	if fde, ok := r.findFDE(addr); ok {
 		return fde.Start, true
@@ -130,13 +123,18 @@ func (r *fileRules) functionStart(addr uint64) (uint64, bool) {
 	return r.analysis.FunctionStart(addr)
 }
 
+func (r *fileRules) compiledStart(addr uint64) (uint64, bool) {
+	if compiled := r.compiled(); compiled != nil {
+		return compiled.FunctionStart(addr)
+	}
+	return 0, false
+}
+
 // HasTable reports whether the module's call frame information covers one of its addresses.
 func (m *Module) HasTable(addr uint64) (found bool) {
 	m.guard(func() {
-		if m.Go != nil {
-			if _, ok := m.Go.Table.FuncAt(addr); ok {
-				return
-			}
+		if _, ok := m.rules.compiledStart(addr); ok {
+			return
 		}
 		_, found = m.rules.findFDE(addr)
 		found = found || m.rules.index.Rule(addr) != nil

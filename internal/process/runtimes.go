@@ -1,53 +1,75 @@
 package process
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
-	"github.com/truestack-dev/truestack/internal/runtime/hotspot"
-	"github.com/truestack-dev/truestack/internal/runtime/jit"
-	v8 "github.com/truestack-dev/truestack/internal/runtime/v8"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
-// detectors lists the sources of generated code, from the one that knows most about it.
-var detectors = []vm.Detector{
-	hotspot.Detect,
-	v8.Detect,
-	jit.Detect, // it answers for all generated code, so it stays last
-}
-
-// runtimes are the readers of one process's generated code.
+// runtimes are those that one process runs.
 type runtimes struct {
-	target  *vm.Target
-	readers []vm.Reader // by detector, nil where it has found nothing; empty if none has
+	target    *vm.Target
+	instances []instance // by rank
+	codes     []vm.Code  // in the order in which they are asked
+	plan      Plan
+	// unplanned says that plan may lack the part of an instance.
+	unplanned bool
 
 	fileIndex map[string]int // into target.Files, by path
 }
 
-func (r *runtimes) detect(m vm.Mapped) {
+type instance struct {
+	vm.Instance
+	binary binary
+	mapped vm.Mapped
+}
+
+// A Plan is what the runtimes of a process want copied at each sample.
+type Plan struct {
+	Steps plan.Plan // empty if none wants anything
+	// Version changes whenever the steps do.
+	Version int
+}
+
+// partsOf yields the instances that have a part.
+func partsOf[Part any](r *runtimes) iter.Seq[Part] {
+	return func(yield func(Part) bool) {
+		for _, i := range r.instances {
+			if part, ok := i.Instance.(Part); ok && !yield(part) {
+				return
+			}
+		}
+	}
+}
+
+// attach starts reading the runtimes that a new mapping holds.
+func (r *runtimes) attach(binaries []binary, m vm.Mapped) {
 	if !isAnonymous(capture.TrimDeleted(m.Path)) {
 		r.noteFile(m)
 	}
-	for i, detect := range detectors {
-		if len(r.readers) > 0 && r.readers[i] != nil {
+	for _, b := range binaries {
+		at, isAttached := slices.BinarySearchFunc(r.instances, b.rank, func(i instance, rank int) int { return cmp.Compare(i.binary.rank, rank) })
+		if isAttached {
 			continue
 		}
-		var reader vm.Reader
-		if err := mapped.Guard(func() { reader = detect(r.target, m) }); err != nil {
+		var attached vm.Instance
+		if err := mapped.Guard(func() { attached = b.Attach(r.target, m) }); err != nil {
 			r.target.Warn(fmt.Errorf("cannot read %s: %w", m.Path, err))
 		}
-		if reader != nil {
-			if len(r.readers) == 0 {
-				r.readers = make([]vm.Reader, len(detectors))
-			}
-			r.readers[i] = reader
+		if attached != nil {
+			r.instances = slices.Insert(r.instances, at, instance{attached, b, m})
+			r.codes = slices.Concat(hostsOf(partsOf[vm.Frames](r)), slices.Collect(partsOf[vm.Code](r)))
+			r.unplanned = true
 		}
 	}
 }
@@ -60,52 +82,100 @@ func (r *runtimes) noteFile(m vm.Mapped) {
 		return
 	}
 	if r.fileIndex == nil || len(*files) == maxFiles {
-		*files, r.fileIndex = slices.Delete(*files, 0, len(*files)/2), map[string]int{}
+		*files = slices.Delete(*files, 0, len(*files)/2)
+		r.fileIndex = map[string]int{}
 		for i := range *files {
 			r.fileIndex[(*files)[i].Path] = i
 		}
 	}
-	r.fileIndex[m.Path], *files = len(*files), append(*files, m)
+	r.fileIndex[m.Path] = len(*files)
+	*files = append(*files, m)
 }
 
-// lookup asks the readers about an address in a mapping.
-func (r *runtimes) lookup(addr, time uint64, mapping codemap.Range[*unwind.Code], generated bool) codemap.Range[*unwind.Code] {
-	rest := mapping
-	for _, reader := range r.readers {
-		if reader == nil {
+// lookup asks the runtimes about an address in a mapping.
+func (r *runtimes) lookup(addr, time uint64, mapping vm.Mapping) codemap.Range[*unwind.Code] {
+	// What is left once the spans that would be answered differently are cut off.
+	rest := vm.Span{Start: mapping.Start, End: mapping.End}
+	found := mapping.Range
+	for _, code := range r.codes {
+		claimed := code.Claims()
+		if !mapping.Generated && !claimed.Contains(addr) {
+			rest = beside(rest, claimed, addr)
 			continue
 		}
-		switch start, end := reader.Claims(); {
-		case generated || start <= addr && addr < end:
-			if found, ok := reader.Lookup(addr, time, mapping); ok {
-				return found
-			}
-			// The readers may know the very next address.
-			rest.Start, rest.End = addr, addr+1
-		case end <= addr:
-			rest.Start = max(rest.Start, end)
-		default:
-			rest.End = min(rest.End, start)
+		if answer, ok := code.Lookup(addr, time, mapping); ok {
+			found = answer
+			break
 		}
+		rest = vm.Span{Start: addr, End: addr + 1} // it may know the very next address
 	}
-	return rest
+	found.Start = max(found.Start, rest.Start)
+	found.End = min(found.End, rest.End)
+	return found
+}
+
+// beside returns the part of a span that is on the same side of another as addr.
+func beside(span, other vm.Span, addr uint64) vm.Span {
+	if other.End <= addr {
+		span.Start = max(span.Start, other.End)
+	} else {
+		span.End = min(span.End, other.Start)
+	}
+	return span
 }
 
 func (r *runtimes) close() {
-	for _, reader := range r.readers {
-		if closer, ok := reader.(io.Closer); ok {
-			_ = closer.Close() // they only read
-		}
+	for closer := range partsOf[io.Closer](r) {
+		_ = closer.Close() // they only read
 	}
-	r.readers, r.target.Files, r.fileIndex = nil, nil, nil
+	r.target.Files = nil
+	*r = runtimes{target: r.target, plan: Plan{Version: r.plan.Version + 1}}
 }
+
+// Plan returns what to copy at each sample of the process from now on.
+func (s *Space) Plan() Plan {
+	r := &s.runtimes
+	if !r.unplanned {
+		return r.plan
+	}
+	r.unplanned = false
+	var plans []plan.Plan
+	for planner := range partsOf[vm.Planner](r) {
+		var part plan.Plan
+		final := true // a file that is cut short will never tell
+		_ = mapped.Guard(func() { part, final = planner.Plan() })
+		plans = append(plans, part)
+		r.unplanned = r.unplanned || !final
+	}
+	if steps := plan.Join(plans...); !slices.Equal(steps, r.plan.Steps) {
+		r.plan = Plan{Steps: steps, Version: r.plan.Version + 1}
+	}
+	return r.plan
+}
+
+// Tasks returns the runtimes that have stacks with no thread.
+func (s *Space) Tasks() []vm.Tasks { return slices.Collect(partsOf[vm.Tasks](&s.runtimes)) }
+
+// ReadsLate reports whether a walk reads the process itself, beside the snapshot.
+func (s *Space) ReadsLate() bool { return len(s.runtimes.codes) > 0 }
 
 // MaxDelay returns how soon after a sample its walk should happen, or limit if that is sooner.
 func (s *Space) MaxDelay(limit time.Duration) time.Duration {
-	for _, reader := range s.runtimes.readers {
-		if reader != nil && reader.MaxDelay() > 0 {
-			limit = min(limit, reader.MaxDelay())
-		}
+	for follower := range partsOf[vm.Follower](&s.runtimes) {
+		limit = min(limit, follower.MaxDelay())
 	}
 	return limit
 }
+
+// Watch lets the runtimes look at the process, as [vm.Watcher] says.
+func (s *Space) Watch() {
+	for watcher := range partsOf[vm.Watcher](&s.runtimes) {
+		watcher.Watch()
+	}
+}
+
+// Observe implements unwind.Observer.
+func (s *Space) Observe(copies *unwind.Copies) { s.runtimes.target.Sampled = copies }
+
+// SetStandsStill says that each thread will be walked before it runs again.
+func (s *Space) SetStandsStill() { s.runtimes.target.StandsStill = true }

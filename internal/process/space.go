@@ -13,7 +13,6 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/jitdump"
 	"github.com/truestack-dev/truestack/internal/procfs"
-	"github.com/truestack-dev/truestack/internal/runtime/golang"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -22,9 +21,6 @@ import (
 // A Space is the code of one process over time. It is an unwind.Space.
 type Space struct {
 	codemap.Map[*unwind.Code]
-	// Go is the file that holds the process's Go runtime, or nil, and GoBias is its bias.
-	Go     *golang.Binary
-	GoBias uint64
 
 	modules  *Modules
 	runtimes runtimes
@@ -33,7 +29,7 @@ type Space struct {
 
 // NewSpace returns an empty address space. The PID is 0 if the process is not running here.
 func (ms *Modules) NewSpace(pid int, memory io.ReaderAt) *Space {
-	target := &vm.Target{CPU: ms.cpu, PID: pid, Memory: memory, Warn: ms.Warn}
+	target := &vm.Target{CPU: ms.cpu, PID: pid, Memory: memory, Warn: ms.Warn, Launched: ms.options.Launched}
 	if pid != 0 {
 		target.Open = func(m capture.Mapping) (*os.File, error) {
 			file, _, err := openMapped(capture.Thread{PID: pid, TID: pid}, m)
@@ -44,7 +40,7 @@ func (ms *Modules) NewSpace(pid int, memory io.ReaderAt) *Space {
 }
 
 // Inherit gives an empty space the code that its parent has now. A runtime does not run on in a child,
-// so its readers are not copied.
+// so its instance is not copied.
 func (s *Space) Inherit(parent *Space) {
 	s.held = maps.Clone(parent.held)
 	for r := range parent.All() {
@@ -64,14 +60,16 @@ func (s *Space) AddMapping(mapping capture.Mapping, time uint64, open Opener) {
 	r, module := s.codeOf(mapping, open)
 	s.Add(r, time)
 	seen := vm.Mapped{Mapping: mapping, Bias: r.Bias, Code: r.Code, Generated: isGenerated(r.Code)}
+	var binaries []binary
 	if module != nil {
 		s.hold(module)
-		seen.File, s.runtimes.target.CPU = module.File, module.cpu
-		if module.Go != nil && s.Go == nil {
-			s.Go, s.GoBias = module.Go, r.Bias
-		}
+		s.runtimes.target.CPU = module.cpu
+		seen.File = module.File
+		binaries = module.binaries()
+	} else if seen.Generated {
+		binaries = s.modules.loadBinaries(vm.File{CPU: s.runtimes.target.CPU, Generated: true}, mapping.Path)
 	}
-	s.runtimes.detect(seen)
+	s.runtimes.attach(binaries, seen)
 }
 
 // codeOf returns the code that a mapping holds, and its module if it is an ELF file.
@@ -118,10 +116,10 @@ func isAnonymous(path string) bool {
 // Lookup implements unwind.Space.
 func (s *Space) Lookup(addr, time uint64) (codemap.Range[*unwind.Code], bool) {
 	r, ok := s.Map.Lookup(addr, time)
-	if !ok || len(s.runtimes.readers) == 0 {
+	if !ok || len(s.runtimes.codes) == 0 {
 		return r, ok
 	}
-	return s.runtimes.lookup(addr, time, r, isGenerated(r.Code)), true
+	return s.runtimes.lookup(addr, time, vm.Mapping{Range: r, Generated: isGenerated(r.Code)}), true
 }
 
 // Memory returns the process's memory as it is now.
@@ -130,7 +128,6 @@ func (s *Space) Memory() io.ReaderAt { return s.runtimes.target.Memory }
 // Clear empties the space from the given time on, as exec and exit do, and closes what it has open.
 func (s *Space) Clear(time uint64) {
 	s.Remove(0, ^uint64(0), time)
-	s.Go = nil
 	s.runtimes.close()
 	if memory, ok := s.Memory().(*procfs.Memory); ok {
 		_ = memory.Close() // it was only read

@@ -10,8 +10,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/machine"
 	"github.com/truestack-dev/truestack/internal/capture/ptrace"
+	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/procfs"
-	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -47,7 +47,7 @@ func (r *Recorder) sampleSleepersOf(pid int, at uint64, peeker *ptrace.Peeker, b
 		sample := capture.Sample{
 			Thread:   capture.Thread{PID: pid, TID: tid},
 			User:     userStateOf(mappings),
-			Snapshot: unwind.Snapshot{Time: vm.Now(), Regions: []unwind.Region{{Addr: call.SP, Data: buffer[:n]}}},
+			Snapshot: unwind.Snapshot{Time: clock.Now(), Regions: []unwind.Region{{Addr: call.SP, Data: buffer[:n]}}},
 		}
 		var hasAll bool
 		sample.Snapshot.Regs, hasAll = r.sleeperRegisters(peeker, tid, call)

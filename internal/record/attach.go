@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/procfs"
-	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/tracker"
 )
 
@@ -45,7 +45,7 @@ func (r *Recorder) startAttached(ctx context.Context, ids []int) (context.Contex
 	accounts := r.meterFamily(nil)
 	followed := map[int]uint64{} // since when
 	follow := func(pid int) error {
-		followed[pid] = vm.Now()
+		followed[pid] = clock.Now()
 		err := r.follow(pid)
 		r.audit.first.charged = r.audit.first.charged.Add(accounts.add(pid, slices.Contains(roots, pid)))
 		return err

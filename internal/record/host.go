@@ -8,10 +8,10 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
+	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/format/kallsyms"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/procfs"
-	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -54,7 +54,7 @@ func (h liveHost) Reread(pid int, space *process.Space, at uint64) (map[int]stri
 // wallTime converts a recent time on the kernel's monotonic clock.
 func wallTime(monotonic uint64) time.Time {
 	// A time namespace shifts our reading of that clock, so an unlikely age is not believed.
-	age := time.Duration(vm.Now() - monotonic)
+	age := time.Duration(clock.Now() - monotonic)
 	if age < 0 || age > 10*time.Second {
 		age = 0
 	}

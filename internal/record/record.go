@@ -14,10 +14,10 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch/cpus"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
+	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/profile"
-	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/tracker"
 	"github.com/truestack-dev/truestack/internal/unwind"
 )
@@ -78,6 +78,7 @@ func New(options Options) (*Recorder, error) {
 	}
 	options.Modules.Freed = func() { r.tracker.ForgetRules() }
 	options.Modules.Warn = r.warn
+	options.Modules.Launched = len(options.Target.Command) > 0 && !options.NoJVMOptions
 	r.modules = process.NewModules(cpu, options.Modules)
 	if err := r.open(); err != nil {
 		return nil, errors.Join(err, r.Close())
@@ -86,7 +87,7 @@ func New(options Options) (*Recorder, error) {
 	builder.KeepTimes = options.KeepTimes
 	tracking := tracker.Options{
 		Host: liveHost{r.modules, r.session}, CPU: r.cpu, Builder: builder, Kernel: liveKernel(options.Modules.NoSymbols),
-		StackLimit: r.sampler.copyLimit(), GoHints: r.sampler.goHints(), Delay: min(readInterval, cmp.Or(options.ReportEvery, readInterval)), CountsPreemption: event.countsPreemption,
+		StackLimit: r.sampler.copyLimit(), Plans: r.sampler.planRunner(), Delay: min(readInterval, cmp.Or(options.ReportEvery, readInterval)), CountsPreemption: event.countsPreemption,
 	}
 	if options.Origins {
 		tracking.Origin = readOrigin
@@ -150,7 +151,7 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 	}
 	<-interrupted
 	r.profile.Duration = time.Since(r.profile.Start)
-	end := vm.Now()
+	end := clock.Now()
 	last, ok := r.audit.readMeter(true)
 	r.session.Stop()
 	if r.sampler.probes != nil {

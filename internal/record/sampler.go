@@ -85,8 +85,8 @@ func openSampler(options Options, probe *bpf.Probe) (sampler, error) {
 
 func (s *sampler) hasFamily() bool { return s.program != nil && s.program.HasFamily() }
 
-// goHints returns nil if the sampler takes none.
-func (s *sampler) goHints() tracker.GoHints {
+// planRunner returns nil if the sampler runs no plans.
+func (s *sampler) planRunner() tracker.PlanRunner {
 	if s.program == nil {
 		return nil
 	}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/truestack-dev/truestack/internal/process"
 )
 
 // A Target is what to record. One of its fields is set.
@@ -91,7 +93,9 @@ func (r *Recorder) startCommand(ctx context.Context, args []string) (context.Con
 		cmd.Err = nil
 	}
 	r.profile.Title = strings.Join(args, " ")
-	r.addJVMOptions(cmd)
+	if !r.options.NoJVMOptions {
+		cmd.Env = process.LaunchEnvironment(os.Environ())
+	}
 	start := func() error { return explainStart(args[0], cmd.Start()) }
 	if r.sampler.probes != nil {
 		start = func() error { return startProbed(cmd, r.sampler.probes) }

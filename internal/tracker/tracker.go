@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -27,10 +28,10 @@ type Host interface {
 	Reread(pid int, space *process.Space, at uint64) (names map[int]string, err error)
 }
 
-// GoHints is a sampler that can follow Go's stack switches, if it can find each thread's g.
-type GoHints interface {
-	SetGOffset(pid int, offset int64)
-	ForgetGOffset(pid int)
+// A PlanRunner is a source that can copy what a process's runtimes ask for.
+type PlanRunner interface {
+	// SetPlan replaces the plan of a process. An empty one means that it has none of its own.
+	SetPlan(pid int, steps plan.Plan)
 }
 
 // Options says what a tracker works with.
@@ -39,7 +40,7 @@ type Options struct {
 	CPU     *unwind.CPU
 	Builder *profile.Builder
 	Kernel  *stack.Module // of all kernel frames
-	GoHints GoHints       // may be nil
+	Plans   PlanRunner    // may be nil
 	Delay   time.Duration // how long a sample may wait, unless a runtime asks for less
 	// CountsPreemption makes a wait for a CPU count like a wait for anything else.
 	CountsPreemption bool
@@ -71,7 +72,7 @@ type target struct {
 	// inExec holds from an exec until the first sample of the new program's stack.
 	inExec   bool
 	execAt   uint64
-	goHinted bool
+	planned  process.Plan // as the source has it
 	rereadAt uint64
 	// known holds once we have seen the process start, or have read its state.
 	known    bool
@@ -172,7 +173,7 @@ func (t *Tracker) Adopt(pid int, at uint64) error {
 			th.exitedAt = at
 		}
 	}
-	t.hintGo(pid, p)
+	t.passOnPlan(pid, p)
 	t.maxDelay = p.space.MaxDelay(t.maxDelay)
 	return err
 }
@@ -218,18 +219,19 @@ func (t *Tracker) catchUp(p *target, sample *capture.Sample) {
 		// The kernel does not report mremap. If the process is gone, the stack is marked.
 		_ = t.Adopt(sample.PID, now)
 	}
-	t.hintGo(sample.PID, p)
+	t.passOnPlan(sample.PID, p)
 }
 
-// hintGo tells the sampler where a Go process keeps its g, as soon as that can be known.
-func (t *Tracker) hintGo(pid int, p *target) {
-	if t.options.GoHints == nil || p.space.Go == nil || p.goHinted {
+// passOnPlan tells the source what to copy of a process, as soon as that can be known.
+func (t *Tracker) passOnPlan(pid int, p *target) {
+	if t.options.Plans == nil {
 		return
 	}
-	if offset, ok := p.space.Go.GOffset(p.space.Memory(), p.space.GoBias); ok {
-		p.goHinted = true
-		t.options.GoHints.SetGOffset(pid, offset)
+	latest := p.space.Plan()
+	if latest.Version != p.planned.Version && len(latest.Steps)+len(p.planned.Steps) > 0 {
+		t.options.Plans.SetPlan(pid, latest.Steps)
 	}
+	p.planned = latest
 }
 
 // endProgram lets go of what belongs to the program that a process has been running.
@@ -241,10 +243,7 @@ func (t *Tracker) endProgram(pid int, at uint64) {
 func (t *Tracker) forgetCode(pid int, at uint64) {
 	p := t.target(pid)
 	p.space.Clear(at)
-	if p.goHinted {
-		p.goHinted = false
-		t.options.GoHints.ForgetGOffset(pid)
-	}
+	t.passOnPlan(pid, p)
 }
 
 // Drop forgets a process, as when its ID has gone to one that is not followed.
@@ -260,7 +259,7 @@ func (t *Tracker) Map(at uint64, thread capture.Thread, mapping capture.Mapping)
 	}
 	p := t.target(thread.PID)
 	p.space.AddMapping(mapping, at, t.options.Host.Opener(thread, at))
-	t.hintGo(thread.PID, p)
+	t.passOnPlan(thread.PID, p)
 	t.maxDelay = p.space.MaxDelay(t.maxDelay)
 }
 

@@ -82,7 +82,8 @@ func compile(cpu *CPU, rule *Rule) cachedRule {
 	general := cachedRule{rule: rule, kind: rule.Kind, via: rule.Via, noCall: rule.NoCall, planted: rule.Planted}
 	cfa := &rule.CFA
 	ra, raOnStack := slotOffset(&rule.Return)
-	if cpu.WordSize != 8 || rule.End != 0 || rule.Stepper != nil || rule.Identify != nil || rule.Interrupted || rule.SwitchesStack || !raOnStack ||
+	if cpu.WordSize != 8 || rule.End != 0 || rule.Stepper != nil || rule.Identify != nil || rule.Host != nil ||
+		rule.Interrupted || rule.SwitchesStack || !raOnStack ||
 		cfa.base != baseRegister || cfa.load || cfa.offset < 0 || cfa.offset > math.MaxInt32 {
 		return general
 	}

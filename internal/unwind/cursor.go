@@ -11,13 +11,11 @@ const maxFrameSize = 1 << 30
 
 // A Cursor is the frame that a walk stands on. It is valid only during the call it is passed to.
 type Cursor struct {
-	// Scratch is zero when a walk starts. A Stepper may keep state in it for later frames.
-	Scratch [2]uint64
-
 	cpu      *CPU
 	snapshot *Snapshot
 	regs     Registers
-	region   Region // the last one read: the next word is nearly always in it too
+	copies   Copies
+	walk     uint64 // counts this cursor's walks
 	bias     uint64
 	// dropped are the registers that fast steps made unknown and general steps might have kept.
 	dropped      RegSet
@@ -32,8 +30,15 @@ func (c *Cursor) PC() stack.PC { return c.regs.PC }
 // Bias returns what loading added to the addresses of the frame's module.
 func (c *Cursor) Bias() uint64 { return c.bias }
 
-// RuntimeThread returns the snapshot's RuntimeThread.
-func (c *Cursor) RuntimeThread() uint64 { return c.snapshot.RuntimeThread }
+// Anchor returns the value that a plan has left under a key.
+func (c *Cursor) Anchor(key AnchorKey) (uint64, bool) {
+	for _, anchor := range c.snapshot.Anchors {
+		if anchor.Key == key {
+			return anchor.Value, true
+		}
+	}
+	return 0, false
+}
 
 // ExceptionPC returns the snapshot's ExceptionPC, or 0 once the walk has passed the interrupt that set it.
 func (c *Cursor) ExceptionPC() uint64 {
@@ -68,25 +73,11 @@ func (c *Cursor) Word(addr uint64) (uint64, bool) {
 
 // Bytes returns the size bytes at addr, if the snapshot holds them.
 func (c *Cursor) Bytes(addr uint64, size int) ([]byte, bool) {
-	if data, ok := c.region.slice(addr, size); ok {
-		return data, true
+	data, ok := c.copies.Bytes(addr, size)
+	if !ok {
+		c.failure = c.whyUnreadable(addr)
 	}
-	for i := range c.snapshot.Regions {
-		if data, ok := c.snapshot.Regions[i].slice(addr, size); ok {
-			c.region = c.snapshot.Regions[i]
-			return data, true
-		}
-	}
-	c.failure = c.whyUnreadable(addr)
-	return nil, false
-}
-
-func (r *Region) slice(addr uint64, size int) ([]byte, bool) {
-	offset, length := addr-r.Addr, uint64(len(r.Data))
-	if offset > length || length-offset < uint64(size) {
-		return nil, false
-	}
-	return r.Data[offset : offset+uint64(size)], true
+	return data, ok
 }
 
 func (c *Cursor) whyUnreadable(addr uint64) stack.End {

@@ -12,6 +12,12 @@ type Space interface {
 	Lookup(addr, time uint64) (codemap.Range[*Code], bool)
 }
 
+// An Observer is a Space whose answers depend on what was copied with the stack.
+type Observer interface {
+	// Observe is told of the memory of each snapshot before its walk, and of nil after it.
+	Observe(copies *Copies)
+}
+
 // Code is a module with the means to unwind it. Rules are cached by its identity, so one Code
 // should serve every process that runs the module, and changed instructions need a new one.
 type Code struct {
@@ -65,6 +71,8 @@ type Rule struct {
 	// Identify, if set, says what the code is running in this frame, such as an interpreter's
 	// method. It may set the location's Token, Kind and Module.
 	Identify func(frame *Cursor, location *stack.Location)
+	// Host, if set, gives the frames that this one runs on behalf of, as an interpreter's loop does.
+	Host Host
 	// Stepper, if set, finds the caller in place of the recipes.
 	Stepper Stepper
 	// Fallback, if set, gives a second opinion when this rule leads to no real caller. It is like
@@ -132,4 +140,11 @@ type Stepper interface {
 	// Step sets the caller's pc, stack pointer and whatever else it can recover, and returns 0.
 	// Otherwise it returns why the walk ends here. The walker checks the pc.
 	Step(frame *Cursor, caller *Registers) stack.End
+}
+
+// A Host knows the frames that a native frame stands for.
+type Host interface {
+	// AppendFrames appends them, innermost first. The native frame spans the stack from its own stack
+	// pointer up to callerSP. A reason other than 0 ends the walk after the frames that were appended.
+	AppendFrames(frames []stack.Location, native *Cursor, callerSP uint64) ([]stack.Location, stack.End)
 }

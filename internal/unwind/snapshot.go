@@ -64,7 +64,8 @@ type Snapshot struct {
 	Time uint64 // on the clock of the [Space] that it is walked in
 	Regs Registers
 	// Regions hold the stack, which may have holes, and any other stack that the thread has
-	// switched from. A word that straddles two regions counts as missing.
+	// switched from, and then what a runtime's plan has copied.
+	// A word that straddles two regions counts as missing.
 	Regions []Region
 	// StackTop is the end of the stack that the stack pointer is in, or 0 if that is not known.
 	// It tells a step that leaves the stack from one that needs bytes that were not copied.
@@ -72,10 +73,18 @@ type Snapshot struct {
 	// Bottom, if not 0, is the stack pointer from before the call that made the outermost frame of
 	// interest. That frame is then the root, and a step that jumps over it is wrong.
 	Bottom uint64
-	// RuntimeThread is the address of a runtime's own record of the thread, such as Go's m, or 0.
-	// The regions hold as much of it as that runtime's Stepper needs.
-	RuntimeThread uint64
+	// Anchors are where a runtime's plan found its records of the thread.
+	Anchors []Anchor
 }
+
+// An Anchor is an address that nothing in a snapshot's regions leads to.
+type Anchor struct {
+	Key   AnchorKey
+	Value uint64
+}
+
+// An AnchorKey says whose an anchor is. A runtime spells its own with up to four letters.
+type AnchorKey uint32
 
 // A CPU is what the walker needs to know of an architecture. Words are little-endian.
 type CPU struct {

@@ -23,6 +23,22 @@ const (
 
 // A Walker walks stacks of one CPU and caches their rules. Once those are cached it allocates
 // nothing. It is not safe for concurrent use.
+//
+// Between two steps, all of this holds:
+//
+//   - The trace's last location is the frame that the cursor stands on. Its pc is exact if the frame
+//     is the innermost or was interrupted, and a return address otherwise.
+//   - entry is that frame's rule. It is a copy, since a lookup may evict the cache's own.
+//   - A register that the cursor knows has the value that it has in that frame. Any other is unknown,
+//     never stale. Fast steps keep only the stack and frame pointers, and note the others as dropped: if
+//     a later rule asks for one, the walk is done again without them.
+//   - The stack pointer has risen at every step but for a counted few: those out of a frame that has
+//     not been built, and those that a rule declares to switch stacks. So every walk ends.
+//   - Every return address so far lies in code that the space had at the snapshot's time, and either
+//     follows a call or was planted by a runtime.
+//   - Memory has come from the snapshot alone.
+//
+// A step that would break one of these is not taken, and the trace ends with the reason.
 type Walker struct {
 	cpu   *CPU
 	cache *ruleCache
@@ -49,16 +65,24 @@ func NewWalker(cpu *CPU) *Walker {
 // Walk replaces trace with the frames of the snapshot, reusing its memory.
 func (w *Walker) Walk(space Space, snapshot *Snapshot, trace *stack.Trace) {
 	w.space = space
+	observer, isObserved := space.(Observer)
+	if isObserved {
+		observer.Observe(&w.cursor.copies)
+	}
 	w.walk(snapshot, trace, true)
 	if w.cursor.needsDropped {
 		w.walk(snapshot, trace, false)
 	}
-	w.space, w.exact, w.cursor.snapshot, w.cursor.region = nil, nil, nil, Region{}
+	if isObserved {
+		observer.Observe(nil)
+	}
+	// The snapshot's memory belongs to its source.
+	w.space, w.exact, w.cursor.snapshot, w.cursor.copies = nil, nil, nil, Copies{}
 }
 
 func (w *Walker) walk(snapshot *Snapshot, trace *stack.Trace, fast bool) {
 	c := &w.cursor
-	*c = Cursor{cpu: w.cpu, snapshot: snapshot, regs: snapshot.Regs}
+	*c = Cursor{cpu: w.cpu, snapshot: snapshot, regs: snapshot.Regs, copies: Copies{regions: snapshot.Regions}, walk: c.walk + 1}
 	w.code, w.earlierCode, w.switches = codemap.Range[*Code]{}, codemap.Range[*Code]{}, 0
 	w.exact, w.exactDepth = &snapshot.Regs, 1
 	trace.Locations = trace.Locations[:0]
@@ -73,22 +97,28 @@ func (w *Walker) walk(snapshot *Snapshot, trace *stack.Trace, fast bool) {
 
 // resolve returns the rule at pc and leaves its code in w.code, or returns nil if there is no code.
 func (w *Walker) resolve(pc stack.PC) *cachedRule {
-	if !w.code.Contains(pc.Lookup()) {
-		// A stack that leaves a program for a library mostly comes back to it.
-		if w.code, w.earlierCode = w.earlierCode, w.code; !w.code.Contains(pc.Lookup()) {
-			var ok bool
-			if w.code, ok = w.space.Lookup(pc.Lookup(), w.cursor.snapshot.Time); !ok {
-				if w.code = w.cpu.Builtin; !w.code.Contains(pc.Lookup()) {
-					return nil
-				}
-			}
-		}
+	if !w.code.Contains(pc.Lookup()) && !w.findCode(pc.Lookup()) {
+		return nil
 	}
 	key, addr := keyOf(w.code.Code, pc.IsReturn()), pc.Addr()-w.code.Bias
 	if entry := w.cache.find(key, addr); entry != nil {
 		return entry
 	}
 	return w.cache.add(w.cpu, w.code.Code, addr, pc.IsReturn())
+}
+
+func (w *Walker) findCode(addr uint64) bool {
+	// A stack that leaves a program for a library mostly comes back to it.
+	w.code, w.earlierCode = w.earlierCode, w.code
+	if w.code.Contains(addr) {
+		return true
+	}
+	code, ok := w.space.Lookup(addr, w.cursor.snapshot.Time)
+	if !ok {
+		code = w.cpu.Builtin
+	}
+	w.code = code
+	return ok || code.Contains(addr)
 }
 
 // enter records the cursor's frame, whose rule has just been resolved.
@@ -123,15 +153,16 @@ func (w *Walker) runFast(trace *stack.Trace) {
 		return
 	}
 	fp, fpKnown := c.regs.Get(cpu.FP)
-	data, base, lastWord := c.region.Data, c.region.Addr, uint64(len(c.region.Data)-8)
+	data, base, lastWord := c.copies.last.Data, c.copies.last.Addr, uint64(len(c.copies.last.Data)-8)
 	locations, entry := trace.Locations, &w.entry
 	belowBottom := c.snapshot.Bottom - 1 // with no bottom this is the highest address
 	for entry.form != formGeneral && len(locations) < MaxFrames {
 		cfa := sp
 		if entry.form == formFromFP {
-			if cfa = fp; !fpKnown {
+			if !fpKnown {
 				break
 			}
+			cfa = fp
 		}
 		cfa += uint64(entry.cfa)
 		raSlot, fpSlot := cfa+uint64(entry.ra)-base, cfa+uint64(entry.fp)-base
@@ -212,6 +243,11 @@ func (w *Walker) step(trace *stack.Trace) stack.End {
 	case len(trace.Locations) >= MaxFrames:
 		return stack.EndDepthLimit
 	}
+	if rule.Host != nil {
+		if end := w.insertHosted(rule.Host, trace); end != 0 {
+			return end
+		}
+	}
 	w.cursor.regs = w.caller
 	w.enter(trace, next, via)
 	if !w.caller.PC.IsReturn() {
@@ -219,6 +255,28 @@ func (w *Walker) step(trace *stack.Trace) stack.End {
 		w.cursor.interrupted = w.cursor.interrupted || rule.SwitchesStack
 	}
 	return 0
+}
+
+// insertHosted puts the frames that the cursor's frame stands for before it, as its callees.
+func (w *Walker) insertHosted(host Host, trace *stack.Trace) stack.End {
+	at := len(trace.Locations) - 1
+	native := trace.Locations[at]
+	callerSP, _ := w.caller.Get(w.cpu.SP)
+	locations, end := host.AppendFrames(trace.Locations[:at], &w.cursor, callerSP)
+	for i := at; i < len(locations); i++ {
+		locations[i].Via = native.Via
+		native.Via = stack.ViaRuntime
+	}
+	if len(locations) >= MaxFrames-1 {
+		locations, end = locations[:MaxFrames-1], stack.EndDepthLimit
+	}
+	// With frames missing between, the native one is not the caller of the last.
+	if end == 0 || len(locations) == at {
+		locations = append(locations, native)
+	}
+	w.exactDepth += len(locations) - len(trace.Locations)
+	trace.Locations = locations
+	return end
 }
 
 // borrow takes the scratch register that a recipe starts from out of the frame before, which was
@@ -256,7 +314,8 @@ func (w *Walker) tryRule(rule *Rule) (*cachedRule, stack.End) {
 	case callerSP <= sp:
 		// A frame can be empty only while its return address is still in a register.
 		frameless := callerSP == sp && !rule.Return.load && caller.PC != c.regs.PC
-		if w.switches++; w.switches > maxStackSwitches || !frameless && !rule.SwitchesStack {
+		w.switches++
+		if w.switches > maxStackSwitches || !frameless && !rule.SwitchesStack {
 			return nil, stack.EndBadAddress
 		}
 	}

@@ -78,7 +78,7 @@ func (r *stackReader) extend(t *thread) bool {
 		return true
 	}
 	const maxReach = 1 << 20
-	if r.cut || !r.open || t.reach >= maxReach || r.snapshot.RuntimeThread != 0 {
+	if r.cut || !r.open || t.reach >= maxReach || len(r.snapshot.Anchors) > 0 {
 		return false
 	}
 	t.reach = max(firstReach, 2*t.reach)

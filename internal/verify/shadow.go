@@ -81,8 +81,8 @@ type move struct {
 	from, to position
 	fp       uint64 // afterwards
 	// smallStacks says that the code keeps stacks so close together that distance tells nothing.
-	smallStacks bool
-	followsGo   bool // the program's goroutines are known
+	smallStacks  bool
+	followsTasks bool // the program's tasks are known
 }
 
 func (s *shadow) start(at position) { s.top, s.home = &call{sp: at.sp}, home{} }
@@ -169,7 +169,7 @@ func (s *shadow) moveStackPointer(m move) {
 			s.home = home{}
 		}
 	case s.replacesStackPointer(m.inst) && (sp > top.sp || distance(sp, m.from.sp) > maxFrame || m.smallStacks):
-		s.home = home{left: true, sp: m.from.sp, inGo: m.smallStacks && m.followsGo}
+		s.home = home{left: true, sp: m.from.sp, inGo: m.smallStacks && m.followsTasks}
 		s.suspend()
 	case top.caller == nil:
 		top.sp = max(top.sp, sp)

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -28,24 +29,25 @@ type Options struct {
 type checker struct {
 	time uint64 // of the latest stop
 	shadows
-	cpu     arch.CPU
-	target  Target
-	options Options
-	walker  *unwind.Walker
-	memory  stackReader
-	threads map[int]*thread
-	open    []*claims
-	parked  map[uint64]parked // by the address of a goroutine
-	report  *Report
-	now     observation
+	cpu       arch.CPU
+	target    Target
+	options   Options
+	walker    *unwind.Walker
+	memory    stackReader
+	threads   map[int]*thread
+	open      []*claims
+	parked    map[uint64]parked // by the address of a task's record
+	scheduler vm.Tasks          // nil unless the program has tasks
+	report    *Report
+	now       observation
 }
 
 type thread struct {
 	shadow
-	at        position
-	inst      arch.Inst // the one at that position
-	kind      stack.Kind
-	goroutine Goroutine // that it has in hand
+	at   position
+	inst arch.Inst // the one at that position
+	kind stack.Kind
+	task vm.Held // that it has in hand
 	// doubts are walks that differ from the shadow stack. A function that is about to jump out of
 	// its callers, as longjmp is, may rightly describe where it is going.
 	doubts []doubt
@@ -143,7 +145,7 @@ func (c *checker) follow(stop *Stop) *thread {
 	}
 	sp, _ := stop.Regs.Get(c.layout.SP)
 	from, to := t.at, position{stop.Regs.PC.Addr(), sp}
-	followsGo := cause != Ended && c.noteGoroutine(t)
+	followsTasks := cause != Ended && c.noteTask(t)
 	switch t.at = to; cause {
 	case Started:
 		t.start(to)
@@ -160,8 +162,8 @@ func (c *checker) follow(stop *Stop) *thread {
 			return nil
 		}
 		fp, _ := stop.Regs.Get(c.layout.FP)
-		m, left := move{inst: &t.inst, from: from, to: to, fp: fp, smallStacks: t.kind == stack.KindGo, followsGo: followsGo}, t.top
-		if followsGo && m.smallStacks && c.switchGoroutine(t, m) {
+		m, left := move{inst: &t.inst, from: from, to: to, fp: fp, smallStacks: t.kind == stack.KindGo, followsTasks: followsTasks}, t.top
+		if followsTasks && m.smallStacks && c.switchTask(t, m) {
 			return t
 		}
 		if t.advance(m) {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
+	"github.com/truestack-dev/truestack/internal/capture/plan"
 )
 
 // The limits on how much of one stack is copied.
@@ -194,14 +195,8 @@ func (s *Sampler) Lost() uint64 {
 	return lost + s.skippedHits()
 }
 
-// SetGOffset says where the threads of a Go process keep their g. Without it they are found only
-// if nothing else in the executable uses thread-local storage.
-func (s *Sampler) SetGOffset(pid int, offset int64) {
-	_ = s.objects.Maps["g_offsets"].Put(uint32(pid), offset) // if the map is full, the stacks are marked as cut
-}
-
-// ForgetGOffset undoes SetGOffset.
-func (s *Sampler) ForgetGOffset(pid int) { _ = s.objects.Maps["g_offsets"].Delete(uint32(pid)) }
+// SetPlan implements tracker.PlanRunner.
+func (s *Sampler) SetPlan(int, plan.Plan) {}
 
 // Close implements perfevent.Sampler.
 func (s *Sampler) Close() error {

@@ -54,7 +54,7 @@ func (s *Sampler) decode(head *programSample, position uint64) {
 		Kernel: sample.Kernel[:0],
 		User:   capture.UserState(head.UserState),
 		Snapshot: unwind.Snapshot{
-			Time: head.Time, StackTop: head.StackTop, RuntimeThread: head.GoM, Regions: sample.Snapshot.Regions[:0],
+			Time: head.Time, StackTop: head.StackTop, Anchors: []unwind.Anchor{{Key: 'g'<<16 | 'o'<<8 | 'm', Value: head.GoM}}[:min(head.GoM, 1)], Regions: sample.Snapshot.Regions[:0],
 		},
 	}
 	readRegisters(head, &sample.Snapshot.Regs)

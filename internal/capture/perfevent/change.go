@@ -10,6 +10,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfrecord"
+	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/format/wire"
 )
 
@@ -46,10 +47,10 @@ func (q *changeQueue) latest() uint64 {
 }
 
 func (q *changeQueue) read() {
-	known, began := len(q.pending), now()
+	known, began := len(q.pending), clock.Now()
 	for _, r := range q.mappings.byCPU {
 		if since, overflowed := q.readRing(r); overflowed {
-			q.pending = append(q.pending, change{header: header{kind: gapStart}, time: since}, change{header: header{kind: gapEnd}, time: now()})
+			q.pending = append(q.pending, change{header: header{kind: gapStart}, time: since}, change{header: header{kind: gapEnd}, time: clock.Now()})
 		}
 	}
 	if q.switches != nil {

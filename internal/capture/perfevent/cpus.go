@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/truestack-dev/truestack/internal/clock"
 )
 
 // A cpuList knows which CPUs are online.
@@ -38,7 +40,7 @@ func openCPUList() (*cpuList, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the CPUs: %w", err)
 	}
-	l := &cpuList{file: file, guards: map[int]int{}, guardedAt: now()}
+	l := &cpuList{file: file, guards: map[int]int{}, guardedAt: clock.Now()}
 	if err := l.read(); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot list the CPUs: %w", err), file.Close())
 	}
@@ -56,7 +58,7 @@ func onlineCPUs() ([]int, error) {
 
 func (l *cpuList) read() error {
 	var buffer [4096]byte
-	l.checkedAt = now()
+	l.checkedAt = clock.Now()
 	n, err := readBriefly(unix.SYS_PREAD64, int(l.file.Fd()), buffer[:])
 	if err != nil {
 		return err
@@ -100,7 +102,7 @@ func (l *cpuList) guard(cpus []int) error {
 
 // dropEndedGuards takes the guards from the CPUs that have been offline.
 func (l *cpuList) dropEndedGuards() {
-	l.guardedAt = now()
+	l.guardedAt = clock.Now()
 	suspects := maps.Clone(l.guards)
 	// The second pause is for a clock that only moves with the kernel's tick.
 	for _, pause := range []time.Duration{0, 20 * time.Millisecond} {
@@ -154,7 +156,7 @@ func (s *Session) noticeCPUs() {
 	case hasGap && !hadGap:
 		s.changes.mark(gapStart, since)
 	case hadGap && !hasGap:
-		s.changes.mark(gapEnd, now())
+		s.changes.mark(gapEnd, clock.Now())
 	}
 }
 
@@ -169,7 +171,7 @@ func (s *Session) Cover(tids []int) error {
 		return err
 	}
 	s.cpus.unwatched = nil
-	defer func() { s.changes.mark(gapEnd, now()) }()
+	defer func() { s.changes.mark(gapEnd, clock.Now()) }()
 
 	var failure error
 	for _, tid := range tids {

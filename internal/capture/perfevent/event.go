@@ -26,15 +26,8 @@ func newAttr(config uint64) unix.PerfEventAttr {
 	}
 }
 
-// now reads the clock that records carry. Like the other brief calls of each batch, it is kept from Go's
-// scheduler, whose monitor thread would wake and cost more than the batch: see waiter.
-func now() uint64 {
-	var t unix.Timespec
-	_, _ = unix.RawSyscallNoError(unix.SYS_CLOCK_GETTIME, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&t)), 0)
-	return uint64(t.Nano())
-}
-
-// readBriefly takes SYS_READ, or SYS_PREAD64 for the start of a file. The descriptor must never block.
+// readBriefly takes SYS_READ, or SYS_PREAD64 for the start of a file. The descriptor must never block:
+// the call is kept from Go's scheduler, whose monitor thread would wake and cost more than a batch.
 func readBriefly(call uintptr, fd int, buffer []byte) (int, error) {
 	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(buffer))), uintptr(len(buffer)), 0, 0, 0)
 	if errno != 0 {

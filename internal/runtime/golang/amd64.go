@@ -11,10 +11,10 @@ import (
 )
 
 // amd64Code is the dialect of x86-64.
-type amd64Code struct{ *Binary }
+type amd64Code struct{ *program }
 
 func (amd64Code) conventions() conventions {
-	return conventions{cgoOldSP: amd64.RDX, result: amd64.RAX}
+	return conventions{cgoOldSP: amd64.RDX, result: amd64.RAX, usualGOffset: -8}
 }
 
 // instructions yields a function's instructions in address order, each with the address after it.
@@ -31,7 +31,7 @@ func (b amd64Code) instructions(f *pclntab.Func) iter.Seq2[uint64, x86asm.Inst] 
 
 // findCurgOffset takes the last field that systemstack compares the running g with.
 func (b amd64Code) findCurgOffset() (offset uint64) {
-	f, _ := b.Table.FuncNamed("runtime.systemstack")
+	f, _ := b.table.FuncNamed("runtime.systemstack")
 	for _, inst := range b.instructions(&f) {
 		if field, ok := inst.Args[1].(x86asm.Mem); ok && inst.Op == x86asm.CMP {
 			offset = uint64(field.Disp)
@@ -95,7 +95,7 @@ func (b amd64Code) alignedFrameAt(f *pclntab.Func, addr uint64) (size int32) {
 }
 
 func (b amd64Code) gOffset(memory io.ReaderAt, bias uint64) (offset int64, ok bool) {
-	f, _ := b.Table.FuncNamed("runtime.morestack")
+	f, _ := b.table.FuncNamed("runtime.morestack")
 	for next, inst := range b.instructions(&f) {
 		switch source := inst.Args[1].(type) {
 		case x86asm.Imm:
@@ -122,7 +122,7 @@ func (b amd64Code) addressesStoredBy(function string) []uint64 {
 }
 
 func (b amd64Code) operands(function string, op x86asm.Op, argument int) (addrs []uint64) {
-	f, _ := b.Table.FuncNamed(function)
+	f, _ := b.table.FuncNamed(function)
 	for next, inst := range b.instructions(&f) {
 		if operand, ok := inst.Args[argument].(x86asm.Mem); ok && inst.Op == op && operand.Base == x86asm.RIP {
 			addrs = append(addrs, next+uint64(int32(operand.Disp)))

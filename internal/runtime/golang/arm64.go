@@ -11,7 +11,7 @@ import (
 )
 
 // arm64Code is the dialect of arm64.
-type arm64Code struct{ *Binary }
+type arm64Code struct{ *program }
 
 func (arm64Code) conventions() conventions {
 	return conventions{cgoOldSP: arm64.X0 + 2, result: arm64.X0, g: arm64.X0 + 28, callbackSlot: 16}
@@ -37,7 +37,7 @@ func (b arm64Code) words(f pclntab.Func) iter.Seq2[uint64, arch.Word] {
 }
 
 func (b arm64Code) wordsOf(function string) iter.Seq2[uint64, arch.Word] {
-	f, _ := b.Table.FuncNamed(function)
+	f, _ := b.table.FuncNamed(function)
 	return b.words(f)
 }
 

@@ -25,28 +25,32 @@
 // # Limits
 //
 // Crossing between stacks needs the m, its g0 and curg, and the other stack, all from the instant
-// of the sample. A capture that holds one stack ends there with memory-missing. The few
+// of the sample: plan.go asks for them. A capture that holds one stack ends there with memory-missing. The few
 // instructions of gogo that belong to neither goroutine have no rule.
 package golang
 
 import (
 	stdelf "debug/elf"
+	"errors"
+	"fmt"
 	"strings"
 	"sync"
 
-	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/pclntab"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// A Binary is the Go code in one file. It is not safe for concurrent use.
-type Binary struct {
-	Table *pclntab.Table
-	// Analyze returns the rule that the instructions of an assembly function give, or nil.
-	Analyze func(start, end uint64, pc stack.PC) *unwind.Rule
+// Runtime is the vm.Runtime of Go.
+type Runtime struct{}
 
+// A program is the Go code in one file. It implements vm.Compiled.
+type program struct {
+	table      *pclntab.Table
+	analysis   func() *flow.Analyzer // for assembly functions
 	file       *elf.File
 	cpu        *unwind.CPU
 	bySize     map[int32]*unwind.Rule
@@ -54,26 +58,46 @@ type Binary struct {
 	curgOffset func() uint64
 	hasLink    bool // a call leaves the return address in a register
 	link       unwind.Reg
+	walk       unwind.Local[walkState]
 }
 
-// Open reads the Go code of a file. Its error is pclntab.ErrNoTable if there is none.
-func Open(file *elf.File, cpu arch.CPU) (*Binary, error) {
-	table, err := pclntab.New(file)
-	if err != nil {
-		return nil, err
+// Load implements vm.Runtime.
+func (Runtime) Load(file vm.File) (vm.Binary, error) {
+	if file.Generated {
+		return nil, nil
 	}
-	b := &Binary{
-		Table:   table,
-		Analyze: func(uint64, uint64, stack.PC) *unwind.Rule { return nil },
-		file:    file,
-		cpu:     cpu.Layout(),
-		bySize:  map[int32]*unwind.Rule{},
+	table, err := pclntab.New(file.ELF)
+	if errors.Is(err, pclntab.ErrNoTable) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot unwind the Go code in %s: %w", file.ELF.Path, err)
 	}
-	b.hasLink, b.link = !cpu.Convention().CallPushes, cpu.Convention().Link
-	if b.dialect = dialectOf(b); b.dialect != nil {
+	convention := file.CPU.Convention()
+	b := &program{
+		table: table, file: file.ELF, cpu: file.CPU.Layout(), bySize: map[int32]*unwind.Rule{},
+		hasLink: !convention.CallPushes, link: convention.Link,
+	}
+	convention.CallAlignment = 0
+	b.analysis = sync.OnceValue(func() *flow.Analyzer {
+		return flow.New(file.CPU, file.ELF, flow.Module{Convention: &convention, PreferSP: true})
+	})
+	b.dialect = dialectOf(file.ELF.Machine, b)
+	if b.dialect != nil {
 		b.curgOffset = sync.OnceValue(b.dialect.findCurgOffset)
 	}
 	return b, nil
+}
+
+// FunctionStart implements vm.Compiled.
+func (b *program) FunctionStart(addr uint64) (uint64, bool) {
+	f, ok := b.table.FuncAt(addr)
+	return f.Entry, ok
+}
+
+// FunctionNamed implements vm.Compiled.
+func (b *program) FunctionNamed(name string) (uint64, bool) {
+	f, ok := b.table.FuncNamed(name)
+	return f.Entry, ok
 }
 
 var (
@@ -83,9 +107,9 @@ var (
 	noRule        = &unwind.Rule{Kind: stack.KindGo, End: stack.EndNoRule}
 )
 
-// Rule returns the rule at one of the file's own addresses, or nil if that is not in Go code.
-func (b *Binary) Rule(pc stack.PC) *unwind.Rule {
-	f, ok := b.Table.FuncAt(pc.Lookup())
+// Rule implements vm.Compiled.
+func (b *program) Rule(pc stack.PC) *unwind.Rule {
+	f, ok := b.table.FuncAt(pc.Lookup())
 	if !ok {
 		return nil
 	}
@@ -108,7 +132,8 @@ func (b *Binary) Rule(pc stack.PC) *unwind.Rule {
 		return root
 	case name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.sigpanic0" || name == "runtime.debugCallV2":
 		injected := *plain
-		if injected.Via, injected.Interrupted = stack.ViaRuntime, true; b.hasLink {
+		injected.Via, injected.Interrupted = stack.ViaRuntime, true
+		if b.hasLink {
 			// The signal handler has pushed the link register, and kept the stack aligned.
 			slot := int64(b.cpu.WordSize)
 			if b.file.Machine == stdelf.EM_AARCH64 {
@@ -118,7 +143,7 @@ func (b *Binary) Rule(pc stack.PC) *unwind.Rule {
 		}
 		return &injected
 	case name == "runtime.execute" && size > 0:
-		return stepped(stack.ViaTable, executeFrame{plain})
+		return stepped(stack.ViaTable, executeFrame{b, plain})
 	case name == "crosscall2" || strings.HasPrefix(name, "_rt0_") && strings.HasSuffix(name, "_lib"): // called from C, whose registers they save
 		// Its callees keep no frame pointer for it, so only the saved registers come from analysis.
 		saving := *b.analyzed(&f, pc, plain)
@@ -134,13 +159,13 @@ func (b *Binary) Rule(pc stack.PC) *unwind.Rule {
 }
 
 // startsInC is true of a library, and of a program that the system's linker has linked.
-func (b *Binary) startsInC() bool {
-	entry, ok := b.Table.FuncAt(b.file.Entry)
+func (b *program) startsInC() bool {
+	entry, ok := b.table.FuncAt(b.file.Entry)
 	return !ok || !strings.HasPrefix(entry.Name(), "_rt0_")
 }
 
 // plainRule is the rule for a frame of the given size, which leaves out a return address that a call pushed.
-func (b *Binary) plainRule(size int32) *unwind.Rule {
+func (b *program) plainRule(size int32) *unwind.Rule {
 	rule := b.bySize[size]
 	if rule == nil {
 		word := int64(b.cpu.WordSize)
@@ -149,7 +174,8 @@ func (b *Binary) plainRule(size int32) *unwind.Rule {
 			CFA: unwind.FromRegister(b.cpu.SP, int64(size)+word), Return: unwind.FromCFA(-word).Load(),
 		}
 		if b.hasLink { // a frame starts with its return address
-			if rule.CFA, rule.Return = unwind.FromRegister(b.cpu.SP, int64(size)), unwind.FromCFA(-int64(size)).Load(); size == 0 {
+			rule.CFA, rule.Return = unwind.FromRegister(b.cpu.SP, int64(size)), unwind.FromCFA(-int64(size)).Load()
+			if size == 0 {
 				rule.Return = unwind.FromRegister(b.link, 0)
 			}
 		}
@@ -158,8 +184,8 @@ func (b *Binary) plainRule(size int32) *unwind.Rule {
 	return rule
 }
 
-func (b *Binary) analyzed(f *pclntab.Func, pc stack.PC, otherwise *unwind.Rule) *unwind.Rule {
-	found := b.Analyze(f.Entry, f.End, pc)
+func (b *program) analyzed(f *pclntab.Func, pc stack.PC, otherwise *unwind.Rule) *unwind.Rule {
+	found := b.analysis().InFunction(f.Entry, f.End, pc)
 	if found == nil {
 		return otherwise
 	}

@@ -1,24 +1,26 @@
 package golang
 
 import (
-	"errors"
 	"io"
 	"slices"
 
-	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
-// A Runtime reads the goroutines of one process. It needs neither symbols nor the release's number:
+// An instance reads the goroutines of one process. It needs neither symbols nor the release's number:
 // the runtime's own code leads to its variables, and to the descriptions of its types that it keeps
 // for the garbage collector.
-type Runtime struct {
-	binary  *Binary
+type instance struct {
+	program *program
 	bias    uint64
 	memory  reader
-	gOffset int64
-	allgs   uint64
-	reasons uint64 // the array of the names of reasons to wait, or 0
+	gOffset int64 // as in a threadLayout
+
+	// The rest is known once it is prepared.
+	sought, prepared bool
+	allgs            uint64
+	reasons          uint64 // the array of the names of reasons to wait, or 0
+	reasonNames      [256]string
 
 	g struct{ size, m, syscallSP, syscallPC, status, id, waitSince, waitReason, lockedM, creator uint64 }
 	m struct{ size, gsignal, curg, vdsoSP uint64 }
@@ -42,26 +44,30 @@ func (r reader) text(header uint64) string {
 	return string(r.bytes(r.word(header), min(r.word(header+8), longest)))
 }
 
-// Runtime finds the runtime in the memory of a process that has loaded the file with a bias.
-func (b *Binary) Runtime(memory io.ReaderAt, bias uint64) (*Runtime, error) {
+// Attach implements vm.Binary.
+func (b *program) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
 	if b.dialect == nil {
-		return nil, errors.New("they can be read only on x86-64 and arm64")
+		return unreadable{}
 	}
-	r := &Runtime{binary: b, bias: bias, memory: reader{memory}}
-	r.gOffset, _ = b.GOffset(memory, bias) // without it, no thread is known to run a goroutine
-	found := false
-	if err := mapped.Guard(func() { found = r.findLayouts() && r.findVariables() }); err != nil {
-		return nil, err
+	if target.Memory == nil {
+		return nil
 	}
-	if !found {
-		return nil, errors.New("the Go runtime's records are missing, or not laid out as in Go 1.18 to 1.26")
-	}
-	return r, nil
+	return &instance{program: b, bias: mapped.Bias, memory: reader{target.Memory}}
 }
 
-func (r *Runtime) findLayouts() bool {
+// findGOffset reports whether there is no more to learn of it.
+func (r *instance) findGOffset() bool {
+	offset, ok := r.program.dialect.gOffset(r.memory, r.bias)
+	if !ok {
+		offset = r.program.dialect.conventions().usualGOffset
+	}
+	r.gOffset = offset
+	return ok || !r.program.startsInC()
+}
+
+func (r *instance) findLayouts() bool {
 	const pointerElem = 48
-	for _, addr := range r.binary.dialect.addressesUsedBy("runtime.malg") { // it allocates a g
+	for _, addr := range r.program.dialect.addressesUsedBy("runtime.malg") { // it allocates a g
 		g := r.memory.structAt(addr + r.bias)
 		if g.fields["goid"].kind == 0 {
 			continue
@@ -77,8 +83,8 @@ func (r *Runtime) findLayouts() bool {
 	return false
 }
 
-func (r *Runtime) findVariables() bool {
-	code := r.binary.dialect
+func (r *instance) findVariables() bool {
+	code := r.program.dialect
 	for _, addr := range append(code.addressesUsedBy("runtime.goroutineheader"), code.addressesUsedBy("runtime.waitReason.String")...) {
 		if r.memory.text(addr+r.bias+16) == "GC assist marking" {
 			r.reasons = addr + r.bias
@@ -130,9 +136,10 @@ func (r reader) structAt(addr uint64) structType {
 func (s structType) offsets(wanted map[string]*uint64) bool {
 	for name, offset := range wanted {
 		field, ok := s.fields[name]
-		if *offset = field.offset; !ok || field.offset >= s.size {
+		if !ok || field.offset >= s.size {
 			return false
 		}
+		*offset = field.offset
 	}
 	return true
 }

@@ -16,18 +16,20 @@ const (
 
 // gSchedLink returns the offset of g.sched.lr. Go 1.25 took a word out of that record, which moved m.curg too.
 func gSchedLink(curgOffset uint64) uint64 {
-	const curgSince125 = 184
 	if curgOffset == curgSince125 {
 		return gSchedSP + 32
 	}
 	return gSchedSP + 40
 }
 
-// What the steppers keep in a cursor's scratch words.
-const (
-	nextCallbackSP    = iota // where the next cgocallback frame is on the system stack
-	goroutineReplaced        // m.curg is no longer the goroutine that called into the system stack
-)
+// mAnchor is the address of the runtime's record of a thread.
+const mAnchor unwind.AnchorKey = 'g'<<16 | 'o'<<8 | 'm'
+
+// A walkState is what the steppers keep for later frames.
+type walkState struct {
+	nextCallbackSP    uint64 // where the next cgocallback frame is on the system stack; 0 before the first
+	goroutineReplaced bool   // m.curg is no longer the goroutine that called into the system stack
+}
 
 // A switchState is how far a function that writes the stack pointer has come.
 type switchState struct {
@@ -49,9 +51,9 @@ const (
 )
 
 // switchRule is the rule in a function that writes the stack pointer.
-func (b *Binary) switchRule(f *pclntab.Func, name string, pc stack.PC, size int32) *unwind.Rule {
+func (b *program) switchRule(f *pclntab.Func, name string, pc stack.PC, size int32) *unwind.Rule {
 	state, plain := b.dialect.switchStateAt(f, pc.Addr()), b.plainRule(size)
-	frame := switchFrame{Binary: b, conventions: b.dialect.conventions(), size: uint64(size), curgOffset: b.curgOffset()}
+	frame := switchFrame{program: b, conventions: b.dialect.conventions(), size: uint64(size), curgOffset: b.curgOffset()}
 	switch {
 	case b.hasLink && size == 0 && state.phase == home && state.sawCall: // the link register is gone
 		return noRule
@@ -97,7 +99,7 @@ func (s cloneFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.E
 
 // A switchFrame is the frame of a function that has moved the stack pointer away from it.
 type switchFrame struct {
-	*Binary
+	*program
 	conventions
 	size       uint64
 	curgOffset uint64
@@ -112,9 +114,10 @@ type threadState struct {
 }
 
 func (s switchFrame) read(frame *unwind.Cursor) threadState {
-	t := threadState{frame: frame, m: frame.RuntimeThread()}
+	m, found := frame.Anchor(mAnchor)
+	t := threadState{frame: frame, m: m}
 	t.sp, _ = frame.Reg(s.cpu.SP)
-	t.missing = t.m == 0 || s.curgOffset == 0
+	t.missing = !found || s.curgOffset == 0
 	t.curg = t.word(t.m + s.curgOffset)
 	return t
 }
@@ -154,7 +157,7 @@ type morestackFrame struct{ switchFrame }
 func (s morestackFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
 	t := s.read(frame)
 	// A stack check is also how a goroutine is preempted, and then the scheduler runs on from here.
-	if frame.Scratch[goroutineReplaced] != 0 || !t.missing && t.curg == 0 {
+	if s.walk.In(frame).goroutineReplaced || !t.missing && t.curg == 0 {
 		return stack.EndComplete
 	}
 	if s.hasLink { // the function that ran out of stack has no frame yet
@@ -164,10 +167,13 @@ func (s morestackFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) sta
 }
 
 // An executeFrame is that of runtime.execute, which sets m.curg to the next goroutine.
-type executeFrame struct{ plain *unwind.Rule }
+type executeFrame struct {
+	*program
+	plain *unwind.Rule
+}
 
 func (s executeFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
-	frame.Scratch[goroutineReplaced] = 1
+	s.walk.In(frame).goroutineReplaced = true
 	return frame.Apply(s.plain, caller)
 }
 
@@ -196,7 +202,7 @@ type callbackFrame struct {
 
 func (s callbackFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
 	t := s.read(frame)
-	sp, twin := t.sp, frame.Scratch[nextCallbackSP]
+	sp, twin := t.sp, s.walk.In(frame).nextCallbackSP
 	if twin == 0 {
 		twin = t.word(t.word(t.m+mG0) + gSchedSP)
 	}
@@ -206,7 +212,7 @@ func (s callbackFrame) Step(frame *unwind.Cursor, caller *unwind.Registers) stac
 		t.missing = false // the runtime's records matter only to callbacks further out
 	}
 	if sp == twin {
-		frame.Scratch[nextCallbackSP] = t.word(sp + s.callbackSlot)
+		s.walk.In(frame).nextCallbackSP = t.word(sp + s.callbackSlot)
 	}
 	return s.returnFrom(&t, sp, caller)
 }

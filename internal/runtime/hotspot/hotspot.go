@@ -13,10 +13,9 @@ package hotspot
 import (
 	"debug/elf"
 	"fmt"
-	"path"
 	"time"
 
-	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -26,20 +25,28 @@ import (
 // maxDelay bounds how much is lost when the JVM exits, and how old a sample's code can be.
 const maxDelay = 20 * time.Millisecond
 
-// IsLibrary reports whether a path is that of the library which holds the JVM.
-func IsLibrary(name string) bool {
-	return path.Base(capture.TrimDeleted(name)) == "libjvm.so"
+// Runtime is the vm.Runtime of HotSpot.
+type Runtime struct{}
+
+type library struct{}
+
+// Load implements vm.Runtime.
+func (Runtime) Load(file vm.File) (vm.Binary, error) {
+	const smallestJVM = 4 << 20
+	if file.Generated || len(file.ELF.Data) < smallestJVM || findExports(file.ELF, 0)["Structs"] == 0 {
+		return nil, nil
+	}
+	return library{}, nil
 }
 
-// Detect is a vm.Detector.
-func Detect(target *vm.Target, mapped vm.Mapped) vm.Reader {
-	if mapped.File == nil || target.Memory == nil || !IsLibrary(mapped.Path) {
+func (library) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
+	if target.Memory == nil {
 		return nil
+	}
+	if target.Launched {
+		target.Warn(errTurnedOn)
 	}
 	found := findExports(mapped.File, mapped.Bias)
-	if found["Structs"] == 0 { // another make of JVM
-		return nil
-	}
 	r := newReader(target, found)
 	if symbol, ok := mapped.File.CachedSymbol(stubListSymbol); ok {
 		r.stubs.list = symbol.Value + mapped.Bias
@@ -106,10 +113,10 @@ func newReader(target *vm.Target, found exports) *reader {
 }
 
 // Claims implements vm.Reader: all of the JVM's generated code is in anonymous memory.
-func (*reader) Claims() (start, end uint64) { return 0, 0 }
+func (*reader) Claims() vm.Span { return vm.Span{} }
 
 // Lookup implements vm.Reader.
-func (r *reader) Lookup(addr, time uint64, _ codemap.Range[*unwind.Code]) (codemap.Range[*unwind.Code], bool) {
+func (r *reader) Lookup(addr, time uint64, _ vm.Mapping) (codemap.Range[*unwind.Code], bool) {
 	if r.layout == nil && !r.start(time) {
 		return codemap.Range[*unwind.Code]{}, false
 	}
@@ -178,7 +185,7 @@ func (r *reader) advance(time uint64) {
 	timeless := time == 0 || time == codemap.Now
 	r.standsStill = timeless || r.target.PID == 0 || r.target.StandsStill
 	if timeless {
-		time = vm.Now()
+		time = clock.Now()
 	}
 	if r.target.PID == 0 { // nothing changes in a core file
 		time = r.polledAt

@@ -1,6 +1,7 @@
 package hotspot
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -13,9 +14,11 @@ const ToolOptions = "JAVA_TOOL_OPTIONS"
 // InlineOptions make the compilers record, for every instruction, the inlined call that it is from.
 const InlineOptions = "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"
 
-// WithInlineOptions returns an environment in which a JVM starts with InlineOptions. They come
-// first, so that options of the user's own overrule them.
-func WithInlineOptions(environment []string) []string {
+var errTurnedOn = errors.New("turning on DebugNonSafepoints through " + ToolOptions + ", for exact inlined frames; --no-jvm-options leaves the JVM alone")
+
+// Environment implements vm.Launcher: a JVM starts with InlineOptions. They come first, so that options
+// of the user's own overrule them.
+func (Runtime) Environment(environment []string) []string {
 	setting := ToolOptions + "=" + InlineOptions
 	environment = slices.Clone(environment)
 	for i, entry := range slices.Backward(environment) {

@@ -3,7 +3,7 @@ package hotspot
 import (
 	"time"
 
-	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/internal/clock"
 )
 
 // The JVM is read after a sample, by when a class may have been unloaded and another loaded at its
@@ -51,9 +51,9 @@ func (c *counter) poll(mem *memory) bool {
 	case value == c.first:
 		c.value, c.since, c.withinOneSince = value, 0, 0
 	case value == c.value+1 && c.since != never:
-		c.value, c.since, c.withinOneSince = value, vm.Now(), c.since
+		c.value, c.since, c.withinOneSince = value, clock.Now(), c.since
 	case value != c.value || c.since == never:
-		c.value, c.since = value, vm.Now()
+		c.value, c.since = value, clock.Now()
 		c.withinOneSince = c.since
 	}
 	return true
@@ -85,7 +85,7 @@ func (r *reader) findCollections(javaHeap, count field) {
 
 // Watch implements vm.Watcher.
 func (r *reader) Watch() {
-	now, frees := vm.Now(), r.classFrees.value
+	now, frees := clock.Now(), r.classFrees.value
 	r.ended = !r.collections.poll(&r.mem) || !r.classFrees.poll(&r.mem) || !r.codeSweeps.poll(&r.mem)
 	if r.ended {
 		return

@@ -1,9 +1,9 @@
 package hotspot
 
 import (
+	"bytes"
 	"debug/elf"
 	"iter"
-	"strings"
 
 	ourelf "github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
@@ -19,8 +19,8 @@ func findExports(file *ourelf.File, bias uint64) exports {
 	found := exports{}
 	table := file.SymbolTable(elf.SHT_DYNSYM)
 	for symbol := range table.Defined() {
-		if name, ok := strings.CutPrefix(string(table.Name(symbol)), exportPrefix); ok {
-			found[name] = symbol.Value + bias
+		if name, ok := bytes.CutPrefix(table.Name(symbol), []byte(exportPrefix)); ok {
+			found[string(name)] = symbol.Value + bias
 		}
 	}
 	return found

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/arch/flow"
+	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -43,11 +44,20 @@ type reader struct {
 
 const maxDelay = 20 * time.Millisecond
 
-// Detect is a vm.Detector. It takes on every process that has generated code.
-func Detect(target *vm.Target, mapped vm.Mapped) vm.Reader {
-	if !mapped.Generated {
-		return nil
+// Runtime is the vm.Runtime of every process that has generated code.
+type Runtime struct{}
+
+type generated struct{}
+
+// Load implements vm.Runtime.
+func (Runtime) Load(file vm.File) (vm.Binary, error) {
+	if !file.Generated {
+		return nil, nil
 	}
+	return generated{}, nil
+}
+
+func (generated) Attach(target *vm.Target, _ vm.Mapped) vm.Instance {
 	r := &reader{
 		target: target, memory: pages{from: target.Memory}, gdb: &gdbSource{target: target},
 		analyzers: map[*function]*flow.Analyzer{},
@@ -57,7 +67,7 @@ func Detect(target *vm.Target, mapped vm.Mapped) vm.Reader {
 	return r
 }
 
-func (r *reader) Claims() (start, end uint64) { return 0, 0 }
+func (r *reader) Claims() vm.Span { return vm.Span{} }
 
 func (r *reader) MaxDelay() time.Duration { return maxDelay }
 
@@ -69,7 +79,7 @@ func (r *reader) Watch() {
 	}
 }
 
-func (r *reader) Lookup(addr, time uint64, _ codemap.Range[*unwind.Code]) (codemap.Range[*unwind.Code], bool) {
+func (r *reader) Lookup(addr, time uint64, _ vm.Mapping) (codemap.Range[*unwind.Code], bool) {
 	return codemap.Range[*unwind.Code]{Start: addr, End: addr + 1, Code: r.sight(addr, r.catchUp(time)).code}, true
 }
 
@@ -93,7 +103,7 @@ func (r *reader) now() uint64 {
 	if r.target.PID == 0 {
 		return math.MaxInt64 // the time of a core's threads, and later than any sample
 	}
-	return vm.Now()
+	return clock.Now()
 }
 
 func (r *reader) update() {

@@ -64,10 +64,10 @@ func (c *compiled) baselineRule(pc stack.PC, s shape) *unwind.Rule {
 	}
 	rule, building := s.rule(stack.KindJIT), pc.IsReturn() && pc.Addr() == b.builtAt
 	if building {
-		rule.Stepper = baselineEntry{s.rule(stack.KindJIT), shape{form: onStack}.rule(stack.KindJIT)}
+		rule.Stepper = baselineEntry{&c.r.callerHasNoFrame, s.rule(stack.KindJIT), shape{form: onStack}.rule(stack.KindJIT)}
 	}
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
-		bytecode, isBuilt := c.field(c.r.deoptData), s.form == built && frame.Scratch[callerHasNoFrame] == 0
+		bytecode, isBuilt := c.field(c.r.deoptData), s.form == built && !*c.r.callerHasNoFrame.In(frame)
 		at := site{offset: offset}
 		own, seenBefore := slot(frame, bytecodeSlot), c.spansSample()
 		switch {
@@ -85,12 +85,15 @@ func (c *compiled) baselineRule(pc stack.PC, s shape) *unwind.Rule {
 }
 
 // A baselineEntry is a frame in the call that builds it.
-type baselineEntry struct{ built, frameless *unwind.Rule }
+type baselineEntry struct {
+	hasNoFrame       *unwind.Local[bool]
+	built, frameless *unwind.Rule
+}
 
 func (e baselineEntry) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
-	if frame.Scratch[callerHasNoFrame] == 0 {
+	if !*e.hasNoFrame.In(frame) {
 		return frame.Apply(e.built, caller)
 	}
-	frame.Scratch[callerHasNoFrame] = 0
+	*e.hasNoFrame.In(frame) = false
 	return frame.Apply(e.frameless, caller)
 }

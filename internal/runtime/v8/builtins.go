@@ -53,7 +53,7 @@ func (b *builtins) describe(pc stack.PC) *unwind.Rule {
 	case s.form == unsure && pc.IsReturn(): // the call never returns
 		s.form = built
 	case name == "BaselineOutOfLinePrologue" && !pc.IsReturn():
-		if rule := beforeBaselineFrame(code, pc.Addr()-in.start, s); rule != nil {
+		if rule := b.beforeBaselineFrame(code, pc.Addr()-in.start, s); rule != nil {
 			return rule
 		}
 	}
@@ -92,12 +92,9 @@ func identifyNative(frame *unwind.Cursor, location *stack.Location) {
 	}
 }
 
-// callerHasNoFrame is the scratch word that tells a baseline function that its frame is not built yet.
-const callerHasNoFrame = 0
-
 // beforeBaselineFrame describes the builtin that baseline code calls to build its frame, up to where
 // it has. It pops its own return address, so the shape is that of its caller. It returns nil elsewhere.
-func beforeBaselineFrame(code []byte, offset uint64, outer shape) *unwind.Rule {
+func (b *builtins) beforeBaselineFrame(code []byte, offset uint64, outer shape) *unwind.Rule {
 	framedAt := bytes.Index(code, setFP)
 	var inst arch.Inst
 	poppedAt, holder := -1, arch.Unknown
@@ -121,6 +118,6 @@ func beforeBaselineFrame(code []byte, offset uint64, outer shape) *unwind.Rule {
 	default:
 		return nil
 	}
-	rule.Identify = func(frame *unwind.Cursor, _ *stack.Location) { frame.Scratch[callerHasNoFrame] = 1 }
+	rule.Identify = func(frame *unwind.Cursor, _ *stack.Location) { *b.callerHasNoFrame.In(frame) = true }
 	return rule
 }

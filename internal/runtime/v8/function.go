@@ -3,6 +3,7 @@ package v8
 import (
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -23,7 +24,7 @@ func (r *reader) newSighting() sighting {
 	if r.target.PID == 0 {
 		return sighting{r.readAt, r.readAt}
 	}
-	return sighting{foundAt: vm.Now(), checkedAt: r.readAt}
+	return sighting{foundAt: clock.Now(), checkedAt: r.readAt}
 }
 
 // noteReplaced is told of an object whose address another has taken. A program that does that quickly

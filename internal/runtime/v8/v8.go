@@ -15,6 +15,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -45,16 +46,28 @@ type reader struct {
 	scriptIDs         map[uint64]uint64 // since readAt
 	scripts           map[[2]uint64]*script
 	names             *names
+	// callerHasNoFrame tells a baseline function that its frame is not built yet.
+	callerHasNoFrame unwind.Local[bool]
 }
 
-// Detect is a vm.Detector.
-func Detect(target *vm.Target, mapped vm.Mapped) vm.Reader {
-	if mapped.File == nil || target.Memory == nil || !holdsV8(mapped.File) {
-		return nil
+// Runtime is the vm.Runtime of V8.
+type Runtime struct{}
+
+// Load implements vm.Runtime.
+func (Runtime) Load(file vm.File) (vm.Binary, error) {
+	if file.Generated || !holdsV8(file.ELF) {
+		return nil, nil
 	}
-	b, err := readBuild(mapped.File)
+	b, err := readBuild(file.ELF)
 	if err != nil {
-		target.Warn(fmt.Errorf("%w, so JavaScript frames have only the names that a jitdump file or a perf map gives (node --perf-prof)", err))
+		return nil, fmt.Errorf("%w, so JavaScript frames have only the names that a jitdump file or a perf map gives (node --perf-prof)", err)
+	}
+	return b, nil
+}
+
+// Attach implements vm.Binary.
+func (b *build) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
+	if target.Memory == nil {
 		return nil
 	}
 	r := &reader{build: b, heap: heap{Memory: vm.Memory{ReaderAt: target.Memory}}, target: target, file: mapped.File.Path}
@@ -72,7 +85,7 @@ func (r *reader) forget() {
 }
 
 // Claims implements vm.Reader.
-func (*reader) Claims() (start, end uint64) { return 0, math.MaxUint64 }
+func (*reader) Claims() vm.Span { return vm.Span{End: math.MaxUint64} }
 
 // MaxDelay implements vm.Reader.
 func (r *reader) MaxDelay() time.Duration {
@@ -83,12 +96,13 @@ func (r *reader) MaxDelay() time.Duration {
 }
 
 // Lookup implements vm.Reader.
-func (r *reader) Lookup(addr, time uint64, mapping codeRange) (codeRange, bool) {
+func (r *reader) Lookup(addr, time uint64, in vm.Mapping) (codeRange, bool) {
 	r.setTime(time)
+	mapping := in.Range
 	switch module := mapping.Code.Module(); {
 	case module.Path == r.file:
 		return r.inFile(addr, mapping), true
-	case module.Size != 0: // another file
+	case !in.Generated:
 		return mapping, true
 	}
 	if c := r.compiledAt(addr, mapping.Start); c != nil {
@@ -103,12 +117,12 @@ func (r *reader) setTime(time uint64) {
 	case r.target.PID == 0: // nothing changes in a core file
 		r.sampledAt, r.readAt = 1, 1
 	case time == 0 || time == codemap.Now:
-		r.sampledAt = vm.Now()
+		r.sampledAt = clock.Now()
 		r.readAt = r.sampledAt
 		clear(r.scriptIDs)
 	default:
 		if r.sampledAt = time; time > r.readAt {
-			r.readAt = max(time, vm.Now())
+			r.readAt = max(time, clock.Now())
 			clear(r.scriptIDs)
 			if len(r.names.sites)+len(r.functions)+r.names.codeCount > maxKnown {
 				r.forget()

@@ -1,29 +1,91 @@
-// Package vm is what the readers of generated code have in common. A reader works from outside the
-// process, whether that is running or a core file.
+// Package vm is the contract that every language runtime stands behind. A runtime is read from
+// outside its process, whether that is running or a core file. Package known lists them.
+//
+// State is split by lifetime. What is true of a file is worked out once, and shared by all that run it.
+// What is true of a process lives and dies with it.
+//
+//	Runtime.Load(file)     gives a Binary:    versions, offsets, the interpreter's code
+//	Binary.Attach(target)  gives an Instance: addresses, caches
+//
+// An instance has whichever of four parts it needs: [Code], [Planner], [Frames] and [Tasks].
+//
+// What changes is copied at the sample, by a plan. What does not may be read late, with a fingerprint
+// that was taken at the sample, since any address can be freed and used again.
 package vm
 
 import (
 	"io"
 	"os"
-	"time"
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/capture"
-	"github.com/truestack-dev/truestack/internal/codemap"
+	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/unwind"
+	"github.com/truestack-dev/truestack/stack"
 )
 
-// A Target is what a reader may use of its process.
+// A Runtime recognizes the files of one language's implementation.
+type Runtime interface {
+	// Load returns nil if the file is not the runtime's, and must be quick to say so. An error is a
+	// warning for the user: the file is the runtime's, but cannot be read. It runs in a mapped.Guard.
+	Load(file File) (Binary, error)
+}
+
+// A File is what an executable mapping holds.
+type File struct {
+	CPU arch.CPU
+	// Generated says that it is no program, but memory that a JIT may fill. Otherwise ELF is set.
+	Generated bool
+	ELF       *elf.File
+}
+
+// A Binary is a file that holds a runtime.
+type Binary interface {
+	// Attach is called when a process that has no instance of the runtime maps the file's code. The
+	// process may not have run any of it yet. It returns nil if there is nothing to read.
+	Attach(target *Target, mapped Mapped) Instance
+}
+
+// An Instance is a runtime in one process. One that holds files open is also an io.Closer.
+type Instance any
+
+// A Compiled is a Binary with tables of its own, for code that was compiled ahead of time.
+// Addresses are the file's own.
+type Compiled interface {
+	// Rule returns nil for code that the tables do not describe.
+	Rule(pc stack.PC) *unwind.Rule
+	FunctionStart(addr uint64) (start uint64, ok bool)
+	FunctionNamed(name string) (start uint64, ok bool)
+}
+
+// A Prober is a Runtime whose threads can be recognized with no word of their program, which comes too
+// late for a short process.
+type Prober interface {
+	// Probe returns the plan for a process that has none yet. On other threads it must end at once.
+	Probe(cpu arch.CPU) plan.Plan
+}
+
+// A Launcher is a Runtime that gives better stacks if it is started in a certain way.
+type Launcher interface {
+	// Environment returns the variables with which to start a command that may start the runtime.
+	Environment(variables []string) []string
+}
+
+// A Target is what an instance may use of its process.
 type Target struct {
 	CPU arch.CPU
 	PID int // 0 for a core file
 	// Memory is the process as it is now, which may be later than the snapshot being walked.
 	Memory io.ReaderAt
-	Warn   func(error) // repeats are dropped
+	// Sampled is the memory of the snapshot being walked, or nil between walks.
+	Sampled *unwind.Copies
+	Warn    func(error) // repeats are dropped
 	// StandsStill says that a thread does not run between its snapshot and its walk, so what its
 	// frames point to is still there.
 	StandsStill bool
+	// Launched says that the process has the environment that each [Launcher] asked for.
+	Launched bool
 
 	// Files are the executable mappings of files that the process has made, the latest of each path.
 	Files []Mapped
@@ -44,31 +106,7 @@ type Mapped struct {
 	capture.Mapping
 	File *elf.File // nil if it is not an ELF file
 	Bias uint64
-	Code *unwind.Code // what it is without a reader
+	Code *unwind.Code // what it is without a runtime
 	// Generated says that it is memory that a JIT may fill: anonymous, or of a file that is no program.
 	Generated bool
-}
-
-// A Detector is shown each executable mapping of a process until it returns a reader. It runs inside
-// a mapped.Guard, and must be quick to say no.
-type Detector func(target *Target, mapped Mapped) Reader
-
-// A Reader describes the code that one runtime has generated in one process. One that holds files
-// open is also an io.Closer.
-type Reader interface {
-	// Lookup returns the code that was at addr at the given time, if the runtime knows better than
-	// the mapping there. The walker uses the range for other addresses of the same stack, so it
-	// must not reach into code that the reader would answer differently for.
-	Lookup(addr, time uint64, mapping codemap.Range[*unwind.Code]) (codemap.Range[*unwind.Code], bool)
-	// Claims returns the span of file-backed code that Lookup also wants to be asked about, such as
-	// an interpreter that was compiled ahead of time. It is always asked about anonymous memory.
-	Claims() (start, end uint64)
-	// MaxDelay is how soon after a sample the walk should happen, or 0 if that does not matter.
-	MaxDelay() time.Duration
-}
-
-// A Watcher is a Reader that needs to have looked at its process shortly before a sample as well.
-type Watcher interface {
-	// Watch is called between batches of samples.
-	Watch()
 }

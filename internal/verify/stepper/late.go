@@ -72,7 +72,7 @@ func (p *Process) reached(t *thread, pc uint64) bool {
 
 func (p *Process) findSymbol() uint64 {
 	for code := range p.mappings().All() {
-		module, ok := code.Code.Module().Symbols.(*process.Module)
+		module, ok := process.ModuleOf(code.Code.Module())
 		if !ok {
 			continue
 		}

@@ -16,9 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/process"
-	"github.com/truestack-dev/truestack/internal/runtime/golang"
-	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/internal/verify"
 )
@@ -42,9 +41,7 @@ type Process struct {
 	ready         []event
 	current       *thread // stopped, and to be resumed by Next
 	stop          verify.Stop
-	threadPointer uint64          // of that stop
-	goRuntime     *golang.Runtime // nil until a thread runs Go
-	soughtGo      bool
+	threadPointer uint64 // of that stop
 	lateStart
 	cancel func() bool
 	unlock func()
@@ -119,7 +116,7 @@ func (p *Process) Close() {
 			}
 		}
 	}
-	p.space.Clear(vm.Now())
+	p.space.Clear(clock.Now())
 	p.unlock()
 }
 
@@ -161,7 +158,7 @@ func (p *Process) Next() (*verify.Stop, error) {
 			if delete(p.threads, e.id); e.id == p.pid {
 				p.Status = &e.status
 			}
-			p.stop = verify.Stop{Thread: e.id, Cause: verify.Ended, Time: vm.Now()}
+			p.stop = verify.Stop{Thread: e.id, Cause: verify.Ended, Time: clock.Now()}
 			return &p.stop, nil
 		}
 		// A thread that another has killed meanwhile reports that next.
@@ -200,9 +197,9 @@ func (p *Process) stopped(e event) (bool, error) {
 	case unix.PTRACE_EVENT_EXEC:
 		// The other threads are gone, and the step that ran exec is yet to be reported.
 		p.threads, p.stale, p.breakpoint = map[int]*thread{t.id: t}, true, 0
-		t.cause, t.watches, p.goRuntime, p.soughtGo = verify.Started, 0, nil, false
+		t.cause, t.watches = verify.Started, 0
 		p.space.Clear(p.stop.Time + 1)
-		p.stop.Time = vm.Now()
+		p.stop.Time = clock.Now()
 		return false, nil
 	case unix.PTRACE_EVENT_CLONE:
 		return false, nil
@@ -238,7 +235,7 @@ func (p *Process) describe(t *thread, regs *userRegs, inHandler bool) error {
 	if !regs.is64Bit() {
 		return errors.New("cannot step a 32-bit program")
 	}
-	p.stop, p.threadPointer = verify.Stop{Thread: t.id, Cause: t.cause, Time: vm.Now()}, regs.threadPointer()
+	p.stop, p.threadPointer = verify.Stop{Thread: t.id, Cause: t.cause, Time: clock.Now()}, regs.threadPointer()
 	amd64.FromPtRegs((*[amd64.PtRegsWords]uint64)(regs[:]), &p.stop.Regs)
 	if inHandler && t.cause == verify.Stepped {
 		p.stop.Cause, p.stop.SavedPCAt = verify.Interrupted, regs.sp()+savedPCOffset

@@ -1,4 +1,4 @@
-package vm
+package clock
 
 import (
 	"unsafe"
@@ -6,10 +6,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Now returns the time on the clock that samples have.
+// Now returns the time in nanoseconds.
 func Now() uint64 {
 	var now unix.Timespec
-	// It neither blocks nor fails, so Go's scheduler need not hear of it.
+	// It neither blocks nor fails, so it is kept from Go's scheduler, whose monitor thread would wake
+	// and cost more than a batch of samples.
 	_, _ = unix.RawSyscallNoError(unix.SYS_CLOCK_GETTIME, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&now)), 0)
 	return uint64(now.Nano())
 }

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package vm
+package clock
 
 // Now is 0 where no process can be sampled.
 func Now() uint64 { return 0 }

@@ -1,0 +1,49 @@
+package process
+
+import (
+	"iter"
+
+	"github.com/truestack-dev/truestack/internal/codemap"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/internal/unwind"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// hostCode is a span of native code whose frames stand for a runtime's own. It gives the native rules,
+// with the runtime as their host. Rules are cached by their code, so each process needs its own.
+type hostCode struct {
+	span   vm.Span
+	host   unwind.Host
+	native *unwind.Code
+	hosted *unwind.Code
+}
+
+func hostsOf(parts iter.Seq[vm.Frames]) (codes []vm.Code) {
+	for part := range parts {
+		for _, span := range part.Hosts() {
+			codes = append(codes, &hostCode{span: span, host: part})
+		}
+	}
+	return codes
+}
+
+func (h *hostCode) Claims() vm.Span { return h.span }
+
+func (h *hostCode) Lookup(addr, _ uint64, mapping vm.Mapping) (codemap.Range[*unwind.Code], bool) {
+	if mapping.Generated {
+		return mapping.Range, false
+	}
+	if h.native == nil {
+		h.native = mapping.Code
+		h.hosted = unwind.NewCode(mapping.Code.Module(), h)
+	}
+	// Another library may have taken the interpreter's place.
+	isHost := h.span.Contains(addr) && mapping.Code == h.native
+	return codemap.Range[*unwind.Code]{Start: h.span.Start, End: h.span.End, Bias: mapping.Bias, Code: h.hosted}, isHost
+}
+
+func (h *hostCode) Rule(pc stack.PC) *unwind.Rule {
+	rule := *h.native.Rule(pc)
+	rule.Host = h.host
+	return &rule
+}
