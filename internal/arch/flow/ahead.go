@@ -26,6 +26,8 @@ type search struct {
 	atExit func(p *path, inst *arch.Inst) bool
 	// atResume, if set, is like atExit for returns from interrupts.
 	atResume func(p *path, inst *arch.Inst) bool
+	// atStep, if set, gets each instruction after its effects, and returns true to end the path.
+	atStep func(p *path, inst *arch.Inst) bool
 }
 
 type path struct {
@@ -63,7 +65,11 @@ func (s *search) run(start path) bool {
 
 func (s *search) firstVisit(addr uint64, p *path) bool {
 	before := len(s.seen)
-	s.seen[visit{addr, p.regs[s.sp]}] = struct{}{}
+	v := visit{addr: addr}
+	if !s.generated { // which pushes arguments in loops
+		v.sp = p.regs[s.sp]
+	}
+	s.seen[v] = struct{}{}
 	return len(s.seen) > before
 }
 
@@ -71,7 +77,10 @@ func (s *search) follow(p *path) (done bool) {
 	var inst arch.Inst
 	for ; s.budget > 0; s.budget-- {
 		s.a.decode(p.addr, &inst)
-		if !s.execute(&p.state, &inst) {
+		if !s.execute(&p.state, &inst) && !s.generated {
+			return false
+		}
+		if s.atStep != nil && s.atStep(p, &inst) {
 			return false
 		}
 		if targets, _ := s.a.cases(p.addr, &inst); len(targets) > 0 {
@@ -355,19 +364,19 @@ func (s *search) tookFrameDown(p *path) bool {
 }
 
 // origin returns where a value was when the search started.
-func (s *search) origin(v, cfa value) place {
+func (s *search) origin(v, cfa value) Place {
 	if v.base < firstInitial {
-		return place{}
+		return Place{}
 	}
 	if v.base < firstLoaded {
-		return place{inRegister, unwind.Reg(v.base - firstInitial), v.off}
+		return Place{inRegister, unwind.Reg(v.base - firstInitial), v.off}
 	}
 	switch addr := (*s.loads)[v.base-firstLoaded]; {
 	case v.off != 0:
 	case addr.base == cfa.base:
-		return place{how: atCFA, off: addr.off - cfa.off}
+		return Place{how: atCFA, off: addr.off - cfa.off}
 	case addr.base < firstLoaded:
-		return place{atRegister, unwind.Reg(addr.base - firstInitial), addr.off}
+		return Place{atRegister, unwind.Reg(addr.base - firstInitial), addr.off}
 	}
-	return place{}
+	return Place{}
 }

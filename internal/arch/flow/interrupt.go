@@ -84,7 +84,7 @@ func (a *Analyzer) toResume(pc stack.PC) *unwind.Rule {
 	}
 	rule := s.rule(&found)
 	rule.Interrupted, rule.SwitchesStack = true, true
-	if found.ret == (place{how: inRegister, reg: arch.ExceptionPC}) {
+	if found.ret == (Place{how: inRegister, reg: arch.ExceptionPC}) {
 		rule.Return = unwind.FromExpression(exceptionPC{})
 	}
 	if a.InterruptedSP != (unwind.Recipe{}) {

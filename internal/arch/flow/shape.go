@@ -9,8 +9,8 @@ import (
 
 const maxPreserved = 15
 
-// A place says how to get a value from a frame.
-type place struct {
+// A Place says how to get a value from a frame.
+type Place struct {
 	how how
 	reg unwind.Reg
 	off int32
@@ -27,10 +27,10 @@ const (
 
 // A shape is a rule in a form that can be compared. The zero value is no rule.
 type shape struct {
-	cfa     place
+	cfa     Place
 	cfaPlus int32 // added to a CFA that is loaded from memory
-	ret     place
-	saved   [maxPreserved]place // in the order of machine.preserved
+	ret     Place
+	saved   [maxPreserved]Place // in the order of machine.preserved
 	via     stack.Via
 }
 
@@ -65,9 +65,9 @@ func (m *machine) chainBuilt(s *state) bool {
 }
 
 // findCFA prefers what stays true longest and is cheapest for the walker.
-func (m *machine) findCFA(s *state, chainBuilt bool) (place, int32) {
+func (m *machine) findCFA(s *state, chainBuilt bool) (Place, int32) {
 	cfa := m.cfa()
-	from := func(reg unwind.Reg) place { return place{inRegister, reg, cfa.off - s.regs[reg].off} }
+	from := func(reg unwind.Reg) Place { return Place{inRegister, reg, cfa.off - s.regs[reg].off} }
 	switch {
 	case !chainBuilt && (!m.preferFP || s.regs[m.fp].base != cfa.base) && s.regs[m.sp].base == cfa.base:
 		return from(m.sp), 0
@@ -87,7 +87,7 @@ func (m *machine) findCFA(s *state, chainBuilt bool) (place, int32) {
 			}
 		}
 	}
-	return place{}, 0
+	return Place{}, 0
 }
 
 // abandoned reports whether addr is so far below the stack pointer that a signal may overwrite it.
@@ -96,7 +96,7 @@ func (m *machine) abandoned(s *state, addr value) bool {
 }
 
 // find prefers the stack to a register, which may be overwritten on a path that was not followed.
-func (m *machine) find(s *state, v value) place {
+func (m *machine) find(s *state, v value) Place {
 	for _, sl := range s.slots[:s.used] {
 		if sl.holds != v {
 			continue
@@ -106,24 +106,24 @@ func (m *machine) find(s *state, v value) place {
 		}
 	}
 	if reg, ok := s.registerWith(v); ok {
-		return place{how: inRegister, reg: reg}
+		return Place{how: inRegister, reg: reg}
 	}
-	return place{}
+	return Place{}
 }
 
-func (m *machine) address(s *state, addr value) place {
+func (m *machine) address(s *state, addr value) Place {
 	if cfa := m.cfa(); addr.base == cfa.base {
-		return place{how: atCFA, off: addr.off - cfa.off}
+		return Place{how: atCFA, off: addr.off - cfa.off}
 	}
 	for _, reg := range [...]unwind.Reg{m.fp, m.sp} {
 		if s.regs[reg].base == addr.base {
-			return place{atRegister, reg, addr.off - s.regs[reg].off}
+			return Place{atRegister, reg, addr.off - s.regs[reg].off}
 		}
 	}
-	return place{}
+	return Place{}
 }
 
-func (p place) recipe() unwind.Recipe {
+func (p Place) recipe() unwind.Recipe {
 	switch p.how {
 	case atCFA:
 		return unwind.FromCFA(int64(p.off)).Load()
@@ -141,9 +141,9 @@ func (m *machine) rule(sh *shape) *unwind.Rule {
 	}
 	for i, reg := range m.preserved {
 		switch at := sh.saved[i]; {
-		case at == place{}:
+		case at == Place{}:
 			rule.Lost |= 1 << reg
-		case at == place{how: inRegister, reg: reg} && !m.Scratch.Has(reg):
+		case at == Place{how: inRegister, reg: reg} && !m.Scratch.Has(reg):
 		default:
 			rule.Saved = append(rule.Saved, unwind.Saved{Reg: reg, Recipe: at.recipe()})
 		}
@@ -153,7 +153,7 @@ func (m *machine) rule(sh *shape) *unwind.Rule {
 
 // savedStackPointer is a word in memory plus a constant, which no plain recipe can say.
 type savedStackPointer struct {
-	at   place
+	at   Place
 	plus int32
 }
 

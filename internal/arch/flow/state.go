@@ -21,7 +21,9 @@ const (
 	unknown base = iota
 	zero
 	returnAddress
-	staleLink // what a call leaves in the link register
+	staleLink   // what a call leaves in the link register
+	subject     // see Frame.Subject
+	localReturn // see Frame.Local
 	// inner and innermost stand for the stack pointer after it was aligned, lowered by a variable
 	// amount or loaded. There are two because the frame pointer may hold on to one.
 	inner
@@ -76,6 +78,8 @@ type machine struct {
 	pushed             int32        // by a call
 	preserved          []unwind.Reg // the registers that rules restore
 	preferSP, preferFP bool
+	// generated says that the code is a runtime's: it has no red zone, and copies its return address about.
+	generated bool
 	// loads, if not nil, collects the addresses of words read from memory that the code did not
 	// write first. Without it such words are unknown.
 	loads *[]value
@@ -171,7 +175,7 @@ func (m *machine) execute(s *state, inst *arch.Inst) bool {
 	s.forget(inst.Clobbers)
 	if after := s.regs[m.sp]; after != before {
 		m.nameStackPointer(s)
-		m.dropSlotsBelowSP(s, true)
+		m.dropSlotsBelowSP(s, !m.generated)
 	}
 	return sensible
 }
@@ -352,6 +356,12 @@ func (m *machine) store(s *state, addr, v value) {
 
 // worthKeeping leaves out local variables, which code can change through pointers unseen.
 func (m *machine) worthKeeping(s *state, addr, v value) bool {
+	switch {
+	case m.generated && m.loads == nil:
+		return v.base >= firstInitial || v.base == returnAddress || v.base == subject || v.base == localReturn
+	case m.generated:
+		return addr.base == s.regs[m.sp].base
+	}
 	if v.base == initial(m.sp).base {
 		return addr.base == s.regs[m.sp].base && addr.base != v.base
 	}

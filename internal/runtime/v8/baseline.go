@@ -6,6 +6,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -51,7 +52,7 @@ func (c *compiled) readBaseline() *baseline {
 	return b
 }
 
-func (c *compiled) baselineRule(pc stack.PC, s shape) *unwind.Rule {
+func (c *compiled) baselineRule(pc stack.PC, s flow.Frame) *unwind.Rule {
 	if c.baseline == nil {
 		c.baseline = c.readBaseline()
 	}
@@ -60,14 +61,14 @@ func (c *compiled) baselineRule(pc stack.PC, s shape) *unwind.Rule {
 		offset = int64(b.offsets[i])
 	}
 	if !pc.IsReturn() && pc.Addr() < b.builtAt {
-		s = shape{form: onStack}
+		s = generated.Called
 	}
-	rule, building := s.rule(stack.KindJIT), pc.IsReturn() && pc.Addr() == b.builtAt
+	rule, building := ruleOf(s, stack.KindJIT), pc.IsReturn() && pc.Addr() == b.builtAt
 	if building {
-		rule.Stepper = baselineEntry{&c.r.callerHasNoFrame, s.rule(stack.KindJIT), shape{form: onStack}.rule(stack.KindJIT)}
+		rule.Stepper = baselineEntry{&c.r.callerHasNoFrame, ruleOf(s, stack.KindJIT), ruleOf(generated.Called, stack.KindJIT)}
 	}
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
-		bytecode, isBuilt := c.field(c.r.deoptData), s.form == built && !*c.r.callerHasNoFrame.In(frame)
+		bytecode, isBuilt := c.field(c.r.deoptData), s == generated.Linked && !*c.r.callerHasNoFrame.In(frame)
 		at := site{offset: offset}
 		own, seenBefore := slot(frame, bytecodeSlot), c.spansSample()
 		switch {

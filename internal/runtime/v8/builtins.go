@@ -8,6 +8,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -27,7 +28,7 @@ var glue = sync.OnceValue(func() *regexp.Regexp {
 var notACall = &unwind.Rule{NoCall: true}
 
 func (b *builtins) Rule(pc stack.PC) *unwind.Rule {
-	rule := shape{}.rule(stack.KindTrampoline)
+	rule := ruleOf(flow.NoFrame, stack.KindTrampoline)
 	_ = mapped.Guard(func() { rule = b.describe(pc) }) // a file that is cut short leaves the guess
 	return rule
 }
@@ -46,20 +47,20 @@ func (b *builtins) describe(pc stack.PC) *unwind.Rule {
 	if glue().MatchString(name) {
 		kind = stack.KindTrampoline
 	}
-	s := shapeAt(code, in.start, pc.Addr()-in.start, true)
+	s := generated.Ahead(arch.Bytes{Data: code, Start: in.start}, pc.Addr(), func(jump uint64) bool { return !isSwitch(code[:jump-in.start]) })
 	switch {
 	case strings.HasPrefix(name, "DeoptimizationEntry"), strings.HasPrefix(name, "ContinueTo"), strings.HasPrefix(name, "InterpreterEnterAt"):
-		s = shape{} // they take frames apart and make others
-	case s.form == unsure && pc.IsReturn(): // the call never returns
-		s.form = built
+		s = flow.NoFrame // they take frames apart and make others
+	case !s.Found() && pc.IsReturn(): // the call never returns
+		s = generated.Linked
 	case name == "BaselineOutOfLinePrologue" && !pc.IsReturn():
 		if rule := b.beforeBaselineFrame(code, pc.Addr()-in.start, s); rule != nil {
 			return rule
 		}
 	}
-	rule := s.rule(kind)
+	rule := ruleOf(s, kind)
 	switch {
-	case s.form != built:
+	case s != generated.Linked:
 	case strings.HasPrefix(name, "InterpreterEntryTrampoline"):
 		rule.Identify = b.identifyInterpreted
 	case kind == stack.KindNative:
@@ -75,7 +76,7 @@ func (b *builtins) resumed(pc stack.PC) *unwind.Rule {
 	if !pc.IsReturn() || in == nil || in.start != pc.Addr() {
 		return nil
 	}
-	rule := shape{form: built}.rule(stack.KindTrampoline)
+	rule := ruleOf(generated.Linked, stack.KindTrampoline)
 	switch name := strings.TrimPrefix(in.name, builtinPrefix); {
 	case strings.Contains(name, "InterpreterEnterAt"):
 		rule.Identify = b.identifyInterpreted
@@ -93,8 +94,8 @@ func identifyNative(frame *unwind.Cursor, location *stack.Location) {
 }
 
 // beforeBaselineFrame describes the builtin that baseline code calls to build its frame, up to where
-// it has. It pops its own return address, so the shape is that of its caller. It returns nil elsewhere.
-func (b *builtins) beforeBaselineFrame(code []byte, offset uint64, outer shape) *unwind.Rule {
+// it has. It pops its own return address, so the frame is that of its caller. It returns nil elsewhere.
+func (b *builtins) beforeBaselineFrame(code []byte, offset uint64, outer flow.Frame) *unwind.Rule {
 	framedAt := bytes.Index(code, setFP)
 	var inst arch.Inst
 	poppedAt, holder := -1, arch.Unknown
@@ -107,14 +108,14 @@ func (b *builtins) beforeBaselineFrame(code []byte, offset uint64, outer shape) 
 		}
 	}
 	var rule *unwind.Rule
+	outerSP, _ := outer.SP.Above(rsp)
 	switch at := int(offset); {
-	case poppedAt < 0 || outer.form != onStack:
+	case poppedAt < 0 || outer == generated.Linked || !outer.PC.InMemory():
 		return nil
 	case poppedAt < at && at <= framedAt:
-		rule = shape{form: inRegister, reg: holder}.rule(stack.KindTrampoline)
-		rule.CFA = unwind.FromRegister(rsp, int64(outer.offset))
-	case outer.offset == word && !bytes.HasPrefix(code[at:], setFP):
-		rule = shape{form: onStack}.rule(stack.KindTrampoline)
+		rule = ruleOf(flow.Frame{SP: flow.In(rsp, outerSP-word), PC: flow.In(holder, 0), FP: outer.FP}, stack.KindTrampoline)
+	case outerSP == 2*word && !bytes.HasPrefix(code[at:], setFP):
+		rule = ruleOf(generated.Called, stack.KindTrampoline)
 	default:
 		return nil
 	}

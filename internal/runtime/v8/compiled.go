@@ -6,6 +6,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -142,11 +143,11 @@ func (c *compiled) Rule(pc stack.PC) *unwind.Rule {
 	if pc.IsReturn() && !mayBeGivenUp && !(amd64.CPU{}).FollowsCall(text, pc.Addr()) {
 		return notACall
 	}
-	s := shape{form: built}
+	s := generated.Linked
 	if (len(text.Data) == 0 || bytes.HasPrefix(ahead, traps)) && !pc.IsReturn() {
-		s.form = unsure
+		s = flow.NoFrame
 	} else if !pc.IsReturn() || c.kind == regExpKind {
-		if found := shapeAt(text.Data, from, pc.Addr()-from, false); found.form != unsure {
+		if found := generated.Ahead(text, pc.Addr(), noTailCalls); found.Found() {
 			s = found
 		}
 	}
@@ -156,12 +157,12 @@ func (c *compiled) Rule(pc stack.PC) *unwind.Rule {
 	case c.kind > c.r.baselineKind:
 		return c.optimizedRule(pc, s, text)
 	case c.kind == regExpKind:
-		rule := s.rule(stack.KindJIT)
+		rule := ruleOf(s, stack.KindJIT)
 		rule.Identify = func(_ *unwind.Cursor, l *stack.Location) { c.r.names.name(l, site{calls: &regExpCalls}) }
 		return rule
 	}
-	rule := s.rule(stack.KindTrampoline)
-	if s.form == built { // under --interpreted-frames-native-stack, each function has its own interpreter
+	rule := ruleOf(s, stack.KindTrampoline)
+	if s == generated.Linked { // under --interpreted-frames-native-stack, each function has its own interpreter
 		rule.Identify = c.r.identifyInterpreted
 	}
 	return rule

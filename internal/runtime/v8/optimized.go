@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -71,7 +72,7 @@ func (o *optimized) callsAt(innermost position) *[]stack.Symbol {
 // deoptimize is the start of a call to a builtin through the register that points to V8's roots.
 var deoptimize = []byte{0x41, 0xff, 0x55}
 
-func (c *compiled) optimizedRule(pc stack.PC, s shape, text arch.Bytes) *unwind.Rule {
+func (c *compiled) optimizedRule(pc stack.PC, s flow.Frame, text arch.Bytes) *unwind.Rule {
 	if c.optimized == nil || c.optimized.outermost == nil {
 		c.optimized = c.readOptimized()
 		c.foundAt = c.r.newSighting().foundAt // only now is it known which compilation this is
@@ -81,7 +82,7 @@ func (c *compiled) optimizedRule(pc stack.PC, s shape, text arch.Bytes) *unwind.
 	before, from := arch.Around(text, pc.Addr())
 	var calls *[]stack.Symbol
 	switch {
-	case s.form != built || o.outermost == nil:
+	case s != generated.Linked || o.outermost == nil:
 	case c.kind == r.baselineKind+1 && r.operands != "":
 		if c.maglev == nil {
 			c.maglev = c.readMaglev()
@@ -96,10 +97,10 @@ func (c *compiled) optimizedRule(pc stack.PC, s shape, text arch.Bytes) *unwind.
 	if calls == nil {
 		calls = o.callsAt(at)
 	}
-	rule := s.rule(stack.KindJIT)
+	rule := ruleOf(s, stack.KindJIT)
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
 		// Code that was not seen on both sides of the sample has to be borne out by the frame.
-		closure := closureOf(frame, s.form == built)
+		closure := closureOf(frame, s == generated.Linked)
 		if c.spansSample() && !r.contradicts(closure, o.shared, o.outermost) || !r.mayRepeat(o.outermost) && r.field(closure, r.shared) == o.shared {
 			r.names.name(location, site{calls: calls})
 		}

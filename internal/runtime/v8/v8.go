@@ -2,7 +2,7 @@
 // docs/runtimes.md describes the limits, and versions.go has the layouts.
 //
 // V8 links all its frames by the frame pointer, so a walk needs to know only whether the innermost
-// one is built; shape.go reads that from the instructions. Builtins, which include the interpreter,
+// one is built; package flow reads that from the instructions. Builtins, which include the interpreter,
 // are part of V8's file. Compiled functions are objects in its heap, and are found from the pc.
 //
 // The heap is read a moment after the sample, when objects may have moved. So a name counts only if
