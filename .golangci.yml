@@ -24,7 +24,7 @@ linters:
           files: ["${config-path}/stack/*.go", "${config-path}/internal/codemap/*.go", "!$test"]
           allow: [$gostd]
         unwind:
-          files: ["${config-path}/internal/unwind/*.go", "!$test"]
+          files: ["${config-path}/internal/unwind/*.go", "${config-path}/internal/marks/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/truestack-dev/truestack/stack
@@ -57,6 +57,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/clock
             - github.com/truestack-dev/truestack/internal/procfs
             - github.com/truestack-dev/truestack/internal/format
+            - github.com/truestack-dev/truestack/internal/marks
             - github.com/truestack-dev/truestack/internal/output/terminal
             - github.com/truestack-dev/truestack/internal/runtime
             - github.com/truestack-dev/truestack/internal/symbols
@@ -89,6 +90,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/atomicfile
             - github.com/truestack-dev/truestack/internal/output
             - github.com/truestack-dev/truestack/internal/dumped
+            - github.com/truestack-dev/truestack/internal/marks
             - github.com/truestack-dev/truestack/internal/profile
   exclusions:
     presets: [std-error-handling]

@@ -6,7 +6,6 @@ import (
 	"io"
 
 	"github.com/truestack-dev/truestack/internal/capture/zephyr"
-	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -24,7 +23,7 @@ func (im *Image) ReadPerf(log io.Reader) (*profile.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &profile.Profile{Event: logical.PlainSamples, Unit: "count", Period: 1}
+	p := &profile.Profile{Event: profile.PlainSamples, Unit: "count", Period: 1}
 	builder, style := profile.NewBuilder(p), im.styleOf(samples)
 	var trace stack.Trace
 	var total, unfit int64

@@ -65,7 +65,8 @@ func TestNamesStayTextEverywhere(t *testing.T) {
 func countFrames(text string) map[string]int {
 	sums, depth, mark := map[string]int{}, 0, ""
 	for line := range strings.Lines(text) {
-		switch line = strings.TrimSuffix(line, "\n"); {
+		line = strings.TrimSuffix(line, "\n")
+		switch {
 		case line == "" || strings.TrimSpace(line) == "[guessed]":
 		case strings.HasPrefix(line, "              [truncated"):
 			mark = " " + strings.TrimSpace(line)

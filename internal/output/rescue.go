@@ -16,7 +16,8 @@ func Rescue(p *profile.Profile) (path string, err error) {
 		dirs = append(dirs, home)
 	}
 	for _, dir := range append(dirs, ".") {
-		if path, err = saveIn(dir, p); err == nil {
+		path, err = saveIn(dir, p)
+		if err == nil {
 			break
 		}
 	}

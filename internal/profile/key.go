@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -62,7 +63,8 @@ func (p *Profile) By(key Key, filter stack.Filter) (*Profile, stack.Filter) {
 	var s stack.Stack
 	whole := p
 	return p.rekey(key, nil, func(r *rekeying, id StackID) StackID {
-		switch s = whole.Stack(id, filter, s.Frames); {
+		s = whole.Stack(id, filter, s.Frames)
+		switch {
 		case key == KeyStackDepth || key == KeyUStackDepth:
 			depth := stack.Frame{Symbol: stack.Symbol{Function: strconv.Itoa(s.Depth())}}
 			return StackID{Leaf: r.Path([]int32{r.locationOf(depth)}), End: s.End}
@@ -131,13 +133,12 @@ func (r *rekeying) chain(locations []int32, end stack.End) StackID {
 	return StackID{Leaf: r.Path(locations), End: end}
 }
 
-// A kernel stack that was cut is marked on the user frame below it, as a guess.
 func (p *Profile) kernelSide(r *rekeying, id StackID) StackID {
 	locations, kernel := p.split(r, id)
 	end := stack.EndComplete
 	if kernel == len(locations) && id.End != stack.EndMemoryMissing && id.End != stack.EndNoRule {
 		end = id.End // those two are about the user side
-	} else if 0 < kernel && kernel < len(locations) && p.Locations[locations[kernel]].Via == stack.ViaGuess {
+	} else if 0 < kernel && kernel < len(locations) && marks.FollowsCutKernel(&p.Locations[locations[kernel]].Location) {
 		end = stack.EndDepthLimit
 	}
 	return r.chain(locations[:kernel], end)
@@ -146,9 +147,10 @@ func (p *Profile) kernelSide(r *rekeying, id StackID) StackID {
 func (p *Profile) userSide(r *rekeying, id StackID) StackID {
 	locations, kernel := p.split(r, id)
 	user := locations[kernel:]
-	if kernel > 0 && len(user) > 0 && p.Locations[user[0]].Via == stack.ViaGuess {
+	if kernel > 0 && len(user) > 0 && marks.FollowsCutKernel(&p.Locations[user[0]].Location) {
 		unmarked := p.Locations[user[0]]
-		unmarked.Via, user[0] = stack.ViaRegisters, int32(len(r.profile.Locations))
+		unmarked.Via = stack.ViaRegisters
+		user[0] = int32(len(r.profile.Locations))
 		r.profile.Locations = append(r.profile.Locations, unmarked)
 	}
 	return r.chain(user, id.End)

@@ -144,7 +144,8 @@ func (p *Profile) KeepSamples(keep func(*Sample) bool) {
 	const dropped = -1
 	kept, moved := p.Samples[:0], make([]int32, len(p.Samples))
 	for i, sample := range p.Samples {
-		if moved[i] = dropped; keep(&sample) {
+		moved[i] = dropped
+		if keep(&sample) {
 			moved[i], kept = int32(len(kept)), append(kept, sample)
 		}
 	}
@@ -171,7 +172,8 @@ func (p *Profile) KeepExact(filter stack.Filter) {
 	filter.MaxDepth = 0
 	var s stack.Stack
 	p.KeepSamples(func(sample *Sample) bool {
-		if s = p.Stack(sample.Stack, filter, s.Frames); !s.Exact() {
+		s = p.Stack(sample.Stack, filter, s.Frames)
+		if !s.Exact() {
 			p.Inexact += sample.Count
 			p.InexactValue += sample.Value
 		}

@@ -66,7 +66,8 @@ func TestCheckFindsBrokenReferences(t *testing.T) {
 		"end":      func(p *profile.Profile) { p.Samples[0].Stack.End = 0 },
 	} {
 		p := profiletest.Parse("a;b 1")
-		if damage(p); p.Check() == nil {
+		damage(p)
+		if p.Check() == nil {
 			t.Errorf("a bad %s passes", name)
 		}
 	}

@@ -51,7 +51,8 @@ func (p *Profile) StackAt(tick Tick, filter stack.Filter, scratch []stack.Frame)
 		l := p.Locations[index]
 		if history := p.biases[placed{int32(p.Threads[sample.Thread].PID), index}]; len(history) > 0 {
 			later := sort.Search(len(history), func(i int) bool { return history[i].time > tick.Time })
-			if l.Bias = history[max(later-1, 0)].bias; l.PC.IsReturn() {
+			l.Bias = history[max(later-1, 0)].bias
+			if l.PC.IsReturn() {
 				l.PC = stack.ReturnAddress(l.PC.Addr() + l.Bias)
 			} else {
 				l.PC = stack.ExactPC(l.PC.Addr() + l.Bias)

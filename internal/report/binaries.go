@@ -113,7 +113,8 @@ func (b *binaries) open(w wanted, modules *process.Modules) (*process.Module, er
 	o, tried := b.opened[w]
 	if !tried {
 		var file *elf.File
-		if file, o.err = b.find(w); o.err == nil {
+		file, o.err = b.find(w)
+		if o.err == nil {
 			o.module, o.err = b.add(file, modules)
 		} else if w.path == capture.VDSO {
 			o.module, o.err = b.ownVDSO(w, modules)
@@ -189,7 +190,8 @@ func (b *binaries) find(w wanted) (*elf.File, error) {
 		}
 		file, err := elf.Open(p.path)
 		if err == nil {
-			if err = b.judge(w, p, file, info); err == nil {
+			err = b.judge(w, p, file, info)
+			if err == nil {
 				b.markUsed(p.path)
 				return file, nil
 			}

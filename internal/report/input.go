@@ -43,7 +43,8 @@ func open(path string, options Options) (in *input, err error) {
 		if info, err := os.Stat(filepath.Join(path, "data")); err == nil && !info.IsDir() {
 			path = filepath.Join(path, "data")
 		}
-		if in.file, err = os.Open(path); err != nil {
+		in.file, err = os.Open(path)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -65,7 +66,8 @@ func (in *input) unwrap() error {
 	if err := in.readFrom(in.file); err != nil {
 		return err
 	}
-	if in.seekable = info.Mode().IsRegular(); in.seekable {
+	in.seekable = info.Mode().IsRegular()
+	if in.seekable {
 		in.written = info.ModTime()
 	}
 	if in.startsWith("\x1f\x8b") {
@@ -87,7 +89,8 @@ func (in *input) startsWith(mark string) bool { return bytes.HasPrefix(in.head, 
 
 func (in *input) readFrom(r io.Reader) (err error) {
 	in.Reader, in.seekable = bufio.NewReaderSize(r, headSize), false
-	switch in.head, err = in.Peek(headSize); {
+	in.head, err = in.Peek(headSize)
+	switch {
 	case errors.Is(err, io.EOF):
 		return nil
 	case errors.Is(err, io.ErrUnexpectedEOF):

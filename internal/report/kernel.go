@@ -87,7 +87,8 @@ type moved struct {
 }
 
 func (m moved) Symbols(addr, token uint64) []stack.Symbol {
-	if addr += m.shift; addr >= m.limit {
+	addr += m.shift
+	if addr >= m.limit {
 		return nil
 	}
 	symbols := m.source.Symbols(addr, token)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -53,7 +54,7 @@ func newNaming(p provenance, locations []*profile.Location) naming {
 	}
 	n := naming{addresses: unopened, certain: module.BuildID != "" && !p.Unchecked}
 	switch {
-	case module.Size != 0:
+	case marks.WasRead(module):
 		n.addresses = linked
 	case p.Unchecked && p.Original == nil && slices.ContainsFunc(locations, spelledByUs):
 		n.addresses = either

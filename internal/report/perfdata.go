@@ -140,7 +140,8 @@ func (w *windowed) Sample(sample *capture.Sample) {
 	if !w.started {
 		w.first, w.started = at, true
 	}
-	if w.last = max(w.last, at); w.selection.inWindow(at, w.first) {
+	w.last = max(w.last, at)
+	if w.selection.inWindow(at, w.first) {
 		w.inKernel = w.inKernel || len(sample.Kernel) > 0
 		w.Tracker.Sample(sample)
 		w.ForgetPast()

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
 )
@@ -67,7 +66,8 @@ func Read(path string, options Options) (*profile.Profile, error) {
 
 // ReadBase gives p the profile at path as its base.
 func ReadBase(p *profile.Profile, path string, options Options) (err error) {
-	if p.Base, err = Read(path, options); err != nil {
+	p.Base, err = Read(path, options)
+	if err != nil {
 		return err
 	}
 	for _, warning := range p.Base.Warnings {
@@ -76,7 +76,7 @@ func ReadBase(p *profile.Profile, path string, options Options) (err error) {
 	if count, _ := p.Base.Total(); count == 0 {
 		return fmt.Errorf("%s has no samples to compare with", nameOf(path))
 	}
-	if base := p.Base.Event; base != p.Event && base != logical.PlainSamples && p.Event != logical.PlainSamples {
+	if base := p.Base.Event; base != p.Event && base != profile.PlainSamples && p.Event != profile.PlainSamples {
 		options.Modules.Warn(fmt.Errorf("the base measures %s, and the new profile %s", base, p.Event))
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/kallsyms"
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -60,8 +61,7 @@ func hasLine(l *profile.Location) bool {
 
 func isFromFile(l *profile.Location) bool {
 	path := l.Module.Path
-	return l.Kind != stack.KindJIT && l.Kind != stack.KindInterpreted && l.Kind != stack.KindVMNative &&
-		(!strings.HasPrefix(path, "[") || path == kallsyms.ModulePath || path == capture.VDSO)
+	return !marks.IsManaged(l.Kind) && (!strings.HasPrefix(path, "[") || path == kallsyms.ModulePath || path == capture.VDSO)
 }
 
 func isNamed(l *profile.Location) bool {
@@ -79,7 +79,8 @@ func (b *binaries) nameKernel(locations []*profile.Location) {
 		source = b.kernelSymbols(locations[0].Module, "")
 	}
 	for _, l := range locations {
-		if l.Symbols = nil; source != nil {
+		l.Symbols = nil
+		if source != nil {
 			l.Symbols = source.Symbols(l.PC.Lookup(), 0)
 		}
 	}

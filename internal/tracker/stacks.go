@@ -5,6 +5,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/arch/i386"
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -82,17 +83,14 @@ func (b *stackBuilder) walk(sample *capture.Sample, space unwind.Space, last *st
 	trace := &b.trace
 	b.walkUser(sample, space)
 	if sample.User == capture.UserGone && last != nil {
-		trace.Locations, trace.End = append(trace.Locations, last.Locations...), last.End
+		trace.Locations = append(trace.Locations, last.Locations...)
+		trace.End = last.End
 	}
 	if trace.End == stack.EndMemoryMissing && sample.User != capture.UserGone {
 		b.noteCut(&sample.Snapshot)
 	}
 	if sample.KernelCut {
-		if len(trace.Locations) == 0 {
-			trace.End = stack.EndDepthLimit
-		} else {
-			trace.Locations[0].Via = stack.ViaGuess
-		}
+		marks.CutKernel(trace)
 	}
 	b.prependKernel(sample.Kernel)
 	id := b.builder.Intern(trace)
@@ -102,7 +100,8 @@ func (b *stackBuilder) walk(sample *capture.Sample, space unwind.Space, last *st
 
 func (b *stackBuilder) add(time uint64, sample profile.Sample) {
 	b.builder.AddAt(time, sample)
-	if b.samples++; sample.Stack.End == stack.EndComplete {
+	b.samples++
+	if sample.Stack.End == stack.EndComplete {
 		b.complete++
 	}
 }

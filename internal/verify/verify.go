@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -91,7 +92,7 @@ func Run(ctx context.Context, cpu arch.CPU, target Target, options Options) (*Re
 		convention: cpu.Convention(), layout: cpu.Layout(), suspended: map[uint64]*call{}, word: c.readWord, returned: c.returned,
 		isGenerated: func(addr uint64) bool {
 			code, ok := target.Space().Lookup(addr, c.time)
-			return ok && code.Code.Module().Size == 0
+			return ok && !marks.WasRead(code.Code.Module())
 		},
 		unseen: func() *claims {
 			c.open = append(c.open, &claims{})

@@ -138,7 +138,7 @@ func lookOf(stacks *logical.Stacks, step int32) Look {
 func (t *Tree) sum(p *profile.Profile, leaves []int32) (totals []int64, whole int64) {
 	totals = make([]int64, len(t.paths.Nodes))
 	for i, leaf := range leaves {
-		weight := logical.Weight(p, &p.Samples[i])
+		weight := p.Weight(&p.Samples[i])
 		whole += weight
 		if leaf != logical.Root {
 			totals[leaf] += weight

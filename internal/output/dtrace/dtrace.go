@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
@@ -32,7 +33,7 @@ func writeScalars(out io.Writer, p *profile.Profile, filter stack.Filter) {
 	var s stack.Stack
 	for i := range p.Samples {
 		s = p.Stack(p.Samples[i].Stack, filter, s.Frames)
-		weights[spellScalar(s, p.Key)] += logical.Weight(p, &p.Samples[i])
+		weights[spellScalar(s, p.Key)] += p.Weight(&p.Samples[i])
 	}
 	fmt.Fprintln(out)
 	for _, key := range slices.SortedFunc(maps.Keys(weights), func(a, b string) int {
@@ -46,12 +47,12 @@ func spellScalar(s stack.Stack, key profile.Key) string {
 	var lines []string
 	for i := range s.Frames {
 		if s.Frames[i].Guessed {
-			lines = append(lines, logical.Guessed)
+			lines = append(lines, marks.Guessed)
 		}
 		lines = append(lines, spellFrame(&s.Frames[i]))
 	}
 	if s.End != stack.EndComplete {
-		lines = append(lines, logical.Truncated(s.End))
+		lines = append(lines, marks.Truncated(s.End))
 	}
 	if key == profile.KeyStackDepth || key == profile.KeyUStackDepth {
 		return fmt.Sprintf(" %16s", strings.Join(lines, " "))

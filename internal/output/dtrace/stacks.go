@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -53,7 +54,7 @@ func newListing(p *profile.Profile, filter stack.Filter) *listing {
 	}
 	const noLine = -1
 	markerOf := func(name string) int32 {
-		if name == logical.NoFrames {
+		if name == marks.NoFrames {
 			return noLine
 		}
 		return lines.Add(name)
@@ -65,7 +66,7 @@ func newListing(p *profile.Profile, filter stack.Filter) *listing {
 		if path[0] == noLine {
 			path = path[:0]
 		}
-		l.entries[i] = entry{leaf: l.tree.Leaf(path), weight: logical.Weight(p, &p.Samples[i])}
+		l.entries[i] = entry{leaf: l.tree.Leaf(path), weight: p.Weight(&p.Samples[i])}
 	}
 	l.tree.Finish()
 	l.lines = lines.Values

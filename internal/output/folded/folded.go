@@ -79,7 +79,7 @@ func (s *sheet) add(p *profile.Profile, filter stack.Filter) (total int64) {
 	var path []int32
 	for i := range p.Samples {
 		path = namer.Path(path[:0], p.Samples[i].Stack, namer.Of, namer.OfMarker)
-		weight := logical.Weight(p, &p.Samples[i])
+		weight := p.Weight(&p.Samples[i])
 		s.lines = append(s.lines, line{leaf: s.tree.Leaf(path), weight: weight})
 		total += weight
 	}

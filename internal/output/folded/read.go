@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/truestack-dev/truestack/internal/output/logical"
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/hashindex"
 	"github.com/truestack-dev/truestack/stack"
@@ -36,7 +36,7 @@ type reader struct {
 
 // Read reads folded stacks from any tool. The markers that [Write] adds become fields again.
 func Read(in io.Reader) (*profile.Profile, error) {
-	p := &profile.Profile{Event: logical.PlainSamples, Unit: "count", Period: 1, Unchecked: true}
+	p := &profile.Profile{Event: profile.PlainSamples, Unit: "count", Period: 1, Unchecked: true}
 	r := reader{profile: p, builder: profile.NewBuilder(p)}
 	r.thread = r.builder.Thread(profile.Thread{})
 	lines := lineReader{in: bufio.NewReaderSize(in, 256<<10)}
@@ -79,11 +79,11 @@ func (r *reader) add(line []byte) error {
 
 func (r *reader) stackOf(text []byte) profile.StackID {
 	id := profile.StackID{Leaf: profile.NoNode, End: stack.EndComplete}
-	if len(text) == 0 || string(text) == logical.NoFrames {
+	if len(text) == 0 || string(text) == marks.NoFrames {
 		return id
 	}
 	if root, rest, more := cutName(text); bytes.HasPrefix(root, []byte("[")) {
-		if end, ok := logical.ParseTruncated(string(root)); ok {
+		if end, ok := marks.ParseTruncated(string(root)); ok {
 			id.End, text = end, rest
 			if !more {
 				return id
@@ -93,8 +93,8 @@ func (r *reader) stackOf(text []byte) profile.StackID {
 	r.path = r.path[:0]
 	for name, rest, more := cutName(text); ; {
 		next, after, further := cutName(rest)
-		if string(name) != logical.Guessed || len(r.path) == 0 {
-			r.path = append(r.path, r.location(name, string(next) == logical.Guessed))
+		if string(name) != marks.Guessed || len(r.path) == 0 {
+			r.path = append(r.path, r.location(name, string(next) == marks.Guessed))
 		}
 		if !more {
 			break

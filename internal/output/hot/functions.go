@@ -52,7 +52,7 @@ func WriteFunctions(w io.Writer, p *profile.Profile, filter stack.Filter, option
 	}
 	scale := weigh(p, filter, false)
 	amount := func(weight int64) string { return logical.Amount(p, weight) }
-	if logical.CountsSamples(p) {
+	if p.CountsSamples() {
 		amount = terminal.Number
 	}
 	functions, width := scale.Hottest(options.Top), 0

@@ -48,7 +48,7 @@ func weigh(p *profile.Profile, filter stack.Filter, byName bool) *Scale {
 	}
 	for i := range p.Samples {
 		calls, _ := stacks.Stack(p.Samples[i].Stack)
-		s.Add(calls, logical.Weight(p, &p.Samples[i]))
+		s.Add(calls, p.Weight(&p.Samples[i]))
 	}
 	return s
 }

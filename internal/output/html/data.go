@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
@@ -137,7 +138,7 @@ func (e *encoder) site(frame logical.FrameID) int32 {
 	return int32(frame)
 }
 
-var markerKinds = map[string]string{logical.NoFrames: "empty", logical.Guessed: "guessed"}
+var markerKinds = map[string]string{marks.NoFrames: "empty", marks.Guessed: "guessed"}
 
 func (e *encoder) marker(name string) int32 {
 	kind := cmp.Or(markerKinds[name], "truncated")
@@ -155,7 +156,7 @@ func (e *encoder) writeStacks(out *bufio.Writer, p *profile.Profile) {
 			shared++
 		}
 		thread := e.threads.Add(p.Threads[sample.Thread])
-		writeNumbers(out, i == 0, int64(thread), logical.Weight(p, sample), int64(shared), int64(len(sites)-shared))
+		writeNumbers(out, i == 0, int64(thread), p.Weight(sample), int64(shared), int64(len(sites)-shared))
 		writeNumbers(out, false, sites[shared:]...)
 	}
 }
@@ -200,8 +201,9 @@ func (e *encoder) about(p *profile.Profile) about {
 	for _, warning := range p.Warnings {
 		a.Warnings = append(a.Warnings, terminal.Text(warning))
 	}
-	if logical.CountsSamples(p) {
-		if a.Unit = "samples"; p.Unit == "nanoseconds" {
+	if p.CountsSamples() {
+		a.Unit = "samples"
+		if p.Unit == "nanoseconds" {
 			a.Period = p.Period
 		}
 	}

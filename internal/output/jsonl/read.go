@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -168,7 +167,7 @@ func (r *reader) add(s *sample) error {
 	p := r.profile
 	count := *cmp.Or(s.count, new(int64(1)))
 	value := *cmp.Or(s.value, &count)
-	event := cmp.Or(s.event, logical.PlainSamples)
+	event := cmp.Or(s.event, profile.PlainSamples)
 	switch {
 	case !s.hasFrames:
 		return errors.New(`it has no "frames", so this is not truestack's .jsonl`)
@@ -189,7 +188,7 @@ func (r *reader) add(s *sample) error {
 	r.total += max(count, value)
 	if p.Event == "" {
 		p.Event, p.Unit = event, cmp.Or(s.unit, "count")
-		if logical.CountsSamples(p) {
+		if p.CountsSamples() {
 			p.Period = value / max(count, 1)
 		}
 	}

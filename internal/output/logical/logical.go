@@ -43,7 +43,7 @@ type Function struct {
 	Module  *stack.Module
 	Kind    stack.Kind
 	Inlined bool
-	Marker  bool // it is no function, but a name such as [Guessed]
+	Marker  bool // it is no function, but a mark such as that of a guess
 }
 
 func functionOf(f *stack.Frame) Function {
@@ -90,7 +90,8 @@ func New(p *profile.Profile, filter stack.Filter) *Stacks {
 			hash := hashindex.Of(function)
 			number, found := functions.Find(hash, func(other int32) bool { return s.Describe(other) == function })
 			if !found {
-				number, s.functions = functions.Add(hash), append(s.functions, FrameID(len(s.sources)))
+				number = functions.Add(hash)
+				s.functions = append(s.functions, FrameID(len(s.sources)))
 				if number < keptFunctions {
 					s.described = append(s.described, function)
 				}
@@ -101,9 +102,8 @@ func New(p *profile.Profile, filter stack.Filter) *Stacks {
 		}
 		s.first = append(s.first, FrameID(len(s.traits)))
 	}
-	// The frames that this filter sees carry their FrameID as the token.
 	has := func(trait traits) func(*stack.Frame) bool {
-		return func(frame *stack.Frame) bool { return s.traits[frame.Token]&trait != 0 }
+		return func(frame *stack.Frame) bool { return s.traits[idOf(frame)]&trait != 0 }
 	}
 	s.filter = filter
 	s.filter.Skip, s.filter.Hide, s.filter.Bottom = has(skipped), has(hidden), has(bottom)
@@ -128,7 +128,8 @@ func viewHider(view stack.View) func(stack.Kind) bool {
 		if !known[kind] {
 			pair := make([]stack.Frame, 2)
 			pair[0].Kind, pair[1].Kind = kind, kind
-			known[kind], hides[kind] = true, stack.Filter{View: view}.Apply(stack.Stack{Frames: pair}).Depth() < 2
+			known[kind] = true
+			hides[kind] = stack.Filter{View: view}.Apply(stack.Stack{Frames: pair}).Depth() < 2
 		}
 		return hides[kind]
 	}
@@ -142,7 +143,8 @@ func (s *Stacks) Frame(id FrameID) *stack.Frame {
 	location := s.sources[id].location
 	l, depth := &s.profile.Locations[location], int(id-s.first[location])
 	frame := &l.AppendFrames(s.one[:0], l.Symbols[depth:min(depth+1, len(l.Symbols))])[0]
-	frame.Inlined, frame.Guessed = depth < len(l.Symbols)-1, frame.Guessed && depth == 0
+	frame.Inlined = depth < len(l.Symbols)-1
+	frame.Guessed = frame.Guessed && depth == 0
 	return frame
 }
 
@@ -187,12 +189,21 @@ func (s *Stacks) Stack(id profile.StackID) ([]Call, stack.End) {
 	return calls, id.End
 }
 
-// apply filters s.calls. Its frames have only what a view goes by: a kind, and the name of a hidden one's callee.
+// standIn makes a frame stand for a call before the filter. The profile's own frames are never shown
+// to that, so the token is free to say which call it is.
+func (s *Stacks) standIn(frame *stack.Frame, call Call) {
+	frame.Token = uint64(call.Frame)
+	frame.Kind = s.sources[call.Frame].kind
+	frame.Guessed = call.Guessed
+}
+
+func idOf(standIn *stack.Frame) FrameID { return FrameID(standIn.Token) }
+
+// apply filters s.calls. Its stand-ins have only what a view goes by: a kind, and the name of a hidden one's callee.
 func (s *Stacks) apply(end stack.End) ([]Call, stack.End) {
 	s.frames = slices.Grow(s.frames[:0], len(s.calls))[:len(s.calls)]
 	for i, call := range s.calls {
-		frame := &s.frames[i]
-		frame.Token, frame.Kind, frame.Guessed = uint64(call.Frame), s.sources[call.Frame].kind, call.Guessed
+		s.standIn(&s.frames[i], call)
 		if i > 0 && s.traits[call.Frame]&outOfView != 0 {
 			s.frames[i-1].Function = s.Describe(s.Function(s.calls[i-1].Frame)).Name
 		}
@@ -200,7 +211,7 @@ func (s *Stacks) apply(end stack.End) ([]Call, stack.End) {
 	kept := s.filter.Apply(stack.Stack{Frames: s.frames, End: end})
 	calls := s.calls[:len(kept.Frames)]
 	for i := range calls {
-		calls[i] = Call{FrameID(kept.Frames[i].Token), kept.Frames[i].Guessed}
+		calls[i] = Call{idOf(&kept.Frames[i]), kept.Frames[i].Guessed}
 	}
 	return calls, kept.End
 }

@@ -7,7 +7,7 @@ import (
 	common "go.opentelemetry.io/proto/slim/otlp/common/v1"
 	pb "go.opentelemetry.io/proto/slim/otlp/profiles/v1development"
 
-	"github.com/truestack-dev/truestack/internal/output/logical"
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -150,14 +150,14 @@ func (d *dictionary) stack(id profile.StackID) encodedStack {
 			n++
 		}
 		if rest[0].Guessed {
-			list = append(list, d.marker(logical.Guessed))
+			list = append(list, d.marker(marks.Guessed))
 		}
 		list, rest = append(list, d.location(rest[:n]...)), rest[n:]
 	}
 	if s.End != stack.EndComplete {
-		list = append(list, d.marker(logical.Truncated(s.End)))
+		list = append(list, d.marker(marks.Truncated(s.End)))
 	} else if len(list) == 0 {
-		list = append(list, d.marker(logical.NoFrames))
+		list = append(list, d.marker(marks.NoFrames))
 	}
 	key, _ := binary.Append(nil, binary.LittleEndian, list) // it fails only for a type of no fixed size
 	index := intern(d.stackLists, &d.tables.StackTable, string(key), func() *pb.Stack { return &pb.Stack{LocationIndices: list} })
@@ -179,7 +179,8 @@ func cutToFit(s stack.Stack, limit int) stack.Stack {
 	}
 	for size >= limit && len(s.Frames) > 1 {
 		last := len(s.Frames) - 1
-		if size--; s.Frames[last].Guessed {
+		size--
+		if s.Frames[last].Guessed {
 			size--
 		}
 		s.Frames, s.End = s.Frames[:last], stack.EndDepthLimit

@@ -51,7 +51,8 @@ func TestEverythingButTokensIsSaved(t *testing.T) {
 		must(t, got.Check())
 		for i := range want.Locations {
 			l := &want.Locations[i]
-			if l.Token = 0; l.Module != nil {
+			l.Token = 0
+			if l.Module != nil {
 				l.Module.Symbols = nil
 			}
 			if len(l.Symbols) == 0 {

@@ -91,7 +91,8 @@ func consumeHead(data []byte) (f field, size int) {
 		return f, tagSize
 	}
 	f.tag, f.isBytes = int(tag), kind == protowire.BytesType
-	switch data = data[tagSize:]; kind {
+	data = data[tagSize:]
+	switch kind {
 	case protowire.VarintType, protowire.BytesType:
 		f.number, size = protowire.ConsumeVarint(data)
 	case protowire.Fixed32Type, protowire.Fixed64Type: // the format has none, so it is an unknown field

@@ -215,7 +215,8 @@ func (e *encoder) locations(p *profile.Profile) {
 		line = e.notes.Checksum.add(summed, line)
 
 		t := traits{Kind: l.Kind, Via: l.Via, Exact: !l.PC.IsReturn(), Unnamed: len(l.Symbols) == 0}
-		if e.notes.Locations[i] = slices.Index(e.notes.Traits, t); e.notes.Locations[i] < 0 {
+		e.notes.Locations[i] = slices.Index(e.notes.Traits, t)
+		if e.notes.Locations[i] < 0 {
 			e.notes.Locations[i] = len(e.notes.Traits)
 			e.notes.Traits = append(e.notes.Traits, t)
 		}

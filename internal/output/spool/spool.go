@@ -34,7 +34,8 @@ func (s *Spool) Write(data []byte) (int, error) {
 
 func (s *Spool) spill(data []byte) (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "truestack-input-"); err != nil {
+		s.file, err = os.CreateTemp("", "truestack-input-")
+		if err != nil {
 			return err
 		}
 		// With no name, it cannot be left behind. Only Windows cannot unlink a file that is open.

@@ -2,8 +2,8 @@ package summary
 
 import (
 	"cmp"
-	"slices"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -28,9 +28,6 @@ const (
 	goCode
 )
 
-// knownRuntimes are the modules of the generated code that truestack reads with no help from the user.
-var knownRuntimes = []string{"[jvm]", "[v8]"}
-
 // detailOf goes by the outermost frame of a walk, which is nil if it has none.
 func detailOf(end stack.End, outermost *profile.Location, sizesKnown bool) detail {
 	hasUserFrames := outermost != nil && outermost.Kind != stack.KindKernel
@@ -45,28 +42,16 @@ func detailOf(end stack.End, outermost *profile.Location, sizesKnown bool) detai
 		return unmappedCode
 	case end == stack.EndMemoryMissing:
 		return noDetail
-	case slices.Contains(knownRuntimes, outermost.Module.Path):
+	case marks.InKnownRuntime(&outermost.Location):
 		return runtimeCode
-	case isGenerated(outermost):
+	case marks.IsManaged(outermost.Kind) || marks.HasNoFile(outermost.Module):
 		return generatedCode
-	case sizesKnown && wasNotRead(outermost.Module):
+	case sizesKnown && !marks.WasRead(outermost.Module):
 		return unreadFile
 	case outermost.Kind == stack.KindGo:
 		return goCode
 	}
 	return noDetail
-}
-
-// wasNotRead holds in a profile that has the sizes of modules: only reading a file tells its size.
-func wasNotRead(m *stack.Module) bool { return m.Size == 0 }
-
-// isGenerated goes by the module too, since a runtime's stubs are of any kind. Its name is in brackets.
-func isGenerated(l *profile.Location) bool {
-	switch l.Kind {
-	case stack.KindJIT, stack.KindInterpreted, stack.KindVMNative:
-		return true
-	}
-	return l.Module != nil && l.Module.Size == 0 && l.Module.BuildID == "" && len(l.Module.Path) > 0 && l.Module.Path[0] == '['
 }
 
 func (c cause) remedy(memoryRemedy string) string {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/output/hot"
-	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -46,7 +45,7 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter, options Options
 	}
 	if p.Inexact > 0 {
 		part := terminal.Percent(p.Inexact, t.samples+p.Inexact)
-		if whole := t.scale.Total + p.InexactValue; !logical.CountsSamples(p) && whole > 0 {
+		if whole := t.scale.Total + p.InexactValue; !p.CountsSamples() && whole > 0 {
 			part = terminal.Percent(p.InexactValue, whole) + strings.Trim(measure(p), ",")
 		}
 		dropped := fmt.Sprintf("%s (%s)", terminal.Count(p.Inexact, "sample"), part)
@@ -80,7 +79,7 @@ func (out printer) headline(p *profile.Profile, samples int64) {
 	case lost > 0:
 		loss := fmt.Sprintf("%s lost (%s)", terminal.Count(lost, "sample"), terminal.Percent(lost, lost+samples))
 		remedy := "thin them with --every"
-		if logical.CountsSamples(p) || p.Event == "wall" {
+		if p.CountsSamples() || p.Event == "wall" {
 			remedy = "lower the rate with -F"
 		}
 		out.linef("%s, %s: they came faster than they could be read; %s", text, out.Paint(terminal.Yellow, loss), remedy)
@@ -88,7 +87,7 @@ func (out printer) headline(p *profile.Profile, samples int64) {
 		out.linef("%s", text)
 	case samples > 0:
 		out.linef("%s, none lost", text)
-	case logical.CountsSamples(p):
+	case p.CountsSamples():
 		out.linef("%s: the target used almost no CPU time. Record for longer, raise the rate with -F, or see where it waits with \"truestack dump PID\".", text)
 	default:
 		out.linef("%s: the event %s never happened.", text, terminal.Text(p.Event))
@@ -120,7 +119,7 @@ func (out printer) ends(t *tally, p *profile.Profile, limit int, memoryRemedy st
 // measure says what shares go by, unless that is the number of samples.
 func measure(p *profile.Profile) string {
 	switch {
-	case logical.CountsSamples(p):
+	case p.CountsSamples():
 		return ""
 	case p.Unit == "nanoseconds":
 		return ", by time,"

@@ -102,6 +102,9 @@ func TestRemedyFitsItsCause(t *testing.T) {
 	for want, change := range map[string]func(*profile.Location){
 		"a JIT made that code":           func(l *profile.Location) { l.Kind = stack.KindJIT },
 		"in [jvm]: the runtime keeps":    func(l *profile.Location) { l.Kind, l.Module = stack.KindTrampoline, &stack.Module{Path: "[jvm]"} },
+		"in [toy]: the runtime keeps":    func(l *profile.Location) { l.Kind, l.Module = stack.KindInterpreted, &stack.Module{Path: "[toy]"} },
+		"in [jit]: a JIT made":           func(l *profile.Location) { l.Kind, l.Module = stack.KindJIT, &stack.Module{Path: "[jit]"} },
+		"in [anon]: a JIT made":          func(l *profile.Location) { l.Kind, l.Module = stack.KindJIT, &stack.Module{Path: "[anon]"} },
 		"nothing was known to be mapped": func(l *profile.Location) { l.Module = nil },
 		"that file could not be read":    func(l *profile.Location) { l.Module = &stack.Module{Path: "/gone.so"} },
 		"Go's tables":                    func(l *profile.Location) { l.Kind = stack.KindGo },

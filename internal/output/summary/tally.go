@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/output/hot"
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
@@ -64,12 +65,12 @@ func newTally(p *profile.Profile, filter stack.Filter) *tally {
 	filter.MaxDepth = 0
 	stacks := logical.New(p, filter)
 	t := &tally{faults: map[cause]*share{}, unnamed: map[owner]*share{}, scale: hot.NewScale(stacks)}
-	weighsNothing := !slices.ContainsFunc(p.Samples, func(s profile.Sample) bool { return logical.Weight(p, &s) != 0 })
-	t.sizesKnown = slices.ContainsFunc(p.Locations, func(l profile.Location) bool { return l.Module != nil && l.Module.Size != 0 })
+	weighsNothing := !slices.ContainsFunc(p.Samples, func(s profile.Sample) bool { return p.Weight(&s) != 0 })
+	t.sizesKnown = slices.ContainsFunc(p.Locations, func(l profile.Location) bool { return l.Module != nil && marks.WasRead(l.Module) })
 	for i := range p.Samples {
 		sample := &p.Samples[i]
 		calls, end := stacks.Stack(sample.Stack)
-		weight := logical.Weight(p, sample)
+		weight := p.Weight(sample)
 		if weighsNothing {
 			weight = sample.Count
 		}
@@ -89,7 +90,7 @@ func newTally(p *profile.Profile, filter stack.Filter) *tally {
 			t.addFault(outermostOf(p, sample), sample.Stack.End, end, weight)
 		}
 		t.addUnnamed(stacks, calls, weight, p.Event == "offcpu" || p.Event == "wall")
-		t.scale.Add(calls, logical.Weight(p, sample))
+		t.scale.Add(calls, p.Weight(sample))
 	}
 	return t
 }

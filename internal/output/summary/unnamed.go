@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
@@ -39,11 +40,11 @@ func ownerOf(f *logical.Function, sizesKnown bool) owner {
 	switch {
 	case f.Kind == stack.KindKernel:
 		return kernel
-	case wasReadTooLate(f):
+	case marks.IsUnknown(f.Name):
 		return goneRuntime
 	case f.Kind == stack.KindJIT || f.Kind == stack.KindInterpreted:
 		return runtime
-	case sizesKnown && wasNotRead(f.Module):
+	case sizesKnown && !marks.WasRead(f.Module):
 		return unread
 	case f.Module.BuildID == "":
 		return anonymous
@@ -52,9 +53,6 @@ func ownerOf(f *logical.Function, sizesKnown bool) owner {
 	}
 	return user
 }
-
-// wasReadTooLate goes by the name that a runtime's reader then gives, such as "[unknown Java]".
-func wasReadTooLate(f *logical.Function) bool { return strings.HasPrefix(f.Name, "[unknown ") }
 
 // addUnnamed counts a stack if its own time is in a function with no name. A wait always ends in the
 // kernel, so there the innermost function of the user's counts too.
@@ -65,7 +63,7 @@ func (t *tally) addUnnamed(stacks *logical.Stacks, calls []logical.Call, weight 
 			continue
 		}
 		// The vdso has no debug file to fetch.
-		if f.Module != nil && f.Module.Path != "[vdso]" && (profile.IsAddressName(f.Name, f.Module) || wasReadTooLate(&f)) {
+		if f.Module != nil && f.Module.Path != "[vdso]" && (profile.IsAddressName(f.Name, f.Module) || marks.IsUnknown(f.Name)) {
 			whose := ownerOf(&f, t.sizesKnown)
 			if t.unnamed[whose] == nil {
 				t.unnamed[whose] = &share{modules: map[string]int64{}}

@@ -10,6 +10,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/output/calltree"
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
@@ -85,7 +86,7 @@ func layOut(tree *calltree.Tree) []box {
 }
 
 func isTruncated(n calltree.Node) bool {
-	_, cut := logical.ParseTruncated(n.Name)
+	_, cut := marks.ParseTruncated(n.Name)
 	return cut
 }
 
@@ -141,7 +142,7 @@ var hues = map[stack.Kind]int{
 
 func fill(tree *calltree.Tree, n calltree.Node) string {
 	switch {
-	case n.Marker && (isTruncated(n) || n.Name == logical.Guessed):
+	case n.Marker && (isTruncated(n) || n.Name == marks.Guessed):
 		return "url(#warning)"
 	case n.Marker:
 		return "#eeedea"

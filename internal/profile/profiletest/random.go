@@ -57,7 +57,8 @@ func Traces(t *rapid.T) []stack.Trace {
 			l.Bias = rapid.Uint64Range(0, 1).Draw(t, "bias") << 20
 			addr += l.Module.Base + l.Bias
 		}
-		if l.PC = stack.ReturnAddress(addr); rapid.Bool().Draw(t, "exact") {
+		l.PC = stack.ReturnAddress(addr)
+		if rapid.Bool().Draw(t, "exact") {
 			l.PC = stack.ExactPC(addr)
 		}
 		return l

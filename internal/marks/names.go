@@ -1,0 +1,33 @@
+package marks
+
+import (
+	"strings"
+
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// Flat outputs have only names to work with, so they draw these as if they were frames.
+const (
+	Guessed  = "[guessed]"   // between a guessed caller and its callee
+	NoFrames = "[no frames]" // for a complete stack that has none to show
+
+	truncatedPrefix = "[truncated: "
+)
+
+// Truncated returns the marker that starts a stack which is not complete.
+func Truncated(end stack.End) string { return truncatedPrefix + end.String() + "]" }
+
+// ParseTruncated undoes [Truncated].
+func ParseTruncated(marker string) (end stack.End, ok bool) {
+	reason, ok := strings.CutPrefix(marker, truncatedPrefix)
+	ok = ok && end.UnmarshalText([]byte(strings.TrimSuffix(reason, "]"))) == nil
+	return end, ok
+}
+
+const unknownPrefix = "[unknown "
+
+// Unknown returns the name of a frame that is known to run a language, but not which function of it.
+func Unknown(language string) string { return unknownPrefix + language + "]" }
+
+// IsUnknown reports whether a name comes from [Unknown].
+func IsUnknown(name string) bool { return strings.HasPrefix(name, unknownPrefix) }
