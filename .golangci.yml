@@ -79,10 +79,29 @@ linters:
           deny:
             - pkg: github.com/truestack-dev/truestack$
             - pkg: github.com/truestack-dev/truestack/internal/cli
+            - pkg: github.com/truestack-dev/truestack/internal/input
             - pkg: github.com/truestack-dev/truestack/internal/output
             - pkg: github.com/truestack-dev/truestack/internal/profile
+        model:
+          files: ["**/internal/profile/**", "**/internal/dumped/**", "!**/profiletest/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/truestack-dev/truestack/stack
+            - github.com/truestack-dev/truestack/internal/marks
+            - github.com/truestack-dev/truestack/internal/output/terminal
+            - github.com/truestack-dev/truestack/internal/profile
+        input:
+          files: ["**/internal/input/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/truestack-dev/truestack/stack
+            - github.com/truestack-dev/truestack/internal/input
+            - github.com/truestack-dev/truestack/internal/marks
+            - github.com/truestack-dev/truestack/internal/profile
         output:
-          files: ["**/internal/output/**", "**/internal/profile/**", "**/internal/dumped/**", "!$test"]
+          files: ["**/internal/output/**", "!$test"]
           list-mode: lax
           deny: *ours
           allow:

@@ -14,7 +14,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/agent"
 	"github.com/truestack-dev/truestack/internal/agent/otlphttp"
-	"github.com/truestack-dev/truestack/internal/output/pprof"
+	"github.com/truestack-dev/truestack/internal/profile/saved"
 	"github.com/truestack-dev/truestack/internal/record"
 	"github.com/truestack-dev/truestack/internal/version"
 )
@@ -149,7 +149,7 @@ func (f *agentFlags) readLabels() error {
 	delete(labels, "service.name")
 	delete(labels, "host.name")
 	for key := range labels {
-		if f.dir != "" && pprof.IsOwnLabel(key) {
+		if f.dir != "" && saved.IsOwnLabel(key) {
 			return usagef("the label %q is one that every pprof file has; give yours another name", key)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	jsonlin "github.com/truestack-dev/truestack/internal/input/jsonl"
 	"github.com/truestack-dev/truestack/internal/output/calltree"
 	"github.com/truestack-dev/truestack/internal/output/dtrace"
 	"github.com/truestack-dev/truestack/internal/output/folded"
@@ -134,11 +135,11 @@ func TestJSONLinesReadBack(t *testing.T) {
 		for line := range strings.Lines(text) {
 			_ = json.Indent(&indented, []byte(line), "", "\t")
 		}
-		read, err := jsonl.Read(strings.NewReader(strings.ReplaceAll(indented.String(), "\n", "\r\n")), jsonl.Options{})
+		read, err := jsonlin.Read(strings.NewReader(strings.ReplaceAll(indented.String(), "\n", "\r\n")), jsonlin.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
-		again, err := jsonl.Read(strings.NewReader(render(t, jsonl.Write, read, raw)), jsonl.Options{})
+		again, err := jsonlin.Read(strings.NewReader(render(t, jsonl.Write, read, raw)), jsonlin.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -60,7 +60,8 @@ func (b *Builder) Intern(trace *stack.Trace) StackID {
 		// The hash does not depend on what the table holds, so no lookup waits for the one before it.
 		hash = hashindex.Mix(hashindex.Mix(hash, key.addr), key.token^key.traits<<40)
 		hash = hashindex.Mix(hash, uint64(uintptr(unsafe.Pointer(key.module))))
-		caller, nodes := node, b.profile.Nodes
+		caller := node
+		nodes := b.profile.Nodes
 		id, found := b.nodes.Find(hash, func(id int32) bool { return nodes[id].Caller == caller && b.keys[nodes[id].Location] == key })
 		node = NodeID(id)
 		if !found {
@@ -86,7 +87,8 @@ func (b *Builder) location(key locationKey, l *stack.Location) int32 {
 	if !found {
 		shared := *l
 		shared.PC, shared.Bias = l.ModulePC(), 0
-		index, b.keys = b.locations.Add(hash), append(b.keys, key)
+		index = b.locations.Add(hash)
+		b.keys = append(b.keys, key)
 		b.profile.Locations = append(b.profile.Locations, Location{Location: shared})
 	}
 	return index
@@ -135,7 +137,8 @@ func (b *Builder) Add(s Sample) { b.add(s) }
 
 // AddAt adds one sample that was taken at the given time.
 func (b *Builder) AddAt(time uint64, s Sample) {
-	if index := b.add(s); b.KeepTimes {
+	index := b.add(s)
+	if b.KeepTimes {
 		b.profile.Timeline = append(b.profile.Timeline, Tick{Time: time, Value: s.Value, Sample: index})
 	}
 }

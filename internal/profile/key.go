@@ -85,7 +85,11 @@ type rekeying struct {
 
 func (p *Profile) rekey(key Key, locations []Location, convert func(*rekeying, StackID) StackID) *Profile {
 	q := *p
-	q.Key, q.Locations, q.Nodes, q.Samples, q.Timeline = key, locations, nil, nil, slices.Clone(p.Timeline)
+	q.Key = key
+	q.Locations = locations
+	q.Nodes = nil
+	q.Samples = nil
+	q.Timeline = slices.Clone(p.Timeline)
 	if key.IsScalar() {
 		q.biases = nil // they go by location
 	}

@@ -2,10 +2,10 @@
 package profile
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
@@ -46,8 +46,8 @@ type Profile struct {
 // An Original is a file that holds more than the Profile that was read from it. The addresses of that
 // profile are offsets in their files.
 type Original interface {
-	// Write writes the file again, with only the threads that p has kept and the names that it has gained.
-	Write(w io.Writer, p *Profile) error
+	// Write encodes the file again, uncompressed, with only the threads that p has kept and the names that it has gained.
+	Write(out *bufio.Writer, p *Profile) error
 }
 
 // A Location is a distinct physical frame. Its PC is the module's own address and its Bias is 0,
@@ -142,28 +142,31 @@ func (p *Profile) Total() (count, value int64) {
 // KeepSamples drops the other samples, and their ticks.
 func (p *Profile) KeepSamples(keep func(*Sample) bool) {
 	const dropped = -1
-	kept, moved := p.Samples[:0], make([]int32, len(p.Samples))
+	kept := p.Samples[:0]
+	moved := make([]int32, len(p.Samples))
 	for i, sample := range p.Samples {
 		moved[i] = dropped
 		if keep(&sample) {
-			moved[i], kept = int32(len(kept)), append(kept, sample)
+			moved[i] = int32(len(kept))
+			kept = append(kept, sample)
 		}
 	}
 	for i := range p.Timeline {
 		p.Timeline[i].Sample = moved[p.Timeline[i].Sample]
 	}
-	p.Samples, p.Selected = kept, true
+	p.Samples = kept
+	p.Selected = true
 	p.Timeline = slices.DeleteFunc(p.Timeline, func(t Tick) bool { return t.Sample == dropped })
 }
 
 // DropNegative drops the samples with a negative sum, which has no share of a whole, and returns their number.
 func (p *Profile) DropNegative() (dropped int) {
 	isNegative := func(s Sample) bool { return s.Value < 0 || s.Count < 0 }
-	if before := len(p.Samples); slices.ContainsFunc(p.Samples, isNegative) {
+	before := len(p.Samples)
+	if slices.ContainsFunc(p.Samples, isNegative) {
 		p.KeepSamples(func(s *Sample) bool { return !isNegative(*s) })
-		return before - len(p.Samples)
 	}
-	return 0
+	return before - len(p.Samples)
 }
 
 // KeepExact drops the samples whose stacks, after the filter, reach no root or hold a guess. The

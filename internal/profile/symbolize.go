@@ -35,7 +35,9 @@ func (p *Profile) ByModule(choose func(*Location) bool) (groups [][]*Location) {
 		if l := &p.Locations[i]; l.Module != nil && choose(l) {
 			index, ok := indexes[l.Module]
 			if !ok {
-				index, indexes[l.Module], groups = len(groups), len(groups), append(groups, nil)
+				index = len(groups)
+				indexes[l.Module] = index
+				groups = append(groups, nil)
 			}
 			groups[index] = append(groups[index], l)
 		}

@@ -36,7 +36,8 @@ func (b *Builder) NotePlaces(pid int, time uint64, trace *stack.Trace) {
 		p.biases = map[placed][]biasSince{}
 	}
 	for depth := range trace.Locations {
-		key, bias := placed{int32(pid), p.Nodes[b.lastPath[depth].node].Location}, trace.Locations[len(trace.Locations)-1-depth].Bias
+		key := placed{int32(pid), p.Nodes[b.lastPath[depth].node].Location}
+		bias := trace.Locations[len(trace.Locations)-1-depth].Bias
 		if history := p.biases[key]; len(history) == 0 || history[len(history)-1].bias != bias {
 			p.biases[key] = append(history, biasSince{time, bias})
 		}
@@ -45,7 +46,8 @@ func (b *Builder) NotePlaces(pid int, time uint64, trace *stack.Trace) {
 
 // StackAt is like Stack for a tick's stack. Its pcs are the process's own, where those are known.
 func (p *Profile) StackAt(tick Tick, filter stack.Filter, scratch []stack.Frame) stack.Stack {
-	frames, sample := scratch[:0], &p.Samples[tick.Sample]
+	frames := scratch[:0]
+	sample := &p.Samples[tick.Sample]
 	for node := sample.Stack.Leaf; node != NoNode; node = p.Nodes[node].Caller {
 		index := p.Nodes[node].Location
 		l := p.Locations[index]
@@ -83,12 +85,15 @@ func (p *Profile) HasRealTimes() bool { return len(p.Timeline) > 0 && p.Unit == 
 // exact, and starts at its time or else when the one before it ends.
 func (p *Profile) Tracks() []Track {
 	var tracks []Track
-	trackOf, sizes := map[Thread]int{}, p.spansByThread()
+	trackOf := map[Thread]int{}
+	sizes := p.spansByThread()
 	add := func(sample *Sample, at, count, value int64) {
 		thread := p.Threads[sample.Thread]
 		i, ok := trackOf[thread]
 		if !ok {
-			i, trackOf[thread], tracks = len(tracks), len(tracks), append(tracks, Track{Thread: thread, Spans: make([]Span, 0, sizes[sample.Thread])})
+			i = len(tracks)
+			trackOf[thread] = len(tracks)
+			tracks = append(tracks, Track{Thread: thread, Spans: make([]Span, 0, sizes[sample.Thread])})
 		} else {
 			at = max(at, tracks[i].End())
 		}

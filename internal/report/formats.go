@@ -7,9 +7,9 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture/perfdata"
 	"github.com/truestack-dev/truestack/internal/capture/zephyr"
-	"github.com/truestack-dev/truestack/internal/output/folded"
-	"github.com/truestack-dev/truestack/internal/output/jsonl"
-	"github.com/truestack-dev/truestack/internal/output/pprof"
+	"github.com/truestack-dev/truestack/internal/input/folded"
+	"github.com/truestack-dev/truestack/internal/input/jsonl"
+	"github.com/truestack-dev/truestack/internal/input/pprof"
 	"github.com/truestack-dev/truestack/internal/profile"
 )
 

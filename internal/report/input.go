@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/truestack-dev/truestack/internal/output/spool"
+	"github.com/truestack-dev/truestack/internal/input/spool"
 )
 
 // headSize is how much of a file its format is known by.

@@ -12,7 +12,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfdata"
 	"github.com/truestack-dev/truestack/internal/format/kallsyms"
-	"github.com/truestack-dev/truestack/internal/output/spool"
+	"github.com/truestack-dev/truestack/internal/input/spool"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"

@@ -1,4 +1,4 @@
-// Package jsonl writes and reads one JSON object for each sample.
+// Package jsonl writes one JSON object for each sample.
 package jsonl
 
 import (

@@ -4,7 +4,7 @@ import (
 	"compress/gzip"
 	"io"
 
-	"github.com/truestack-dev/truestack/internal/output/pprof"
+	"github.com/truestack-dev/truestack/internal/input/pprof"
 	"github.com/truestack-dev/truestack/internal/profile"
 )
 

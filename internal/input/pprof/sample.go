@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/saved"
 )
 
 // A sample's lists are reused for the next.
@@ -45,11 +46,11 @@ func (t *tables) readSample(s *sample, data []byte) error {
 	}
 	err := eachField(data, func(f field) error {
 		switch f.tag {
-		case sampleLocations:
+		case saved.SampleLocations:
 			return f.eachNumber(addLocation)
-		case sampleValues:
+		case saved.SampleValues:
 			return f.eachNumber(addValue)
-		case sampleLabel:
+		case saved.SampleLabel:
 			return t.addLabel(s, f)
 		}
 		return nil
@@ -65,15 +66,15 @@ var errValueCount = errors.New("it does not have one value for each sample type"
 func (t *tables) addLabel(s *sample, f field) error {
 	const maxLabels = 1 << 16
 	var n numbers
-	switch err := n.read(f.data, labelUnit); {
+	switch err := n.read(f.data, saved.LabelUnit); {
 	case err != nil || !f.isBytes:
 		return errMalformed
-	case !t.hasText(max(n[labelKey], n[labelText], n[labelUnit])):
+	case !t.hasText(max(n[saved.LabelKey], n[saved.LabelText], n[saved.LabelUnit])):
 		return errNoText
 	case len(s.labels) == maxLabels:
 		return errors.New("it has over 65,536 labels")
-	case n[labelText]|n[labelNumber]|n[labelUnit] != 0:
-		s.labels = append(s.labels, label{t.textAt(n[labelKey]), t.textAt(n[labelText]), int64(n[labelNumber]), n[labelText] != 0})
+	case n[saved.LabelText]|n[saved.LabelNumber]|n[saved.LabelUnit] != 0:
+		s.labels = append(s.labels, label{t.textAt(n[saved.LabelKey]), t.textAt(n[saved.LabelText]), int64(n[saved.LabelNumber]), n[saved.LabelText] != 0})
 	}
 	return nil
 }

@@ -40,7 +40,8 @@ func (s *Spool) spill(data []byte) (err error) {
 		}
 		// With no name, it cannot be left behind. Only Windows cannot unlink a file that is open.
 		s.named = os.Remove(s.file.Name()) != nil
-		data, s.memory = append(s.memory, data...), nil
+		data = append(s.memory, data...)
+		s.memory = nil
 	}
 	_, err = s.file.Write(data)
 	return err

@@ -1,3 +1,4 @@
+// Package pprof reads a profile.proto, ours or another tool's.
 package pprof
 
 import (
@@ -8,13 +9,14 @@ import (
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/saved"
 	"github.com/truestack-dev/truestack/stack"
 )
 
 // Recognize reports whether unzipped content that starts so may be a profile.proto. That has no
 // magic number, but always lists the empty string, and never an unknown field first.
 func Recognize(head []byte) bool {
-	const lastField, lengthDelimited = profileDocURL, 2
+	const lastField, lengthDelimited = saved.ProfileDocURL, 2
 	// A serial line adds the odd zero to a log, but tags and small numbers fill a profile.
 	var small int
 	for _, b := range head {
@@ -66,10 +68,11 @@ func (c *content) read(r io.Reader, sampleType string) (*profile.Profile, error)
 		if err != nil {
 			return nil, err
 		}
-		d, p.Original = newForeign(t, value, p), &original{c, t}
+		d = newForeign(t, value, p)
+		p.Original = &original{c, t}
 	}
 	b := body{tables: t, dialect: d, profile: p, builder: profile.NewBuilder(p), symbols: make([]stack.Symbol, t.lineCount)}
-	p.Locations = make([]profile.Location, 0, t.counts[profileLocation])
+	p.Locations = make([]profile.Location, 0, t.counts[saved.ProfileLocation])
 	if err := c.each(b.add); err != nil {
 		return nil, err
 	}
@@ -78,12 +81,13 @@ func (c *content) read(r io.Reader, sampleType string) (*profile.Profile, error)
 
 // describe says that a profile is of one of the sample types.
 func (t *tables) describe(p *profile.Profile, sampleType int) {
-	p.Event, p.Unit = t.textAt(t.sampleTypes[sampleType].name), t.textAt(t.sampleTypes[sampleType].unit)
-	p.Duration = time.Duration(t.scalars[profileDuration])
+	p.Event = t.textAt(t.sampleTypes[sampleType].name)
+	p.Unit = t.textAt(t.sampleTypes[sampleType].unit)
+	p.Duration = time.Duration(t.scalars[saved.ProfileDuration])
 	if t.textAt(t.periodType.unit) == p.Unit {
-		p.Period = int64(t.scalars[profilePeriod])
+		p.Period = int64(t.scalars[saved.ProfilePeriod])
 	}
-	if start := t.scalars[profileTime]; start != 0 {
+	if start := t.scalars[saved.ProfileTime]; start != 0 {
 		p.Start = time.Unix(0, int64(start))
 	}
 }
@@ -106,14 +110,14 @@ type body struct {
 }
 
 func (b *body) add(f field, s *stream) error {
-	if f.tag != profileLocation && f.tag != profileSample {
+	if f.tag != saved.ProfileLocation && f.tag != saved.ProfileSample {
 		return nil
 	}
 	data, err := s.message(f)
 	if err != nil {
 		return notWhole(err)
 	}
-	if f.tag == profileLocation {
+	if f.tag == saved.ProfileLocation {
 		return notWhole(b.addLocation(data))
 	}
 	if err := b.addSample(data); err != nil {
@@ -124,7 +128,8 @@ func (b *body) add(f field, s *stream) error {
 }
 
 func (b *body) addLocation(data []byte) error {
-	from, index := &b.location, len(b.profile.Locations)
+	from := &b.location
+	index := len(b.profile.Locations)
 	if err := from.read(data); err != nil {
 		return err
 	}
@@ -159,7 +164,8 @@ func (b *body) addSample(data []byte) error {
 			return err
 		}
 		b.lastLabels = append(b.lastLabels[:0], s.labels...)
-		b.last.Thread, b.last.Stack.End = b.builder.Thread(thread), end
+		b.last.Thread = b.builder.Thread(thread)
+		b.last.Stack.End = end
 	}
 	count, value, counts := b.weigh(s.values)
 	if !counts {
@@ -170,7 +176,9 @@ func (b *body) addSample(data []byte) error {
 	if min(b.count, b.value) < 0 {
 		return errors.New("the values are too large to sum")
 	}
-	b.last.Stack.Leaf, b.last.Count, b.last.Value = b.builder.Path(s.locations), count, value
+	b.last.Stack.Leaf = b.builder.Path(s.locations)
+	b.last.Count = count
+	b.last.Value = value
 	b.builder.Add(b.last)
 	return nil
 }

@@ -8,20 +8,21 @@ import (
 	"strings"
 
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/saved"
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// errForeign is the error for a valid pprof file that is not as [Write] left it.
+// errForeign is the error for a valid pprof file that is not as truestack wrote it.
 var errForeign = errors.New("the profile was written or changed by another tool")
 
 // The sample types of our files.
 const ownCount, ownValue, ownTypes = 0, 1, 2
 
 // notes returns the notes, having checked that they describe this very profile.
-func (t *tables) notes() (*notes, error) {
+func (t *tables) notes() (*saved.Notes, error) {
 	var text []byte
 	for _, comment := range slices.Backward(t.comments) {
-		if rest, ok := strings.CutPrefix(t.textAt(comment), notesPrefix); ok {
+		if rest, ok := strings.CutPrefix(t.textAt(comment), saved.NotesPrefix); ok {
 			text = []byte(rest)
 			break
 		}
@@ -31,38 +32,40 @@ func (t *tables) notes() (*notes, error) {
 	if json.Unmarshal(text, &head) != nil {
 		return nil, errForeign
 	}
-	if head.Version != version {
-		return nil, fmt.Errorf("the profile has format version %d, and this truestack reads version %d; use a newer truestack", head.Version, version)
+	if head.Version != saved.Version {
+		return nil, fmt.Errorf("the profile has format version %d, and this truestack reads version %d; use a newer truestack", head.Version, saved.Version)
 	}
-	var n notes
+	var n saved.Notes
 	if err := json.Unmarshal(text, &n); err != nil {
 		return nil, fmt.Errorf("cannot read the profile's notes: %w", err)
 	}
 	hasNoTraits := func(index int) bool { return uint(index) >= uint(len(n.Traits)) }
-	if len(t.sampleTypes) != ownTypes || len(n.Locations) != t.counts[profileLocation] || t.locationIDs.others != nil ||
+	if len(t.sampleTypes) != ownTypes || len(n.Locations) != t.counts[saved.ProfileLocation] || t.locationIDs.others != nil ||
 		t.checksum != n.Checksum || slices.ContainsFunc(n.Locations, hasNoTraits) {
 		return nil, errForeign
 	}
 	return &n, nil
 }
 
-// own is the dialect of [Write].
+// own is the dialect of our own files.
 type own struct {
-	*notes
+	*saved.Notes
 	profile    *profile.Profile
 	mappingIDs *idTable
 	modules    []*stack.Module // by mapping
 }
 
-func newOwn(t *tables, n *notes, p *profile.Profile) *own {
+func newOwn(t *tables, n *saved.Notes, p *profile.Profile) *own {
 	t.describe(p, ownValue)
-	p.Title, p.Lost, p.Unchecked = n.original(n.Title), n.Lost, n.Unchecked
+	p.Title = n.Respelled.Original(n.Title)
+	p.Lost = n.Lost
+	p.Unchecked = n.Unchecked
 	for _, warning := range n.Warnings {
-		p.Warn(n.original(warning))
+		p.Warn(n.Respelled.Original(warning))
 	}
-	o := &own{notes: n, profile: p, mappingIDs: &t.mappingIDs}
+	o := &own{Notes: n, profile: p, mappingIDs: &t.mappingIDs}
 	for _, m := range t.mappings {
-		o.modules = append(o.modules, &stack.Module{Path: n.original(t.textAt(m.file)), BuildID: t.textAt(m.buildID), Base: m.start, Size: m.limit - m.start})
+		o.modules = append(o.modules, &stack.Module{Path: n.Respelled.Original(t.textAt(m.file)), BuildID: t.textAt(m.buildID), Base: m.start, Size: m.limit - m.start})
 	}
 	return o
 }
@@ -81,29 +84,31 @@ func (o *own) place(to *profile.Location, from *location, index int) {
 	}
 	for i := range to.Symbols {
 		s := &to.Symbols[i]
-		s.Function, s.Linkage, s.File = o.original(s.Function), o.original(s.Linkage), o.original(s.File)
+		s.Function = o.Respelled.Original(s.Function)
+		s.Linkage = o.Respelled.Original(s.Linkage)
+		s.File = o.Respelled.Original(s.File)
 		_, s.Wrapper = slices.BinarySearch(o.Wrappers, from.lines[i].function)
 	}
 	if len(to.Symbols) > 0 && index < len(o.Offsets) {
-		to.Symbols[len(to.Symbols)-1].Start = startOf(from.address, o.Offsets[index])
+		to.Symbols[len(to.Symbols)-1].Start = saved.StartOf(from.address, o.Offsets[index])
 	}
 }
 
 func (o *own) identify(all labels) (profile.Thread, stack.End, error) {
 	for _, l := range slices.Backward(all) { // the first of a key counts
-		if l.isText && !IsOwnLabel(l.key) {
+		if l.isText && !saved.IsOwnLabel(l.key) {
 			if o.profile.Labels == nil {
 				o.profile.Labels = map[string]string{}
 			}
-			o.profile.Labels[o.original(l.key)] = o.original(l.text)
+			o.profile.Labels[o.Respelled.Original(l.key)] = o.Respelled.Original(l.text)
 		}
 	}
 	var end stack.End
-	err := end.UnmarshalText([]byte(all.text(labelEnd)))
+	err := end.UnmarshalText([]byte(all.text(saved.LabelEnd)))
 	return profile.Thread{
-		PID: all.number(labelPID), TID: all.number(labelTID),
-		Name: o.original(all.text(labelThread)), Process: o.original(all.text(labelProcess)),
-		Origin: profile.Origin{Service: o.original(all.text(labelService)), Container: all.text(labelContainer)},
+		PID: all.number(saved.LabelPID), TID: all.number(saved.LabelTID),
+		Name: o.Respelled.Original(all.text(saved.LabelThread)), Process: o.Respelled.Original(all.text(saved.LabelProcess)),
+		Origin: profile.Origin{Service: o.Respelled.Original(all.text(saved.LabelService)), Container: all.text(saved.LabelContainer)},
 	}, end, err
 }
 

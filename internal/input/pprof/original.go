@@ -3,10 +3,10 @@ package pprof
 import (
 	"bufio"
 	"cmp"
-	"io"
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/saved"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -20,34 +20,32 @@ type original struct {
 // locations that have gained names.
 type copier struct {
 	*tables
-	encoder   encoder
+	out       *bufio.Writer
+	encoder   *saved.Encoder
 	profile   *profile.Profile
 	kept      map[profile.Thread]bool
 	named     map[uint64]bool // the IDs of mappings whose locations have gained names
-	additions functionTable
+	additions saved.Functions
 	location  location
 	sample    sample
 }
 
 // Write implements profile.Original.
-func (o *original) Write(w io.Writer, p *profile.Profile) error {
-	c := copier{tables: o.tables, profile: p, kept: map[profile.Thread]bool{}, named: map[uint64]bool{}}
+func (o *original) Write(out *bufio.Writer, p *profile.Profile) error {
+	c := copier{tables: o.tables, out: out, profile: p, kept: map[profile.Thread]bool{}, named: map[uint64]bool{}}
 	for _, s := range p.Samples {
 		c.kept[p.Threads[s.Thread]] = true
 	}
 	if err := o.content.each(c.noteNamed); err != nil {
 		return err
 	}
-	return compress(w, func(out *bufio.Writer) error {
-		c.encoder = encoder{out: out, strings: map[string]uint64{"": 0}, stringCount: uint64(c.counts[profileString])}
-		c.encoder.notes.Respelled = map[string][]byte{}
-		err := o.content.each(c.copy)
-		// Their strings must follow the file's own.
-		for i, s := range c.additions.symbols {
-			c.encoder.function(c.functionIDs.highest+uint64(i)+1, s)
-		}
-		return err
-	})
+	c.encoder = saved.ContinueEncoder(out, c.counts[saved.ProfileString])
+	err := o.content.each(c.copy)
+	// Their strings must follow the file's own.
+	for i, s := range c.additions.Symbols {
+		c.encoder.EmitFunction(c.functionIDs.highest+uint64(i)+1, s)
+	}
+	return err
 }
 
 // gained returns the symbols of a location that has names or line numbers that the file lacks.
@@ -64,7 +62,7 @@ func (c *copier) gained(data []byte) []stack.Symbol {
 }
 
 func (c *copier) noteNamed(f field, s *stream) error {
-	if f.tag != profileLocation {
+	if f.tag != saved.ProfileLocation {
 		return nil
 	}
 	data, err := s.bytes()
@@ -75,42 +73,42 @@ func (c *copier) noteNamed(f field, s *stream) error {
 }
 
 func (c *copier) copy(f field, s *stream) error {
-	out := c.encoder.out
+	out := c.out
 	switch {
-	case f.tag > profileDocURL:
+	case f.tag > saved.ProfileDocURL:
 		return nil
 	case !f.isBytes:
-		_, err := out.Write(message(out.AvailableBuffer()).anyNumber(f.tag, f.number))
+		_, err := out.Write(saved.Message(out.AvailableBuffer()).AnyNumber(f.tag, f.number))
 		return err
-	case f.tag == profileString:
-		_, err := out.Write(message(out.AvailableBuffer()).header(f.tag, s.unread))
+	case f.tag == saved.ProfileString:
+		_, err := out.Write(saved.Message(out.AvailableBuffer()).Header(f.tag, s.unread))
 		return cmp.Or(err, s.copyTo(out))
 	}
 	data, err := s.bytes()
 	if err != nil {
 		return err
 	}
-	var more message // a message takes further fields at its end
+	var more saved.Message // a message takes further fields at its end
 	switch f.tag {
-	case profileSample:
+	case saved.ProfileSample:
 		if c.profile.Selected && c.readSample(&c.sample, data) == nil && !c.kept[foreignThread(c.sample.labels)] {
 			return nil
 		}
-	case profileMapping:
+	case saved.ProfileMapping:
 		var n numbers
-		if n.read(data, mappingHasInlines) == nil && c.named[n[mappingID]] {
-			more = more.number(mappingHasFunctions, 1)
+		if n.read(data, saved.MappingHasInlines) == nil && c.named[n[saved.MappingID]] {
+			more = more.Number(saved.MappingHasFunctions, 1)
 		}
-	case profileLocation:
+	case saved.ProfileLocation:
 		symbols := c.gained(data)
 		if l := &c.location; len(symbols) > 0 && len(l.lines) > 0 {
-			data = message{}.number(locationID, l.id).number(locationMapping, l.mapping).number(locationAddress, l.address)
+			data = saved.Message{}.Number(saved.LocationID, l.id).Number(saved.LocationMapping, l.mapping).Number(saved.LocationAddress, l.address)
 		}
 		for i := range symbols {
-			id, _ := c.additions.add(&symbols[i])
-			more = more.nested(locationLine, message{}.line(c.functionIDs.highest+id, &symbols[i]))
+			id, _ := c.additions.Add(&symbols[i])
+			more = more.Nested(saved.LocationLine, saved.Message{}.Line(c.functionIDs.highest+id, &symbols[i]))
 		}
 	}
-	_, err = out.Write(append(append(message(out.AvailableBuffer()).header(f.tag, len(data)+len(more)), data...), more...))
+	_, err = out.Write(append(append(saved.Message(out.AvailableBuffer()).Header(f.tag, len(data)+len(more)), data...), more...))
 	return err
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/klauspost/compress/s2"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/truestack-dev/truestack/internal/output/spool"
+	"github.com/truestack-dev/truestack/internal/input/spool"
+	"github.com/truestack-dev/truestack/internal/profile/saved"
 )
 
 const (
@@ -90,7 +91,8 @@ func consumeHead(data []byte) (f field, size int) {
 	if tagSize < 0 {
 		return f, tagSize
 	}
-	f.tag, f.isBytes = int(tag), kind == protowire.BytesType
+	f.tag = int(tag)
+	f.isBytes = kind == protowire.BytesType
 	data = data[tagSize:]
 	switch kind {
 	case protowire.VarintType, protowire.BytesType:
@@ -166,7 +168,7 @@ func eachField(data []byte, visit func(field) error) error {
 }
 
 // numbers are the fields of a message that has only numbers, by tag.
-type numbers [mappingHasInlines + 1]uint64
+type numbers [saved.MappingHasInlines + 1]uint64
 
 // read takes the fields up to a tag, and skips later ones as unknown.
 func (n *numbers) read(data []byte, lastTag int) error {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/truestack-dev/truestack/internal/profile/saved"
 )
 
 const (
@@ -14,11 +16,11 @@ const (
 
 // tables are all of a profile but its samples and what its locations hold.
 type tables struct {
-	counts                  [profileDocURL + 1]int // of the profile's fields, by tag
+	counts                  [saved.ProfileDocURL + 1]int // of the profile's fields, by tag
 	lineCount               int
 	text                    strings.Builder // of all strings
 	textEnds                []uint32
-	scalars                 [profileDocURL + 1]uint64
+	scalars                 [saved.ProfileDocURL + 1]uint64
 	sampleTypes             []valueType
 	periodType              valueType
 	comments                []uint64
@@ -26,7 +28,7 @@ type tables struct {
 	functions               []savedFunction
 	mappingIDs, functionIDs idTable
 	locationIDs             idTable
-	checksum                checksum
+	checksum                saved.Checksum
 	lastText                uint64 // the highest index of a string that is referred to
 }
 
@@ -83,20 +85,20 @@ func (l *location) read(data []byte) error {
 	*l = location{lines: l.lines[:0]}
 	return eachField(data, func(f field) error {
 		switch {
-		case f.tag <= locationLine && f.isBytes != (f.tag == locationLine):
+		case f.tag <= saved.LocationLine && f.isBytes != (f.tag == saved.LocationLine):
 			return errMalformed
-		case f.tag == locationID:
+		case f.tag == saved.LocationID:
 			l.id = f.number
-		case f.tag == locationMapping:
+		case f.tag == saved.LocationMapping:
 			l.mapping = f.number
-		case f.tag == locationAddress:
+		case f.tag == saved.LocationAddress:
 			l.address = f.number
-		case f.tag == locationLine && len(l.lines) == maxLines:
+		case f.tag == saved.LocationLine && len(l.lines) == maxLines:
 			return errors.New("a location has over 65,536 lines")
-		case f.tag == locationLine:
+		case f.tag == saved.LocationLine:
 			var n numbers
-			err := n.read(f.data, lineColumn)
-			l.lines = append(l.lines, line{n[lineFunction], n[lineNumber], n[lineColumn]})
+			err := n.read(f.data, saved.LineColumn)
+			l.lines = append(l.lines, line{n[saved.LineFunction], n[saved.LineNumber], n[saved.LineColumn]})
 			return err
 		}
 		return nil
@@ -112,9 +114,9 @@ func (t *tables) count(c *content) (textSize int, err error) {
 			t.counts[f.tag]++
 		}
 		switch f.tag {
-		case profileString:
+		case saved.ProfileString:
 			textSize += s.unread
-		case profileLocation:
+		case saved.ProfileLocation:
 			data, err := s.message(f)
 			err = cmp.Or(err, l.read(data))
 			t.lineCount += len(l.lines)
@@ -125,9 +127,9 @@ func (t *tables) count(c *content) (textSize int, err error) {
 	switch {
 	case err != nil:
 		return 0, notWhole(err)
-	case max(t.counts[profileString], t.counts[profileFunction], t.counts[profileLocation], t.lineCount) > maxEntries:
+	case max(t.counts[saved.ProfileString], t.counts[saved.ProfileFunction], t.counts[saved.ProfileLocation], t.lineCount) > maxEntries:
 		return 0, errors.New("it has over 16,777,216 strings, functions, locations or lines")
-	case max(t.counts[profileMapping], t.counts[profileSampleType]) > maxLists:
+	case max(t.counts[saved.ProfileMapping], t.counts[saved.ProfileSampleType]) > maxLists:
 		return 0, errors.New("it has over 1,048,576 mappings or sample types")
 	}
 	return textSize, nil
@@ -140,8 +142,8 @@ func readTables(c *content) (*tables, error) {
 		return nil, err
 	}
 	t.text.Grow(textSize)
-	t.textEnds = make([]uint32, 1, t.counts[profileString]+1)
-	t.functions = make([]savedFunction, 0, t.counts[profileFunction])
+	t.textEnds = make([]uint32, 1, t.counts[saved.ProfileString]+1)
+	t.functions = make([]savedFunction, 0, t.counts[saved.ProfileFunction])
 	r := tableReader{tables: t}
 	switch err := c.each(r.add); {
 	case err != nil:
@@ -175,26 +177,26 @@ type tableReader struct {
 
 func (r *tableReader) add(f field, s *stream) (err error) {
 	switch f.tag {
-	case profileString:
+	case saved.ProfileString:
 		if !f.isBytes {
 			return errMalformed
 		}
 		err = s.copyTo(&r.text)
 		r.textEnds = append(r.textEnds, uint32(r.text.Len()))
-	case profileComment:
+	case saved.ProfileComment:
 		f.data, err = s.bytes()
 		err = cmp.Or(err, f.eachNumber(r.addComment))
-	case profileSampleType, profilePeriodType, profileMapping, profileFunction, profileLocation:
+	case saved.ProfileSampleType, saved.ProfilePeriodType, saved.ProfileMapping, saved.ProfileFunction, saved.ProfileLocation:
 		f.data, err = s.message(f)
 		err = cmp.Or(err, r.addMessage(f))
-	case profileDropFrames, profileKeepFrames, profileDefaultType, profileDocURL:
+	case saved.ProfileDropFrames, saved.ProfileKeepFrames, saved.ProfileDefaultType, saved.ProfileDocURL:
 		r.refer(f.number)
 		fallthrough
-	case profileTime, profileDuration, profilePeriod:
+	case saved.ProfileTime, saved.ProfileDuration, saved.ProfilePeriod:
 		if f.isBytes {
 			return errMalformed
 		}
-		if f.tag == profileTime && r.scalars[profileTime] != 0 {
+		if f.tag == saved.ProfileTime && r.scalars[saved.ProfileTime] != 0 {
 			return errors.New("it is several profiles, one after another; merge them with 'pprof -proto'")
 		}
 		r.scalars[f.tag] = f.number
@@ -213,20 +215,21 @@ func (r *tableReader) addComment(index uint64) error {
 func (r *tableReader) addMessage(f field) error {
 	var n numbers
 	switch f.tag {
-	case profileLocation:
+	case saved.ProfileLocation:
 		return r.addLocation(f.data)
-	case profileMapping:
-		err := n.read(f.data, mappingHasInlines)
-		r.mappings = append(r.mappings, mapping{n[mappingStart], n[mappingLimit], n[mappingOffset], r.refer(n[mappingFile]), r.refer(n[mappingBuildID])})
-		return cmp.Or(err, r.mappingIDs.add(n[mappingID], "mapping"))
-	case profileFunction:
-		err := n.read(f.data, functionStartLine)
+	case saved.ProfileMapping:
+		err := n.read(f.data, saved.MappingHasInlines)
+		r.mappings = append(r.mappings, mapping{n[saved.MappingStart], n[saved.MappingLimit], n[saved.MappingOffset], r.refer(n[saved.MappingFile]), r.refer(n[saved.MappingBuildID])})
+		return cmp.Or(err, r.mappingIDs.add(n[saved.MappingID], "mapping"))
+	case saved.ProfileFunction:
+		err := n.read(f.data, saved.FunctionStartLine)
 		text := func(tag int) uint32 { return uint32(r.refer(n[tag])) }
-		r.functions = append(r.functions, savedFunction{text(functionName), text(functionLinkage), text(functionFile), int(n[functionStartLine])})
-		return cmp.Or(err, r.functionIDs.add(n[functionID], "function"))
+		r.functions = append(r.functions, savedFunction{text(saved.FunctionName), text(saved.FunctionLinkage), text(saved.FunctionFile), int(n[saved.FunctionStartLine])})
+		return cmp.Or(err, r.functionIDs.add(n[saved.FunctionID], "function"))
 	}
-	err := n.read(f.data, valueTypeUnit)
-	if read := (valueType{r.refer(n[valueTypeName]), r.refer(n[valueTypeUnit])}); f.tag == profilePeriodType {
+	err := n.read(f.data, saved.ValueTypeUnit)
+	read := valueType{r.refer(n[saved.ValueTypeName]), r.refer(n[saved.ValueTypeUnit])}
+	if f.tag == saved.ProfilePeriodType {
 		r.periodType = read
 	} else {
 		r.sampleTypes = append(r.sampleTypes, read)
@@ -243,6 +246,6 @@ func (r *tableReader) addLocation(data []byte) error {
 	for _, line := range l.lines {
 		r.summed = append(r.summed, line.function)
 	}
-	r.scratch = r.checksum.add(r.summed, r.scratch)
+	r.scratch = r.checksum.Add(r.summed, r.scratch)
 	return r.locationIDs.add(l.id, "location")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/saved"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -21,7 +22,7 @@ func (t *tables) typeNames() (names []string) {
 
 func (t *tables) chooseType(name string) (int, error) {
 	names := t.typeNames()
-	switch i := slices.Index(names, cmp.Or(name, t.textAt(t.scalars[profileDefaultType]))); {
+	switch i := slices.Index(names, cmp.Or(name, t.textAt(t.scalars[saved.ProfileDefaultType]))); {
 	case len(names) == 0:
 		return 0, errors.New("it has no sample types")
 	case i >= 0:
@@ -49,8 +50,8 @@ func newForeign(t *tables, value int, p *profile.Profile) *foreign {
 	}
 	wasOurs := false
 	for _, comment := range t.comments { // they outlive a merge by another tool
-		wasOurs = wasOurs || strings.HasPrefix(t.textAt(comment), notesPrefix)
-		if warning, ok := strings.CutPrefix(t.textAt(comment), warningPrefix); ok {
+		wasOurs = wasOurs || strings.HasPrefix(t.textAt(comment), saved.NotesPrefix)
+		if warning, ok := strings.CutPrefix(t.textAt(comment), saved.WarningPrefix); ok {
 			p.Warn(warning)
 		}
 	}
@@ -71,9 +72,11 @@ func newForeign(t *tables, value int, p *profile.Profile) *foreign {
 
 func (f *foreign) place(to *profile.Location, from *location, _ int) {
 	// The format wants callers' addresses to point into the call already.
-	to.PC, to.Via = stack.ExactPC(from.address), stack.ViaTable
+	to.PC = stack.ExactPC(from.address)
+	to.Via = stack.ViaTable
 	if i, found := f.mappingIDs.find(from.mapping); found && f.modules[i] != nil {
-		to.Module, to.PC = f.modules[i], stack.ExactPC(from.address-f.mappings[i].start+f.mappings[i].offset)
+		to.Module = f.modules[i]
+		to.PC = stack.ExactPC(from.address-f.mappings[i].start+f.mappings[i].offset)
 		if strings.HasPrefix(to.Module.Path, "[kernel") {
 			to.Kind = stack.KindKernel
 		}
@@ -86,7 +89,7 @@ func (f *foreign) place(to *profile.Location, from *location, _ int) {
 
 func (*foreign) identify(all labels) (profile.Thread, stack.End, error) {
 	var end stack.End
-	if marked := all.text(labelEnd); marked == "" || end.UnmarshalText([]byte(marked)) != nil {
+	if marked := all.text(saved.LabelEnd); marked == "" || end.UnmarshalText([]byte(marked)) != nil {
 		end = stack.EndComplete
 	}
 	return foreignThread(all), end, nil
@@ -109,7 +112,7 @@ func foreignThread(all labels) profile.Thread {
 		return n
 	}
 	return profile.Thread{
-		PID: number(labelPID), TID: number(labelTID, "thread_id"), Process: cmp.Or(all.text(labelProcess), all.text("comm")),
-		Name: cmp.Or(all.text(labelThread), all.text("thread_name"), all.text("thread_comm")),
+		PID: number(saved.LabelPID), TID: number(saved.LabelTID, "thread_id"), Process: cmp.Or(all.text(saved.LabelProcess), all.text("comm")),
+		Name: cmp.Or(all.text(saved.LabelThread), all.text("thread_name"), all.text("thread_comm")),
 	}
 }

@@ -1,3 +1,4 @@
+// Package jsonl reads one JSON object for each sample.
 package jsonl
 
 import (
@@ -53,7 +54,7 @@ type reader struct {
 	total       int64
 }
 
-// Read reads what [Write] wrote, however it has been laid out since. Addresses become offsets in
+// Read reads what truestack wrote, however it has been laid out since. Addresses become offsets in
 // their modules.
 func Read(in io.Reader, options Options) (*profile.Profile, error) {
 	p := &profile.Profile{}
@@ -158,7 +159,9 @@ func (r *reader) isOutside(s *sample) bool {
 		return false
 	}
 	if !r.started {
-		r.first, r.last, r.started = *s.time, *s.time, true
+		r.first = *s.time
+		r.last = *s.time
+		r.started = true
 	}
 	return r.InWindow != nil && !r.InWindow(*s.time, r.first)
 }
@@ -187,15 +190,18 @@ func (r *reader) add(s *sample) error {
 	}
 	r.total += max(count, value)
 	if p.Event == "" {
-		p.Event, p.Unit = event, cmp.Or(s.unit, "count")
+		p.Event = event
+		p.Unit = cmp.Or(s.unit, "count")
 		if p.CountsSamples() {
 			p.Period = value / max(count, 1)
 		}
 	}
 	if s.time == nil || count != 1 {
-		r.builder.KeepTimes, p.Timeline = false, nil
+		r.builder.KeepTimes = false
+		p.Timeline = nil
 	}
-	at, outside := *cmp.Or(s.time, new(uint64)), r.isOutside(s)
+	outside := r.isOutside(s)
+	at := *cmp.Or(s.time, new(uint64))
 	r.last = max(r.last, at)
 	if !outside {
 		id := profile.StackID{Leaf: r.builder.Path(r.stacks.finish()), End: cmp.Or(s.end, stack.EndUnknown)}

@@ -1,3 +1,4 @@
+// Package folded reads one line for each distinct stack, as flame graph tools write them.
 package folded
 
 import (
@@ -34,7 +35,7 @@ type reader struct {
 	total     int64
 }
 
-// Read reads folded stacks from any tool. The markers that [Write] adds become fields again.
+// Read reads folded stacks from any tool. Our own marks become fields again.
 func Read(in io.Reader) (*profile.Profile, error) {
 	p := &profile.Profile{Event: profile.PlainSamples, Unit: "count", Period: 1, Unchecked: true}
 	r := reader{profile: p, builder: profile.NewBuilder(p)}
@@ -84,7 +85,8 @@ func (r *reader) stackOf(text []byte) profile.StackID {
 	}
 	if root, rest, more := cutName(text); bytes.HasPrefix(root, []byte("[")) {
 		if end, ok := marks.ParseTruncated(string(root)); ok {
-			id.End, text = end, rest
+			id.End = end
+			text = rest
 			if !more {
 				return id
 			}

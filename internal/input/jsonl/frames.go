@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/hashindex"
 	"github.com/truestack-dev/truestack/stack"
@@ -33,7 +32,7 @@ func (a *address) UnmarshalText(text []byte) error {
 type stackReader struct {
 	profile   *profile.Profile
 	modules   map[[2]string]*stack.Module
-	files     logical.Numbering[string]
+	files     map[string]string // one copy of each name
 	locations hashindex.Index
 
 	path     []int32
@@ -42,7 +41,7 @@ type stackReader struct {
 }
 
 func newStackReader(p *profile.Profile) stackReader {
-	return stackReader{profile: p, modules: map[[2]string]*stack.Module{}}
+	return stackReader{profile: p, modules: map[[2]string]*stack.Module{}, files: map[string]string{}}
 }
 
 func (r *stackReader) start() { r.path, r.open.Symbols = r.path[:0], r.open.Symbols[:0] }
@@ -70,17 +69,20 @@ func (r *stackReader) add(f *frame) error {
 
 // begin takes the innermost logical frame of a physical one.
 func (r *stackReader) begin(f *frame, exact bool) {
-	l, addr := stack.Location{Kind: f.Kind, Via: f.Via}, f.PC
+	l := stack.Location{Kind: f.Kind, Via: f.Via}
+	addr := f.PC
 	if f.Guessed {
 		l.Via = stack.ViaGuess
 	} else if f.Via == stack.ViaGuess {
 		l.Via = stack.ViaTable
 	}
-	if name := [2]string{f.Module, f.BuildID}; f.Module != "" {
+	if f.Module != "" {
+		name := [2]string{f.Module, f.BuildID}
 		if r.modules[name] == nil {
 			r.modules[name] = &stack.Module{Path: f.Module, BuildID: f.BuildID}
 		}
-		l.Module, addr = r.modules[name], f.Offset
+		l.Module = r.modules[name]
+		addr = f.Offset
 	}
 	l.PC = stack.ReturnAddress(uint64(addr))
 	if exact {
@@ -106,12 +108,20 @@ func (r *stackReader) finish() []int32 {
 	if !found {
 		symbols := slices.Clone(open.Symbols)
 		for i := range symbols {
-			shared := r.files.Add(symbols[i].File)
-			symbols[i].File = r.files.Values[shared]
+			symbols[i].File = r.shared(symbols[i].File)
 		}
 		index = r.locations.Add(hash)
 		r.profile.Locations = append(r.profile.Locations, profile.Location{Location: open.Location, Symbols: symbols})
 	}
-	r.path, open.Symbols = append(r.path, index), open.Symbols[:0]
+	r.path = append(r.path, index)
+	open.Symbols = open.Symbols[:0]
 	return r.path
+}
+
+func (r *stackReader) shared(file string) string {
+	if known, ok := r.files[file]; ok {
+		return known
+	}
+	r.files[file] = file
+	return file
 }
