@@ -76,7 +76,7 @@ func (f *foreign) place(to *profile.Location, from *location, _ int) {
 	to.Via = stack.ViaTable
 	if i, found := f.mappingIDs.find(from.mapping); found && f.modules[i] != nil {
 		to.Module = f.modules[i]
-		to.PC = stack.ExactPC(from.address-f.mappings[i].start+f.mappings[i].offset)
+		to.PC = stack.ExactPC(from.address - f.mappings[i].start + f.mappings[i].offset)
 		if strings.HasPrefix(to.Module.Path, "[kernel") {
 			to.Kind = stack.KindKernel
 		}
