@@ -35,7 +35,8 @@ func dumpZephyr(data []byte, options Options) (*dumped.Process, error) {
 	}
 	defer image.Close()
 	t := target{cpu: image.CPU, space: image}
-	if t.stopped, err = image.ThreadsOf(coredump); err != nil {
+	t.stopped, err = image.ThreadsOf(coredump)
+	if err != nil {
 		return nil, err
 	}
 	t.Name, t.Signal, t.Notes = filepath.Base(options.ELF), coredump.Reason, coredump.Notes

@@ -1,7 +1,11 @@
 package firmware
 
 import (
+	"slices"
+
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/unwind/chain"
+	"github.com/truestack-dev/truestack/stack"
 )
 
 // A call is a call instruction. Its target is 0 if that is not fixed.
@@ -78,26 +82,27 @@ func (im *Image) mayLeadTo(c call, function span) bool {
 	return c.target == 0 || !known || function == (span{}) || called == function || im.bodyOf(called).leaves()
 }
 
-// skippedCaller returns the frame between a function and a return address of its caller's caller,
-// if the code proves which it is. The token is for [imageRules.Symbols].
-func (im *Image) skippedCaller(callee span, beyond uint64) (returnsTo, token uint64, ok bool) {
-	caller, known := im.frameMadeBy(im.callBefore(beyond), callee)
+// skippedCaller returns the frame that a device has passed over between one that is not linked and
+// the next of its chain, if the code proves which it is.
+func (im *Image) skippedCaller(top, next chain.Link) (chain.Link, bool) {
+	if top.Linked || !top.IsFrame {
+		return chain.Link{}, false
+	}
+	callee := im.functionOf(top)
+	caller, known := im.frameMadeBy(im.callBefore(next.PC.Addr()), callee)
 	if !known {
-		return 0, 0, false
+		return chain.Link{}, false
 	}
-	var possible []uint64
-	for _, c := range im.bodyOf(caller).calls {
-		if c.target == callee.start && returnsTo == 0 {
-			returnsTo = c.returnsTo
-		}
-		if im.mayLeadTo(c, callee) {
-			possible = append(possible, c.returnsTo)
-		}
+	possible := slices.DeleteFunc(slices.Clone(im.bodyOf(caller).calls), func(c call) bool { return !im.mayLeadTo(c, callee) })
+	direct := slices.IndexFunc(possible, func(c call) bool { return c.target == callee.start })
+	if direct < 0 {
+		return chain.Link{}, false
 	}
-	if returnsTo != 0 && len(possible) > 1 {
-		token = im.sharedCalls(returnsTo, possible)
+	skipped := im.linkAt(stack.ReturnAddress(possible[direct].returnsTo))
+	if len(possible) > 1 {
+		skipped.Token = im.sharedCalls(possible[direct], possible).token()
 	}
-	return returnsTo, token, returnsTo != 0
+	return skipped, true
 }
 
 // frameMadeBy returns the function whose frame a call has made, given that it has gone on to call callee.
@@ -107,18 +112,4 @@ func (im *Image) frameMadeBy(c call, callee span) (span, bool) {
 	}
 	function, known := im.symbols.functions.at(c.target)
 	return function, known && c.target != 0 && !im.bodyOf(function).leaves()
-}
-
-// sharedCalls counts the outer source calls that some return addresses have in common with one of them.
-func (im *Image) sharedCalls(addr uint64, others []uint64) uint64 {
-	own := im.module.Symbols(addr-1, 0)
-	shared := len(own)
-	for _, other := range others {
-		theirs, n := im.module.Symbols(other-1, 0), 1
-		for n < min(shared, len(theirs)) && own[len(own)-1-n].Function == theirs[len(theirs)-1-n].Function {
-			n++
-		}
-		shared = n
-	}
-	return uint64(shared)
 }

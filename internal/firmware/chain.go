@@ -4,6 +4,7 @@ import (
 	stdelf "debug/elf"
 	"slices"
 
+	"github.com/truestack-dev/truestack/internal/unwind/chain"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -31,43 +32,61 @@ func (im *Image) style() linkStyle {
 
 // styleShownBy returns the style that one sample of RISC-V gives away, if it does.
 func (im *Image) styleShownBy(addrs []uint64) linkStyle {
-	top := im.placeOf(stack.ExactPC(addrs[0]))
-	if len(addrs) < 3 || !top.isFrame || top.compact || top.isRoot {
+	top := im.linkAt(stack.ExactPC(addrs[0]))
+	if len(addrs) < 3 || !top.IsFrame || top.Compact || top.IsRoot {
 		return linkUnsure
 	}
+	function := im.functionOf(top)
 	second := im.callBefore(addrs[1])
-	isOwn := top.function.contains(addrs[1] - 1)
-	callsTop := second.target != 0 && second.target == top.function.start
+	isOwn := function.contains(addrs[1] - 1)
+	callsTop := second.target != 0 && second.target == function.start
 	switch {
-	case top.linked && (isOwn && !im.mayLeadTo(second, top.function) || !isOwn && addrs[1] == addrs[2] && callsTop):
+	case top.Linked && (isOwn && !im.mayLeadTo(second, function) || !isOwn && addrs[1] == addrs[2] && callsTop):
 		return linkAlways
-	case top.linked && !isOwn && callsTop:
+	case top.Linked && !isOwn && callsTop:
 		return linkCompact
-	case !top.linked && !isOwn && callsTop:
+	case !top.Linked && !isOwn && callsTop:
 		return linkAlways
-	case !top.linked && !im.mayLeadTo(second, top.function) && !isOwn:
+	case !top.Linked && !im.mayLeadTo(second, function) && !isOwn:
 		return linkCompact
 	}
 	return linkUnsure
 }
 
-// holdsCaller reports whether the link register has the caller of a frame that is not linked.
-func (im *Image) holdsCaller(top *place, link uint64) bool {
-	switch {
-	case top.inRegister || top.compact:
-		return true
-	case !top.function.contains(link - 1): // any call that it made would have left an address of its own
-		return im.placeOf(stack.ReturnAddress(link)).isFrame && im.mayLeadTo(im.callBefore(link), top.function)
+func (im *Image) linkAt(pc stack.PC) chain.Link { return im.chains.Link(im, anyTime, pc) }
+
+// functionOf returns an empty span for code that has no symbol.
+func (im *Image) functionOf(link chain.Link) span {
+	if link.Module == nil {
+		return span{}
 	}
-	hasCalled := slices.ContainsFunc(im.bodyOf(top.function).calls, func(c call) bool { return c.returnsTo <= top.PC.Addr() })
-	return !hasCalled && im.callBefore(link).target == top.function.start
+	function, _ := im.symbols.functions.at(link.PC.Lookup())
+	return function
 }
 
-// A chain turns the addresses of one sample into frames.
-type chain struct {
-	*Image
-	trace *stack.Trace
-	top   *place
+// mayCall reports whether the call before a return address can have made the frame of callee.
+func (im *Image) mayCall(caller, callee chain.Link) bool {
+	return im.mayLeadTo(im.callBefore(caller.PC.Addr()), im.functionOf(callee))
+}
+
+// holdsCaller reports whether the link register has the caller of a frame that is not linked.
+func (im *Image) holdsCaller(top, register chain.Link) bool {
+	function := im.functionOf(top)
+	switch {
+	case top.InRegister || top.Compact:
+		return true
+	case !function.contains(register.PC.Lookup()): // any call that it made would have left an address of its own
+		return register.IsFrame && im.mayCall(register, top)
+	}
+	hasCalled := slices.ContainsFunc(im.bodyOf(function).calls, func(c call) bool { return c.returnsTo <= top.PC.Addr() })
+	return !hasCalled && im.callBefore(register.PC.Addr()).target == function.start
+}
+
+// A deviceWalk is the chain of one sample. Since the image is the whole program, its calls can refute
+// a step, or restore a frame.
+type deviceWalk struct {
+	chain.Walk
+	image *Image
 	// doubted says that the device's walk has gone astray, so what follows must be borne out by the code.
 	doubted bool
 }
@@ -75,73 +94,59 @@ type chain struct {
 // resolve replaces trace with the part of a device's walk that can be real. It reports whether the
 // addresses are such as this image could give.
 func (im *Image) resolve(addrs []uint64, style linkStyle, trace *stack.Trace) (fits bool) {
-	mask := ^im.CPU.Layout().NonAddressBits
-	c := chain{Image: im, trace: trace}
-	trace.Locations, trace.End = trace.Locations[:0], stack.EndUnknown
-	c.enter(im.placeOf(stack.ExactPC(addrs[0]&mask)), stack.ViaRegisters)
-	rest := addrs[1:]
-	unsure := style == linkUnsure && !c.top.compact
-	if len(rest) > 0 && !c.top.isRoot && (style == linkAlways || style == linkUnsure || style == linkCompact && c.top.compact) {
-		link := im.placeOf(stack.ReturnAddress(rest[0] & mask))
-		if rest = rest[1:]; !c.top.linked && link.isFrame && c.top.isFrame && im.holdsCaller(c.top, link.PC.Addr()) {
-			c.enter(link, stack.ViaAnalysis)
+	w := deviceWalk{Walk: im.chains.Start(im, anyTime, trace), image: im}
+	top, rest := w.Link(stack.ExactPC(addrs[0])), addrs[1:]
+	w.Enter(top, stack.ViaRegisters)
+	if len(rest) > 0 && !top.IsRoot && (style == linkAlways || style == linkUnsure || style == linkCompact && top.Compact) {
+		register := w.Link(stack.ReturnAddress(rest[0]))
+		rest = rest[1:]
+		if !top.Linked && register.IsFrame && top.IsFrame && im.holdsCaller(top, register) {
+			w.Enter(register, stack.ViaAnalysis)
 		}
 	}
-	for i, addr := range rest {
-		next := im.placeOf(stack.ReturnAddress(addr & mask))
-		if c.top.isRoot || !next.isFrame || !c.step(next) {
-			// The outermost word is often junk.
-			return c.top.isFrame && (c.top.isRoot || c.doubted || i == len(rest)-1 && i > 0)
+	// What was taken for the link register may have been the chain's first entry.
+	unsure := style == linkUnsure && !top.Compact
+	taken := w.Follow(rest, func(next chain.Link) (stack.Via, bool) {
+		via, ok := w.step(next)
+		if unsure {
+			via = stack.ViaGuess
+			unsure = false
 		}
-		if i == 0 && unsure {
-			trace.Locations[len(trace.Locations)-1].Via = stack.ViaGuess
-		}
-	}
-	return c.top.isFrame
+		return via, ok
+	})
+	onlyLastIsJunk := taken == len(rest)-1 && taken > 0 // as the outermost word often is
+	return w.Top.IsFrame && (taken == len(rest) || w.Top.IsRoot || w.doubted || onlyLastIsJunk)
 }
 
-func (c *chain) enter(p *place, via stack.Via) {
-	location := p.Location
-	location.Via = via
-	if c.trace.Locations, c.top = append(c.trace.Locations, location), p; p.isRoot {
-		c.trace.End = stack.EndComplete
+// step says how the device's next entry was found, and whether that can be a frame at all.
+func (w *deviceWalk) step(next chain.Link) (stack.Via, bool) {
+	leads := w.image.mayCall(next, w.Top)
+	switch {
+	case w.image.walksByIndex():
+		return w.stepByIndex(leads)
+	case w.Top.Linked && leads:
+		return stack.ViaFramePointer, true
 	}
-}
-
-// step goes on to the device's next entry, and reports whether that can be a frame at all.
-func (c *chain) step(next *place) bool {
-	leads := c.mayLeadTo(c.callBefore(next.PC.Addr()), c.top.function)
-	if c.walksByIndex() {
-		return c.stepByIndex(next, leads)
+	if skipped, ok := w.image.skippedCaller(w.Top, next); ok {
+		w.Enter(skipped, stack.ViaAnalysis)
+		return stack.ViaFramePointer, true
 	}
-	if c.top.linked && leads {
-		c.enter(next, stack.ViaFramePointer)
-	} else if addr, token, ok := c.skippedCaller(c.top.function, next.PC.Addr()); ok && c.top.isFrame && !c.top.linked {
-		c.enter(c.placeOf(stack.ReturnAddress(addr)), stack.ViaAnalysis)
-		c.trace.Locations[len(c.trace.Locations)-1].Token = token
-		c.enter(next, stack.ViaFramePointer)
-	} else {
-		c.enter(next, stack.ViaGuess)
-	}
-	return true
+	return stack.ViaGuess, true
 }
 
 // stepByIndex knows that the index describes only a whole frame. In a prologue or an epilogue the
 // device reads the wrong word, and all later ones from the wrong place.
-func (c *chain) stepByIndex(next *place, leads bool) bool {
-	switch entry := c.index.Rule(c.top.PC.Lookup()); {
-	case c.doubted && !leads:
-		return false
-	case c.doubted:
-		c.enter(next, stack.ViaGuess)
-	case c.top.linked && leads:
-		c.enter(next, stack.ViaTable)
-	case c.top.inRegister && leads && entry != nil && entry.Return == c.CPU.Layout().AtEntry.Return:
-		c.doubted = true
-		c.enter(next, stack.ViaTable)
-	default:
-		c.doubted = true
-		c.enter(next, stack.ViaGuess)
+func (w *deviceWalk) stepByIndex(leads bool) (stack.Via, bool) {
+	if w.doubted {
+		return stack.ViaGuess, leads
 	}
-	return true
+	if w.Top.Linked && leads {
+		return stack.ViaTable, true
+	}
+	w.doubted = true
+	entry := w.image.index.Rule(w.Top.PC.Lookup())
+	if w.Top.InRegister && leads && entry != nil && entry.Return == w.image.CPU.Layout().AtEntry.Return {
+		return stack.ViaTable, true
+	}
+	return stack.ViaGuess, true
 }

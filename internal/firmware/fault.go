@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/truestack-dev/truestack/internal/output/terminal"
+	"github.com/truestack-dev/truestack/internal/unwind/chain"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -40,7 +41,7 @@ type FaultNamer struct {
 func (n *FaultNamer) Name(line []byte) (end int, names []string) {
 	switch {
 	case bytes.Contains(line, []byte("call trace:")):
-		n.inTrace, n.entries, n.last = true, 0, 0
+		*n = FaultNamer{Image: n.Image, pc: n.pc, inTrace: true}
 		return 0, nil
 	case bytes.Contains(line, []byte(">>> ZEPHYR")):
 		*n = FaultNamer{Image: n.Image}
@@ -53,7 +54,7 @@ func (n *FaultNamer) Name(line []byte) (end int, names []string) {
 		return addr
 	}
 	if match := faultPC().FindSubmatchIndex(line); match != nil && n.Image() != nil {
-		n.pc, n.entries, n.last = hexIn(match), 0, 0
+		*n = FaultNamer{Image: n.Image, pc: hexIn(match), inTrace: n.inTrace}
 		return len(bytes.TrimRight(line, "\r\n")), describe(n.top(), "")
 	}
 	if !n.inTrace && n.pc == 0 || n.Image() == nil {
@@ -69,53 +70,47 @@ func (n *FaultNamer) Name(line []byte) (end int, names []string) {
 	}
 	// arm64's trace leaves out a caller that is only in the link register.
 	if match := linkInText().FindSubmatchIndex(line); match != nil && n.Image().style() == linkAlways {
-		if link := n.returnPlace(hexIn(match)); !n.top().linked && n.Image().holdsCaller(n.top(), link.PC.Addr()) {
+		if link := n.Image().linkAt(stack.ReturnAddress(hexIn(match))); !n.top().Linked && n.Image().holdsCaller(n.top(), link) {
 			return match[1], describe(link, "")
 		}
 	}
 	return 0, nil
 }
 
-func (n *FaultNamer) top() *place {
-	return n.Image().placeOf(stack.ExactPC(n.pc &^ n.Image().CPU.Layout().NonAddressBits))
-}
-
-func (n *FaultNamer) returnPlace(addr uint64) *place {
-	return n.Image().placeOf(stack.ReturnAddress(addr &^ n.Image().CPU.Layout().NonAddressBits))
-}
+func (n *FaultNamer) top() chain.Link { return n.Image().linkAt(stack.ExactPC(n.pc)) }
 
 func (n *FaultNamer) entry(addr uint64, scanned bool) []string {
-	im, top, at := n.Image(), n.top(), n.returnPlace(addr)
+	im := n.Image()
+	top, at := n.top(), im.linkAt(stack.ReturnAddress(addr))
 	if n.entries == 0 && n.last == 0 && at.PC.Addr() == top.PC.Addr() {
 		n.last = addr
 		return describe(top, "")
 	}
-	repeats, note := addr == n.last, ""
-	n.entries, n.last = n.entries+1, addr
-	leads := im.mayLeadTo(im.callBefore(at.PC.Addr()), top.function)
-	switch isOwn := top.function.contains(at.PC.Lookup()); {
-	case !at.isFrame:
+	repeats := addr == n.last
+	n.entries++
+	n.last = addr
+	leads := im.mayCall(at, top)
+	switch isOwn := im.functionOf(top).contains(at.PC.Lookup()); {
+	case !at.IsFrame:
 		return []string{" [not a return address]"}
 	case n.entries == 1 && im.style() == linkUnsure && isOwn && !leads:
 		return []string{" [not a caller: left in ra by a call that has returned]"}
-	case n.entries == 2 && im.style() == linkUnsure && repeats && top.linked && !isOwn:
+	case n.entries == 2 && im.style() == linkUnsure && repeats && top.Linked && !isOwn:
 		return []string{" [not a caller: the same frame as above]"}
 	case scanned:
-		note = " [from a scan of the stack: may be stale]"
+		return describe(at, " [from a scan of the stack: may be stale]")
 	case n.entries == 1 && !leads && im.style() != linkAlways:
-		addr, token, ok := im.skippedCaller(top.function, at.PC.Addr())
-		if !ok || top.linked {
+		skipped, ok := im.skippedCaller(top, at)
+		if !ok {
 			return describe(at, " [a caller is missing above]")
 		}
-		skipped := *n.returnPlace(addr)
-		skipped.Token = token
-		return append(describe(&skipped, " [restored: the device skipped it]"), describe(at, "")...)
+		return append(describe(skipped, " [restored: the device skipped it]"), describe(at, "")...)
 	}
-	return describe(at, note)
+	return describe(at, "")
 }
 
-func describe(p *place, note string) (names []string) {
-	for _, symbol := range p.Symbols() {
+func describe(link chain.Link, note string) (names []string) {
+	for _, symbol := range link.Symbols() {
 		name := " in " + symbol.Function
 		if symbol.Line != 0 {
 			name += fmt.Sprintf(" %s:%d", symbol.File, symbol.Line)

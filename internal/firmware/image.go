@@ -6,6 +6,7 @@ import (
 	stdelf "debug/elf"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/cpus"
@@ -16,6 +17,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind/chain"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -32,15 +34,17 @@ type Image struct {
 	symbols symbolIndex
 	roots   []span
 	index   *exidx.Table
+	walker  *unwind.Walker
+	chains  *chain.Checker
 
 	// These are filled in as they are needed.
-	analyzer *flow.Analyzer
+	analyzer func() *flow.Analyzer
 	bodies   map[span]*body
 	pointees *pointees
-	places   map[stack.PC]*place
-	walker   *unwind.Walker
-	trace    stack.Trace
 }
+
+// anyTime is when an image's code is loaded and looked up, since it never changes.
+const anyTime = 0
 
 type span struct{ start, end uint64 }
 
@@ -64,15 +68,21 @@ func Open(path string, options process.Options) (*Image, error) {
 	options.BareMetal = file.Segment(stdelf.PT_DYNAMIC) == nil
 	im := &Image{
 		CPU: cpu, file: file, modules: process.NewModules(cpu, options), symbols: indexSymbols(file), index: exidx.Of(file),
-		bodies: map[span]*body{}, places: map[stack.PC]*place{},
+		bodies: map[span]*body{}, walker: unwind.NewWalker(cpu.Layout()),
 	}
-	if im.text = im.findText(); len(im.text) == 0 {
+	im.analyzer = sync.OnceValue(im.newAnalyzer)
+	im.chains = chain.NewChecker(cpu.Layout(), im.walker)
+	im.chains.ShapeOf = im.shapeOf
+	im.text = im.findText()
+	if len(im.text) == 0 {
 		return nil, fmt.Errorf("%s holds no code; name the linked program, such as build/zephyr/zephyr.elf", path)
 	}
-	if im.module, err = im.modules.Add(file, ""); err != nil {
+	im.module, err = im.modules.Add(file, "")
+	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
-	module, rules := *im.module.Code.Module(), imageRules{im.module, im}
+	module := *im.module.Code.Module()
+	rules := imageRules{im.module, im}
 	module.Symbols = rules
 	im.code = unwind.NewCode(&module, rules)
 	// Every Zephyr thread starts in z_thread_entry, whose return address is whatever the stack held.
@@ -109,7 +119,7 @@ func (im *Image) warnf(format string, args ...any) { im.modules.Warn(fmt.Errorf(
 
 func (im *Image) load(code *unwind.Code, text []span, bias uint64) {
 	for _, s := range text {
-		im.Add(codemap.Range[*unwind.Code]{Start: s.start + bias, End: s.end + bias, Bias: bias, Code: code}, 0)
+		im.Add(codemap.Range[*unwind.Code]{Start: s.start + bias, End: s.end + bias, Bias: bias, Code: code}, anyTime)
 	}
 }
 
@@ -156,18 +166,4 @@ func (r imageRules) Rule(pc stack.PC) *unwind.Rule {
 		return rootRule
 	}
 	return rule
-}
-
-// Symbols takes a token, unless it is 0, as how many of the outer calls at addr are certain. Their
-// lines are not: the frame is in one of several calls.
-func (r imageRules) Symbols(addr, token uint64) []stack.Symbol {
-	symbols := r.Module.Symbols(addr, 0)
-	if token == 0 || len(symbols) == 0 {
-		return symbols
-	}
-	symbols = slices.Clone(symbols[len(symbols)-min(len(symbols), int(token)):])
-	for i := range symbols {
-		symbols[i].Line, symbols[i].Column = 0, 0
-	}
-	return symbols
 }

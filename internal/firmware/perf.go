@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/truestack-dev/truestack/internal/capture/zephyr"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
@@ -24,11 +25,13 @@ func (im *Image) ReadPerf(log io.Reader) (*profile.Profile, error) {
 		return nil, err
 	}
 	p := &profile.Profile{Event: profile.PlainSamples, Unit: "count", Period: 1}
-	builder, style := profile.NewBuilder(p), im.styleOf(samples)
+	builder := profile.NewBuilder(p)
+	style := im.styleOf(samples)
 	var trace stack.Trace
 	var total, unfit int64
 	for _, s := range samples {
-		if total += s.count; !im.resolve(s.addrs, style, &trace) {
+		total += s.count
+		if !im.resolve(s.addrs, style, &trace) {
 			unfit += s.count
 		}
 		builder.Add(profile.Sample{Thread: builder.Thread(profile.Thread{}), Stack: builder.Intern(&trace), Count: s.count, Value: s.count})
@@ -56,7 +59,9 @@ func (im *Image) readSamples(log io.Reader) (samples []rawSample, err error) {
 			}
 			i, ok := indexes[string(key)]
 			if !ok {
-				i, indexes[string(key)], samples = len(samples), len(samples), append(samples, rawSample{addrs: append([]uint64(nil), addrs...)})
+				i = len(samples)
+				indexes[string(key)] = i
+				samples = append(samples, rawSample{addrs: slices.Clone(addrs)})
 			}
 			samples[i].count++
 		},

@@ -34,21 +34,24 @@ func (r *Remote) Record(ctx context.Context, options RecordOptions) (*profile.Pr
 	var err error
 	for err == nil && ctx.Err() == nil {
 		// An even interval could keep step with the firmware's own timers.
-		if err = r.runFor(ctx, period/2+rand.N(period)); err != nil {
+		err = r.runFor(ctx, period/2+rand.N(period))
+		if err != nil {
 			break
 		}
 		at := uint64(time.Since(p.Start))
-		err = r.eachThread(func(thread gdbremote.Thread) {
+		err = r.eachThread(func(thread gdbremote.Thread, trace *stack.Trace) {
 			builder.AddAt(at, profile.Sample{
-				Thread: builder.Thread(profile.Thread{TID: thread.Number(), Name: thread.Name}), Stack: builder.Intern(&r.trace), Count: 1, Value: p.Period,
+				Thread: builder.Thread(profile.Thread{TID: thread.Number(), Name: thread.Name}), Stack: builder.Intern(trace), Count: 1, Value: p.Period,
 			})
-			if samples++; r.trace.End == stack.EndComplete {
+			samples++
+			if trace.End == stack.EndComplete {
 				complete++
 			}
 		})
 		options.Progress(time.Since(p.Start), samples, complete, 0)
 	}
-	if p.Duration = time.Since(p.Start); err == nil {
+	p.Duration = time.Since(p.Start)
+	if err == nil {
 		err = r.Stub.Resume() // naming takes a while
 	} else if errors.Is(err, gdbremote.ErrExited) {
 		err = nil
@@ -68,24 +71,26 @@ func (r *Remote) runFor(ctx context.Context, interval time.Duration) error {
 	return r.Stub.Halt()
 }
 
-// eachThread calls visit with each thread's walk in r.trace. Of firmware it takes only what is running.
-func (r *Remote) eachThread(visit func(gdbremote.Thread)) error {
+// eachThread calls visit with each thread's walk. Of firmware it takes only what is running.
+func (r *Remote) eachThread(visit func(gdbremote.Thread, *stack.Trace)) error {
 	threads := []gdbremote.Thread{{ID: r.Stub.LastStop().Thread}}
 	if r.Stub.IsProcess() {
 		threads, _ = r.Stub.Threads()
 	}
+	var trace stack.Trace
 	for _, thread := range threads {
 		regs, err := r.Stub.Registers(thread.ID, true)
 		if err != nil {
 			continue
 		}
 		snapshot := unwind.Snapshot{Regs: regs}
-		if r.copyStack(r.Stub, &snapshot); r.trace.End != stack.EndComplete && r.Stub.IsProcess() {
+		r.copyStack(r.Stub, &snapshot, &trace)
+		if trace.End != stack.EndComplete && r.Stub.IsProcess() {
 			r.LoadLibraries()
-			r.copyStack(r.Stub, &snapshot)
+			r.copyStack(r.Stub, &snapshot, &trace)
 		}
 		if r.Stub.Err() == nil {
-			visit(cmp.Or(thread, gdbremote.Thread{ID: "1"}))
+			visit(cmp.Or(thread, gdbremote.Thread{ID: "1"}), &trace)
 		}
 	}
 	return r.Stub.Err()

@@ -56,8 +56,8 @@ func Attach(ctx context.Context, options RemoteOptions) (*Remote, error) {
 	case differing > 0:
 		image.warnf("%s does not match some of the code in the target, so stacks may be wrong; is it from another build?", options.ELF)
 	}
-	if r.LoadLibraries(); cmp.Or(stub.Err(), err) != nil {
-		err = cmp.Or(stub.Err(), err)
+	r.LoadLibraries()
+	if err := cmp.Or(stub.Err(), err); err != nil {
 		_ = r.Close() // the first error says more
 		return nil, err
 	}
@@ -105,7 +105,8 @@ func (r *Remote) LoadLibraries() {
 		// The loader lists the vdso too, by a name that is no path.
 		if !known && (filepath.Base(library.Path) != library.Path || library.Path == capture.VDSO) {
 			var err error
-			if module, err = r.openLibrary(library); err != nil && r.Stub.Err() == nil {
+			module, err = r.openLibrary(library)
+			if err != nil && r.Stub.Err() == nil {
 				r.warnf("no names or unwind rules for %s: %w", library.Path, err)
 			}
 			r.libraries[library] = module

@@ -18,14 +18,11 @@ import (
 // A probe reads slowly, so a stack is copied in growing pieces until a walk has enough.
 const firstCopy, maxCopy = 512, 8 << 20
 
-// copyStack gives a snapshot the memory that its walk needs, and leaves that walk in im.trace.
-func (im *Image) copyStack(memory io.ReaderAt, snapshot *unwind.Snapshot) {
-	layout := im.CPU.Layout()
-	if im.walker == nil {
-		im.walker = unwind.NewWalker(layout)
-	}
-	sp, ok := snapshot.Regs.Get(layout.SP)
+// copyStack gives a snapshot the memory that its walk needs, and replaces trace with that walk.
+func (im *Image) copyStack(memory io.ReaderAt, snapshot *unwind.Snapshot, trace *stack.Trace) {
+	sp, ok := snapshot.Regs.Get(im.CPU.Layout().SP)
 	if !ok {
+		*trace = stack.Trace{End: stack.EndMemoryMissing}
 		return
 	}
 	snapshot.Regions = []unwind.Region{{Addr: sp}}
@@ -36,14 +33,15 @@ func (im *Image) copyStack(memory io.ReaderAt, snapshot *unwind.Snapshot) {
 	if psp, ok := snapshot.Regs.Get(cortexm.PSP); ok && im.walksByIndex() && psp != sp {
 		snapshot.Regions = append(snapshot.Regions, unwind.Region{Addr: psp})
 	}
-	for size, grew := uint64(firstCopy), true; grew && size <= maxCopy; size *= 4 {
-		grew = false
+	for size := uint64(firstCopy); size <= maxCopy; size *= 4 {
+		grew := false
 		for i := range snapshot.Regions {
 			grew = im.extend(memory, &snapshot.Regions[i], size) || grew
 		}
-		if im.walker.Walk(im, snapshot, &im.trace); im.trace.End != stack.EndMemoryMissing && im.trace.End != stack.EndNoRule {
-			return
-		} else if im.trace.End == stack.EndNoRule && size > 16*firstCopy { // a guess hides what it lacked
+		im.walker.Walk(im, snapshot, trace)
+		// A guess hides what it lacked.
+		mayLackMemory := trace.End == stack.EndMemoryMissing || trace.End == stack.EndNoRule && size <= 16*firstCopy
+		if !grew || !mayLackMemory {
 			return
 		}
 	}
@@ -68,7 +66,8 @@ func (im *Image) ThreadsOf(dump *zephyr.Coredump) ([]capture.Stopped, error) {
 		return nil, fmt.Errorf("it is from a %d-bit %v, but %s is for %s", 8*dump.WordSize, dump.Machine, im.file.Path, im.CPU.Name())
 	}
 	regs, err := dump.Registers(layout)
-	if _, hasSP := regs.Get(layout.SP); err != nil {
+	_, hasSP := regs.Get(layout.SP)
+	if err != nil {
 		dump.Notes = append(dump.Notes, err.Error())
 	} else if !hasSP {
 		dump.Notes = append(dump.Notes, "this version of the coredump has no stack pointer; on RISC-V, keep the registers that the log shows before it")
@@ -83,8 +82,9 @@ func (im *Image) ThreadsOf(dump *zephyr.Coredump) ([]capture.Stopped, error) {
 	}
 	astray := 0
 	for i := range threads {
-		im.trace.End = 0
-		if im.copyStack(dump, &threads[i].Snapshot); im.trace.End == stack.EndBadAddress || im.trace.End == stack.EndNoRule {
+		var trace stack.Trace
+		im.copyStack(dump, &threads[i].Snapshot, &trace)
+		if trace.End == stack.EndBadAddress || trace.End == stack.EndNoRule {
 			astray++
 		}
 	}
@@ -104,8 +104,10 @@ func (r *Remote) Threads() ([]capture.Stopped, error) {
 		if thread.Name == "" {
 			thread.Name = r.Stub.Describe(t)
 		}
-		if thread.Snapshot.Regs, err = r.Stub.Registers(t.ID, true); errors.Is(err, gdbremote.ErrNoRegisters) {
-			thread.Snapshot.Regs, err = unwind.Registers{}, nil
+		thread.Snapshot.Regs, err = r.Stub.Registers(t.ID, true)
+		if errors.Is(err, gdbremote.ErrNoRegisters) {
+			thread.Snapshot.Regs = unwind.Registers{}
+			err = nil
 		}
 		threads = append(threads, thread)
 	}
@@ -114,7 +116,7 @@ func (r *Remote) Threads() ([]capture.Stopped, error) {
 		threads = kernel.Threads(r.Stub, threads[0])
 	}
 	for i := range threads {
-		r.copyStack(r.Stub, &threads[i].Snapshot)
+		r.copyStack(r.Stub, &threads[i].Snapshot, &stack.Trace{})
 	}
 	return threads, cmp.Or(r.Stub.Err(), err)
 }

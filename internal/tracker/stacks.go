@@ -8,6 +8,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind/chain"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -15,7 +16,7 @@ import (
 type stackBuilder struct {
 	walker  *unwind.Walker
 	narrow  *unwind.Walker // nil until 32-bit code is sampled
-	chains  chainChecker
+	chains  *chain.Checker
 	builder *profile.Builder
 	kernel  *stack.Module
 	trace   stack.Trace
@@ -62,7 +63,7 @@ func (b *stackBuilder) walkUser(sample *capture.Sample, space unwind.Space) {
 		i386.FromWide(&sample.Snapshot.Regs)
 		b.narrow.Walk(space, &sample.Snapshot, trace)
 	case capture.UserChain:
-		b.chains.check(space, sample, trace)
+		b.chains.Check(space, sample.Snapshot.Time, sample.Chain, sample.ChainCut, trace)
 	case capture.UserNone:
 		trace.End = stack.EndComplete
 	case capture.UserGone:

@@ -10,6 +10,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/unwind"
+	"github.com/truestack-dev/truestack/internal/unwind/chain"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -96,7 +97,7 @@ const unlisted = -1
 // New returns a tracker that knows no process yet.
 func New(options Options) *Tracker {
 	stacks := stackBuilder{walker: unwind.NewWalker(options.CPU), builder: options.Builder, kernel: options.Kernel, limit: uint64(options.StackLimit)}
-	stacks.chains = chainChecker{cpu: options.CPU, walker: stacks.walker}
+	stacks.chains = chain.NewChecker(options.CPU, stacks.walker)
 	return &Tracker{options: options, stacks: stacks, processes: map[int]*target{}, maxDelay: options.Delay}
 }
 

@@ -67,6 +67,7 @@ type Rule struct {
 
 	Interrupted   bool // the caller was interrupted and did not call, so its pc is exact
 	SwitchesStack bool // the caller's stack pointer need not lie above this frame's
+	LinksFrames   bool // every frame that is not empty has a frame pointer, whatever CFA goes by
 
 	// Identify, if set, says what the code is running in this frame, such as an interpreter's
 	// method. It may set the location's Token, Kind and Module.

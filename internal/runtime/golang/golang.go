@@ -170,7 +170,7 @@ func (b *program) plainRule(size int32) *unwind.Rule {
 	if rule == nil {
 		word := int64(b.cpu.WordSize)
 		rule = &unwind.Rule{
-			Kind: stack.KindGo, Via: stack.ViaTable, Lost: b.cpu.CalleeSaved,
+			Kind: stack.KindGo, Via: stack.ViaTable, Lost: b.cpu.CalleeSaved, LinksFrames: true,
 			CFA: unwind.FromRegister(b.cpu.SP, int64(size)+word), Return: unwind.FromCFA(-word).Load(),
 		}
 		if b.hasLink { // a frame starts with its return address
@@ -190,6 +190,7 @@ func (b *program) analyzed(f *pclntab.Func, pc stack.PC, otherwise *unwind.Rule)
 		return otherwise
 	}
 	rule := *found
+	rule.LinksFrames = true
 	rule.Kind, rule.SwitchesStack = stack.KindGo, f.Flags&pclntab.FlagSPWrite != 0
 	return &rule
 }
