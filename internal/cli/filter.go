@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/symbols"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -27,8 +27,8 @@ func (f *stackFlags) register(flags *pflag.FlagSet) {
 	flags.Func("bottom", "end each stack at the first frame whose name matches `REGEXP`; may repeat", addPattern(&f.filter.Bottom))
 }
 
-func (f *stackFlags) moduleOptions() process.Options {
-	return process.Options{
+func (f *stackFlags) moduleOptions() objfile.Options {
+	return objfile.Options{
 		NoSymbols: f.noSymbols,
 		Indexes:   true,
 		Symbols:   symbols.Options{DebugDirs: f.debugDirs},

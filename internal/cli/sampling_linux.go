@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/record"
 )
 
@@ -48,7 +48,7 @@ func (f *samplingFlags) check(flags *pflag.FlagSet, choices string) error {
 	return nil
 }
 
-func (f *samplingFlags) recordOptions(event record.Event, modules process.Options) record.Options {
+func (f *samplingFlags) recordOptions(event record.Event, modules objfile.Options) record.Options {
 	modules.MemoryBudget = uint64(f.memory)
 	return record.Options{Target: f.target, Event: event, Capture: record.Capture(f.capture), StackLimit: int(f.stackLimit), Modules: modules}
 }

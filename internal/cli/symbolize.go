@@ -11,7 +11,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/atomicfile"
 	"github.com/truestack-dev/truestack/internal/firmware"
-	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/symbols"
 	"github.com/truestack-dev/truestack/internal/symbols/logfilter"
 	"github.com/truestack-dev/truestack/internal/symbols/protocol"
@@ -114,7 +114,7 @@ func (f *symbolizeFlags) answer(files *symbols.Files, addresses []uint64, descri
 
 // openFirmware returns nil if the program cannot be read as an image.
 func (f *symbolizeFlags) openFirmware() *firmware.Image {
-	image, err := firmware.Open(f.elf, process.Options{Symbols: f.options, Warn: warnError})
+	image, err := firmware.Open(f.elf, objfile.Options{Symbols: f.options, Warn: warnError})
 	if err != nil {
 		warnError(err)
 	}

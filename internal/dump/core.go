@@ -12,6 +12,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
@@ -27,7 +28,7 @@ func dumpCore(data []byte, options Options) (*dumped.Process, error) {
 	if c.Missing > 0 {
 		t.Notes = append(t.Notes, fmt.Sprintf("the core file is cut short: it lacks its last %s", terminal.Count(int64(c.Missing), "byte")))
 	}
-	modules := process.NewModules(t.cpu, options.Modules)
+	modules := objfile.NewModules(t.cpu, options.Modules)
 	defer modules.Close()
 	files := newCoreFiles(c, modules, options)
 	defer files.close()
@@ -35,7 +36,7 @@ func dumpCore(data []byte, options Options) (*dumped.Process, error) {
 		return nil, err
 	}
 	t.Notes = append(t.Notes, files.notes...)
-	space := modules.NewSpace(0, &files.memory)
+	space := process.NewSpace(modules, 0, &files.memory)
 	defer space.Clear(0)
 	space.SetOrigin(vm.Origin{PID: c.PID, UID: c.UID, Root: options.Sysroot})
 	t.readCore(c, files, space)

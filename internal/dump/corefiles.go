@@ -12,7 +12,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/core"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/jitdump"
-	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 )
 
 const pageSize = 4096 // the smallest
@@ -21,7 +21,7 @@ const pageSize = 4096 // the smallest
 type coreFiles struct {
 	core    *core.Core
 	memory  core.Memory
-	modules *process.Modules
+	modules *objfile.Modules
 	options Options
 
 	mappings []capture.Mapping // in address order
@@ -38,11 +38,11 @@ type image struct {
 
 	sought bool
 	file   *elf.File
-	module *process.Module // it owns the file
+	module *objfile.Module // it owns the file
 	err    error
 }
 
-func newCoreFiles(c *core.Core, modules *process.Modules, options Options) *coreFiles {
+func newCoreFiles(c *core.Core, modules *objfile.Modules, options Options) *coreFiles {
 	f := &coreFiles{core: c, modules: modules, options: options, images: map[uint64]*image{}}
 	f.memory = core.Memory{Core: c, Mapped: f.bytesAt}
 	return f
@@ -185,8 +185,8 @@ func (f *coreFiles) isExecutable(m capture.Mapping) bool {
 	})
 }
 
-// module is a process.Opener.
-func (f *coreFiles) module(m capture.Mapping) (*process.Module, error) {
+// module is an objfile.Opener.
+func (f *coreFiles) module(m capture.Mapping) (*objfile.Module, error) {
 	im := f.images[m.Start]
 	if im == nil { // the vdso, which is only in the core
 		file, err := elf.Parse(capture.VDSO, f.core.BytesAt(m.Start))

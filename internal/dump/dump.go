@@ -7,7 +7,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/dumped"
-	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -17,7 +17,7 @@ import (
 type Options struct {
 	ELF     string // the program, where the source does not lead to it
 	Sysroot string // the folder that holds the files of the machine that the source came from
-	Modules process.Options
+	Modules objfile.Options
 	Filter  stack.Filter
 }
 

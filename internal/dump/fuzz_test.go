@@ -14,6 +14,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/core"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/testprog"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -34,12 +35,12 @@ func mapFile(t testing.TB, path string) []byte {
 	return file.Data
 }
 
-func openCore(t testing.TB, data []byte, options process.Options) (*core.Core, *process.Modules, *coreFiles) {
+func openCore(t testing.TB, data []byte, options objfile.Options) (*core.Core, *objfile.Modules, *coreFiles) {
 	c, err := core.Parse(data)
 	if err != nil {
 		t.Fatal(err)
 	}
-	modules := process.NewModules(c.Machine.CPU, options)
+	modules := objfile.NewModules(c.Machine.CPU, options)
 	files := newCoreFiles(c, modules, Options{})
 	t.Cleanup(func() {
 		files.close()
@@ -79,7 +80,7 @@ func FuzzCore(f *testing.F) {
 		eachPatch(patches, func(where int, patch []byte) {
 			copy(data[[2]int{where / 2 % head, len(data) - 1 - where/2%tail}[where%2]:], patch)
 		})
-		if p, err := dumpCore(data, Options{Modules: process.Options{NoSymbols: true}}); (err != nil || len(p.Threads) != 1) && len(patches) == 0 {
+		if p, err := dumpCore(data, Options{Modules: objfile.Options{NoSymbols: true}}); (err != nil || len(p.Threads) != 1) && len(patches) == 0 {
 			t.Errorf("the whole core gives %+v, %v", p, err)
 		}
 	})
@@ -121,10 +122,10 @@ func (d *damaged) ReadAt(data []byte, addr int64) (int, error) {
 
 // fuzzRuntime changes bytes that the runtime's reader depends on.
 func fuzzRuntime(f *testing.F, function string, command ...string) {
-	c, modules, files := openCore(f, coreOf(f, command...), process.Options{})
+	c, modules, files := openCore(f, coreOf(f, command...), objfile.Options{})
 	memory := &damaged{ReaderAt: &files.memory}
 	finds := func() (found bool) {
-		space := modules.NewSpace(0, memory)
+		space := process.NewSpace(modules, 0, memory)
 		defer space.Clear(0)
 		t := target{cpu: c.Machine.CPU, stopped: c.Threads}
 		t.readCore(c, files, space)

@@ -18,6 +18,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -58,7 +59,7 @@ func mayPass(err error) bool {
 type liveProcess struct {
 	target
 	machine  *machine.Machine
-	modules  *process.Modules
+	modules  *objfile.Modules
 	memory   *procfs.Memory
 	tid      int // a thread through which /proc shows the process
 	mappings []capture.Mapping
@@ -96,9 +97,9 @@ func dumpLive(id int, options Options) (*dumped.Process, error) {
 			}
 		}()
 	}
-	p.modules = process.NewModules(p.cpu, options.Modules)
+	p.modules = objfile.NewModules(p.cpu, options.Modules)
 	defer p.modules.Close()
-	p.code = p.modules.NewSpace(pid, p.memory)
+	p.code = process.NewSpace(p.modules, pid, p.memory)
 	p.code.SetStandsStill()
 	defer p.code.Clear(0)
 	p.space = p.code
@@ -173,7 +174,7 @@ func (p *liveProcess) loadCode(at time.Time) {
 	p.files = nil
 	clear(p.early)
 	openLive := p.modules.LiveOpener(capture.Thread{PID: p.PID, TID: p.tid}, at)
-	open := func(mapping capture.Mapping) (*process.Module, error) {
+	open := func(mapping capture.Mapping) (*objfile.Module, error) {
 		module, err := openLive(mapping)
 		if err == nil {
 			p.files = append(p.files, module.File)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/testprog"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -38,9 +39,9 @@ func BenchmarkWalk(b *testing.B) {
 				}
 				theirFrames, theirs = theirFrames+depth, theirs+nanoseconds
 
-				c, modules, files := openCore(b, mapFile(b, path), process.Options{NoSymbols: true})
+				c, modules, files := openCore(b, mapFile(b, path), objfile.Options{NoSymbols: true})
 				t := target{cpu: c.Machine.CPU, stopped: c.Threads}
-				t.readCore(c, files, modules.NewSpace(0, &files.memory))
+				t.readCore(c, files, process.NewSpace(modules, 0, &files.memory))
 				t.walk()
 				trace := &t.traces[0]
 				if trace.End != stack.EndComplete {

@@ -15,7 +15,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/exidx"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
-	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/internal/unwind/chain"
 	"github.com/truestack-dev/truestack/stack"
@@ -27,8 +27,8 @@ type Image struct {
 	CPU arch.CPU
 
 	file    *elf.File
-	modules *process.Modules
-	module  *process.Module
+	modules *objfile.Modules
+	module  *objfile.Module
 	code    *unwind.Code
 	text    []span
 	symbols symbolIndex
@@ -55,7 +55,7 @@ func anyContains(spans []span, addr uint64) bool {
 }
 
 // Open reads the image at path.
-func Open(path string, options process.Options) (*Image, error) {
+func Open(path string, options objfile.Options) (*Image, error) {
 	// A build may well overwrite the file during a long recording, so it is copied, not mapped.
 	file, err := copyELF(path)
 	if err != nil {
@@ -67,7 +67,7 @@ func Open(path string, options process.Options) (*Image, error) {
 	}
 	options.BareMetal = file.Segment(stdelf.PT_DYNAMIC) == nil
 	im := &Image{
-		CPU: cpu, file: file, modules: process.NewModules(cpu, options), symbols: indexSymbols(file), index: exidx.Of(file),
+		CPU: cpu, file: file, modules: objfile.NewModules(cpu, options), symbols: indexSymbols(file), index: exidx.Of(file),
 		bodies: map[span]*body{}, walker: unwind.NewWalker(cpu.Layout()),
 	}
 	im.analyzer = sync.OnceValue(im.newAnalyzer)
@@ -154,7 +154,7 @@ func executableParts(file *elf.File) (parts []span) {
 
 // imageRules adds what is known of a firmware's threads to the rules and names of its file.
 type imageRules struct {
-	*process.Module
+	*objfile.Module
 	image *Image
 }
 

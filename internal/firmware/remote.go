@@ -13,7 +13,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/gdbremote"
 	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/format/elf"
-	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
@@ -22,7 +22,7 @@ type RemoteOptions struct {
 	Address string // HOST:PORT
 	ELF     string
 	Sysroot string // the folder that holds the shared libraries of a process, or empty for our own
-	Modules process.Options
+	Modules objfile.Options
 }
 
 // A Remote is an image that runs behind a GDB stub.
@@ -33,7 +33,7 @@ type Remote struct {
 	Bias uint64
 
 	sysroot   string
-	libraries map[gdbremote.Library]*process.Module // nil for one that cannot be used
+	libraries map[gdbremote.Library]*objfile.Module // nil for one that cannot be used
 }
 
 // Attach connects to a stub, which halts the target until Close.
@@ -46,7 +46,7 @@ func Attach(ctx context.Context, options RemoteOptions) (*Remote, error) {
 	if err != nil {
 		return nil, errors.Join(err, image.Close())
 	}
-	r := &Remote{Image: image, Stub: stub, sysroot: options.Sysroot, libraries: map[gdbremote.Library]*process.Module{}}
+	r := &Remote{Image: image, Stub: stub, sysroot: options.Sysroot, libraries: map[gdbremote.Library]*objfile.Module{}}
 	if stub.IsProcess() && image.file.Type == stdelf.ET_DYN {
 		r.Bias = stub.Aux(gdbremote.AuxEntry) - image.file.Entry
 	}
@@ -117,7 +117,7 @@ func (r *Remote) LoadLibraries() {
 	}
 }
 
-func (r *Remote) openLibrary(library gdbremote.Library) (*process.Module, error) {
+func (r *Remote) openLibrary(library gdbremote.Library) (*objfile.Module, error) {
 	var file *elf.File
 	var err error
 	if library.Path == capture.VDSO {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/process/objfile"
+
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/codemap"
@@ -30,7 +32,7 @@ type runtimes struct {
 
 type instance struct {
 	vm.Instance
-	binary binary
+	binary objfile.Binary
 	mapped vm.Mapped
 }
 
@@ -53,12 +55,12 @@ func partsOf[Part any](r *runtimes) iter.Seq[Part] {
 }
 
 // attach starts reading the runtimes that a new mapping holds.
-func (r *runtimes) attach(binaries []binary, m vm.Mapped) {
+func (r *runtimes) attach(binaries []objfile.Binary, m vm.Mapped) {
 	if !isAnonymous(capture.TrimDeleted(m.Path)) {
 		r.noteFile(m)
 	}
 	for _, b := range binaries {
-		at, isAttached := slices.BinarySearchFunc(r.instances, b.rank, func(i instance, rank int) int { return cmp.Compare(i.binary.rank, rank) })
+		at, isAttached := slices.BinarySearchFunc(r.instances, b.Rank, func(i instance, rank int) int { return cmp.Compare(i.binary.Rank, rank) })
 		if isAttached {
 			continue
 		}

@@ -1,3 +1,5 @@
+// Package process turns an address space's mappings into code that can be unwound and named.
+// Nothing in it is safe for concurrent use.
 package process
 
 import (
@@ -7,6 +9,10 @@ import (
 	"maps"
 	"os"
 	"strings"
+
+	"github.com/truestack-dev/truestack/internal/marks"
+	"github.com/truestack-dev/truestack/internal/process/mapfile"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/codemap"
@@ -22,21 +28,21 @@ import (
 type Space struct {
 	codemap.Map[*unwind.Code]
 
-	modules  *Modules
+	modules  *objfile.Modules
 	runtimes runtimes
-	held     map[*Module]bool
+	held     map[*objfile.Module]bool
 }
 
 // NewSpace returns an empty address space. The PID is 0 if the process is not running here.
-func (ms *Modules) NewSpace(pid int, memory io.ReaderAt) *Space {
-	target := &vm.Target{CPU: ms.cpu, PID: pid, Memory: memory, Warn: ms.Warn, Launched: ms.options.Launched}
+func NewSpace(ms *objfile.Modules, pid int, memory io.ReaderAt) *Space {
+	target := &vm.Target{CPU: ms.CPU(), PID: pid, Memory: memory, Warn: ms.Warn, Launched: ms.Launched()}
 	if pid != 0 {
 		target.Open = func(m capture.Mapping) (*os.File, error) {
-			file, _, err := openMapped(capture.Thread{PID: pid, TID: pid}, m)
+			file, _, err := mapfile.Open(capture.Thread{PID: pid, TID: pid}, m)
 			return file, err
 		}
 	}
-	return &Space{modules: ms, runtimes: runtimes{target: target}, held: map[*Module]bool{}}
+	return &Space{modules: ms, runtimes: runtimes{target: target}, held: map[*objfile.Module]bool{}}
 }
 
 // Inherit gives an empty space the code that its parent has now. A runtime does not run on in a child,
@@ -51,39 +57,36 @@ func (s *Space) Inherit(parent *Space) {
 // SetOrigin says where a process that is not running here has left its files. Call it before AddMapping.
 func (s *Space) SetOrigin(origin vm.Origin) { s.runtimes.target.Origin = &origin }
 
-// An Opener finds the module that a mapping of a file, or of the vdso, holds.
-type Opener func(mapping capture.Mapping) (*Module, error)
-
 // AddMapping puts an executable mapping in place from the given time on. Code that cannot be opened
 // is still known as code, with a warning.
-func (s *Space) AddMapping(mapping capture.Mapping, time uint64, open Opener) {
+func (s *Space) AddMapping(mapping capture.Mapping, time uint64, open objfile.Opener) {
 	r, module := s.codeOf(mapping, open)
 	s.Add(r, time)
-	seen := vm.Mapped{Mapping: mapping, Bias: r.Bias, Code: r.Code, Generated: isGenerated(r.Code)}
-	var binaries []binary
+	seen := vm.Mapped{Mapping: mapping, Bias: r.Bias, Code: r.Code, Generated: objfile.IsGenerated(r.Code)}
+	var binaries []objfile.Binary
 	if module != nil {
 		s.hold(module)
-		s.runtimes.target.CPU = module.cpu
+		s.runtimes.target.CPU = module.CPU
 		seen.File = module.File
-		binaries = module.binaries()
+		binaries = module.Binaries()
 	} else if seen.Generated {
-		binaries = s.modules.loadBinaries(vm.File{CPU: s.runtimes.target.CPU, Generated: true}, mapping.Path)
+		binaries = s.modules.LoadBinaries(vm.File{CPU: s.runtimes.target.CPU, Generated: true}, mapping.Path)
 	}
 	s.runtimes.attach(binaries, seen)
 }
 
 // codeOf returns the code that a mapping holds, and its module if it is an ELF file.
-func (s *Space) codeOf(mapping capture.Mapping, open Opener) (codemap.Range[*unwind.Code], *Module) {
+func (s *Space) codeOf(mapping capture.Mapping, open objfile.Opener) (codemap.Range[*unwind.Code], *objfile.Module) {
 	ms := s.modules
 	opaque := func(path string, kind stack.Kind) *unwind.Code {
-		return ms.opaqueCode(opaqueKey{path: path, buildID: mapping.BuildID, kind: kind, cpu: s.runtimes.target.CPU})
+		return ms.OpaqueCode(objfile.Opaque{Path: path, BuildID: mapping.BuildID, Kind: kind, CPU: s.runtimes.target.CPU})
 	}
 	holding := func(code *unwind.Code, addr uint64) codemap.Range[*unwind.Code] {
 		return codemap.Range[*unwind.Code]{Start: mapping.Start, End: mapping.End, Bias: mapping.Start - addr, Code: code}
 	}
 	path := capture.TrimDeleted(mapping.Path)
 	if isAnonymous(path) {
-		return holding(opaque("[anon]", stack.KindJIT), mapping.Start), nil
+		return holding(opaque(marks.AnonymousCode, stack.KindJIT), mapping.Start), nil
 	}
 	if strings.HasPrefix(path, "[") && path != capture.VDSO {
 		return holding(opaque(path, stack.KindNative), 0), nil
@@ -119,7 +122,7 @@ func (s *Space) Lookup(addr, time uint64) (codemap.Range[*unwind.Code], bool) {
 	if !ok || len(s.runtimes.codes) == 0 {
 		return r, ok
 	}
-	return s.runtimes.lookup(addr, time, vm.Mapping{Range: r, Generated: isGenerated(r.Code)}), true
+	return s.runtimes.lookup(addr, time, vm.Mapping{Range: r, Generated: objfile.IsGenerated(r.Code)}), true
 }
 
 // Memory returns the process's memory as it is now.

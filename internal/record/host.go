@@ -11,19 +11,20 @@ import (
 	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/format/kallsyms"
 	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/stack"
 )
 
 // liveHost is this machine, now. It implements tracker.Host.
 type liveHost struct {
-	modules *process.Modules
+	modules *objfile.Modules
 	session *perfevent.Session
 }
 
-func (h liveHost) NewSpace(pid int) *process.Space { return h.modules.NewLiveSpace(pid) }
+func (h liveHost) NewSpace(pid int) *process.Space { return process.NewLiveSpace(h.modules, pid) }
 
-func (h liveHost) Opener(thread capture.Thread, at uint64) process.Opener {
+func (h liveHost) Opener(thread capture.Thread, at uint64) objfile.Opener {
 	return h.modules.LiveOpener(thread, wallTime(at))
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/clock"
-	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/tracker"
@@ -30,7 +30,7 @@ type Options struct {
 	StackLimit int             // the most bytes to copy of one stack
 	KeepTimes  bool            // gives the profile a timeline
 	Origins    bool            // tells each thread its service and container
-	Modules    process.Options // its Warn also gets what the capture cannot see
+	Modules    objfile.Options // its Warn also gets what the capture cannot see
 	// ReportEvery, if not 0, is the longest time that Run may wait between two reports.
 	ReportEvery time.Duration
 	// NoJVMOptions leaves a command's environment as it is.
@@ -52,7 +52,7 @@ type Recorder struct {
 	handler capture.Handler
 	sampler sampler
 	session *perfevent.Session
-	modules *process.Modules
+	modules *objfile.Modules
 	tracker *tracker.Tracker
 	profile *profile.Profile
 
@@ -79,7 +79,7 @@ func New(options Options) (*Recorder, error) {
 	options.Modules.Freed = func() { r.tracker.ForgetRules() }
 	options.Modules.Warn = r.warn
 	options.Modules.Launched = len(options.Target.Command) > 0 && !options.NoJVMOptions
-	r.modules = process.NewModules(cpu, options.Modules)
+	r.modules = objfile.NewModules(cpu, options.Modules)
 	if err := r.open(); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
@@ -170,7 +170,7 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 func (r *Recorder) Profile() *profile.Profile {
 	// Naming needs memory of its own, so the rings and the caches go first.
 	r.stopCapture()
-	r.profile.Symbolize(process.Release)
+	r.profile.Symbolize(objfile.Release)
 	return r.profile
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/machine"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
-	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/symbols"
 )
 
@@ -27,7 +27,7 @@ type binaries struct {
 	in       *input
 	recorded time.Time // a file that has changed since may not be the one that ran; zero if unknown
 	given    []givenFile
-	modules  map[arch.CPU]*process.Modules
+	modules  map[arch.CPU]*objfile.Modules
 	opened   map[wanted]outcome
 	// namesOnly admits separate debug files, which have no code to unwind by.
 	namesOnly  bool
@@ -55,7 +55,7 @@ type wanted struct {
 }
 
 type outcome struct {
-	module *process.Module
+	module *objfile.Module
 	err    error
 }
 
@@ -75,7 +75,7 @@ const (
 )
 
 func newBinaries(in *input, recorded time.Time) (*binaries, error) {
-	b := &binaries{in: in, recorded: recorded, modules: map[arch.CPU]*process.Modules{}, opened: map[wanted]outcome{}}
+	b := &binaries{in: in, recorded: recorded, modules: map[arch.CPU]*objfile.Modules{}, opened: map[wanted]outcome{}}
 	b.debugFiles.Options = in.Modules.Symbols
 	b.debugFiles.Options.Root, b.debugFiles.Options.Warn = in.Sysroot, in.Modules.Warn
 	for _, path := range in.ELFs {
@@ -101,15 +101,15 @@ func (b *binaries) close() {
 	b.debugFiles.Close()
 }
 
-func (b *binaries) modulesFor(cpu arch.CPU) *process.Modules {
+func (b *binaries) modulesFor(cpu arch.CPU) *objfile.Modules {
 	if b.modules[cpu] == nil {
-		b.modules[cpu] = process.NewModules(cpu, b.in.Modules)
+		b.modules[cpu] = objfile.NewModules(cpu, b.in.Modules)
 	}
 	return b.modules[cpu]
 }
 
 // open adds the wanted file to modules or, if that is nil, to those of the file's own CPU.
-func (b *binaries) open(w wanted, modules *process.Modules) (*process.Module, error) {
+func (b *binaries) open(w wanted, modules *objfile.Modules) (*objfile.Module, error) {
 	o, tried := b.opened[w]
 	if !tried {
 		var file *elf.File
@@ -127,7 +127,7 @@ func (b *binaries) open(w wanted, modules *process.Modules) (*process.Module, er
 	return o.module, o.err
 }
 
-func (b *binaries) add(file *elf.File, modules *process.Modules) (*process.Module, error) {
+func (b *binaries) add(file *elf.File, modules *objfile.Modules) (*objfile.Module, error) {
 	if modules == nil {
 		m, err := machine.Find(file.Machine, file.WordSize)
 		if err != nil {
@@ -260,7 +260,7 @@ func (b *binaries) markUsed(path string) {
 var ownMachine = map[string]stdelf.Machine{"amd64": stdelf.EM_X86_64, "arm64": stdelf.EM_AARCH64, "riscv64": stdelf.EM_RISCV}
 
 // ownVDSO gives this process's vdso, if that is the same.
-func (b *binaries) ownVDSO(w wanted, modules *process.Modules) (*process.Module, error) {
+func (b *binaries) ownVDSO(w wanted, modules *objfile.Modules) (*objfile.Module, error) {
 	if m, err := machine.Find(ownMachine[runtime.GOARCH], 8); modules == nil && err == nil {
 		modules = b.modulesFor(m.CPU)
 	}

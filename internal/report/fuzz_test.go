@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/report"
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
@@ -16,7 +16,7 @@ import (
 // fuzzFiles wants each seed to give samples, and any other file to give a profile or an error.
 func fuzzFiles(f *testing.F, elfs []string, seeds ...string) {
 	path := filepath.Join(f.TempDir(), "input")
-	options := report.Options{ELFs: elfs, KeepTimes: true, Kallsyms: os.DevNull, Modules: process.Options{Warn: func(error) {}}}
+	options := report.Options{ELFs: elfs, KeepTimes: true, Kallsyms: os.DevNull, Modules: objfile.Options{Warn: func(error) {}}}
 	for _, seed := range seeds {
 		if p, err := report.Read(seed, options); err != nil || len(p.Samples) == 0 {
 			f.Fatalf("%s gives no samples: %v", seed, err)

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/truestack-dev/truestack/internal/marks"
-	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -101,7 +101,7 @@ func functionOf(symbols []stack.Symbol) string {
 }
 
 // address returns the one that a location has in its file.
-func (n naming) address(l *profile.Location, file *process.Module) (addr uint64, ok bool) {
+func (n naming) address(l *profile.Location, file *objfile.Module) (addr uint64, ok bool) {
 	saved, module := l.PC.Lookup(), file.Code.Module()
 	switch n.addresses {
 	case linked:

@@ -15,6 +15,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/input/spool"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/tracker"
@@ -100,7 +101,7 @@ func replay(rec *perfdata.Recording, in *input) (*profile.Profile, error) {
 	if !in.Modules.NoSymbols && handler.inKernel {
 		kernel.Symbols = found.kernelSymbols(kernel, rec.Kernel.Anchor)
 	}
-	p.Symbolize(process.Release)
+	p.Symbolize(objfile.Release)
 	return p, nil
 }
 
@@ -159,19 +160,19 @@ func (w *windowed) Map(at uint64, thread capture.Thread, m capture.Mapping) {
 // savedHost is a machine of which only some files are left. It implements tracker.Host.
 type savedHost struct {
 	binaries     *binaries
-	modules      *process.Modules
+	modules      *objfile.Modules
 	rec          *perfdata.Recording
 	replacements *replacements
 }
 
 func (h *savedHost) NewSpace(pid int) *process.Space {
-	space := h.modules.NewSpace(0, bytes.NewReader(nil))
+	space := process.NewSpace(h.modules, 0, bytes.NewReader(nil))
 	space.SetOrigin(vm.Origin{PID: pid, Root: h.binaries.in.Sysroot})
 	return space
 }
 
-func (h *savedHost) Opener(_ capture.Thread, at uint64) process.Opener {
-	return func(m capture.Mapping) (*process.Module, error) {
+func (h *savedHost) Opener(_ capture.Thread, at uint64) objfile.Opener {
+	return func(m capture.Mapping) (*objfile.Module, error) {
 		w := wanted{path: capture.TrimDeleted(m.Path), buildID: m.BuildID, file: m.File}
 		w.isReplaced = h.replacements.hold(m, at)
 		w.pathIsShared = m.BuildID == "" && h.rec.HasSeveralBuilds(m.Path)

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/profile"
 )
 
@@ -23,7 +23,7 @@ type Options struct {
 	Event     string   // which one, if the file holds several
 	Selection Selection
 	KeepTimes bool            // gives the profile a timeline, if the file has times
-	Modules   process.Options // its Warn must be set
+	Modules   objfile.Options // its Warn must be set
 }
 
 // Read returns the chosen part of the profile at path, with all the names that can be found.

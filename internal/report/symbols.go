@@ -9,7 +9,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/kallsyms"
 	"github.com/truestack-dev/truestack/internal/marks"
-	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -109,7 +109,7 @@ func (b *binaries) nameFile(locations []*profile.Location, n naming) error {
 		}
 	}
 	if err == nil {
-		process.Release(file.Code.Module())
+		objfile.Release(file.Code.Module())
 	}
 	return err
 }

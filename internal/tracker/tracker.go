@@ -8,6 +8,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/internal/unwind/chain"
@@ -22,7 +23,7 @@ type Host interface {
 	// NewSpace returns an empty address space.
 	NewSpace(pid int) *process.Space
 	// Opener opens the files that a thread had mapped at the given time.
-	Opener(thread capture.Thread, at uint64) process.Opener
+	Opener(thread capture.Thread, at uint64) objfile.Opener
 	// Reread replaces a space's mappings, from the given time on, with those that the process has
 	// now, and returns the names of its threads. A host that cannot look changes nothing, and it leaves
 	// out what was mapped after that time.

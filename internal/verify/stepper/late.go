@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/verify"
 )
 
@@ -19,14 +19,14 @@ type lateStart struct {
 	deadline   time.Time
 	timer      *time.Timer
 	symbol     string
-	searched   map[*process.Module]uint64 // the symbol's address in each module, or 0
+	searched   map[*objfile.Module]uint64 // the symbol's address in each module, or 0
 	breakpoint uint64
 	found      bool
 }
 
 func (p *Process) delay(options Options, program *os.Process) {
 	p.stepping = options == Options{}
-	p.symbol, p.searched = options.From, map[*process.Module]uint64{}
+	p.symbol, p.searched = options.From, map[*objfile.Module]uint64{}
 	if p.deadline = time.Now().Add(options.After); options.After > 0 {
 		p.timer = time.AfterFunc(options.After, func() { _ = program.Signal(unix.SIGSTOP) })
 	}
@@ -72,7 +72,7 @@ func (p *Process) reached(t *thread, pc uint64) bool {
 
 func (p *Process) findSymbol() uint64 {
 	for code := range p.mappings().All() {
-		module, ok := process.ModuleOf(code.Code.Module())
+		module, ok := objfile.ModuleOf(code.Code.Module())
 		if !ok {
 			continue
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/internal/verify"
 )
@@ -61,7 +62,7 @@ type event struct {
 }
 
 // Start starts cmd, whose streams must be files or nil. Cancelling the context kills it.
-func Start(ctx context.Context, cmd *exec.Cmd, modules *process.Modules, options Options) (*Process, error) {
+func Start(ctx context.Context, cmd *exec.Cmd, modules *objfile.Modules, options Options) (*Process, error) {
 	muteStops()
 	runtime.LockOSThread()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Ptrace: true}
@@ -72,7 +73,7 @@ func Start(ctx context.Context, cmd *exec.Cmd, modules *process.Modules, options
 		}
 		return nil, fmt.Errorf("cannot run %s: %w", cmd.Args[0], cause(err))
 	}
-	p := &Process{pid: cmd.Process.Pid, space: modules.NewLiveSpace(cmd.Process.Pid), stale: true, threads: map[int]*thread{}}
+	p := &Process{pid: cmd.Process.Pid, space: process.NewLiveSpace(modules, cmd.Process.Pid), stale: true, threads: map[int]*thread{}}
 	p.space.SetStandsStill()
 	p.cancel = context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })
 	p.unlock = func() {

@@ -8,14 +8,14 @@ import (
 	"os/exec"
 
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
-	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/verify"
 )
 
 // Verify runs cmd under verify.Run. It tells warn of what costs names or frames, and of a command
 // that fails.
 func Verify(ctx context.Context, cmd *exec.Cmd, start Options, check verify.Options, warn func(error)) (*verify.Report, error) {
-	modules := process.NewModules(amd64.CPU{}, process.Options{Warn: warn})
+	modules := objfile.NewModules(amd64.CPU{}, objfile.Options{Warn: warn})
 	defer modules.Close()
 	p, err := Start(ctx, cmd, modules, start)
 	if err != nil {

@@ -1,4 +1,4 @@
-package process
+package objfile
 
 import (
 	"cmp"
@@ -17,28 +17,8 @@ const (
 	maxSpareModules = 256
 )
 
-// hold notes that samples of the space may refer to a module.
-func (s *Space) hold(module *Module) {
-	module.heldAt, s.held[module] = time.Now(), true
-}
-
-// MarkHeld keeps the space's modules from the next Sweep.
-func (s *Space) MarkHeld() {
-	now := time.Now()
-	for module := range s.held {
-		module.heldAt = now
-	}
-	// A runtime may use any file that it was ever shown.
-	if len(s.runtimes.instances) > 0 {
-		return
-	}
-	clear(s.held)
-	for r := range s.All() {
-		if module, ok := ModuleOf(r.Code.Module()); ok {
-			s.hold(module)
-		}
-	}
-}
+// MarkHeld says that a space held the module at the given time.
+func (m *Module) MarkHeld(now time.Time) { m.heldAt = now }
 
 // Sweep closes the modules that no space has held since the given time, once they have been spare for
 // long. Just before, it gives finish the last chance to name their frames.
@@ -77,7 +57,8 @@ func (ms *Modules) Sweep(since time.Time, finish func(closing func(*stack.Module
 // Named ends a run of lookups in a module. What they decoded is kept for the next, if it fits.
 func (ms *Modules) Named(module *stack.Module) {
 	if m, ok := ModuleOf(module); ok {
-		m.checked, m.usedAt = false, time.Now()
+		m.checked = false
+		m.usedAt = time.Now()
 		ms.FitBudget()
 	}
 }

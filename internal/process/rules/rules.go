@@ -1,4 +1,5 @@
-package process
+// Package rules finds the unwind rule for each address of an ELF file.
+package rules
 
 import (
 	"github.com/truestack-dev/truestack/internal/arch"
@@ -12,9 +13,10 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// fileRules is the unwind.RuleSource of an ELF file. It asks each source of rules in the order of
-// how far it is trusted, and reads a source only once those before it have had no answer.
-type fileRules struct {
+// File is the unwind.RuleSource of an ELF file. It asks each source of rules in the order of
+// how far it is trusted, and reads a source only once those before it have had no answer. Its methods read the
+// file, so they need a mapped.Guard.
+type File struct {
 	cpu      arch.CPU
 	file     *elf.File
 	compiled func() vm.Compiled // gives nil if no runtime has tables in the file
@@ -26,18 +28,21 @@ type fileRules struct {
 	fallback func(stack.PC) *unwind.Rule // made once, since every rule from a table has it
 }
 
-func newFileRules(cpu arch.CPU, file *elf.File, bareMetal bool, compiled func() vm.Compiled, tables ...func() *cfi.Table) *fileRules {
+// New returns the rules of a file. Compiled and each of the tables are asked again and again.
+func New(cpu arch.CPU, file *elf.File, bareMetal bool, compiled func() vm.Compiled, tables ...func() *cfi.Table) *File {
 	module := flow.ELF(file, tables...)
 	module.BareMetal = bareMetal
-	r := &fileRules{cpu: cpu, file: file, compiled: compiled, tables: tables, index: exidx.Of(file), analysis: flow.New(cpu, file, module)}
+	r := &File{cpu: cpu, file: file, compiled: compiled, tables: tables, index: exidx.Of(file), analysis: flow.New(cpu, file, module)}
 	module.PreferSP = true
-	r.fromSP, r.fallback = flow.New(cpu, file, module), r.secondOpinion
+	r.fromSP = flow.New(cpu, file, module)
+	r.fallback = r.secondOpinion
 	return r
 }
 
 var notACall = &unwind.Rule{NoCall: true}
 
-func (r *fileRules) Rule(pc stack.PC) *unwind.Rule {
+// Rule implements unwind.RuleSource.
+func (r *File) Rule(pc stack.PC) *unwind.Rule {
 	if rule := r.cpu.Planted(r.file, pc.Addr()); rule != nil {
 		return rule
 	}
@@ -48,7 +53,7 @@ func (r *fileRules) Rule(pc stack.PC) *unwind.Rule {
 	return rule
 }
 
-func (r *fileRules) described(pc stack.PC) *unwind.Rule {
+func (r *File) described(pc stack.PC) *unwind.Rule {
 	if compiled := r.compiled(); compiled != nil {
 		if rule := compiled.Rule(pc); rule != nil {
 			return rule
@@ -72,7 +77,7 @@ func (r *fileRules) described(pc stack.PC) *unwind.Rule {
 }
 
 // checked returns a table's rule, unless there is reason to know better.
-func (r *fileRules) checked(fde *cfi.FDE, rule *unwind.Rule, pc stack.PC) *unwind.Rule {
+func (r *File) checked(fde *cfi.FDE, rule *unwind.Rule, pc stack.PC) *unwind.Rule {
 	rule.Fallback = r.fallback
 	if corrector, ok := r.cpu.(arch.Corrector); ok {
 		if corrected := corrector.Correct(r.file, pc, rule); corrected != nil {
@@ -96,12 +101,12 @@ func (r *fileRules) checked(fde *cfi.FDE, rule *unwind.Rule, pc stack.PC) *unwin
 }
 
 // secondOpinion is asked when a table has led to no real caller.
-func (r *fileRules) secondOpinion(pc stack.PC) (rule *unwind.Rule) {
+func (r *File) secondOpinion(pc stack.PC) (rule *unwind.Rule) {
 	_ = mapped.Guard(func() { rule = r.fromSP.Rule(pc) }) // a file that is cut short has no opinion
 	return rule
 }
 
-func (r *fileRules) findFDE(addr uint64) (cfi.FDE, bool) {
+func (r *File) findFDE(addr uint64) (cfi.FDE, bool) {
 	for _, load := range r.tables {
 		if table := load(); table != nil {
 			if fde, ok := table.Find(addr); ok {
@@ -112,8 +117,8 @@ func (r *fileRules) findFDE(addr uint64) (cfi.FDE, bool) {
 	return cfi.FDE{}, false
 }
 
-// functionStart returns where the function that holds addr begins, if anything says.
-func (r *fileRules) functionStart(addr uint64) (uint64, bool) {
+// FunctionStart returns where the function that holds addr begins, if anything says.
+func (r *File) FunctionStart(addr uint64) (uint64, bool) {
 	if start, ok := r.compiledStart(addr); ok {
 		return start, true
 	}
@@ -123,26 +128,18 @@ func (r *fileRules) functionStart(addr uint64) (uint64, bool) {
 	return r.analysis.FunctionStart(addr)
 }
 
-func (r *fileRules) compiledStart(addr uint64) (uint64, bool) {
+func (r *File) compiledStart(addr uint64) (uint64, bool) {
 	if compiled := r.compiled(); compiled != nil {
 		return compiled.FunctionStart(addr)
 	}
 	return 0, false
 }
 
-// HasTable reports whether the module's call frame information covers one of its addresses.
-func (m *Module) HasTable(addr uint64) (found bool) {
-	m.guard(func() {
-		if _, ok := m.rules.compiledStart(addr); ok {
-			return
-		}
-		_, found = m.rules.findFDE(addr)
-		found = found || m.rules.index.Rule(addr) != nil
-	})
-	return found
+// HasTable reports whether call frame information, and not a runtime's own table, covers an address.
+func (r *File) HasTable(addr uint64) bool {
+	if _, ok := r.compiledStart(addr); ok {
+		return false
+	}
+	_, found := r.findFDE(addr)
+	return found || r.index.Rule(addr) != nil
 }
-
-// opaqueRules is the unwind.RuleSource of code whose bytes we do not have.
-type opaqueRules struct{ rule *unwind.Rule }
-
-func (r opaqueRules) Rule(stack.PC) *unwind.Rule { return r.rule }

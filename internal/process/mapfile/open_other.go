@@ -1,6 +1,6 @@
 //go:build !linux
 
-package process
+package mapfile
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 )
 
-func openMapped(capture.Thread, capture.Mapping) (*os.File, bool, error) {
+// Open needs Linux.
+func Open(capture.Thread, capture.Mapping) (*os.File, bool, error) {
 	return nil, false, errors.ErrUnsupported
 }

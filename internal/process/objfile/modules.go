@@ -1,4 +1,4 @@
-package process
+package objfile
 
 import (
 	"bytes"
@@ -11,7 +11,6 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/symbols"
 	"github.com/truestack-dev/truestack/internal/unwind"
-	"github.com/truestack-dev/truestack/stack"
 )
 
 // Options says how modules are named.
@@ -19,7 +18,7 @@ type Options struct {
 	// BareMetal says that the code is firmware, which handles interrupts itself.
 	BareMetal bool
 	NoSymbols bool
-	// Launched says that the processes were started with [LaunchEnvironment].
+	// Launched says that the processes were started with process.LaunchEnvironment.
 	Launched bool
 	Symbols  symbols.Options // its Root and Warn are set for each module
 	Warn     func(error)     // told once of each problem that costs names or frames; may be nil
@@ -40,7 +39,7 @@ type Modules struct {
 	byBuildID map[buildKey]*Module
 	byFile    map[mappedFile][]heldFile
 	vdso      *Module
-	opaque    map[opaqueKey]*unwind.Code
+	opaque    map[Opaque]*unwind.Code
 	warned    map[string]bool
 }
 
@@ -48,12 +47,6 @@ type Modules struct {
 type buildKey struct {
 	id, path string
 	size     int
-}
-
-type opaqueKey struct {
-	path, buildID string
-	kind          stack.Kind
-	cpu           arch.CPU
 }
 
 // Warnings and unreadable code are remembered by path, and a busy machine makes new paths for ever.
@@ -66,10 +59,16 @@ func NewModules(cpu arch.CPU, options Options) *Modules {
 		options:   options,
 		byBuildID: map[buildKey]*Module{},
 		byFile:    map[mappedFile][]heldFile{},
-		opaque:    map[opaqueKey]*unwind.Code{},
+		opaque:    map[Opaque]*unwind.Code{},
 		warned:    map[string]bool{},
 	}
 }
+
+// CPU returns the one that the set is for.
+func (ms *Modules) CPU() arch.CPU { return ms.cpu }
+
+// Launched is that of the set's options.
+func (ms *Modules) Launched() bool { return ms.options.Launched }
 
 // Add returns the module for a file, and owns the file from then on, even if it fails. Root is
 // the folder that the file's process sees as "/", or empty for our own.
@@ -114,36 +113,6 @@ func (ms *Modules) Close() error {
 	}
 	ms.all = nil
 	return errors.Join(errs...)
-}
-
-// opaqueCode stands for code that cannot be read, so that its frames at least say where they are. By
-// a build ID, the file may be found later.
-func (ms *Modules) opaqueCode(key opaqueKey) *unwind.Code {
-	code := ms.opaque[key]
-	if code == nil {
-		rule := *key.cpu.ChainGuess()
-		rule.Kind = key.kind
-		module := &stack.Module{Path: key.path, BuildID: key.buildID}
-		if key.kind == stack.KindJIT {
-			module.Symbols = generated{}
-		}
-		code = unwind.NewCode(module, opaqueRules{&rule})
-		if len(ms.opaque) >= maxRemembered {
-			clear(ms.opaque)
-		}
-		ms.opaque[key] = code
-	}
-	return code
-}
-
-// generated is the stack.SymbolSource of memory that a JIT fills, where no reader knows better.
-type generated struct{}
-
-func (generated) Symbols(_, _ uint64) []stack.Symbol { return nil }
-
-func isGenerated(code *unwind.Code) bool {
-	_, ok := code.Module().Symbols.(generated)
-	return ok
 }
 
 // Warn passes a problem on to the user, unless it has been already.

@@ -1,4 +1,4 @@
-package process
+package mapfile
 
 import (
 	"errors"
@@ -23,10 +23,10 @@ type way struct {
 	isSure func() bool
 }
 
-// openMapped opens the file that a mapping holds. Its path may lead elsewhere by now, or nowhere,
+// Open opens the file that a mapping holds. Its path may lead elsewhere by now, or nowhere,
 // or only in another mount namespace, so every way to it is checked against the mapped inode. It also
 // reports whether no other file at that path can have the mapping's ID.
-func openMapped(thread capture.Thread, mapping capture.Mapping) (file *os.File, hasOwnID bool, err error) {
+func Open(thread capture.Thread, mapping capture.Mapping) (file *os.File, hasOwnID bool, err error) {
 	path := capture.TrimDeleted(mapping.Path)
 	byLink := func(link string) way {
 		return way{path: link, isSure: func() bool {
@@ -44,7 +44,7 @@ func openMapped(thread capture.Thread, mapping capture.Mapping) (file *os.File, 
 			byLink(procfs.Path(id, "exe")),
 			way{procfs.Path(id, "root"), path, isLinked})
 	}
-	ways = append(ways, way{path: path, isSure: func() bool { return isLinked() && rootOf(thread.TID) == "" }})
+	ways = append(ways, way{path: path, isSure: func() bool { return isLinked() && Root(thread.TID) == "" }})
 	forbidden := false
 	for _, w := range ways {
 		file, hasOwnID, err := w.open(mapping.File)

@@ -1,12 +1,14 @@
-// Package process turns an address space's mappings into code that can be unwound and named.
-// Nothing in it is safe for concurrent use.
-package process
+// Package objfile keeps the files that processes run. Each is opened once, shared by all that map it,
+// and closed when none has for a while. Nothing in it is safe for concurrent use.
+package objfile
 
 import (
 	"fmt"
 	"io/fs"
 	"sync"
 	"time"
+
+	"github.com/truestack-dev/truestack/internal/process/rules"
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/format/cfi"
@@ -22,12 +24,12 @@ import (
 type Module struct {
 	Code *unwind.Code
 	File *elf.File
+	CPU  arch.CPU
 
 	owner    *Modules
-	opened   fs.FileInfo // nil unless a live process maps the file
-	cpu      arch.CPU
-	binaries func() []binary // of the runtimes that the file holds
-	rules    *fileRules
+	opened   fs.FileInfo     // nil unless a live process maps the file
+	binaries func() []Binary // of the runtimes that the file holds
+	rules    *rules.File
 	symbols  *symbols.Table
 	// Whether the file still holds what was mapped is checked once for each run of lookups.
 	checked, changed bool
@@ -39,9 +41,10 @@ var unreadable = &unwind.Rule{End: stack.EndNoRule}
 
 func (ms *Modules) newModule(file *elf.File, cpu arch.CPU, buildID, root string) *Module {
 	options := ms.options.Symbols
-	options.Root, options.Warn = root, ms.Warn
-	m := &Module{File: file, owner: ms, cpu: cpu, symbols: symbols.New(file, options)}
-	m.binaries = sync.OnceValue(func() []binary { return ms.loadBinaries(vm.File{CPU: cpu, ELF: file}, file.Path) })
+	options.Root = root
+	options.Warn = ms.Warn
+	m := &Module{File: file, owner: ms, CPU: cpu, symbols: symbols.New(file, options)}
+	m.binaries = sync.OnceValue(func() []Binary { return ms.LoadBinaries(vm.File{CPU: cpu, ELF: file}, file.Path) })
 	m.loadRules()
 	base, size := file.Extent()
 	m.Code = unwind.NewCode(&stack.Module{Path: file.Path, BuildID: buildID, Base: base, Size: size, Symbols: m}, m)
@@ -51,7 +54,7 @@ func (ms *Modules) newModule(file *elf.File, cpu arch.CPU, buildID, root string)
 // loadRules starts afresh with tables that are read when they are needed.
 func (m *Module) loadRules() {
 	ms, file := m.owner, m.File
-	layout := m.cpu.Layout()
+	layout := m.CPU.Layout()
 	debugFrame := func(file *elf.File) *cfi.Table {
 		if file == nil {
 			return nil
@@ -62,7 +65,7 @@ func (m *Module) loadRules() {
 		}
 		return table
 	}
-	m.rules = newFileRules(m.cpu, file, ms.options.BareMetal,
+	m.rules = rules.New(m.CPU, file, ms.options.BareMetal,
 		sync.OnceValue(func() vm.Compiled { return compiledOf(m.binaries()) }),
 		sync.OnceValue(func() *cfi.Table { return cfi.EHFrame(layout, file) }),
 		sync.OnceValue(func() *cfi.Table { return debugFrame(file) }),
@@ -84,61 +87,14 @@ func (m *Module) Rule(pc stack.PC) *unwind.Rule {
 	return rule
 }
 
-// Symbols implements stack.SymbolSource. A function with no name is named by where it starts, so
-// that its samples merge.
-func (m *Module) Symbols(addr, token uint64) (found []stack.Symbol) {
-	if !m.checked {
-		m.checked = true
-		m.changed = m.File.Changed()
-		if m.changed {
-			m.owner.Warn(fmt.Errorf("%s was overwritten after it ran, so its frames have no names", m.File.Path))
-		}
-	}
-	if m.changed {
-		return nil
-	}
-	if !m.owner.options.NoSymbols {
-		found = m.symbols.Symbols(addr, token)
-	}
-	if len(found) == 0 {
-		found = []stack.Symbol{{}}
-	}
-	if physical := &found[len(found)-1]; physical.Function == "" {
-		m.guard(func() { physical.Function = m.nameByStart(addr) })
-	}
+// HasTable reports whether the module's call frame information covers one of its addresses.
+func (m *Module) HasTable(addr uint64) (found bool) {
+	m.guard(func() { found = m.rules.HasTable(addr) })
 	return found
 }
 
-func (m *Module) nameByStart(addr uint64) string {
-	if m.cpu.Planted(m.File, addr) != nil && m.rules.Rule(stack.ExactPC(addr)).Kind == stack.KindSignal {
-		return "[signal]"
-	}
-	start, ok := m.rules.functionStart(addr)
-	switch {
-	case !ok:
-		return ""
-	case start == m.File.Entry:
-		return "_start"
-	default:
-		return m.Code.Module().NameAt(start)
-	}
-}
-
-// FunctionNamed returns the address of the function that a symbol table has under a name.
-func (m *Module) FunctionNamed(name string) (addr uint64, ok bool) {
-	m.guard(func() {
-		if compiled := m.rules.compiled(); compiled != nil {
-			addr, ok = compiled.FunctionNamed(name)
-		}
-		for _, file := range []*elf.File{m.File, m.symbols.DebugFile()} {
-			if file != nil && !ok {
-				symbol, found := file.LookupSymbol(name)
-				addr, ok = symbol.Value, found
-			}
-		}
-	})
-	return addr, ok
-}
+// Binaries returns what the runtimes make of the file.
+func (m *Module) Binaries() []Binary { return m.binaries() }
 
 func (m *Module) guard(read func()) {
 	if err := mapped.Guard(read); err != nil {
@@ -150,12 +106,4 @@ func (m *Module) guard(read func()) {
 func ModuleOf(module *stack.Module) (*Module, bool) {
 	m, ok := module.Symbols.(*Module)
 	return m, ok
-}
-
-// Release frees the debug data that naming a module's frames has decoded. Later lookups still work.
-func Release(module *stack.Module) {
-	if m, ok := ModuleOf(module); ok {
-		m.symbols.Release()
-		m.checked = false
-	}
 }
