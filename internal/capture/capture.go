@@ -29,9 +29,16 @@ type Sample struct {
 	Chain    []uint64 // if User is UserChain: the pc, then what the kernel took for return addresses
 	ChainCut bool     // the kernel's limit on depth was reached
 
+	// PlanTag came with the plan that was run. A source runs ahead of its reader, so the plan may be that
+	// of an earlier program. It is [Untagged] if the plan was made for no program in particular.
+	PlanTag uint32
+
 	User     UserState
 	Snapshot unwind.Snapshot // its Time is always set, the rest only if User is UserCaptured or UserX86
 }
+
+// Untagged is a value of Sample.PlanTag.
+const Untagged = 0
 
 // UserState says whether a sample has a user-space side.
 type UserState uint8

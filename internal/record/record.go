@@ -113,7 +113,7 @@ func (r *Recorder) open() (err error) {
 	if err != nil {
 		return err
 	}
-	if r.sampler, err = openSampler(r.options, probe); err != nil {
+	if r.sampler, err = openSampler(r.options, probe, r.modules.Warn); err != nil {
 		return err
 	}
 	if r.sampler.wholeCPUs {

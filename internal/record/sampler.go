@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/arch/cpus"
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
+	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/tracker"
 )
 
@@ -45,7 +47,7 @@ type sampler struct {
 
 func cannotSample(err error) error { return fmt.Errorf("cannot sample: %w", err) }
 
-func openSampler(options Options, probe *bpf.Probe) (sampler, error) {
+func openSampler(options Options, probe *bpf.Probe, warn func(error)) (sampler, error) {
 	if err := perfevent.CheckAccess(); err != nil {
 		return sampler{}, cannotSample(err)
 	}
@@ -58,6 +60,7 @@ func openSampler(options Options, probe *bpf.Probe) (sampler, error) {
 		program, err := bpf.Load(bpf.Options{
 			StackLimit: options.StackLimit, Flood: event.floods, Probe: probe, Every: event.softwareEvery(),
 			Family: options.Target.isFamily(), LastStacks: event.timer > 0,
+			Plan: process.ProbePlan(cpus.Native()), Warn: warn,
 		})
 		switch {
 		case err == nil:

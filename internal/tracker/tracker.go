@@ -32,8 +32,9 @@ type Host interface {
 
 // A PlanRunner is a source that can copy what a process's runtimes ask for.
 type PlanRunner interface {
-	// SetPlan replaces the plan of a process. An empty one means that it has none of its own.
-	SetPlan(pid int, steps plan.Plan)
+	// SetPlan replaces the plan of a process. An empty one means that it has none of its own. The tag
+	// comes back as the PlanTag of each sample that the plan is run for.
+	SetPlan(pid int, steps plan.Plan, tag uint32)
 }
 
 // Options says what a tracker works with.
@@ -64,6 +65,7 @@ type Tracker struct {
 	keepsIdle         bool
 	gaps              gaps
 	running           time.Duration
+	lastProgram       uint32
 }
 
 // A target is one process.
@@ -72,9 +74,11 @@ type target struct {
 	name    string
 	threads map[int]*thread
 	// inExec holds from an exec until the first sample of the new program's stack.
-	inExec   bool
-	execAt   uint64
-	planned  process.Plan // as the source has it
+	inExec  bool
+	execAt  uint64
+	planned process.Plan // as the source has it
+	// program tells what it runs from all that has had its ID. A child shares its parent's until it execs.
+	program  uint32
 	rereadAt uint64
 	// known holds once we have seen the process start, or have read its state.
 	known    bool
@@ -136,10 +140,15 @@ func (t *Tracker) ProcessName(pid int) string { return t.target(pid).name }
 func (t *Tracker) target(pid int) *target {
 	p := t.processes[pid]
 	if p == nil {
-		p = &target{space: t.options.Host.NewSpace(pid), threads: map[int]*thread{}, activeAt: t.latest}
+		p = &target{space: t.options.Host.NewSpace(pid), threads: map[int]*thread{}, activeAt: t.latest, program: t.newProgram()}
 		t.processes[pid] = p
 	}
 	return p
+}
+
+func (t *Tracker) newProgram() uint32 {
+	t.lastProgram++
+	return t.lastProgram
 }
 
 // knownTarget first reads the state of a process that was there before we watched. A recording of a
@@ -185,6 +194,11 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 	now := sample.Snapshot.Time
 	t.latest = max(t.latest, now)
 	p := t.knownTarget(sample.PID, now)
+	if sample.PlanTag != capture.Untagged && sample.PlanTag != p.program {
+		// What another program's plan has copied is true memory, but what it has made of that is not.
+		sample.Snapshot.Anchors = nil
+		sample.Snapshot.StackTop = 0
+	}
 	if sample.Last {
 		p.thread(sample.TID).last = t.stacks.walkLast(sample, p.space)
 		return
@@ -231,7 +245,7 @@ func (t *Tracker) passOnPlan(pid int, p *target) {
 	}
 	latest := p.space.Plan()
 	if latest.Version != p.planned.Version && len(latest.Steps)+len(p.planned.Steps) > 0 {
-		t.options.Plans.SetPlan(pid, latest.Steps)
+		t.options.Plans.SetPlan(pid, latest.Steps, p.program)
 	}
 	p.planned = latest
 }
@@ -245,6 +259,7 @@ func (t *Tracker) endProgram(pid int, at uint64) {
 func (t *Tracker) forgetCode(pid int, at uint64) {
 	p := t.target(pid)
 	p.space.Clear(at)
+	p.program = t.newProgram()
 	t.passOnPlan(pid, p)
 }
 
@@ -275,9 +290,10 @@ func (t *Tracker) Fork(at uint64, parent, child capture.Thread) {
 		space.Inherit(p.space)
 		p = &target{
 			space: space, name: name, threads: map[int]*thread{},
-			known: p.known, activeAt: at, parent: parent.PID,
+			known: p.known, activeAt: at, parent: parent.PID, program: p.program,
 		}
 		t.processes[child.PID] = p
+		t.passOnPlan(child.PID, p)
 	}
 	p.threads[child.TID] = &thread{name: name, index: unlisted}
 }

@@ -12,17 +12,14 @@ struct thread_struct {
 
 #define THREAD_POINTER(task) ((task)->thread.fsbase)
 
-enum { USER_ADDRESS_BITS = 47, USUAL_G_OFFSET = -8, USER_CS_64 = 0x33 };
+enum { USER_CS_64 = 0x33 };
 
-#define frame_pointer(regs) ((regs)->bp)
-#define g_in_register(regs) 0
 #define is_in_kernel(regs) (!(*(volatile u64 *)&(regs)->cs & 3))
 #define user_state(regs) (((regs)->cs & 0xffff) == USER_CS_64 ? USER_CAPTURED : USER_X86)
 
 // The kernel's struct rt_sigframe. Above it lies the floating-point state that it points to.
 enum {
 	SIGNAL_FRAME_SIZE = 440,
-	SIGNAL_FRAME_BP = 128,
 	SIGNAL_FRAME_SP = 168,
 	SIGNAL_FRAME_FP_STATE = 232,
 	FP_STATE_ALIGN = 64,

@@ -17,11 +17,8 @@ struct thread_struct {
 // The kernel's copy is from the last time that the thread left a CPU.
 #define THREAD_POINTER(task) ((task)->thread.uw.tp_value)
 
-// Without a C library, Go keeps its g in a register only.
-enum { USER_ADDRESS_BITS = 48, USUAL_G_OFFSET = 0, PSTATE_LEVEL = 0xf, PSTATE_32_BIT = 0x10 };
+enum { PSTATE_LEVEL = 0xf, PSTATE_32_BIT = 0x10 };
 
-#define frame_pointer(regs) ((regs)->x[29])
-#define g_in_register(regs) ((regs)->x[28])
 #define is_in_kernel(regs) ((*(volatile u64 *)&(regs)->pstate & PSTATE_LEVEL) != 0)
 #define user_state(regs) ((regs)->pstate & PSTATE_32_BIT ? USER_FOREIGN : USER_CAPTURED)
 
@@ -30,7 +27,6 @@ enum {
 	SIGNAL_FRAME_SIZE = 592,
 	SIGNAL_FRAME_STACK_BASE = 144,
 	SIGNAL_FRAME_STACK_SIZE = 160,
-	SIGNAL_FRAME_BP = 312 + 29 * 8,
 	SIGNAL_FRAME_SP = 312 + 31 * 8,
 	FP_STATE_ALIGN = 16,
 	MIN_FP_STATE = 4096,

@@ -1,9 +1,10 @@
 //go:build linux
 
-// Package bpf samples threads with an eBPF program that copies only their live stacks.
+// Package bpf samples threads with an eBPF program that copies only their live stacks, and what
+// a plan asks for.
 package bpf
 
-//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -tags linux -type sample -type chunk -type record_kind program sample.c -- -mcpu=v3 -Wall -Werror
+//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -tags linux -type sample -type chunk -type record_kind -type op -type plan_limit program sample.c -- -mcpu=v3 -Wall -Werror
 
 import (
 	"errors"
@@ -21,6 +22,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/capture/plan"
+	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // The limits on how much of one stack is copied.
@@ -44,6 +46,9 @@ type Options struct {
 	Family bool
 	// LastStacks adds a sample that is [capture.Sample.Last] for each thread of a member that ends.
 	LastStacks bool
+	// Plan is for each process that has none of its own.
+	Plan plan.Plan
+	Warn func(error) // needed only with [Sampler.SetPlan]
 }
 
 // A Sampler is a loaded program and its ring. It implements perfevent.Sampler.
@@ -54,6 +59,8 @@ type Sampler struct {
 	kernelLimit int
 	sample      capture.Sample
 	probes      probes
+	plans       planTable
+	planned     []unwind.Region // of the sample being decoded
 	followers   []io.Closer
 	thins       bool // the program takes one in several of a counter's events
 }
@@ -71,7 +78,8 @@ func Load(options Options) (s *Sampler, err error) {
 	}
 	types := btf.NewCache()
 	for _, variant := range variants {
-		if s, err = load(variant, options, types); err == nil {
+		s, err = load(variant, options, types)
+		if err == nil {
 			return s, nil
 		}
 		if _, verified := errors.AsType[*ebpf.VerifierError](err); !verified && errors.Is(err, unix.EPERM) {
@@ -99,10 +107,15 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	if err != nil {
 		return nil, err
 	}
-	entry, scope, every := "counter", programScopeSCOPE_MACHINE, max(options.Every, 1)
+	configurePlans(spec, options.Plan)
+	entry := "counter"
+	scope := programScopeSCOPE_MACHINE
+	every := max(options.Every, 1)
 	if options.Probe != nil {
-		scope, every = options.Probe.scope(), options.Probe.Every
-		if entry, err = options.Probe.configure(spec); err != nil {
+		scope = options.Probe.scope()
+		every = options.Probe.Every
+		entry, err = options.Probe.configure(spec)
+		if err != nil {
 			return nil, err
 		}
 	} else if options.Family {
@@ -124,9 +137,10 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	}
 	s := &Sampler{
 		objects: objects, program: objects.Programs[entry], kernelLimit: min(perfevent.KernelDepthLimit(), maxKernelFrames),
-		probes: probes{Probe: options.Probe}, thins: every > 1,
+		probes: probes{Probe: options.Probe}, thins: every > 1, plans: newPlanTable(objects, options.Warn),
 	}
-	if s.ring, err = mapRing(objects.Maps["ring"].FD(), size); err != nil {
+	s.ring, err = mapRing(objects.Maps["ring"].FD(), size)
+	if err != nil {
 		objects.Close()
 		return nil, err
 	}
@@ -194,9 +208,6 @@ func (s *Sampler) Lost() uint64 {
 	_ = s.objects.Variables["lost"].Get(&lost) // it reads mapped memory of the right size
 	return lost + s.skippedHits()
 }
-
-// SetPlan implements tracker.PlanRunner.
-func (s *Sampler) SetPlan(int, plan.Plan) {}
 
 // Close implements perfevent.Sampler.
 func (s *Sampler) Close() error {

@@ -3,9 +3,11 @@
 package bpf
 
 import (
+	"encoding/binary"
 	"unsafe"
 
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/format/wire"
 	"github.com/truestack-dev/truestack/internal/unwind"
 )
@@ -30,7 +32,8 @@ func (s *Sampler) Drain(handle func(*capture.Sample)) {
 	r := s.ring
 	for position := r.consumed.Load(); position < r.marked; r.consumed.Store(position) {
 		var record []byte
-		if record, position, _ = r.record(position); record == nil {
+		record, position, _ = r.record(position)
+		if record == nil {
 			continue
 		}
 		if head := (*programSample)(unsafe.Pointer(&record[0])); isHead(head.Kind) {
@@ -48,19 +51,25 @@ func isHead(kind uint32) bool {
 func (s *Sampler) decode(head *programSample, position uint64) {
 	sample := &s.sample
 	*sample = capture.Sample{
-		Thread: capture.Thread{PID: int(head.Pid), TID: int(head.Tid)},
-		Value:  head.Value,
-		Last:   programRecordKind(head.Kind) == programRecordKindRECORD_LAST_STACK,
-		Kernel: sample.Kernel[:0],
-		User:   capture.UserState(head.UserState),
+		Thread:  capture.Thread{PID: int(head.Pid), TID: int(head.Tid)},
+		Value:   head.Value,
+		Last:    programRecordKind(head.Kind) == programRecordKindRECORD_LAST_STACK,
+		Kernel:  sample.Kernel[:0],
+		User:    capture.UserState(head.UserState),
+		PlanTag: head.PlanTag,
 		Snapshot: unwind.Snapshot{
-			Time: head.Time, StackTop: head.StackTop, Anchors: []unwind.Anchor{{Key: 'g'<<16 | 'o'<<8 | 'm', Value: head.GoM}}[:min(head.GoM, 1)], Regions: sample.Snapshot.Regions[:0],
+			Time: head.Time, StackTop: head.StackTop, Anchors: sample.Snapshot.Anchors[:0], Regions: sample.Snapshot.Regions[:0],
 		},
 	}
 	readRegisters(head, &sample.Snapshot.Regs)
+	for i, value := range head.Anchors[:head.AnchorCount] {
+		sample.Snapshot.Anchors = append(sample.Snapshot.Anchors, unwind.Anchor{Key: unwind.AnchorKey(head.AnchorKeys[i]), Value: value})
+	}
+	s.planned = s.planned[:0]
 	for left, produced := head.Chunks, s.ring.produced.Load(); left > 0 && position < produced; {
 		var record []byte
-		if record, position, _ = s.ring.record(position); record == nil {
+		record, position, _ = s.ring.record(position)
+		if record == nil {
 			continue
 		}
 		chunk := (*programChunk)(unsafe.Pointer(&record[0]))
@@ -73,13 +82,28 @@ func (s *Sampler) decode(head *programSample, position uint64) {
 		}
 		left--
 		data := wire.Slice(record, uint64(unsafe.Offsetof(chunk.Data)), chunk.Size)
-		if programRecordKind(chunk.Kind) == programRecordKindRECORD_KERNEL_FRAMES {
+		switch programRecordKind(chunk.Kind) {
+		case programRecordKindRECORD_KERNEL_FRAMES:
 			sample.Kernel = appendKernelFrames(sample.Kernel, data)
 			sample.KernelCut = len(sample.Kernel) >= s.kernelLimit
-		} else {
+		case programRecordKindRECORD_PACK:
+			s.planned = appendPacked(s.planned, data)
+		default:
 			sample.Snapshot.Regions = append(sample.Snapshot.Regions, unwind.Region{Addr: chunk.Addr, Data: data})
 		}
 	}
+	sample.Snapshot.Regions = append(sample.Snapshot.Regions, s.planned...)
+}
+
+// appendPacked adds the copies in a struct pack of plan.h.
+func appendPacked(regions []unwind.Region, data []byte) []unwind.Region {
+	for len(data) > 0 {
+		addr, size := binary.LittleEndian.Uint64(data), binary.LittleEndian.Uint64(data[8:])
+		data = data[plan.CopyHeader:]
+		regions = append(regions, unwind.Region{Addr: addr, Data: data[:size]})
+		data = data[(size+7)&^7:]
+	}
+	return regions
 }
 
 // appendKernelFrames leaves out the zero entries that the kernel sometimes counts at the end.

@@ -16,7 +16,6 @@ typedef _Bool bool;
 #define INLINE static inline __attribute__((always_inline))
 // The verifier checks a global function once, however often it is called.
 #define CHECKED_ONCE __attribute__((noinline))
-#define SHARED static __attribute__((noinline))
 
 #define FIELD_EXISTS(field) __builtin_preserve_field_info(field, 2)
 
@@ -26,7 +25,7 @@ typedef _Bool bool;
 
 enum { MAP_TYPE_HASH = 1, MAP_TYPE_ARRAY = 2, MAP_TYPE_CGROUP_ARRAY = 8, MAP_TYPE_LRU_HASH = 9, MAP_TYPE_RINGBUF = 27 };
 enum { RING_NO_WAKEUP = 1, RING_FORCE_WAKEUP = 2, RING_QUERY_UNREAD = 0 };
-enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000, SIGNAL_GROUP_EXIT = 4 };
+enum { PF_IO_WORKER = 0x10, PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000, SIGNAL_GROUP_EXIT = 4 };
 
 // As capture.UserState has them.
 enum user_state { USER_CAPTURED, USER_GONE, USER_NONE, USER_FOREIGN, USER_X86 };
@@ -83,7 +82,7 @@ struct task_struct {
 	u32 flags;
 	int pid, tgid;
 	struct mm_struct *mm;
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
 	unsigned long sas_ss_sp, sas_ss_size;

@@ -13,6 +13,12 @@ import (
 	"github.com/cilium/ebpf"
 )
 
+type programAssignment struct {
+	_     structs.HostLayout
+	Index uint32
+	Tag   uint32
+}
+
 type programChunk struct {
 	_      structs.HostLayout
 	Kind   uint32
@@ -29,6 +35,47 @@ const (
 	programMembershipMEMBER      programMembership = 1
 )
 
+type programOp uint32
+
+const (
+	programOpOP_ADD            programOp = 0
+	programOpOP_SUBTRACT       programOp = 1
+	programOpOP_MASK           programOp = 2
+	programOpOP_REGISTER       programOp = 3
+	programOpOP_THREAD_POINTER programOp = 4
+	programOpOP_LOAD           programOp = 5
+	programOpOP_COPY           programOp = 6
+	programOpOP_STACK          programOp = 7
+	programOpOP_ANCHOR         programOp = 8
+	programOpOP_JUMP_IF_EQUAL  programOp = 9
+	programOpOP_JUMP_IF_BELOW  programOp = 10
+)
+
+type programPlan struct {
+	_      structs.HostLayout
+	Length uint64
+	Steps  [256]struct {
+		_     structs.HostLayout
+		Op    uint8
+		A     uint8
+		B     uint8
+		C     uint8
+		N     uint32
+		Value uint64
+	}
+}
+
+type programPlanLimit uint32
+
+const (
+	programPlanLimitNUM_SLOTS   programPlanLimit = 32
+	programPlanLimitMAX_STEPS   programPlanLimit = 256
+	programPlanLimitMAX_RUN     programPlanLimit = 16384
+	programPlanLimitMAX_COPY    programPlanLimit = 512
+	programPlanLimitMAX_COPIED  programPlanLimit = 131072
+	programPlanLimitCOPY_HEADER programPlanLimit = 16
+)
+
 type programRecordKind uint32
 
 const (
@@ -36,6 +83,7 @@ const (
 	programRecordKindRECORD_USER_MEMORY   programRecordKind = 1
 	programRecordKindRECORD_KERNEL_FRAMES programRecordKind = 2
 	programRecordKindRECORD_LAST_STACK    programRecordKind = 3
+	programRecordKindRECORD_PACK          programRecordKind = 4
 )
 
 type programSample struct {
@@ -48,7 +96,6 @@ type programSample struct {
 	UserState uint32
 	Time      uint64
 	StackTop  uint64
-	GoM       uint64
 	Value     int64
 	Regs      struct {
 		_      structs.HostLayout
@@ -56,6 +103,18 @@ type programSample struct {
 		Sp     uint64
 		Pc     uint64
 		Pstate uint64
+	}
+	PlanTag     uint32
+	StackCount  uint8
+	AnchorCount uint8
+	_           [2]byte
+	AnchorKeys  [4]uint32
+	Anchors     [4]uint64
+	Stacks      [4]struct {
+		_      structs.HostLayout
+		Low    uint64
+		High   uint64
+		LeftAt uint64
 	}
 }
 
@@ -82,10 +141,11 @@ type programWeight struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	programMapAssignments           = "assignments"
 	programMapCgroup                = "cgroup"
 	programMapFamily                = "family"
-	programMapG_offsets             = "g_offsets"
 	programMapLeaving               = "leaving"
+	programMapPlans                 = "plans"
 	programMapRing                  = "ring"
 	programMapWeights               = "weights"
 	programProgCounterWithVma       = "counter_with_vma"
@@ -101,6 +161,8 @@ const (
 	programVarCopiesLastStacks      = "copies_last_stacks"
 	programVarEvery                 = "every"
 	programVarExportedChunk         = "exported_chunk"
+	programVarExportedOp            = "exported_op"
+	programVarExportedPlanLimit     = "exported_plan_limit"
 	programVarExportedRecordKind    = "exported_record_kind"
 	programVarExportedSample        = "exported_sample"
 	programVarFpStateSize           = "fp_state_size"
@@ -173,12 +235,13 @@ type programProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type programMapSpecs struct {
-	Cgroup    *ebpf.MapSpec `ebpf:"cgroup"`
-	Family    *ebpf.MapSpec `ebpf:"family"`
-	G_offsets *ebpf.MapSpec `ebpf:"g_offsets"`
-	Leaving   *ebpf.MapSpec `ebpf:"leaving"`
-	Ring      *ebpf.MapSpec `ebpf:"ring"`
-	Weights   *ebpf.MapSpec `ebpf:"weights"`
+	Assignments *ebpf.MapSpec `ebpf:"assignments"`
+	Cgroup      *ebpf.MapSpec `ebpf:"cgroup"`
+	Family      *ebpf.MapSpec `ebpf:"family"`
+	Leaving     *ebpf.MapSpec `ebpf:"leaving"`
+	Plans       *ebpf.MapSpec `ebpf:"plans"`
+	Ring        *ebpf.MapSpec `ebpf:"ring"`
+	Weights     *ebpf.MapSpec `ebpf:"weights"`
 }
 
 // programVariableSpecs contains global variables before they are loaded into the kernel.
@@ -189,6 +252,8 @@ type programVariableSpecs struct {
 	CopiesLastStacks   *ebpf.VariableSpec `ebpf:"copies_last_stacks"`
 	Every              *ebpf.VariableSpec `ebpf:"every"`
 	ExportedChunk      *ebpf.VariableSpec `ebpf:"exported_chunk"`
+	ExportedOp         *ebpf.VariableSpec `ebpf:"exported_op"`
+	ExportedPlanLimit  *ebpf.VariableSpec `ebpf:"exported_plan_limit"`
 	ExportedRecordKind *ebpf.VariableSpec `ebpf:"exported_record_kind"`
 	ExportedSample     *ebpf.VariableSpec `ebpf:"exported_sample"`
 	FpStateSize        *ebpf.VariableSpec `ebpf:"fp_state_size"`
@@ -224,20 +289,22 @@ func (o *programObjects) Close() error {
 //
 // It can be passed to loadProgramObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programMaps struct {
-	Cgroup    *ebpf.Map `ebpf:"cgroup"`
-	Family    *ebpf.Map `ebpf:"family"`
-	G_offsets *ebpf.Map `ebpf:"g_offsets"`
-	Leaving   *ebpf.Map `ebpf:"leaving"`
-	Ring      *ebpf.Map `ebpf:"ring"`
-	Weights   *ebpf.Map `ebpf:"weights"`
+	Assignments *ebpf.Map `ebpf:"assignments"`
+	Cgroup      *ebpf.Map `ebpf:"cgroup"`
+	Family      *ebpf.Map `ebpf:"family"`
+	Leaving     *ebpf.Map `ebpf:"leaving"`
+	Plans       *ebpf.Map `ebpf:"plans"`
+	Ring        *ebpf.Map `ebpf:"ring"`
+	Weights     *ebpf.Map `ebpf:"weights"`
 }
 
 func (m *programMaps) Close() error {
 	return _ProgramClose(
+		m.Assignments,
 		m.Cgroup,
 		m.Family,
-		m.G_offsets,
 		m.Leaving,
+		m.Plans,
 		m.Ring,
 		m.Weights,
 	)
@@ -251,6 +318,8 @@ type programVariables struct {
 	CopiesLastStacks   *ebpf.Variable `ebpf:"copies_last_stacks"`
 	Every              *ebpf.Variable `ebpf:"every"`
 	ExportedChunk      *ebpf.Variable `ebpf:"exported_chunk"`
+	ExportedOp         *ebpf.Variable `ebpf:"exported_op"`
+	ExportedPlanLimit  *ebpf.Variable `ebpf:"exported_plan_limit"`
 	ExportedRecordKind *ebpf.Variable `ebpf:"exported_record_kind"`
 	ExportedSample     *ebpf.Variable `ebpf:"exported_sample"`
 	FpStateSize        *ebpf.Variable `ebpf:"fp_state_size"`

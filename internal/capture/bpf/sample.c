@@ -2,8 +2,9 @@
 
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 //
-// Runs when a counter overflows or a probe is hit, and copies a thread's registers and live stacks
-// to a ring. It uses nothing newer than Linux 5.15, except in the entry points that end in with_vma.
+// Runs when a counter overflows or a probe is hit, and copies a thread's registers, its live stacks
+// and what its plan asks for to a ring. It uses nothing newer than Linux 5.15, except in the entry
+// points that end in with_vma.
 //
 // A sample is one struct sample followed by its chunks, perhaps with other threads' records between.
 // The first is submitted last, so a reader that sees it can read the rest.
@@ -30,23 +31,29 @@ struct {
 	MAP_PROPERTY(max_entries, PAGE);
 } ring SECTION(".maps");
 
-// Where a Go process's threads keep their g, for those where it is not the usual place.
-struct {
-	MAP_PROPERTY(type, MAP_TYPE_HASH);
-	MAP_PROPERTY(max_entries, 1024);
-	u32 *key;
-	s64 *value;
-} g_offsets SECTION(".maps");
+enum record_kind { RECORD_SAMPLE, RECORD_USER_MEMORY, RECORD_KERNEL_FRAMES, RECORD_LAST_STACK, RECORD_PACK };
 
-enum record_kind { RECORD_SAMPLE, RECORD_USER_MEMORY, RECORD_KERNEL_FRAMES, RECORD_LAST_STACK };
+enum { MAX_STACKS = 4, MAX_ANCHORS = 4 };
+
+// As plan.Stack has it.
+struct declared_stack {
+	u64 low, high, left_at;
+};
 
 struct sample {
 	u32 kind, writer;
 	u32 pid, tid;
 	u32 chunks, user_state;
-	u64 time, stack_top, go_m;
+	u64 time, stack_top;
 	s64 value;
 	struct user_regs regs;
+
+	// What the plan has found, beside its copies.
+	u32 plan_tag;
+	u8 stack_count, anchor_count;
+	u32 anchor_keys[MAX_ANCHORS];
+	u64 anchors[MAX_ANCHORS];
+	struct declared_stack stacks[MAX_STACKS];
 };
 
 struct chunk {
@@ -143,61 +150,11 @@ INLINE u64 user_word(u64 addr)
 	return word;
 }
 
-// A fault costs more than all the rest, so a value that cannot be a pointer is not followed.
-INLINE bool is_pointer(u64 value)
-{
-	return value >= 16 * PAGE && value < 1ULL << USER_ADDRESS_BITS && !(value & 7);
-}
-
-#include "stacks.h"
-#include "golang.h"
 #include "ids.h"
 #include "family.h"
 #include "probes.h"
-
-INLINE int copy_user_stacks(struct task_struct *task, struct sample *sample, const bool has_find_vma)
-{
-	u64 sp = sample->regs.sp, bp = frame_pointer(&sample->regs);
-	int chunks = 0;
-	if (sp - task->sas_ss_sp < task->sas_ss_size) {
-		sample->stack_top = task->sas_ss_sp + task->sas_ss_size;
-		chunks += copy_stack(sp, sample->stack_top);
-		u64 frame = find_signal_frame(sample->stack_top);
-		if (!frame)
-			return chunks;
-		sp = user_word(frame + SIGNAL_FRAME_SP);
-		bp = user_word(frame + SIGNAL_FRAME_BP);
-	}
-
-	struct go_thread go = {};
-	u64 top;
-	if (!find_go_thread(&go, task, sample)) {
-		top = stack_top(task, sp, has_find_vma);
-	} else if (on_goroutine(&go, sp)) {
-		top = go.curg.high;
-		// Only C can have called into Go from the system stack.
-		if (!go.is_pure && go.g0.saved_sp)
-			chunks += copy_go_records(&go) + copy_stack(go.g0.saved_sp, stack_top(task, go.g0.saved_sp, has_find_vma));
-	} else {
-		top = go.is_pure && sp >= go.g0.low && sp < go.g0.high ? go.g0.high : stack_top(task, sp, has_find_vma);
-		chunks += copy_go_records(&go) + copy_left_goroutine(&go, sp, bp);
-	}
-	sample->go_m = go.m;
-	if (!sample->stack_top)
-		sample->stack_top = top;
-	return chunks + copy_stack(sp, top);
-}
-
-// An old kernel refuses a program that so much as refers to a callback, so there are two of these.
-SHARED int copy_with_vma(struct task_struct *task, struct sample *sample)
-{
-	return copy_user_stacks(task, sample, true);
-}
-
-SHARED int copy_without_vma(struct task_struct *task, struct sample *sample)
-{
-	return copy_user_stacks(task, sample, false);
-}
+#include "plan.h"
+#include "stacks.h"
 
 INLINE int take_sample(void *context, enum record_kind kind, u32 pid, s64 value, bool in_kernel, const bool has_find_vma)
 {
@@ -213,23 +170,26 @@ INLINE int take_sample(void *context, enum record_kind kind, u32 pid, s64 value,
 	sample->tid = visible_tid(task) ?: pid; // a thread gives up its ID just before its end
 	sample->time = monotonic_time();
 	sample->value = value;
-	sample->stack_top = sample->go_m = 0;
+	sample->stack_top = 0;
+	sample->plan_tag = 0;
+	sample->stack_count = 0;
+	sample->anchor_count = 0;
 	read_kernel(&sample->regs, sizeof sample->regs, task_regs(task));
 
-	u32 chunks = in_kernel ? copy_kernel_frames(context) : 0;
+	sample->chunks = in_kernel ? copy_kernel_frames(context) : 0;
 	if (task->flags & (PF_KTHREAD | PF_IO_WORKER)) {
 		sample->user_state = USER_NONE;
 	} else if (!task->mm || !task->mm->start_stack) { // in an exit, or in an exec with the old registers
 		sample->user_state = USER_GONE;
 	} else {
 		sample->user_state = user_state(&sample->regs);
-		chunks += has_find_vma ? copy_with_vma(task, sample) : copy_without_vma(task, sample);
+		run_plan(sample);
+		sample->chunks += has_find_vma ? copy_stacks_with_vma(sample) : copy_stacks_without_vma(sample);
 	}
-	sample->chunks = chunks;
 
 	// Waking the reader costs the target more than the sample does, so it mostly comes by itself.
 	u64 wakeup = ring_query(&ring, RING_QUERY_UNREAD) >= wake_at ? RING_FORCE_WAKEUP : RING_NO_WAKEUP;
-	if (chunks >= RING_FULL) {
+	if (sample->chunks >= RING_FULL) {
 		__sync_fetch_and_add(&lost, kind == RECORD_SAMPLE);
 		ring_discard(sample, wakeup);
 	} else {
@@ -289,3 +249,5 @@ ENTRY_POINTS("tracepoint", tracepoint, on_tracepoint)
 const struct sample *exported_sample;
 const struct chunk *exported_chunk;
 const enum record_kind *exported_record_kind;
+const enum op *exported_op;
+const enum plan_limit *exported_plan_limit;

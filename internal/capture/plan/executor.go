@@ -31,6 +31,7 @@ const (
 type executor struct {
 	Result
 	memory io.ReaderAt
+	latest unwind.Region // what the latest OpCopy has copied
 	copied int
 	word   [wordSize]byte
 }
@@ -38,6 +39,7 @@ type executor struct {
 // Run runs a plan on a thread that stands still.
 func (p Plan) Run(regs *unwind.Registers, threadPointer uint64, memory io.ReaderAt) Result {
 	e := executor{memory: memory}
+	p = p[:min(len(p), MaxSteps)]
 	var slots [NumSlots]uint64
 	for next, taken := 0, 0; next < len(p) && taken < MaxRun; taken++ {
 		step := &p[next]
@@ -92,10 +94,8 @@ func (e *executor) read(data []byte, addr uint64) bool {
 }
 
 func (e *executor) load(addr uint64) uint64 {
-	if len(e.Regions) > 0 {
-		if data, ok := e.Regions[len(e.Regions)-1].Slice(addr, wordSize); ok {
-			return binary.LittleEndian.Uint64(data)
-		}
+	if data, ok := e.latest.Slice(addr, wordSize); ok {
+		return binary.LittleEndian.Uint64(data)
 	}
 	if !e.read(e.word[:], addr) {
 		return 0
@@ -109,10 +109,12 @@ func (e *executor) copy(addr uint64, size int) bool {
 	if e.copied+cost > MaxCopied {
 		return false
 	}
+	e.latest = unwind.Region{}
 	data := make([]byte, size)
 	if e.read(data, addr) {
 		e.copied += cost
-		e.Regions = append(e.Regions, unwind.Region{Addr: addr, Data: data})
+		e.latest = unwind.Region{Addr: addr, Data: data}
+		e.Regions = append(e.Regions, e.latest)
 	}
 	return true
 }

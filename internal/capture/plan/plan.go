@@ -15,7 +15,7 @@ import "slices"
 // The limits of a plan, which the eBPF program shares.
 const (
 	NumSlots   = 32
-	MaxSteps   = 256       // in a plan
+	MaxSteps   = 256       // in a plan; those that Join puts after them are not run
 	MaxRun     = 16 << 10  // steps taken for one sample
 	MaxCopy    = 512       // bytes in one copy
 	MaxCopied  = 128 << 10 // bytes for one sample, where each copy counts as its size in whole words and CopyHeader
@@ -52,7 +52,7 @@ const (
 	OpRegister                // A = the register with DWARF number N, or 0 if it is not known
 	OpPC                      // A = the pc
 	OpThreadPointer           // A = the address of the thread's own storage, or 0
-	OpLoad                    // A = the word at B + Value, from the latest copy if that holds it
+	OpLoad                    // A = the word at B + Value, from the latest OpCopy if that has copied it
 	OpCopy                    // copy N bytes from B + Value, if all can be read
 	OpStack                   // declare the Stack{Low: A, High: B, LeftAt: C}
 	OpAnchor                  // the snapshot's anchor N is A

@@ -13,6 +13,8 @@ const (
 	curgSince125, curgBefore125 = 184, 192
 )
 
+var always = plan.Equal(plan.Zero, plan.Zero)
+
 // threadLayout is what a plan needs to know of a program.
 type threadLayout struct {
 	conventions
@@ -61,12 +63,25 @@ func (l threadLayout) write(b *plan.Builder) {
 		storage := b.ThreadPointer()
 		m := b.Load(l.runningG(b, storage), gM)
 		thread.LeaveIf(plan.Equal(m, plan.Zero))
+		// Following another program's data is likely to fault, which is slow.
+		thread.LeaveIf(plan.Below(plan.Zero, b.Mask(m, 7)))
 		g0 := b.Load(m, mG0)
 		thread.LeaveIf(plan.Not(plan.Equal(b.Load(g0, gM), m)))
-
 		b.Anchor(mAnchor, m)
+
+		curg := l.findGoroutine(b, m)
+		// Only C can have called a goroutine from another stack, so most samples need nothing else.
+		b.Block(func(alone *plan.Block) {
+			leaveIfMadeByC(b, alone, m, storage)
+			low, high := b.Load(curg, 0), b.Load(curg, gStackHigh)
+			sp := b.Register(l.stackPointer)
+			alone.LeaveIf(plan.Below(sp, low))
+			alone.LeaveIf(plan.Not(plan.Below(sp, high)))
+			b.Stack(low, high, plan.Zero)
+			thread.LeaveIf(always)
+		})
 		b.Copy(m, 0, mCopied)
-		l.writeGoroutine(b, m)
+		l.writeGoroutine(b, m, curg)
 		l.writeSystemStack(b, m, g0, storage)
 		if l.gsignalOffset != 0 {
 			handler := b.Load(m, l.gsignalOffset)
@@ -86,16 +101,31 @@ func (l threadLayout) runningG(b *plan.Builder, storage plan.Slot) plan.Slot {
 	return g
 }
 
-func (l threadLayout) writeGoroutine(b *plan.Builder, m plan.Slot) {
+// findGoroutine gives m.curg, or 0.
+func (l threadLayout) findGoroutine(b *plan.Builder, m plan.Slot) plan.Slot {
+	curg := b.Constant(0)
+	b.Block(func(search *plan.Block) {
+		for _, offset := range l.curgOffsets {
+			b.Advance(curg, m, offset)
+			search.LeaveIf(plan.Equal(b.Load(curg, gM), m))
+		}
+		b.Set(curg, plan.Zero)
+	})
+	return curg
+}
+
+// leaveIfMadeByC goes by the thread's storage: if the runtime has made the thread, that is inside the m,
+// or there is none.
+func leaveIfMadeByC(b *plan.Builder, block *plan.Block, m, storage plan.Slot) {
+	b.Block(func(stored *plan.Block) {
+		stored.LeaveIf(plan.Equal(storage, plan.Zero))
+		block.LeaveIf(plan.Not(plan.Below(b.Subtract(storage, m), b.Constant(mCopied))))
+	})
+}
+
+func (l threadLayout) writeGoroutine(b *plan.Builder, m, curg plan.Slot) {
 	b.Block(func(goroutine *plan.Block) {
-		curg := b.Constant(0)
-		b.Block(func(search *plan.Block) {
-			for _, offset := range l.curgOffsets {
-				b.Advance(curg, m, offset)
-				search.LeaveIf(plan.Equal(b.Load(curg, gM), m))
-			}
-			goroutine.LeaveIf(plan.Equal(plan.Zero, plan.Zero))
-		})
+		goroutine.LeaveIf(plan.Equal(curg, plan.Zero))
 		b.Copy(curg, 0, gCopied)
 		low, high, leftAt := b.Load(curg, 0), b.Load(curg, gStackHigh), b.Load(curg, gSchedSP)
 		size := b.Subtract(high, low)
@@ -136,13 +166,10 @@ func (l threadLayout) frameBehindVDSO(b *plan.Builder) plan.Slot {
 func (l threadLayout) writeSystemStack(b *plan.Builder, m, g0, storage plan.Slot) {
 	b.Block(func(system *plan.Block) {
 		b.Copy(g0, 0, gCopied)
-		// The runtime keeps the storage of a thread that it has made itself inside the m, or has none.
 		b.Block(func(own *plan.Block) {
-			b.If(plan.Not(plan.Equal(storage, plan.Zero)), func() {
-				own.LeaveIf(plan.Not(plan.Below(b.Subtract(storage, m), b.Constant(mCopied))))
-			})
+			leaveIfMadeByC(b, own, m, storage)
 			b.Stack(b.Load(g0, 0), b.Load(g0, gStackHigh), plan.Zero)
-			system.LeaveIf(plan.Equal(plan.Zero, plan.Zero))
+			system.LeaveIf(always)
 		})
 		// It only estimates the bounds of one that a C library has made. From there C may have called Go.
 		b.Stack(plan.Zero, plan.Zero, b.Load(g0, gSchedSP))

@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+//
+// Runs a plan exactly as internal/capture/plan does, which explains the steps.
+//
+// A run keeps its state on its own stack and in its own records, so another may interrupt it. Old
+// verifiers follow every round of a loop, so the loops are short, and nested over global functions.
+
+enum plan_limit {
+	NUM_SLOTS = 32,
+	MAX_STEPS = 256,
+	MAX_RUN = 16 << 10,
+	MAX_COPY = 512,
+	MAX_COPIED = 128 << 10,
+	COPY_HEADER = 16,
+};
+
+// The loader turns a step that reads the pc or a register into an OP_REGISTER of a word of user_regs.
+enum op {
+	OP_ADD,
+	OP_SUBTRACT,
+	OP_MASK,
+	OP_REGISTER,
+	OP_THREAD_POINTER,
+	OP_LOAD,
+	OP_COPY,
+	OP_STACK,
+	OP_ANCHOR,
+	OP_JUMP_IF_EQUAL,
+	OP_JUMP_IF_BELOW,
+};
+
+struct step {
+	u8 op, a, b, c;
+	u32 n;
+	u64 value;
+};
+
+struct plan {
+	u64 length;
+	struct step steps[MAX_STEPS];
+};
+
+// Processes with equal plans share one. The first is for those that have none of their own.
+struct {
+	MAP_PROPERTY(type, MAP_TYPE_ARRAY);
+	MAP_PROPERTY(max_entries, 1);
+	u32 *key;
+	struct plan *value;
+} plans SECTION(".maps");
+
+struct assignment {
+	u32 index; // into plans
+	u32 tag;   // goes into each sample, for the reader
+};
+
+// By process.
+struct {
+	MAP_PROPERTY(type, MAP_TYPE_HASH);
+	MAP_PROPERTY(max_entries, 1);
+	u32 *key;
+	struct assignment *value;
+} assignments SECTION(".maps");
+
+enum {
+	PACK = 4 * (COPY_HEADER + MAX_COPY),
+	SMALL_COPY = 64,
+	MAX_PACKS = MAX_COPIED / (PACK * 3 / 4) + 1, // all but the last are over three quarters full
+	FEW_STEPS = 4,
+	MANY_STEPS = 64 * FEW_STEPS,
+};
+
+// A chunk that holds many copies: each a struct copy, and then its bytes in whole words.
+struct pack {
+	u32 kind, writer;
+	u64 unused, size;
+	u8 data[PACK];
+};
+
+struct copy {
+	u64 addr, size;
+};
+
+struct run {
+	u64 slots[NUM_SLOTS];
+	u64 thread_pointer;
+	u64 latest_addr; // of the latest copy, which ends the pack
+	u32 latest_size;
+	u32 next, taken, copied;
+};
+
+enum progress { ENDED, GOES_ON, NEEDS_PACK };
+
+// A fault costs more than all the rest, so what cannot be an address is not followed.
+INLINE bool is_address(u64 value)
+{
+	return value >= 16 * PAGE && value < 1ULL << 48;
+}
+
+#define in_whole_words(size) (((size) + 7) & ~7ULL)
+
+// The verifier must see a bound on the very register that is used.
+#define KEEP(variable) asm volatile("" : "+r"(variable))
+
+INLINE enum progress append_within(struct run *run, struct pack *pack, u64 addr, u64 size, const u64 capacity)
+{
+	u64 used = pack->size;
+	KEEP(used);
+	KEEP(size);
+	if (used > PACK - COPY_HEADER - capacity || size > capacity)
+		return NEEDS_PACK;
+	struct copy *copy = (struct copy *)(pack->data + used);
+	if (read_user(copy + 1, size, addr))
+		return GOES_ON;
+	*copy = (struct copy){addr, size};
+	pack->size += COPY_HEADER + in_whole_words(size);
+	run->copied += COPY_HEADER + in_whole_words(size);
+	run->latest_addr = addr;
+	run->latest_size = size;
+	return GOES_ON;
+}
+
+CHECKED_ONCE int append_copy(struct run *run, struct pack *pack, u64 addr, u64 size)
+{
+	if (!run || size > MAX_COPY || run->copied + COPY_HEADER + in_whole_words(size) > MAX_COPIED)
+		return ENDED;
+	run->latest_size = 0;
+	if (!is_address(addr))
+		return GOES_ON;
+	if (!pack)
+		return NEEDS_PACK;
+	if (size <= SMALL_COPY)
+		return append_within(run, pack, addr, size, SMALL_COPY);
+	return append_within(run, pack, addr, size, MAX_COPY);
+}
+
+CHECKED_ONCE int load(struct run *run, struct pack *pack, u64 *to, u64 addr)
+{
+	if (!run || !to)
+		return 0;
+	u64 size = run->latest_size, offset = addr - run->latest_addr;
+	if (size >= 8 && offset <= size - 8 && pack) {
+		offset += pack->size - in_whole_words(size);
+		KEEP(offset);
+		if (offset <= PACK - 8)
+			*to = *(u64 *)(pack->data + offset);
+	} else if (is_address(addr)) {
+		read_user(to, sizeof *to, addr); // a failed read leaves zero
+	} else {
+		*to = 0;
+	}
+	return 0;
+}
+
+INLINE enum progress take_step(struct run *run, const struct plan *plan, struct sample *sample, struct pack *pack)
+{
+	u64 index = run->next;
+	KEEP(index);
+	if (index >= MAX_STEPS || index >= plan->length || run->taken >= MAX_RUN)
+		return ENDED;
+	const struct step *step = &plan->steps[index];
+	u64 *a = &run->slots[step->a % NUM_SLOTS];
+	u64 b = run->slots[step->b % NUM_SLOTS];
+	u64 n = step->n, count;
+	KEEP(n);
+	switch (step->op) {
+	case OP_ADD:
+		*a = b + step->value;
+		break;
+	case OP_SUBTRACT:
+		*a = b - run->slots[step->c % NUM_SLOTS];
+		break;
+	case OP_MASK:
+		*a = b & step->value;
+		break;
+	case OP_REGISTER:
+		*a = n < sizeof sample->regs / 8 ? ((u64 *)&sample->regs)[n] : 0;
+		break;
+	case OP_THREAD_POINTER:
+		*a = run->thread_pointer;
+		break;
+	case OP_LOAD:
+		load(run, pack, a, b + step->value);
+		break;
+	case OP_COPY: {
+		enum progress progress = append_copy(run, pack, b + step->value, n);
+		if (progress != GOES_ON)
+			return progress;
+		break;
+	}
+	case OP_STACK:
+		count = sample->stack_count;
+		KEEP(count);
+		if (count < MAX_STACKS) {
+			sample->stacks[count] = (struct declared_stack){*a, b, run->slots[step->c % NUM_SLOTS]};
+			sample->stack_count++;
+		}
+		break;
+	case OP_ANCHOR:
+		count = sample->anchor_count;
+		KEEP(count);
+		if (count < MAX_ANCHORS) {
+			sample->anchor_keys[count] = n;
+			sample->anchors[count] = *a;
+			sample->anchor_count++;
+		}
+		break;
+	case OP_JUMP_IF_EQUAL:
+		if (*a == b)
+			run->next = n - 1;
+		break;
+	case OP_JUMP_IF_BELOW:
+		if (*a < b)
+			run->next = n - 1;
+		break;
+	}
+	run->next++;
+	run->taken++;
+	return GOES_ON;
+}
+
+CHECKED_ONCE int take_few_steps(struct run *run, const struct plan *plan, struct sample *sample, struct pack *pack)
+{
+	if (!run || !plan || !sample)
+		return ENDED;
+#pragma nounroll
+	for (int i = 0; i < FEW_STEPS; i++) {
+		enum progress progress = take_step(run, plan, sample, pack);
+		if (progress != GOES_ON)
+			return progress;
+	}
+	return GOES_ON;
+}
+
+CHECKED_ONCE int take_many_steps(struct run *run, const struct plan *plan, struct sample *sample, struct pack *pack)
+{
+	enum progress progress = GOES_ON;
+#pragma nounroll
+	for (int i = 0; i < MANY_STEPS / FEW_STEPS && progress == GOES_ON; i++)
+		progress = take_few_steps(run, plan, sample, pack);
+	return progress;
+}
+
+// Counts the pack in the sample's chunks.
+CHECKED_ONCE int fill_pack(struct run *run, const struct plan *plan, struct sample *sample)
+{
+	if (!run || !sample)
+		return ENDED;
+	struct pack *pack = ring_reserve(&ring, sizeof *pack, 0);
+	if (!pack) {
+		sample->chunks += RING_FULL;
+		return ENDED;
+	}
+	pack->kind = RECORD_PACK;
+	pack->writer = sample->writer;
+	pack->size = 0;
+	enum progress progress = GOES_ON;
+#pragma nounroll
+	for (int i = 0; i <= MAX_RUN / MANY_STEPS && progress == GOES_ON; i++)
+		progress = take_many_steps(run, plan, sample, pack);
+	ring_submit(pack, RING_NO_WAKEUP);
+	sample->chunks++;
+	return progress;
+}
+
+// A child runs its parent's program until it execs.
+INLINE struct assignment *assignment_of(struct task_struct *task, u32 pid)
+{
+	struct assignment *own = map_lookup(&assignments, &pid);
+	if (own || !(task->group_leader->flags & PF_FORKNOEXEC))
+		return own;
+	u32 parent = visible_pid(task->real_parent);
+	return map_lookup(&assignments, &parent);
+}
+
+CHECKED_ONCE int run_plan(struct sample *sample)
+{
+	if (!sample)
+		return 0;
+	struct task_struct *task = current_task();
+	struct assignment *assignment = assignment_of(task, sample->pid);
+	u32 index = 0;
+	if (assignment) {
+		index = assignment->index;
+		sample->plan_tag = assignment->tag;
+	}
+	struct plan *plan = map_lookup(&plans, &index);
+	struct run run = {.thread_pointer = THREAD_POINTER(task)};
+	// Most plans end before their first copy, and so need no pack.
+	enum progress progress = take_many_steps(&run, plan, sample, 0);
+#pragma nounroll
+	for (int i = 0; i < MAX_PACKS && progress != ENDED; i++)
+		progress = fill_pack(&run, plan, sample);
+	return 0;
+}
