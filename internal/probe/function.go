@@ -9,18 +9,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/arch/cpus"
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
 	"github.com/truestack-dev/truestack/internal/format/elf"
-	"github.com/truestack-dev/truestack/internal/format/pclntab"
+	"github.com/truestack-dev/truestack/internal/runtime/known"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/symbols"
 	"github.com/truestack-dev/truestack/internal/symbols/source"
 )
 
 // A function is one name of an entry point.
 type function struct {
+	vm.Entry
 	name  string
-	addr  uint64
-	isGo  bool
 	picks bool // it is an IFUNC, which runs once to pick the real function
 }
 
@@ -57,36 +58,31 @@ func Function(r Request) (*bpf.Probe, error) {
 }
 
 func (r *Request) siteOf(file *elf.File, f function) (site bpf.Site, err error) {
-	arguments := cArguments
-	if f.isGo {
-		arguments = goArguments
-	}
-	if site.Weight, err = r.registerWeight(arguments); err == nil {
-		site.Offset, err = fileOffset(file, f.addr)
+	site.Weight, err = r.registerWeight(f.Arguments)
+	if err == nil {
+		site.Offset, err = fileOffset(file, f.Addr)
 	}
 	return site, err
 }
 
-// pastStackCheck returns where a Go function has begun its frame, and still has its arguments in their
-// registers. Its entry runs again whenever its stack has had to grow.
-func pastStackCheck(f *pclntab.Func) uint64 {
-	const longestCheck = 64
-	for addr := f.Entry; f.Flags&pclntab.FlagAsm == 0 && addr < min(f.End, f.Entry+longestCheck); addr++ {
-		if size, _ := f.SPDelta(addr); size > 0 {
-			return addr
+// callableIn returns nil unless a runtime has its own way to call the file's functions.
+func callableIn(file *elf.File) vm.Callable {
+	for _, runtime := range known.Runtimes {
+		binary, _ := runtime.Load(vm.File{CPU: cpus.Native(), ELF: file}) // the recording warns of one that is unreadable
+		if callable, ok := binary.(vm.Callable); ok {
+			return callable
 		}
 	}
-	return f.Entry
+	return nil
 }
 
 // functions yields a file's functions, most of them several times. Debug may be nil.
 func functions(file, debug *elf.File) iter.Seq[function] {
 	return func(yield func(function) bool) {
-		goCode, err := pclntab.New(file)
-		if err == nil {
-			for f := range goCode.Funcs() {
-				// A wrapper between calling conventions has the name of what it calls, which would count twice.
-				if !f.IsWrapper() && !yield(function{name: f.Name(), addr: pastStackCheck(&f), isGo: true}) {
+		callable := callableIn(file)
+		if callable != nil {
+			for name, entry := range callable.Entries() {
+				if !yield(function{Entry: entry, name: name}) {
 					return
 				}
 			}
@@ -101,10 +97,10 @@ func functions(file, debug *elf.File) iter.Seq[function] {
 					continue
 				}
 				name, _, _ := strings.Cut(string(table.Name(s)), "@") // a version
-				found := function{name: name, addr: s.Value, picks: s.Type == stdelf.STT_GNU_IFUNC}
-				if goCode != nil {
-					if f, ok := goCode.FuncAt(s.Value); ok && f.Entry == s.Value {
-						found.addr, found.isGo = pastStackCheck(&f), true
+				found := function{Entry: vm.Entry{Addr: s.Value, Arguments: cArguments}, name: name, picks: s.Type == stdelf.STT_GNU_IFUNC}
+				if callable != nil {
+					if entry, ok := callable.EntryOf(s.Value); ok {
+						found.Entry = entry
 					}
 				}
 				// The cold part of a function demangles to the same name, but nothing calls it.

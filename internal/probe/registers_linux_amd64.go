@@ -13,8 +13,7 @@ import (
 const machine = elf.EM_X86_64
 
 var (
-	cArguments  = []string{"di", "si", "dx", "cx", "r8", "r9"}
-	goArguments = []string{"ax", "bx", "cx", "di", "si", "r8", "r9", "r10", "r11"}
+	cArguments = []string{"di", "si", "dx", "cx", "r8", "r9"}
 	// In the order of the kernel's struct pt_regs, with the names of their low bytes.
 	registers = []string{"r15", "r14", "r13", "r12", "bp", "bx", "r11", "r10", "r9", "r8", "ax", "cx", "dx", "si", "di", "", "ip", "", "", "sp"}
 	lowBytes  = map[string]string{"al": "ax", "bl": "bx", "cl": "cx", "dl": "dx", "sil": "si", "dil": "di", "bpl": "bp", "spl": "sp"}

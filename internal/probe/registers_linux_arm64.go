@@ -10,10 +10,7 @@ import (
 
 const machine = elf.EM_AARCH64
 
-var (
-	goArguments = []string{"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15"}
-	cArguments  = goArguments[:8]
-)
+var cArguments = []string{"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7"}
 
 // registerOffset returns where a probe's context holds a register, which may be named at any width.
 func registerOffset(name string) (int, bool) {

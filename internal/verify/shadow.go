@@ -29,12 +29,12 @@ type call struct {
 type home struct {
 	left bool
 	sp   uint64
-	// inGo says that the switch is one of Go's, which are followed, so there is still one true stack.
-	inGo bool
+	// followed says that the switch is a runtime's, whose tasks are known, so there is still one true stack.
+	followed bool
 }
 
 // excuses reports whether a walk may differ from the calls that led to the switch.
-func (h home) excuses() bool { return h.left && !h.inGo }
+func (h home) excuses() bool { return h.left && !h.followed }
 
 // A shadow is the calls in progress in one thread. It knows only what instructions were seen to
 // do: no unwind table and no analysis of code goes into it.
@@ -169,7 +169,7 @@ func (s *shadow) moveStackPointer(m move) {
 			s.home = home{}
 		}
 	case s.replacesStackPointer(m.inst) && (sp > top.sp || distance(sp, m.from.sp) > maxFrame || m.smallStacks):
-		s.home = home{left: true, sp: m.from.sp, inGo: m.smallStacks && m.followsTasks}
+		s.home = home{left: true, sp: m.from.sp, followed: m.smallStacks && m.followsTasks}
 		s.suspend()
 	case top.caller == nil:
 		top.sp = max(top.sp, sp)

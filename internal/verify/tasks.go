@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/runtime/known"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/stack"
 )
 
 // Each of a runtime's tasks, such as a goroutine, has a shadow stack of its own, which is put aside when
@@ -16,6 +18,16 @@ import (
 type TaskTarget interface {
 	// InHand returns the task of the thread of the last stop. The scheduler is nil if the program has none.
 	InHand() (scheduler vm.Tasks, task vm.Held)
+}
+
+// taskKinds returns the kinds of code that runtimes run on stacks of their own making.
+func taskKinds() (kinds []stack.Kind) {
+	for _, runtime := range known.Runtimes {
+		if scheduler, ok := runtime.(vm.Scheduler); ok {
+			kinds = append(kinds, scheduler.TaskKind())
+		}
+	}
+	return kinds
 }
 
 // parked is a task as it was when a thread last left its stack.
@@ -89,8 +101,7 @@ func (c *checker) enterTask(t *thread, to position) {
 	own, word := t.task.Stack, uint64(c.layout.WordSize)
 	before := c.parked[t.task.Record]
 	delete(c.parked, t.task.Record)
-	// A new stack holds a return address, under four spare words.
-	if own.End-to.sp <= 5*word {
+	if to.sp >= t.task.StartSP {
 		ret, _ := c.readWord(to.sp)
 		t.start(position{sp: to.sp + word})
 		t.push(call{ret: ret, sp: to.sp + word, slot: to.sp})

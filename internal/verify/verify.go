@@ -39,6 +39,7 @@ type checker struct {
 	open      []*claims
 	parked    map[uint64]parked // by the address of a task's record
 	scheduler vm.Tasks          // nil unless the program has tasks
+	taskKinds []stack.Kind
 	report    *Report
 	now       observation
 }
@@ -87,7 +88,9 @@ const maxDoubtSteps = 4096
 // Run checks the target until it ends, the steps are used up or the context is cancelled.
 func Run(ctx context.Context, cpu arch.CPU, target Target, options Options) (*Report, error) {
 	c := &checker{cpu: cpu, target: target, options: options, threads: map[int]*thread{}, parked: map[uint64]parked{}, report: newReport(cpu, options)}
-	c.walker, c.memory = unwind.NewWalker(cpu.Layout()), stackReader{target: target}
+	c.walker = unwind.NewWalker(cpu.Layout())
+	c.memory = stackReader{target: target}
+	c.taskKinds = taskKinds()
 	c.shadows = shadows{
 		convention: cpu.Convention(), layout: cpu.Layout(), suspended: map[uint64]*call{}, word: c.readWord, returned: c.returned,
 		isGenerated: func(addr uint64) bool {
@@ -163,7 +166,8 @@ func (c *checker) follow(stop *Stop) *thread {
 			return nil
 		}
 		fp, _ := stop.Regs.Get(c.layout.FP)
-		m, left := move{inst: &t.inst, from: from, to: to, fp: fp, smallStacks: t.kind == stack.KindGo, followsTasks: followsTasks}, t.top
+		m := move{inst: &t.inst, from: from, to: to, fp: fp, smallStacks: slices.Contains(c.taskKinds, t.kind), followsTasks: followsTasks}
+		left := t.top
 		if followsTasks && m.smallStacks && c.switchTask(t, m) {
 			return t
 		}

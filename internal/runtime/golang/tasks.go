@@ -161,8 +161,13 @@ func (r *instance) InHand(regs *unwind.Registers, threadPointer uint64) (vm.Held
 	}
 	g := r.memory.word(r.memory.word(running+r.g.m) + r.m.curg)
 	bounds := r.memory.bytes(g, gStackHigh+8)
-	return vm.Held{Record: g, Stack: vm.Span{Start: vm.WordAt(bounds, 0), End: vm.WordAt(bounds, gStackHigh)}}, true
+	own := vm.Span{Start: vm.WordAt(bounds, 0), End: vm.WordAt(bounds, gStackHigh)}
+	const newStackSize = 5 * 8 // a return address, under four spare words
+	return vm.Held{Record: g, Stack: own, StartSP: own.End - newStackSize}, true
 }
+
+// TaskKind implements vm.Scheduler.
+func (Runtime) TaskKind() stack.Kind { return stack.KindGo }
 
 // Yields implements vm.Tasks.
 func (r *instance) Yields(pc uint64) bool { return r.isIn(pc, "runtime.mcall") }

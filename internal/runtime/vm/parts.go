@@ -85,6 +85,8 @@ type Task struct {
 type Held struct {
 	Record uint64 // the address of the runtime's record of it; 0 if the thread has no task
 	Stack  Span
+	// StartSP is the lowest that the stack pointer can be as a task starts, pointing at its root's address.
+	StartSP uint64
 }
 
 // A Follower is an instance that reads its process after the sample.

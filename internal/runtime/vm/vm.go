@@ -15,6 +15,7 @@ package vm
 
 import (
 	"io"
+	"iter"
 	"os"
 
 	"github.com/truestack-dev/truestack/internal/arch"
@@ -57,6 +58,26 @@ type Compiled interface {
 	Rule(pc stack.PC) *unwind.Rule
 	FunctionStart(addr uint64) (start uint64, ok bool)
 	FunctionNamed(name string) (start uint64, ok bool)
+}
+
+// A Callable is a Binary with functions that are not entered as C's are. Addresses are the file's own.
+type Callable interface {
+	// Entries yields the name and entry of each, such that a call from the source passes only one.
+	Entries() iter.Seq2[string, Entry]
+	// EntryOf returns the entry of the function that starts at an address.
+	EntryOf(start uint64) (entry Entry, ok bool)
+}
+
+// An Entry is an instruction that each call of a function runs once, with its arguments in place.
+type Entry struct {
+	Addr      uint64
+	Arguments []string // the registers that hold the first ones, by the names in the CPU's manual
+}
+
+// A Scheduler is a Runtime that runs code on stacks of its own making, which may lie close together.
+type Scheduler interface {
+	// TaskKind returns the kind of that code.
+	TaskKind() stack.Kind
 }
 
 // A Prober is a Runtime whose threads can be recognized with no word of their program, which comes too
