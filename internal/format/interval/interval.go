@@ -1,6 +1,11 @@
 // Package interval finds the address ranges that hold an address, where ranges may nest or overlap.
 package interval
 
+import (
+	"cmp"
+	"slices"
+)
+
 // A Range is the addresses from Start up to End, with its owner's number for them.
 type Range struct {
 	Start, End uint64
@@ -15,12 +20,19 @@ type Set []Range
 
 // NewSet sorts ranges in place. Of those that start together, a search meets the lowest ID first.
 func NewSet(ranges []Range) Set {
-	sortRanges(ranges)
+	slices.SortFunc(ranges, compare)
 	s := Set(ranges)
 	for i := range s {
 		s[i].outer = int32(s.reaching(i-1, s[i].Start))
 	}
 	return s
+}
+
+func compare(a, b Range) int {
+	if a.Start != b.Start {
+		return cmp.Compare(a.Start, b.Start)
+	}
+	return cmp.Compare(b.ID, a.ID)
 }
 
 // First returns the index of the range that holds addr and starts last, or -1.

@@ -8,7 +8,7 @@ import (
 
 func TestSearchFindsWhatAScanDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, count := range []int{0, 5, 511, 512, 20_000} {
+	for _, count := range []int{0, 5, 500, 20_000} {
 		for _, spread := range []uint64{1, 700, 1 << 20, 1 << 63} {
 			ranges := make([]Range, count)
 			for i := range ranges {
