@@ -24,11 +24,12 @@ linters:
           files: ["${config-path}/stack/*.go", "${config-path}/internal/codemap/*.go", "!$test"]
           allow: [$gostd]
         unwind:
-          files: ["${config-path}/internal/unwind/*.go", "${config-path}/internal/marks/*.go", "!$test"]
+          files: ["**/internal/unwind/**", "${config-path}/internal/marks/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/truestack-dev/truestack/stack
             - github.com/truestack-dev/truestack/internal/codemap
+            - github.com/truestack-dev/truestack/internal/unwind
         arch-and-format:
           files: ["**/internal/arch/**", "**/internal/format/**", "!$test"]
           list-mode: lax
@@ -62,7 +63,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/runtime
             - github.com/truestack-dev/truestack/internal/symbols
         capture:
-          files: ["**/internal/capture/**", "**/internal/procfs/**", "!$test"]
+          files: ["**/internal/capture/**", "**/internal/procfs/**", "**/internal/clock/**", "!$test"]
           list-mode: lax
           deny: *ours
           allow:
@@ -76,12 +77,20 @@ linters:
         process:
           files: ["**/internal/process/**", "!$test"]
           list-mode: lax
-          deny:
-            - pkg: github.com/truestack-dev/truestack$
-            - pkg: github.com/truestack-dev/truestack/internal/cli
-            - pkg: github.com/truestack-dev/truestack/internal/input
-            - pkg: github.com/truestack-dev/truestack/internal/output
-            - pkg: github.com/truestack-dev/truestack/internal/profile
+          deny: *ours
+          allow:
+            - github.com/truestack-dev/truestack/stack
+            - github.com/truestack-dev/truestack/internal/arch
+            - github.com/truestack-dev/truestack/internal/capture
+            - github.com/truestack-dev/truestack/internal/clock
+            - github.com/truestack-dev/truestack/internal/codemap
+            - github.com/truestack-dev/truestack/internal/format
+            - github.com/truestack-dev/truestack/internal/marks
+            - github.com/truestack-dev/truestack/internal/process/
+            - github.com/truestack-dev/truestack/internal/procfs
+            - github.com/truestack-dev/truestack/internal/runtime
+            - github.com/truestack-dev/truestack/internal/symbols
+            - github.com/truestack-dev/truestack/internal/unwind
         model:
           files: ["**/internal/profile/**", "**/internal/dumped/**", "!**/profiletest/**", "!$test"]
           list-mode: lax
@@ -111,6 +120,42 @@ linters:
             - github.com/truestack-dev/truestack/internal/dumped
             - github.com/truestack-dev/truestack/internal/marks
             - github.com/truestack-dev/truestack/internal/profile
+        shared-jobs:
+          files: ["**/internal/tracker/**", "**/internal/probe/**", "**/internal/firmware/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/truestack-dev/truestack/stack
+            - github.com/truestack-dev/truestack/internal/arch
+            - github.com/truestack-dev/truestack/internal/capture
+            - github.com/truestack-dev/truestack/internal/clock
+            - github.com/truestack-dev/truestack/internal/codemap
+            - github.com/truestack-dev/truestack/internal/format
+            - github.com/truestack-dev/truestack/internal/marks
+            - github.com/truestack-dev/truestack/internal/output/terminal
+            - github.com/truestack-dev/truestack/internal/process
+            - github.com/truestack-dev/truestack/internal/procfs
+            - github.com/truestack-dev/truestack/internal/profile
+            - github.com/truestack-dev/truestack/internal/runtime
+            - github.com/truestack-dev/truestack/internal/symbols
+            - github.com/truestack-dev/truestack/internal/unwind
+        jobs:
+          files: ["**/internal/**", "!**/internal/cli/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/truestack-dev/truestack$
+              desc: only commands may import a command
+            - pkg: github.com/truestack-dev/truestack/internal/cli
+              desc: only commands may import a command
+        runtimes:
+          files: [$all, "!**/internal/runtime/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/truestack-dev/truestack/internal/runtime
+              desc: ask for it through the contract in internal/runtime/vm
+          allow:
+            - github.com/truestack-dev/truestack/internal/runtime/known$
+            - github.com/truestack-dev/truestack/internal/runtime/vm$
   exclusions:
     presets: [std-error-handling]
 
