@@ -120,7 +120,8 @@ func measure(b *testing.B, tool string, args []string, cache string, addresses [
 	for waiting := true; waiting; c.megabytes = max(c.megabytes, float64(usage.AnonymousMemory(cmd.Process.Pid))/1e6) {
 		select {
 		case err := <-done:
-			if waiting = false; err != nil {
+			waiting = false
+			if err != nil {
 				b.Fatal(err)
 			}
 		case <-time.After(5 * time.Millisecond):

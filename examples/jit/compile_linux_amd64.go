@@ -72,7 +72,8 @@ func (a *assembler) method(m *method) {
 
 func (a *assembler) statements(m *method) {
 	for _, s := range m.body {
-		if a.from(s.place...); s.callee == "" {
+		a.from(s.place...)
+		if s.callee == "" {
 			a.emit32(s.count, 0x49, 0x81, 0x47, byte(unsafe.Offsetof(context{}.number))) // add qword [r15+number], count
 			continue
 		}

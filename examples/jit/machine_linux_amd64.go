@@ -103,7 +103,8 @@ func (m *machine) bottom() uint64 { return m.base + uint64(len(m.memory)) }
 // install places what generate emits, and tells the tracer of it.
 func (m *machine) install(generate func(*assembler)) (uint64, error) {
 	a := assembler{Code: vmtrace.Code{Start: m.base + uint64(m.used)}}
-	if generate(&a); len(a.bytes) > codeSize-m.used {
+	generate(&a)
+	if len(a.bytes) > codeSize-m.used {
 		return 0, errors.New("there is no room for more code")
 	}
 	m.used += copy(m.memory[m.used:], a.bytes)

@@ -54,7 +54,8 @@ func parse(source string) (*program, error) {
 	for _, m := range p.methods {
 		for i := range m.body {
 			s := &m.body[i]
-			if s.target = p.method(s.callee); s.callee != "" && s.target == nil {
+			s.target = p.method(s.callee)
+			if s.callee != "" && s.target == nil {
 				return nil, fmt.Errorf("%s:%d: there is no method %s", sourceFile, s.place[0].Line, s.callee)
 			}
 		}
@@ -90,7 +91,8 @@ func (p *program) parseStatement(m *method, line int, words []string) (err error
 		_, err = fmt.Sscan(words[1], &s.count)
 	case words[0] == "call":
 		s.callee = words[1]
-		if _, err = fmt.Sscan(words[2], &s.count); err == nil && s.count < 1 {
+		_, err = fmt.Sscan(words[2], &s.count)
+		if err == nil && s.count < 1 {
 			err = fmt.Errorf("cannot call %d times", s.count)
 		}
 	case words[0] == "inline" && callee != nil:

@@ -87,7 +87,8 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer recorder.Close()
-	if ctx, _, err = recorder.Start(ctx); err != nil {
+	ctx, _, err = recorder.Start(ctx)
+	if err != nil {
 		return err
 	}
 	a.noteProgress(record.Progress{})
@@ -112,7 +113,8 @@ func Run(ctx context.Context, options Options) error {
 	a.Log.Info("sampling", started...)
 
 	recorder.Run(ctx, func(progress record.Progress) {
-		if a.noteProgress(progress); progress.Elapsed >= a.Interval {
+		a.noteProgress(progress)
+		if progress.Elapsed >= a.Interval {
 			a.deliver(recorder.Rotate())
 		}
 	})
@@ -127,7 +129,9 @@ func (a *agent) prepare() error {
 	a.folder = folder{path: a.Dir, suffix: ".pb.gz", limit: a.MaxDisk, owner: unmarked}
 	hostKey := "host"
 	if a.Store != nil {
-		if a.folder.suffix, hostKey = ".otlp.gz", "host.name"; a.Dir == "" {
+		a.folder.suffix = ".otlp.gz"
+		hostKey = "host.name"
+		if a.Dir == "" {
 			a.folder.path = cache.Folder{Name: "spool"}.Path(fmt.Sprintf("%.8x", sha256.Sum256([]byte(a.Store.String()))))
 		}
 		if a.folder.path == "" {

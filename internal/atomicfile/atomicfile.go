@@ -68,7 +68,8 @@ func resolve(path string) (destination, error) {
 	// EvalSymlinks alone would refuse a link to a file that does not exist yet.
 	for {
 		dir, name := filepath.Split(path)
-		if dir, err = filepath.EvalSymlinks(dir + "."); err != nil {
+		dir, err = filepath.EvalSymlinks(dir + ".")
+		if err != nil {
 			return destination{}, err
 		}
 		path = filepath.Join(dir, name)
@@ -80,7 +81,8 @@ func resolve(path string) (destination, error) {
 		if err != nil {
 			return destination{path, old, false}, nil
 		}
-		if path = target; !filepath.IsAbs(target) {
+		path = target
+		if !filepath.IsAbs(target) {
 			path = dir + string(filepath.Separator) + target
 		}
 	}

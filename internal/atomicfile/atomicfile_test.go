@@ -64,7 +64,8 @@ func TestModes(t *testing.T) {
 	for _, want := range []fs.FileMode{0o640, 0o600} {
 		write(t, path, "text")
 		info, err := os.Stat(path)
-		if must(t, err); info.Mode() != want {
+		must(t, err)
+		if info.Mode() != want {
 			t.Errorf("got mode %v, want %v", info.Mode(), want)
 		}
 		must(t, os.Chmod(path, 0o600))

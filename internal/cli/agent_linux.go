@@ -116,7 +116,8 @@ func (f *agentFlags) check(cmd *cobra.Command) error {
 }
 
 func (f *agentFlags) readDestination() (err error) {
-	if f.options.Dir = cmp.Or(f.dir, f.spool); f.dir != "" {
+	f.options.Dir = cmp.Or(f.dir, f.spool)
+	if f.dir != "" {
 		return nil
 	}
 	f.options.Store, err = otlphttp.New(f.push, "truestack/"+version.String())
@@ -140,7 +141,8 @@ func (f *agentFlags) readLabels() error {
 		if !ok || key == "" {
 			return usagef("--label needs KEY=VALUE, not %q", label)
 		}
-		if labels[key] = value; key == "service.name" {
+		labels[key] = value
+		if key == "service.name" {
 			o.Service = value
 		}
 	}

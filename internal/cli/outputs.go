@@ -38,7 +38,8 @@ func (f *outputFlags) register(flags *pflag.FlagSet, defaults string) {
 func (f *outputFlags) plan(defaults ...string) ([]output.Target, error) {
 	surviveClosedPipes()
 	if len(f.outputs) == 0 {
-		if f.outputs = defaults; f.keyGiven {
+		f.outputs = defaults
+		if f.keyGiven {
 			f.outputs, f.format = append(f.outputs, output.Stdout), "text"
 		}
 	}

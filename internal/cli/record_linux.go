@@ -71,7 +71,8 @@ func (f *recordFlags) runLocal(cmd *cobra.Command, args []string) error {
 	}
 	go func() {
 		for received := range signals {
-			if stop(); command != nil {
+			stop()
+			if command != nil {
 				command.Forward(received)
 			}
 		}

@@ -64,7 +64,8 @@ func (f *symbolizeFlags) run(args []string, in io.Reader, out io.Writer) error {
 	addresses := make([]uint64, len(args))
 	for i, arg := range args {
 		var ok bool
-		if addresses[i], ok = protocol.ParseHex([]byte(arg)); !ok {
+		addresses[i], ok = protocol.ParseHex([]byte(arg))
+		if !ok {
 			return usagef("%q is not an address in hex; a log goes to standard input", arg)
 		}
 	}
@@ -88,7 +89,8 @@ func (f *symbolizeFlags) answer(files *symbols.Files, addresses []uint64, descri
 	var table *symbols.Table
 	var err error
 	if f.elf != "" {
-		if table, err = files.Open(f.elf); err != nil {
+		table, err = files.Open(f.elf)
+		if err != nil {
 			return err
 		}
 	}

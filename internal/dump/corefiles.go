@@ -84,7 +84,8 @@ func (f *coreFiles) list() error {
 	err = errors.New("the core does not say where its program was loaded")
 	if m := f.mappingAt(f.core.Entry); m != nil {
 		im := f.images[m.Start]
-		if err = f.check(im, file); err == nil {
+		err = f.check(im, file)
+		if err == nil {
 			im.file, im.sought = file, true
 			return nil
 		}
@@ -146,7 +147,8 @@ func (f *coreFiles) bytesAt(addr uint64) []byte {
 // code returns the executable mappings.
 func (f *coreFiles) code() (code []capture.Mapping) {
 	for _, m := range f.mappings {
-		if m.Executable = f.isExecutable(m); m.Executable {
+		m.Executable = f.isExecutable(m)
+		if m.Executable {
 			code = append(code, m)
 		}
 	}
@@ -197,7 +199,8 @@ func (f *coreFiles) module(m capture.Mapping) (*objfile.Module, error) {
 	}
 	if im.module == nil && f.find(im) != nil {
 		im.module, im.err = f.modules.Add(im.file, f.options.Sysroot)
-		if im.file = nil; im.module != nil {
+		im.file = nil
+		if im.module != nil {
 			im.file = im.module.File
 		}
 	}

@@ -18,7 +18,8 @@ import (
 func (f *coreFiles) find(im *image) *elf.File {
 	if !im.sought {
 		im.sought = true
-		if im.file, im.err = f.open(im); im.file == nil {
+		im.file, im.err = f.open(im)
+		if im.file == nil {
 			im.file = f.rebuild(im)
 		}
 	}
@@ -35,7 +36,8 @@ func (f *coreFiles) open(im *image) (*elf.File, error) {
 	for _, root := range roots {
 		file, err := locate.OpenIn(root, im.path)
 		if err == nil {
-			if err = f.check(im, file); err == nil {
+			err = f.check(im, file)
+			if err == nil {
 				file.Path = im.path
 				return file, nil
 			}

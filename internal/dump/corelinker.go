@@ -20,8 +20,11 @@ func (f *coreFiles) listByLinker() error {
 	var err error
 	if f.options.ELF == "" {
 		program, err = f.open(&image{path: path})
-	} else if program, err = f.openProgram(); err != nil {
-		return err
+	} else {
+		program, err = f.openProgram()
+		if err != nil {
+			return err
+		}
 	}
 	var bias uint64
 	if err == nil {

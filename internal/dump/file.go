@@ -26,12 +26,14 @@ func File(path string, options Options) (*dumped.Process, error) {
 	err = errOtherFormat
 	fault := mapped.Guard(func() {
 		for _, source := range fileSources {
-			if result, err = source(file.Data, options); !errors.Is(err, errOtherFormat) {
+			result, err = source(file.Data, options)
+			if !errors.Is(err, errOtherFormat) {
 				return
 			}
 		}
 	})
-	if err = cmp.Or(fault, err); err != nil {
+	err = cmp.Or(fault, err)
+	if err != nil {
 		return nil, fmt.Errorf("cannot dump %s: %w", path, err)
 	}
 	return result, nil

@@ -156,7 +156,8 @@ func libraryFolders(own []string) []string {
 	for _, list := range append(lists, "/etc/ld.so.conf") {
 		text, _ := os.ReadFile(list)
 		for line := range strings.Lines(string(text)) {
-			if line = strings.TrimSpace(line); filepath.IsAbs(line) {
+			line = strings.TrimSpace(line)
+			if filepath.IsAbs(line) {
 				folders = append(folders, line)
 			}
 		}

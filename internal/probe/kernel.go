@@ -108,10 +108,12 @@ func Tracepoint(r Request) (*bpf.Probe, error) {
 		return nil, fmt.Errorf("this kernel has no tracepoint %s%s", others.wanted, others.hint())
 	}
 	probe := &bpf.Probe{Sites: []bpf.Site{{Weight: bpf.CountsOne}}}
-	if probe.Tracepoint, err = strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err != nil || r.Weight == "" {
+	probe.Tracepoint, err = strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64)
+	if err != nil || r.Weight == "" {
 		return probe, err
 	}
-	if text, err = root.ReadFile(folder + "/format"); err == nil {
+	text, err = root.ReadFile(folder + "/format")
+	if err == nil {
 		probe.Sites[0].Weight, err = r.fieldWeight(string(text))
 	}
 	return probe, err
@@ -127,7 +129,8 @@ func openTracefs() (*os.Root, error) {
 	context, err := unix.Fsopen("tracefs", unix.FSOPEN_CLOEXEC)
 	if err == nil {
 		defer unix.Close(context)
-		if err = unix.FsconfigCreate(context); err == nil {
+		err = unix.FsconfigCreate(context)
+		if err == nil {
 			mount, err = unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_RDONLY)
 		}
 	}

@@ -48,7 +48,8 @@ func operandWeight(operand string, distance func(symbol string) (int64, bool)) (
 			return w, false
 		}
 		if parts[2] != "" {
-			if w.Offset, ok = distance(parts[2]); !ok {
+			w.Offset, ok = distance(parts[2])
+			if !ok {
 				return w, false
 			}
 		}

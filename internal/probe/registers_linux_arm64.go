@@ -31,7 +31,8 @@ func operandWeight(operand string, _ func(symbol string) (int64, bool)) (w bpf.W
 	register, offset, hasOffset := strings.Cut(strings.Trim(operand, "[]"), ",")
 	if hasOffset {
 		var err error
-		if w.Offset, err = strconv.ParseInt(strings.Trim(offset, " #"), 0, 64); err != nil {
+		w.Offset, err = strconv.ParseInt(strings.Trim(offset, " #"), 0, 64)
+		if err != nil {
 			return w, false
 		}
 	}

@@ -31,7 +31,8 @@ func (s *suggestions) consider(name string) {
 	case max(extra, -extra) > allowed:
 		return
 	default:
-		if distance = levenshtein.ComputeDistance(wanted, lower) * longest; distance > allowed*longest {
+		distance = levenshtein.ComputeDistance(wanted, lower) * longest
+		if distance > allowed*longest {
 			return
 		}
 	}

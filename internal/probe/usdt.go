@@ -35,7 +35,8 @@ func USDT(r Request) (*bpf.Probe, error) {
 				moved = section.Addr - base
 			}
 			site := bpf.Site{Weight: bpf.CountsOne}
-			if site.Offset, err = fileOffset(file, addr+moved); err == nil && semaphore != 0 {
+			site.Offset, err = fileOffset(file, addr+moved)
+			if err == nil && semaphore != 0 {
 				site.Semaphore, err = fileOffset(file, semaphore+moved)
 			}
 			if err == nil && r.Weight != "" {

@@ -11,7 +11,8 @@ import (
 
 // Maps returns the mappings of a process in address order, and a live thread that shows them.
 func Maps(pid int) (mappings []capture.Mapping, tid int, err error) {
-	if tid, err = LiveThread(pid); err != nil {
+	tid, err = LiveThread(pid)
+	if err != nil {
 		return nil, 0, err
 	}
 	data, err := os.ReadFile(Path(tid, "maps"))

@@ -15,7 +15,8 @@ func (m *Memory) ReadAt(p []byte, addr int64) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		if m.file, err = os.Open(Path(tid, "mem")); err != nil {
+		m.file, err = os.Open(Path(tid, "mem"))
+		if err != nil {
 			return 0, err
 		}
 	}

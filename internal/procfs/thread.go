@@ -52,7 +52,8 @@ func ReadSyscall(tid int) (Syscall, error) {
 	}
 	values := make([]uint64, len(fields)-1)
 	for i, field := range fields[1:] {
-		if values[i], err = strconv.ParseUint(field, 0, 64); err != nil {
+		values[i], err = strconv.ParseUint(field, 0, 64)
+		if err != nil {
 			return Syscall{}, err
 		}
 	}

@@ -128,7 +128,8 @@ func classify(ours, theirs []place, addr uint64, byName map[string][]stdelf.Symb
 		}
 		ourName, theirName := decoration.ReplaceAllString(our.function, ""), decoration.ReplaceAllString(their.function, "")
 		ourName = strings.ReplaceAll(ourName, "·", ".") // as Go's linker does in the symbol table
-		if class = alias; ourName != theirName && !slices.ContainsFunc(byName[ourName], func(a stdelf.Symbol) bool {
+		class = alias
+		if ourName != theirName && !slices.ContainsFunc(byName[ourName], func(a stdelf.Symbol) bool {
 			return slices.ContainsFunc(byName[theirName], func(b stdelf.Symbol) bool { return a.Value == b.Value })
 		}) {
 			return "other name"
@@ -165,7 +166,8 @@ func (s *subject) compareWithLLVM(t *testing.T, addresses []uint64) comparison {
 			c.extraLines = append(c.extraLines, addr)
 			continue
 		}
-		if c.classes[class] = append(c.classes[class], addr); class != identical && class != alias && len(c.classes[class]) <= 3 {
+		c.classes[class] = append(c.classes[class], addr)
+		if class != identical && class != alias && len(c.classes[class]) <= 3 {
 			t.Logf("%#x: %s\n  ours   %v\n  theirs %v", addr, class, ours, theirs)
 		}
 		c.resolved++

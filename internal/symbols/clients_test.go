@@ -75,7 +75,8 @@ func TestClangSanitizers(t *testing.T) {
 				return fault(t, path, c.kind, c.prefix+"_SYMBOLIZER_PATH="+dir+"/llvm-symbolizer")
 			}
 			report, want := through(ours), frameLines(through(theirs))
-			if wantFrames(t, report, "poke", "prod", "touch"); frameLines(report) != want {
+			wantFrames(t, report, "poke", "prod", "touch")
+			if frameLines(report) != want {
 				t.Errorf("got\n%s\nwith llvm-symbolizer\n%s", frameLines(report), want)
 			}
 			filtered := filterLog(t, fault(t, path, c.kind, c.prefix+"_OPTIONS=symbolize=0"), "-e", path)

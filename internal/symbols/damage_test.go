@@ -21,7 +21,8 @@ func TestDamagedDebugDataFallsBackToSymbols(t *testing.T) {
 			data, section := slices.Clone(intact.file.Data), intact.file.Section(name)
 			copy(data[section.Offset:], bytes.Repeat([]byte{0xfe}, int(section.Size)))
 			s := open(t, writeFile(t, t.TempDir()+"/prog", data), symbols.Options{})
-			if s.want(t, "main", "leaf"); len(s.warnings) == 0 {
+			s.want(t, "main", "leaf")
+			if len(s.warnings) == 0 {
 				t.Errorf("%s: no warning for a damaged %s", flags, name)
 			}
 		}

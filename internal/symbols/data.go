@@ -18,7 +18,8 @@ type Global struct {
 func (t *Table) Global(addr uint64) (g Global) {
 	t.read(func() {
 		r := t.load()
-		if r.loadNative(); r.data == nil {
+		r.loadNative()
+		if r.data == nil {
 			r.data = symtab.New(symtab.Data, t.file, r.debugFiles...)
 		}
 		m := r.data.Find(addr)
@@ -26,7 +27,8 @@ func (t *Table) Global(addr uint64) (g Global) {
 			return
 		}
 		g.Linkage = r.data.Name(m, "")
-		if g.Start, g.Size = r.data.Extent(m); r.debug != nil {
+		g.Start, g.Size = r.data.Extent(m)
+		if r.debug != nil {
 			g.Declared = r.debug.Global(g.Start)
 		}
 	})
@@ -37,7 +39,8 @@ func (t *Table) Global(addr uint64) (g Global) {
 func (t *Table) Locals(addr uint64) (locals []dwarf.Local) {
 	t.read(func() {
 		r := t.load()
-		if r.loadNative(); r.debug != nil {
+		r.loadNative()
+		if r.debug != nil {
 			locals = r.debug.Locals(addr)
 		}
 	})
@@ -51,7 +54,8 @@ func (t *Table) AddressOf(name string) (addr uint64, found bool) {
 		if !ok {
 			symbol, ok = t.withDWARF().LookupSymbol(name)
 		}
-		if addr, found = symbol.Value, ok; symbol.Type == stdelf.STT_FUNC {
+		addr, found = symbol.Value, ok
+		if symbol.Type == stdelf.STT_FUNC {
 			addr = t.file.FirstInstruction(addr)
 		}
 	})

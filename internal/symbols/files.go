@@ -28,7 +28,8 @@ func (f *Files) Open(path string) (*Table, error) {
 	result, known := f.opened[path]
 	if !known {
 		var file *elf.File
-		if file, result.err = elf.Open(path); result.err == nil {
+		file, result.err = elf.Open(path)
+		if result.err == nil {
 			result.table = New(file, f.Options)
 		}
 		f.remember(path, result)

@@ -166,7 +166,8 @@ func TestStubs(t *testing.T) {
 			var addr uint64
 			var label string
 			if n, _ := fmt.Sscanf(line, "%x <%s", &addr, &label); n == 2 && strings.HasSuffix(label, "@plt>:") {
-				if stubs++; chain(s.Symbols(addr+1, 0))+">:" != label {
+				stubs++
+				if chain(s.Symbols(addr+1, 0))+">:" != label {
 					t.Errorf("%s: <%s is %+v", cc, label, s.Symbols(addr+1, 0))
 				}
 			}

@@ -80,7 +80,8 @@ func (t *Table) openIndex() *openIndex {
 	}
 	x, want := &openIndex{mapping: mapping}, t.fingerprint()
 	fault := mapped.Guard(func() {
-		if x.Index, err = index.Parse(mapping.Data, want); err == nil {
+		x.Index, err = index.Parse(mapping.Data, want)
+		if err == nil {
 			x.tail = x.readTail()
 		}
 	})
@@ -109,7 +110,8 @@ func (t *Table) visitIndex(addr uint64, use func([]source.Frame)) (answered bool
 	}
 	_ = mapped.Guard(func() { // a fault leaves it unanswered
 		var err error
-		if t.frames, err = t.index.AppendFrames(t.frames[:0], addr); err == nil {
+		t.frames, err = t.index.AppendFrames(t.frames[:0], addr)
+		if err == nil {
 			use(t.frames)
 			answered = t.index.readTail() == t.index.tail
 		}

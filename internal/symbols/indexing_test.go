@@ -111,7 +111,8 @@ func TestIndexLife(t *testing.T) {
 				if err := s.BuildIndex(); err != nil {
 					t.Error(err)
 				}
-				if s.Release(); !slices.Equal(s.everything(s.seededAddresses(500)), rich[:500]) || !s.UsesIndex() {
+				s.Release()
+				if !slices.Equal(s.everything(s.seededAddresses(500)), rich[:500]) || !s.UsesIndex() {
 					t.Error("a reader saw part of an index")
 				}
 			}
@@ -124,7 +125,8 @@ func TestFewLookupsInACompressedFileEarnAnIndexInTime(t *testing.T) {
 	t.Setenv("TRUESTACK_CACHE", t.TempDir())
 	for run := 1; run <= 9; run++ {
 		s := open(t, corpus.Files()[0].Path(t), symbols.Options{})
-		if s.everything(s.seededAddresses(20)); s.UsesIndex() != (run == 9) {
+		s.everything(s.seededAddresses(20))
+		if s.UsesIndex() != (run == 9) {
 			t.Fatalf("in run %d, use of the index is %v", run, s.UsesIndex())
 		}
 		s.Release()
@@ -142,7 +144,8 @@ func TestCopiesOfABuildKeepTheirOwnIndexes(t *testing.T) {
 		}
 	}
 	for _, s := range both {
-		if s.everything(s.seededAddresses(1)); !s.UsesIndex() {
+		s.everything(s.seededAddresses(1))
+		if !s.UsesIndex() {
 			t.Errorf("%s has lost its index", s.file.Path)
 		}
 	}
@@ -153,7 +156,9 @@ func TestRepliesInBulkKeepTheOrderOfTheirRequests(t *testing.T) {
 	s := open(t, path, symbols.Options{})
 	var requests, want []byte
 	for i, addr := range s.seededAddresses(9000) {
-		if requests, want = fmt.Appendf(requests, "%#x\n", addr), protocol.AppendText(want, s.Table, addr); i%4000 == 3999 {
+		requests = fmt.Appendf(requests, "%#x\n", addr)
+		want = protocol.AppendText(want, s.Table, addr)
+		if i%4000 == 3999 {
 			requests, want = append(requests, "a remark\n"...), append(want, "a remark\n"...)
 		}
 	}

@@ -47,7 +47,8 @@ type physicalKey struct {
 
 func (t *Table) localDebugFile() *elf.File {
 	if !t.soughtLocal {
-		if t.soughtLocal = true; !dwarf.Present(t.file) {
+		t.soughtLocal = true
+		if !dwarf.Present(t.file) {
 			t.local = t.finder.Separate()
 		}
 	}
@@ -67,7 +68,8 @@ func (t *Table) load() *reader {
 	if t.reader == nil {
 		t.reader = &reader{table: t}
 		var err error
-		if t.reader.golang, err = pclntab.New(t.file); err != nil && !errors.Is(err, pclntab.ErrNoTable) {
+		t.reader.golang, err = pclntab.New(t.file)
+		if err != nil && !errors.Is(err, pclntab.ErrNoTable) {
 			t.warn(fmt.Errorf("cannot read %s: %w", t.file.Path, err))
 		}
 	}
@@ -218,7 +220,8 @@ func (r *reader) findPhysical(symbol symtab.Match, declared *dwarf.Function) *so
 		return f
 	}
 	if declared != nil {
-		if declaredName = declared.Name; source.IsMangled(declared.Linkage) {
+		declaredName = declared.Name
+		if source.IsMangled(declared.Linkage) {
 			declaredName = declared.Linkage
 		}
 	}

@@ -31,7 +31,8 @@ func TestIndexThatChangesInUseIsBypassed(t *testing.T) {
 		if err := s.BuildIndex(); err != nil {
 			t.Fatal(err)
 		}
-		if s.Release(); !slices.Equal(s.everything(addresses), want) || !s.UsesIndex() {
+		s.Release()
+		if !slices.Equal(s.everything(addresses), want) || !s.UsesIndex() {
 			t.Fatal("the index is not in use")
 		}
 		if err := os.WriteFile(s.indexPath(), damage(readFile(t, s.indexPath())), 0o600); err != nil {

@@ -175,7 +175,8 @@ func (t *Table) Release() {
 }
 
 func (t *Table) release() {
-	if t.noteInflation(); t.reader != nil {
+	t.noteInflation()
+	if t.reader != nil {
 		t.reader.close()
 	}
 	t.closeIndex()
@@ -200,7 +201,8 @@ func (t *Table) warn(err error) {
 	if t.warned == nil {
 		t.warned = map[string]bool{}
 	}
-	if t.warned[err.Error()] = true; t.opts.Warn != nil {
+	t.warned[err.Error()] = true
+	if t.opts.Warn != nil {
 		t.opts.Warn(err)
 	}
 }

@@ -128,7 +128,8 @@ func Fold(threads ...DumpedThread) Folded {
 			names = append(names, "[truncated: "+thread.End+"]")
 		}
 		for _, frame := range slices.Backward(thread.Frames) {
-			if names = append(names, frame.Function); frame.Guessed {
+			names = append(names, frame.Function)
+			if frame.Guessed {
 				names = append(names, "[guessed]")
 			}
 		}
@@ -149,7 +150,8 @@ func (f Folded) Want(t testing.TB, count int, run string) {
 func (f Folded) WantShare(t testing.TB, run string, least float64) {
 	t.Helper()
 	share := f.Share(f.With(run).Exact())
-	if t.Logf("%.2f%% of %d samples are exact and hold %s", 100*share, f.Total(), run); share < least {
+	t.Logf("%.2f%% of %d samples are exact and hold %s", 100*share, f.Total(), run)
+	if share < least {
 		t.Errorf("want %.1f%%; these are not:%v%v", 100*least, f.Without(run), f.With(run).With("[*"))
 	}
 }

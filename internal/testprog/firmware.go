@@ -158,7 +158,8 @@ func (m *Machine) Await(t testing.TB, text string) {
 	t.Helper()
 	var shown []byte
 	for deadline := time.Now().Add(40 * time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if shown, _ = os.ReadFile(m.Console); bytes.Contains(shown, []byte(text)) {
+		shown, _ = os.ReadFile(m.Console)
+		if bytes.Contains(shown, []byte(text)) {
 			return
 		}
 	}

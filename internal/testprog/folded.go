@@ -163,7 +163,8 @@ func (r *Recording) until(t testing.TB, args func(seconds float64) []string) Fol
 	t.Helper()
 	var stacks Folded
 	for seconds := 0.4; seconds < 60; seconds *= 3 {
-		if stacks = r.Run(t, args(seconds)...); r.Enough != nil && r.Enough(stacks) || r.Enough == nil && stacks.Total() >= 300 {
+		stacks = r.Run(t, args(seconds)...)
+		if r.Enough != nil && r.Enough(stacks) || r.Enough == nil && stacks.Total() >= 300 {
 			return stacks
 		}
 	}
@@ -178,7 +179,8 @@ func (r *Recording) Run(t testing.TB, args ...string) Folded {
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := cmd.Run()
-	if r.Stdout, r.Stderr = stdout.String(), stderr.String(); err != nil {
+	r.Stdout, r.Stderr = stdout.String(), stderr.String()
+	if err != nil {
 		t.Fatalf("%v: %v\n%s%s", cmd.Args, err, r.Stdout, r.Stderr)
 	}
 	return ReadFolded(t, folded)

@@ -60,7 +60,8 @@ func (t *Tracker) origin(pid int, p *target) profile.Origin {
 		if !ok && p.origin == (profile.Origin{}) { // it has ended already
 			origin, ok = t.options.Origin(p.parent)
 		}
-		if p.originRead = true; ok {
+		p.originRead = true
+		if ok {
 			p.origin = origin
 		}
 	}

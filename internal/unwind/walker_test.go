@@ -148,7 +148,8 @@ func TestWalk(t *testing.T) {
 		{"a register that returns to itself", snapshotOf(inFrameless, 0, inFrameless, 0), "frameless! frameless = bad-address"},
 	} {
 		var trace stack.Trace
-		if walker.Walk(space, test.snapshot, &trace); describe(&trace) != test.want {
+		walker.Walk(space, test.snapshot, &trace)
+		if describe(&trace) != test.want {
 			t.Errorf("%s: got %q, want %q", test.name, describe(&trace), test.want)
 		}
 	}
@@ -192,7 +193,8 @@ func TestDepthIsBounded(t *testing.T) {
 	walker, space := unwind.NewWalker(amd64.CPU{}.Layout()), testProgram()
 	var trace stack.Trace
 	for depth, want := range map[int]stack.End{unwind.MaxFrames: stack.EndComplete, unwind.MaxFrames + 1: stack.EndDepthLimit} {
-		if walker.Walk(space, deepSnapshot(depth), &trace); trace.End != want || len(trace.Locations) != unwind.MaxFrames {
+		walker.Walk(space, deepSnapshot(depth), &trace)
+		if trace.End != want || len(trace.Locations) != unwind.MaxFrames {
 			t.Errorf("%d frames gave %d and %v", depth, len(trace.Locations), trace.End)
 		}
 	}

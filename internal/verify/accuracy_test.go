@@ -155,7 +155,8 @@ func TestAccuracy(t *testing.T) {
 				if byTable := report.Via["table"]; w.group == untabled && byTable != nil && (report.Modules["[vdso]"] == nil || byTable.Steps > report.Modules["[vdso]"].Steps) {
 					t.Errorf("a table other than the kernel's was used:\n%s", text(report))
 				}
-				if counts[i] = report.Counts; report.Wrong > 0 {
+				counts[i] = report.Counts
+				if report.Wrong > 0 {
 					t.Error(text(report))
 				} else if report.Flagged+report.Unjudged > 0 || report.TableFaults > 0 {
 					t.Log(text(report))
@@ -182,7 +183,8 @@ func TestAccuracy(t *testing.T) {
 		}
 		row("**all**", total)
 		table.WriteString("\n")
-		if steps += total.Steps; float64(total.Exact) < group.goal*float64(total.Steps-total.Consistent) {
+		steps += total.Steps
+		if float64(total.Exact) < group.goal*float64(total.Steps-total.Consistent) {
 			t.Errorf("%s: want at least %g%% exact", group.heading, 100*group.goal)
 		}
 	}
@@ -190,7 +192,8 @@ func TestAccuracy(t *testing.T) {
 		t.Log("\n" + table.String())
 		return
 	}
-	if fmt.Print(&table); steps < 5_000_000 {
+	fmt.Print(&table)
+	if steps < 5_000_000 {
 		t.Errorf("only %d instructions ran", steps)
 	} else if *update {
 		testprog.WriteFigures(t, "accuracy.md", "accuracy", table.String())

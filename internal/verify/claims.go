@@ -59,7 +59,8 @@ func (cs *claims) find(locations []stack.Location, end stack.End) *claim {
 // weight is how far the claim is to be believed: a walk across a switch of stacks counts for less.
 func (c *claim) weight() (n int64) {
 	for key, w := range c.walks {
-		if n++; !key.away {
+		n++
+		if !key.away {
 			n += w.count << 16
 		}
 	}

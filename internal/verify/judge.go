@@ -29,7 +29,8 @@ func compare(trace *stack.Trace, top *call, away bool) comparison {
 	locations := trace.Locations
 	c := comparison{at: 1, call: top, away: away}
 	differ := func() comparison {
-		if c.verdict = wrong; c.away {
+		c.verdict = wrong
+		if c.away {
 			c.verdict = unjudged
 		}
 		return c

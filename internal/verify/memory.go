@@ -46,7 +46,8 @@ func (r *stackReader) read(stop *Stop, t *thread) *unwind.Snapshot {
 	}
 	for c := t.top; c != nil; c = c.caller {
 		r.open = c.older != nil
-		if include(c.sp); c.callerHome.left {
+		include(c.sp)
+		if c.callerHome.left {
 			include(c.callerHome.sp)
 		}
 	}
@@ -62,7 +63,8 @@ func (r *stackReader) add(low, high uint64) {
 	for _, below := range []uint64{redZone, 0} {
 		data := r.buffer[r.used : r.used+size]
 		n, _ := r.target.ReadAt(data, int64(low-below))
-		if r.cut = n < size; n > 0 {
+		r.cut = n < size
+		if n > 0 {
 			r.snapshot.Regions = append(r.snapshot.Regions, unwind.Region{Addr: low - below, Data: data[:n]})
 			r.used += n
 			return

@@ -204,7 +204,8 @@ func (r *Report) finish() {
 			return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.location().PC.Addr(), b.location().PC.Addr()))
 		})
 		for _, f := range *list {
-			if f.TableAtFault = r.described(f.location()) && f.followedOnlyTables(); f.TableAtFault {
+			f.TableAtFault = r.described(f.location()) && f.followedOnlyTables()
+			if f.TableAtFault {
 				r.TableFaults++
 			}
 		}
@@ -222,10 +223,12 @@ func (f *Finding) location() *stack.Location { return &f.first.trace.Locations[f
 func (r *Report) describe(f *Finding) {
 	locations := f.first.trace.Locations
 	f.Frame, f.End, f.Differs = frameOf(f.location()), f.first.trace.End, f.outcome.at
-	if f.Via = ""; f.blamed+1 < len(locations) {
+	f.Via = ""
+	if f.blamed+1 < len(locations) {
 		f.Via = locations[f.blamed+1].Via.String()
 	}
-	if f.Instruction = "call in progress"; f.blamed == 0 {
+	f.Instruction = "call in progress"
+	if f.blamed == 0 {
 		f.Instruction = r.cpu.Disassemble(f.first.code[:], f.location().ModulePC().Addr())
 	}
 	for i := range locations {

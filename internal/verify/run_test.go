@@ -50,7 +50,8 @@ func shareOneCPU() (restore func()) {
 	skip := int(nextCPU.Add(1)) % max(1, allowed.Count())
 	for cpu := range 1024 {
 		if allowed.IsSet(cpu) {
-			if skip--; skip == -1 {
+			skip--
+			if skip == -1 {
 				one.Set(cpu)
 			}
 		}

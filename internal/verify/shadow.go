@@ -229,7 +229,8 @@ func (s *shadow) transfer(m move) (nonLocal bool) {
 			left = c
 		}
 	}
-	if s.abandoned = left; left != nil {
+	s.abandoned = left
+	if left != nil {
 		s.resume(left)
 	} else {
 		s.join(to)

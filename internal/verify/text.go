@@ -130,7 +130,8 @@ func (f *Finding) writeStacks(w io.Writer, color terminal.Color) {
 				fmt.Fprintf(w, "      and %d more\n", len(list.frames)-i)
 				break
 			}
-			if mark := " "; i == 0 || i >= first {
+			if i == 0 || i >= first {
+				mark := " "
 				if i == f.Differs {
 					mark = color.Paint(terminal.Red, ">")
 				}

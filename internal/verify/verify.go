@@ -114,7 +114,8 @@ func Run(ctx context.Context, cpu arch.CPU, target Target, options Options) (*Re
 		}
 		if t := c.follow(stop); t != nil && c.check(t, stop) {
 			const progressEvery = 1 << 14
-			if steps++; steps%progressEvery == 0 && options.Progress != nil {
+			steps++
+			if steps%progressEvery == 0 && options.Progress != nil {
 				options.Progress(steps)
 			}
 		}
@@ -140,7 +141,8 @@ func (c *checker) follow(stop *Stop) *thread {
 	t, cause := c.threads[stop.Thread], stop.Cause
 	if t == nil {
 		t = &thread{shadow: shadow{shadows: &c.shadows}}
-		if c.threads[stop.Thread] = t; cause != Ended {
+		c.threads[stop.Thread] = t
+		if cause != Ended {
 			c.report.Threads++
 		}
 		if cause == Stepped || cause == Interrupted {
@@ -194,7 +196,8 @@ func (c *checker) check(t *thread, stop *Stop) bool {
 	for o.trace.End == stack.EndMemoryMissing && c.memory.extend(t) {
 		c.walker.Walk(o.space, snapshot, &o.trace)
 	}
-	if t.kind = o.trace.Locations[0].Kind; c.options.FramePointer {
+	t.kind = o.trace.Locations[0].Kind
+	if c.options.FramePointer {
 		c.walkChain(stop, t)
 	}
 	t.steps++

@@ -21,7 +21,8 @@ func truestack(t *testing.T, args ...string) (stdout, stderr string, status int)
 	var out, messages strings.Builder
 	cmd := exec.Command(testprog.Truestack(t), append([]string{"verify"}, args...)...)
 	cmd.Stdout, cmd.Stderr = &out, &messages
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		t.Fatal(err)
 	}
 	return out.String(), messages.String(), cmd.ProcessState.ExitCode()
@@ -73,7 +74,8 @@ func TestBrokenTable(t *testing.T) {
 			if test.wrong > 0 && (!strings.Contains(functions(f.Walked), " bystander main ") || f.Actual[1].Function != "main" || f.Differs != 1) {
 				t.Errorf("walked %s, actual %s", functions(f.Walked), functions(f.Actual))
 			}
-			if out, _, status = truestack(t, "--strict", program); status != 1 || !strings.Contains(out, f.Address+"): inc %rdi") {
+			out, _, status = truestack(t, "--strict", program)
+			if status != 1 || !strings.Contains(out, f.Address+"): inc %rdi") {
 				t.Errorf("with --strict, status %d with %s", status, out)
 			}
 		})
@@ -161,7 +163,8 @@ func TestStrictFailsOnWhatWasNotJudged(t *testing.T) {
 	if status != 0 || report.Unjudged == 0 || report.TableFaults > 0 {
 		t.Fatalf("status %d with %s", status, out)
 	}
-	if out, _, status = truestack(t, "--strict", program); status != 1 || !strings.Contains(out, "skip_next") {
+	out, _, status = truestack(t, "--strict", program)
+	if status != 1 || !strings.Contains(out, "skip_next") {
 		t.Errorf("with --strict, status %d with %s", status, out)
 	}
 }

@@ -170,7 +170,8 @@ func TestNamesStayText(t *testing.T) {
 		p.expect("#tooltip", terminal.Text(name)+":10")
 	}
 	var injected bool
-	if p.eval(`"injected" in window || document.scripts.length !== 3 || document.images.length > 0`, &injected); injected {
+	p.eval(`"injected" in window || document.scripts.length !== 3 || document.images.length > 0`, &injected)
+	if injected {
 		t.Error("a name became markup")
 	}
 }

@@ -35,7 +35,8 @@ func compareGoroutines(t *testing.T, printed string, d testprog.Dumped) {
 	for trace := range strings.SplitSeq(printed, "\n\n") {
 		match := heading.FindStringSubmatch(trace)
 		// The others may have moved on since.
-		if trace, _, _ = strings.Cut(trace, "created by"); match == nil || strings.HasPrefix(match[2], "runn") || !strings.Contains(trace, "\nmain.") {
+		trace, _, _ = strings.Cut(trace, "created by")
+		if match == nil || strings.HasPrefix(match[2], "runn") || !strings.Contains(trace, "\nmain.") {
 			continue
 		}
 		id, _ := strconv.Atoi(match[1])

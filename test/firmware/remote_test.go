@@ -104,7 +104,8 @@ func TestGdbserver(t *testing.T) {
 		served := make(chan error)
 		go func() {
 			conn, err := listener.Accept()
-			if listener.Close(); err == nil {
+			listener.Close()
+			if err == nil {
 				socket, _ := conn.(*net.TCPConn).File()
 				server.Stdin, server.Stdout = socket, socket
 				err = server.Start()
@@ -117,7 +118,8 @@ func TestGdbserver(t *testing.T) {
 			served <- err
 		}()
 		var stacks testprog.Folded
-		if args := []string{"--remote", listener.Addr().String(), "--elf", prog}; command == "dump" {
+		args := []string{"--remote", listener.Addr().String(), "--elf", prog}
+		if command == "dump" {
 			stacks = testprog.Fold(testprog.Dump(t, args...).Threads...)
 		} else {
 			stacks = testprog.ParseFolded(t, testprog.Succeed(t, append([]string{command, "-d", "1s", "-o", "-", "--format", "folded"}, args...)...).Stdout)

@@ -97,9 +97,11 @@ func TestKernels(t *testing.T) {
 			console := g.boot(t, kernel[0], root, "")
 			for i, s := range steps {
 				before, rest, _ := strings.Cut(console, fmt.Sprintf("<%d>", i))
-				if out, _, _ := strings.Cut(rest, fmt.Sprintf("</%d>", i)); s.marker != "" {
+				out, _, _ := strings.Cut(rest, fmt.Sprintf("</%d>", i))
+				if s.marker != "" {
 					t.Run(fmt.Sprint(i), func(t *testing.T) {
-						if s.check(t, out); t.Failed() {
+						s.check(t, out)
+						if t.Failed() {
 							t.Logf("%s\n%s", s.command, before[max(0, len(before)-1200):])
 						}
 					})

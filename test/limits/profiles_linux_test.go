@@ -54,7 +54,8 @@ func reportWithin(t *testing.T, megabytes int, args ...string) testprog.Result {
 		case <-time.After(2 * time.Millisecond):
 		}
 	}
-	if t.Logf("%d MB for %s", peak, filepath.Base(args[0])); peak > megabytes {
+	t.Logf("%d MB for %s", peak, filepath.Base(args[0]))
+	if peak > megabytes {
 		t.Errorf("report %v takes %d MB, and may take %d", args, peak, megabytes)
 	}
 	return testprog.Result{Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}

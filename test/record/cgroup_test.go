@@ -13,7 +13,8 @@ func recordCgroup(t *testing.T, cgroup testprog.Cgroup, flags []string, enough f
 	t.Helper()
 	r := testprog.Recording{Flags: flags}
 	for duration := 400 * time.Millisecond; duration < time.Minute; duration *= 3 {
-		if stacks = r.Run(t, "--cgroup", cgroup.Name(), "-d", duration.String()); enough(stacks) {
+		stacks = r.Run(t, "--cgroup", cgroup.Name(), "-d", duration.String())
+		if enough(stacks) {
 			return stacks
 		}
 	}

@@ -106,7 +106,8 @@ func TestWaitsWeighWhatTheyTook(t *testing.T) {
 			got := float64(stacks.With("main;" + name).Total())
 			want, allowed := took, 0.05*took
 			if name == "work" { // a timer only estimates, and misses the time that a hypervisor takes
-				if allowed = 0.5 * took; flags != "-e wall" {
+				allowed = 0.5 * took
+				if flags != "-e wall" {
 					want, allowed = 0, 0.05*took
 				}
 			}

@@ -31,7 +31,8 @@ func runStopped(t *testing.T, r *testprog.Recording, args ...string) testprog.Fo
 		return strings.HasPrefix(string(out), "Z") && status.State == 'T'
 	})
 	err := errors.Join(cmd.Process.Signal(syscall.SIGCONT), cmd.Wait())
-	if r.Stdout, r.Stderr = stdout.String(), stderr.String(); err != nil {
+	r.Stdout, r.Stderr = stdout.String(), stderr.String()
+	if err != nil {
 		t.Fatal(err, r.Stderr)
 	}
 	return testprog.ReadFolded(t, folded)

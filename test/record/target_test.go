@@ -130,7 +130,8 @@ func TestSignalsLeaveAWholeProfile(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 128+int(signal) {
+			_ = cmd.Wait()
+			if cmd.ProcessState.ExitCode() != 128+int(signal) {
 				t.Errorf("got %v, want the status of a command that the signal ended", cmd.ProcessState)
 			}
 			testprog.ReadFolded(t, folded).WantShare(t, "main;outer", 0.9)
@@ -202,7 +203,8 @@ func TestRefusalsAreOneLineAndStartNothing(t *testing.T) {
 
 func TestProgressShowsOnlyOnATerminal(t *testing.T) {
 	r := &testprog.Recording{Env: []string{"TERM=xterm"}}
-	if r.Run(t, "--", "sleep", "0.5"); strings.Contains(r.Stderr, "\x1b") || strings.Contains(r.Stderr, "recording for") {
+	r.Run(t, "--", "sleep", "0.5")
+	if strings.Contains(r.Stderr, "\x1b") || strings.Contains(r.Stderr, "recording for") {
 		t.Errorf("a pipe got %q", r.Stderr)
 	}
 	screen, device := openTerminal(t)
@@ -217,7 +219,8 @@ func TestProgressShowsOnlyOnATerminal(t *testing.T) {
 	var shown []byte
 	for chunk := make([]byte, 256); !bytes.Contains(shown, []byte("recording for")); {
 		n, err := screen.Read(chunk)
-		if shown = append(shown, chunk[:n]...); err != nil {
+		shown = append(shown, chunk[:n]...)
+		if err != nil {
 			t.Fatalf("no progress line in %q: %v", shown, err)
 		}
 	}

@@ -62,7 +62,8 @@ func TestClosedStandardErrorLosesNoRecording(t *testing.T) {
 func TestReportEndsQuietlyAtAClosedPipe(t *testing.T) {
 	in := testprog.WriteFile(t, "in", "main;a 3\n")
 	dir, r := runUnread(t, "report", in, "-o", "-", "--format", "folded", "-o", "a.svg")
-	if wantIn(t, dir+"/a.svg", "main"); r.Status != 141 || r.Stderr != "" {
+	wantIn(t, dir+"/a.svg", "main")
+	if r.Status != 141 || r.Stderr != "" {
 		t.Errorf("status %d:\n%s", r.Status, r.Stderr)
 	}
 	if _, r := runUnread(t, "report", in); r.Status != 141 || strings.Contains(r.Stderr, "truestack:") {

@@ -93,7 +93,8 @@ func TestFormsOfPerfData(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path, samples := perfRecord(t, prog, "--call-graph dwarf "+flags)
 			stacks, _ := testprog.Report(t, path)
-			if stacks.WantShare(t, chain, 0.95); stacks.Total() != samples {
+			stacks.WantShare(t, chain, 0.95)
+			if stacks.Total() != samples {
 				t.Errorf("got %d samples, and perf %d", stacks.Total(), samples)
 			}
 			data := testprog.ReadFile(t, path)
@@ -104,7 +105,8 @@ func TestFormsOfPerfData(t *testing.T) {
 				return
 			}
 			cut, stderr := testprog.Report(t, testprog.WriteFile(t, "cut", data[:len(data)/2+3]))
-			if cut.WantShare(t, chain, 0.9); cut.Total() < samples/3 || !strings.Contains(stderr, "cut short") {
+			cut.WantShare(t, chain, 0.9)
+			if cut.Total() < samples/3 || !strings.Contains(stderr, "cut short") {
 				t.Errorf("half the file gives %d of %d samples, and:\n%s", cut.Total(), samples, stderr)
 			}
 		})

@@ -29,7 +29,8 @@ func TestAnnouncedCode(t *testing.T) {
 			chain.WantShare(t, "^;_start", 0.99)
 			for _, run := range []string{"run_for;outer", "run_for;outer;middle", "run_for;outer;middle;inner"} {
 				in := chain.With(run[strings.LastIndex(run, ";")+1:])
-				if in.WantShare(t, run, 1); in.Total() == 0 {
+				in.WantShare(t, run, 1)
+				if in.Total() == 0 {
 					t.Errorf("nothing is in %s:%v", run, chain)
 				}
 			}

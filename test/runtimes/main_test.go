@@ -46,12 +46,14 @@ func checkRealWork(t *testing.T, command []string) {
 	var managed, named int64
 	for _, sample := range p.Samples {
 		for _, frame := range p.Stack(sample.Stack, stack.Filter{View: stack.ViewManaged}, nil).Frames {
-			if managed += sample.Count; frame.Function != "" && !strings.HasPrefix(frame.Function, "[") {
+			managed += sample.Count
+			if frame.Function != "" && !strings.HasPrefix(frame.Function, "[") {
 				named += sample.Count
 			}
 		}
 	}
-	if t.Logf("%.2f%% of %d managed frames are named", 100*float64(named)/float64(managed), managed); managed == 0 || 100*named < 99*managed {
+	t.Logf("%.2f%% of %d managed frames are named", 100*float64(named)/float64(managed), managed)
+	if managed == 0 || 100*named < 99*managed {
 		t.Error("want 99%")
 	}
 }

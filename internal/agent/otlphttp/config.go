@@ -27,7 +27,8 @@ var ErrNoEndpoint = errors.New("no endpoint is set")
 // setting returns a standard variable and its name. The one for profiles comes before the general one.
 func setting(suffix string) (value, name string) {
 	for _, name = range []string{prefix + "PROFILES_" + suffix, prefix + suffix} {
-		if value = strings.TrimSpace(os.Getenv(name)); value != "" {
+		value = strings.TrimSpace(os.Getenv(name))
+		if value != "" {
 			break
 		}
 	}
@@ -44,7 +45,8 @@ func ParsePairs(list string) (map[string]string, error) {
 		}
 		key, encoded, ok := strings.Cut(pair, "=")
 		value, err := url.PathUnescape(strings.TrimSpace(encoded))
-		if key = strings.TrimSpace(key); !ok || key == "" || err != nil {
+		key = strings.TrimSpace(key)
+		if !ok || key == "" || err != nil {
 			return nil, fmt.Errorf("item %d is not KEY=VALUE with a percent-encoded value", i+1)
 		}
 		pairs[key] = value
@@ -74,11 +76,13 @@ func New(endpoint, userAgent string) (*Client, error) {
 func (c *Client) setEndpoint(endpoint string) (err error) {
 	name := "--push"
 	if endpoint == "" {
-		if endpoint, name = setting("ENDPOINT"); endpoint == "" {
+		endpoint, name = setting("ENDPOINT")
+		if endpoint == "" {
 			return ErrNoEndpoint
 		}
 	}
-	if c.url, err = url.Parse(endpoint); err != nil || c.url.Host == "" || c.url.Scheme != "http" && c.url.Scheme != "https" {
+	c.url, err = url.Parse(endpoint)
+	if err != nil || c.url.Host == "" || c.url.Scheme != "http" && c.url.Scheme != "https" {
 		return fmt.Errorf("%s must be a URL that starts with http:// or https://", name)
 	}
 	isBase := name == prefix+"ENDPOINT" || name == "--push" && strings.Trim(c.url.Path, "/") == ""
@@ -148,7 +152,8 @@ func (c *Client) tlsConfig() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s: %s holds no PEM certificate", name, path)
 		}
 	}

@@ -101,7 +101,8 @@ func (e *evaluator) push(value uint64) {
 }
 
 func (e *evaluator) pushIf(value uint64, ok bool) {
-	if e.push(value); !ok {
+	e.push(value)
+	if !ok {
 		e.r.Fail()
 	}
 }

@@ -86,7 +86,8 @@ func (t *Table) record(offset uint64) (rec record, ok bool) {
 	r := wire.At(t.data, offset)
 	length, idSize := uint64(r.U32()), 4
 	if length == math.MaxUint32 {
-		if length = r.U64(); t.isDebug {
+		length = r.U64()
+		if t.isDebug {
 			idSize = 8
 		}
 	}
@@ -122,7 +123,8 @@ func (t *Table) cie(offset uint64) *cie {
 	if !seen {
 		// Linkers merge equal CIEs, so only a damaged file has this many.
 		const maxCached = 4096
-		if c = t.parseCIE(offset); len(t.cies) < maxCached {
+		c = t.parseCIE(offset)
+		if len(t.cies) < maxCached {
 			t.cies[offset] = c
 		}
 	}

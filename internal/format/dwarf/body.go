@@ -55,7 +55,8 @@ func (u *unit) scanBodies() *bodyTable {
 			ranges = u.appendRanges(ranges, &e, uint32(len(t.offsets)))
 			t.offsets = append(t.offsets, offset)
 		default:
-			if u.skip(&r, a); a.siblingSize != 0 && u.holdsNoCode(a) {
+			u.skip(&r, a)
+			if a.siblingSize != 0 && u.holdsNoCode(a) {
 				u.jumpChildren(&r, a)
 			}
 		}
@@ -102,7 +103,8 @@ func (u *unit) scanCalls(start uint64) *body {
 			})
 			parent = int32(len(calls) - 1)
 		default:
-			if u.skip(&r, a); a.tag == dwarf.TagSubprogram {
+			u.skip(&r, a)
+			if a.tag == dwarf.TagSubprogram {
 				parent = inOtherFunction
 			}
 		}

@@ -145,7 +145,8 @@ func (f format) readValue(r *wire.Reader, c class, enc encoding) value {
 		start := r.Pos()
 		return value{class: c, n: start, size: uint32(len(r.CString()))}
 	case encIndirect:
-		if c, enc = f.describe(r.ULEB()); enc == encIndirect {
+		c, enc = f.describe(r.ULEB())
+		if enc == encIndirect {
 			enc = encUnknown
 		}
 		return f.readValue(r, c, enc)

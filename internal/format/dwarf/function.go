@@ -66,7 +66,8 @@ func (u *unit) function(offset uint64, links int) *Function {
 		f = *inherited
 	}
 	if name := u.borrow(e.get(atName)); name != "" {
-		if f.Name = name; f.declaration.unit == nil {
+		f.Name = name
+		if f.declaration.unit == nil {
 			f.declaration = ref{u, offset}
 		}
 	}
@@ -141,7 +142,8 @@ func (u *unit) scopeTable() interval.Set {
 			}
 			continue
 		}
-		if u.skip(&r, a); !a.children {
+		u.skip(&r, a)
+		if !a.children {
 			continue
 		}
 		if !isScope(a) {

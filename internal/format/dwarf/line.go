@@ -58,7 +58,8 @@ const (
 
 // step runs the program to its next row. It returns false at the end.
 func (t *lineTable) step(r *wire.Reader, s *row) bool {
-	if s.discriminator = 0; s.endsSequence {
+	s.discriminator = 0
+	if s.endsSequence {
 		*s = row{file: 1, line: 1}
 	}
 	for r.Len() > 0 {
@@ -134,12 +135,15 @@ func (t *lineTable) scan() {
 			s.next = uint32(r.Pos())
 			points = append(points, s)
 		}
-		if rows, previous = rows+1, s.addr; s.endsSequence {
+		rows++
+		previous = s.addr
+		if s.endsSequence {
 			finish(s.addr)
 			rows = 0
 		}
 	}
-	if o.data.scratchRows = points; r.Failed() {
+	o.data.scratchRows = points
+	if r.Failed() {
 		o.damaged("line table", t.unit.stmtList.n, errCut)
 		return
 	}

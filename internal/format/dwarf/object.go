@@ -64,7 +64,8 @@ func (d *Data) openObject(file *elf.File, suffix string) *object {
 func (o *object) openSection(id sectionID, s *elf.Section) {
 	o.sections[id].Close()
 	var err error
-	if o.sections[id], err = o.file.Contents(s); err != nil {
+	o.sections[id], err = o.file.Contents(s)
+	if err != nil {
 		o.data.warn(err)
 	}
 }

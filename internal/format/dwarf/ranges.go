@@ -103,7 +103,8 @@ func (u *unit) appendRangeList(ranges []interval.Range, offset uint64, id uint32
 			start = indexed(r.ULEB())
 			end = start + r.ULEB()
 		case rangeOffsets:
-			if start, end = base+r.ULEB(), base+r.ULEB(); base >= u.maxAddress()-1 {
+			start, end = base+r.ULEB(), base+r.ULEB()
+			if base >= u.maxAddress()-1 {
 				end = start
 			}
 		case rangeBase:

@@ -62,7 +62,8 @@ func (u *unit) findInPackage(file *elf.File) *unit {
 	if p == nil {
 		p = &packageFile{object: d.openObject(file, ".dwo")}
 		var err error
-		if p.index, err = file.SectionData(".debug_cu_index"); err != nil {
+		p.index, err = file.SectionData(".debug_cu_index")
+		if err != nil {
 			d.warn(err)
 		}
 		d.packages[file] = p

@@ -47,7 +47,8 @@ func (o *object) unitAt(offset uint64) *unit {
 	u, known := o.units[offset]
 	if !known {
 		var err error
-		if u, err = o.parseUnit(offset, 0); err != nil {
+		u, err = o.parseUnit(offset, 0)
+		if err != nil {
 			o.damaged("unit", offset, err)
 		}
 		o.units[offset] = u
@@ -84,7 +85,8 @@ func (o *object) parseUnit(offset, abbrevBase uint64) (*unit, error) {
 	u.root = r.Pos()
 	u.info = o.sections[secInfo].Upto(0)[:u.root+uint64(r.Len())]
 	var err error
-	if u.abbrevs, err = o.abbrevTable(abbrevBase+abbrevOffset, u.format); err != nil {
+	u.abbrevs, err = o.abbrevTable(abbrevBase+abbrevOffset, u.format)
+	if err != nil {
 		return nil, err
 	}
 	var e entry
@@ -149,7 +151,8 @@ func (u *unit) skip(r *wire.Reader, a *abbrev) {
 	}
 	fixed := uint64(0)
 	for _, f := range u.fieldsOf(a) {
-		if fixed += uint64(f.skip); f.encoding <= largestFixed {
+		fixed += uint64(f.skip)
+		if f.encoding <= largestFixed {
 			fixed += uint64(f.encoding)
 			continue
 		}
@@ -243,7 +246,8 @@ func (u *unit) bytes(v value) []byte {
 	case classStringIndex:
 		size := uint64(u.offsetSize)
 		r := u.object.at(secStrOffsets, u.strOffsetsBase+v.n*size, size)
-		if offset := r.Uint(int(size)); !r.Failed() {
+		offset := r.Uint(int(size))
+		if !r.Failed() {
 			return u.object.stringAt(secStr, offset)
 		}
 	}

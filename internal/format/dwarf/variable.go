@@ -49,7 +49,8 @@ func (u *unit) scanGlobals(globals map[uint64]ref) {
 			u.skip(&r, a)
 			continue
 		}
-		if u.read(&r, a, &e); e.get(atLocation).class != classBlock {
+		u.read(&r, a, &e)
+		if e.get(atLocation).class != classBlock {
 			continue
 		}
 		var addr uint64
@@ -118,7 +119,8 @@ func (u *unit) local(function string, offset uint64, e *entry, frameBase []byte)
 	declared := u.function(offset, maxLinks)
 	l := Local{Function: function, Name: strings.Clone(declared.Name), Declared: Position{File: declared.DeclFile(), Line: declared.DeclLine}}
 	for expr := range u.locations(e.get(atLocation)) {
-		if l.FrameOffset = frameOffset(expr, frameBase); l.FrameOffset != nil {
+		l.FrameOffset = frameOffset(expr, frameBase)
+		if l.FrameOffset != nil {
 			break
 		}
 	}
@@ -160,7 +162,8 @@ func typeSize(at ref, links int) (size uint64, known bool) {
 	if a == nil {
 		return 0, false
 	}
-	if u.read(&r, a, &e); e.get(atByteSize).class == classConstant {
+	u.read(&r, a, &e)
+	if e.get(atByteSize).class == classConstant {
 		return e.get(atByteSize).n, true
 	}
 	target := u.follow(e.get(atType))
@@ -181,7 +184,8 @@ func typeSize(at ref, links int) (size uint64, known bool) {
 		if dimension == nil {
 			break
 		}
-		if u.read(&r, dimension, &e); e.get(atCount).class == classConstant {
+		u.read(&r, dimension, &e)
+		if e.get(atCount).class == classConstant {
 			size *= e.get(atCount).n
 		} else if upper := e.get(atUpperBound); upper.class == classConstant {
 			size *= upper.n - e.get(atLowerBound).n + 1

@@ -164,7 +164,8 @@ func (f *File) parseSegments(table headerTable) {
 		if word == 4 {
 			s.Flags = elf.ProgFlag(r.U32())
 		}
-		if s.Align = r.Uint(word); r.Failed() {
+		s.Align = r.Uint(word)
+		if r.Failed() {
 			return
 		}
 		f.Segments = append(f.Segments, s)

@@ -91,7 +91,8 @@ func (f *File) SectionData(name string) ([]byte, error) {
 		if contents.Size() > alwaysInflated {
 			return nil, fmt.Errorf("cannot decompress %s: it claims over 256 MiB", contents.name)
 		}
-		if data := contents.Upto(contents.Size()); contents.Err() == nil {
+		data := contents.Upto(contents.Size())
+		if contents.Err() == nil {
 			return bytes.Clone(data), nil
 		}
 		return nil, contents.Err()

@@ -63,7 +63,8 @@ func (t *Table) search(addr uint64) int {
 // Bounds returns the starts of the entries on both sides of addr. No function crosses either.
 func (t *Table) Bounds(addr uint64) (start, end uint64) {
 	i := t.search(addr)
-	if end = math.MaxUint64; i < t.Len() {
+	end = math.MaxUint64
+	if i < t.Len() {
 		end = t.start(i)
 	}
 	if i > 0 {

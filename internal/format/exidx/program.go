@@ -90,14 +90,17 @@ func (m *machine) pop(regs unwind.RegSet) bool {
 			m.vsp.offset += 4
 		}
 	}
-	if m.popped |= regs; regs.Has(sp) {
+	m.popped |= regs
+	if regs.Has(sp) {
 		m.vsp, m.loaded = m.slots[sp], true
 	}
 	return regs != 0
 }
 
 func (m *machine) moveTo(reg unwind.Reg) bool {
-	if m.vsp, m.loaded = (address{base: reg}), m.popped.Has(reg); m.loaded {
+	m.vsp = address{base: reg}
+	m.loaded = m.popped.Has(reg)
+	if m.loaded {
 		m.vsp = m.slots[reg]
 	}
 	return reg != sp && reg != pc

@@ -43,7 +43,8 @@ func (c *Code) EHFrame() (data []byte, addr uint64) {
 	size, headerSize := r.U64(), r.U64()
 	r.Skip(8) // how much of it is mapped
 	const recordStart = 8
-	if data = r.Bytes(size); r.Failed() || headerSize > size || size-headerSize < recordStart {
+	data = r.Bytes(size)
+	if r.Failed() || headerSize > size || size-headerSize < recordStart {
 		return nil, 0
 	}
 	addr = c.Addr + (c.Size+7)&^7
@@ -81,7 +82,8 @@ func (c *Code) Lines() []Line {
 		if name := r.CString(); string(name) != sameFile && string(name) != file {
 			file = string(name)
 		}
-		if lines[i] = (Line{addr - c.Addr, file, max(int(line), 0)}); r.Failed() || lines[i].Offset > c.Size+injectOffset {
+		lines[i] = Line{addr - c.Addr, file, max(int(line), 0)}
+		if r.Failed() || lines[i].Offset > c.Size+injectOffset {
 			return nil
 		}
 	}

@@ -111,7 +111,8 @@ func (r *Reader) peek(offset int64, size int) ([]byte, error) {
 			r.window = make([]byte, windowSize)
 		}
 		n, err := r.file.ReadAt(r.window[:windowSize], offset)
-		if r.window, r.windowAt = r.window[:n], offset; n < size {
+		r.window, r.windowAt = r.window[:n], offset
+		if n < size {
 			return nil, err
 		}
 	}
@@ -163,7 +164,8 @@ func (r *Reader) readRecord() (event Event, found bool, err error) {
 	}
 	body := section{r.offset + prefixSize, size - prefixSize}
 	const loadFields = 40
-	if data, err = r.peek(body.offset, min(int(body.size), loadFields+MaxName)); err != nil {
+	data, err = r.peek(body.offset, min(int(body.size), loadFields+MaxName))
+	if err != nil {
 		return Event{}, false, err
 	}
 	fields, lineAddr := wire.NewReader(data), uint64(0)

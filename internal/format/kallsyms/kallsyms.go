@@ -81,7 +81,8 @@ func (t *Table) readPast(addr uint64) {
 		}
 		line, _, inModule := bytes.Cut(t.lines.Bytes(), []byte("\t"))
 		inOrder = inOrder && !inModule
-		if t.add(line); inOrder && len(t.symbols) > 0 {
+		t.add(line)
+		if inOrder && len(t.symbols) > 0 {
 			t.firstOwn, t.lastOwn = t.symbols[0].addr, t.symbols[len(t.symbols)-1].addr
 		}
 	}

@@ -35,7 +35,8 @@ func Open(path string) (*File, error) {
 func Map(file *os.File) (*File, error) {
 	f := &File{file: file}
 	var err error
-	if f.info, err = file.Stat(); err == nil && !f.info.Mode().IsRegular() {
+	f.info, err = file.Stat()
+	if err == nil && !f.info.Mode().IsRegular() {
 		err = errNotRegular
 	}
 	if err == nil && f.info.Size() > 0 {

@@ -73,7 +73,8 @@ func (m *image) headerCandidates() iter.Seq[uint64] {
 				if int(header.U8()) != m.WordSize {
 					continue
 				}
-				if tried++; tried > maxCandidates || !yield(addr) {
+				tried++
+				if tried > maxCandidates || !yield(addr) {
 					return
 				}
 			}

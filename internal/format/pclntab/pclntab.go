@@ -65,7 +65,8 @@ func parse(image *image, addr uint64) *Table {
 	r.Skip(uint64(word))
 	var offsets [5]uint64
 	for i, part := range []*[]byte{&t.names, &t.units, &t.files, &t.values, &t.funcs} {
-		if offsets[i] = r.Uint(word); offsets[i] < r.Pos() || offsets[i] > uint64(len(data)) {
+		offsets[i] = r.Uint(word)
+		if offsets[i] < r.Pos() || offsets[i] > uint64(len(data)) {
 			return nil
 		}
 		*part = data[offsets[i]:]
@@ -81,8 +82,11 @@ func parse(image *image, addr uint64) *Table {
 			goFuncWord = goFuncWord118
 		}
 		t.text, t.goFunc = image.pointer(module+textWord*uint64(word)), image.pointer(module+goFuncWord*uint64(word))
-	} else if t.text = image.pointer(textField); t.text == 0 {
-		return nil
+	} else {
+		t.text = image.pointer(textField)
+		if t.text == 0 {
+			return nil
+		}
 	}
 	// The numbers of special functions change between releases, but this one is always a wrapper.
 	t.wrapperID = sync.OnceValues(func() (uint8, bool) {
@@ -209,7 +213,8 @@ func (t *Table) advance(at run, offset uint64) (run, bool) {
 			return at, false
 		}
 		at.value += int32(zigzag>>1) ^ -int32(zigzag&1)
-		if end += r.ULEB() * t.quantum; offset < end {
+		end += r.ULEB() * t.quantum
+		if offset < end {
 			return run{end: uint32(min(end, math.MaxUint32)), next: uint32(r.Pos()), value: at.value}, true
 		}
 	}

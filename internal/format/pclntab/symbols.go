@@ -57,8 +57,10 @@ func (n *Namer) call(f *Func, addr uint64, source Source) Call {
 	call := Call{Source: source, Line: uint32(max(line, 0))}
 	index, _ := f.value(f.fileIndex, addr)
 	r := wire.At(n.table.units, 4*(uint64(f.unit)+uint64(index)))
-	if offset := r.U32(); index >= 0 && !r.Failed() {
-		if call.File = n.files[offset]; call.File == "" {
+	offset := r.U32()
+	if index >= 0 && !r.Failed() {
+		call.File = n.files[offset]
+		if call.File == "" {
 			call.File = string(wire.CStringAt(n.table.files, uint64(offset)))
 			n.files[offset] = call.File
 		}

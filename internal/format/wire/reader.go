@@ -145,7 +145,8 @@ func (r *Reader) CString() []byte {
 // Slice returns size bytes of data at an offset, or nil if they are not all there.
 func Slice(data []byte, offset, size uint64) []byte {
 	r := At(data, offset)
-	if b := r.Bytes(size); !r.failed {
+	b := r.Bytes(size)
+	if !r.failed {
 		return b
 	}
 	return nil

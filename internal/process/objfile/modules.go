@@ -82,7 +82,8 @@ func (ms *Modules) Add(file *elf.File, root string) (module *Module, err error) 
 	} else {
 		err = mapped.Guard(func() {
 			key := buildKey{id: file.BuildID(), path: file.Path, size: len(file.Data)}
-			if module = ms.byBuildID[key]; module == nil || key.id == "" || module.File.Changed() || !hasSameSymbols(module.File, file) {
+			module = ms.byBuildID[key]
+			if module == nil || key.id == "" || module.File.Changed() || !hasSameSymbols(module.File, file) {
 				module = ms.newModule(file, cpu, key.id, root)
 				ms.byBuildID[key] = module
 				ms.all = append(ms.all, module)

@@ -22,7 +22,8 @@ func (b amd64Code) instructions(f *pclntab.Func) iter.Seq2[uint64, x86asm.Inst] 
 	return func(yield func(uint64, x86asm.Inst) bool) {
 		for addr := f.Entry; addr < min(f.End, f.Entry+longestFunction); {
 			inst, err := x86asm.Decode(b.file.BytesAt(addr), 64)
-			if addr += uint64(inst.Len); err != nil || !yield(addr, inst) {
+			addr += uint64(inst.Len)
+			if err != nil || !yield(addr, inst) {
 				return
 			}
 		}
@@ -105,7 +106,8 @@ func (b amd64Code) gOffset(memory io.ReaderAt, bias uint64) (offset int64, ok bo
 				offset += int64(int32(source.Disp))
 				return offset, offset < 0
 			}
-			if offset = 0; source.Base == x86asm.RIP {
+			offset = 0
+			if source.Base == x86asm.RIP {
 				offset = int64(reader{memory}.word(bias + next + uint64(int32(source.Disp))))
 			}
 		}

@@ -69,7 +69,8 @@ func (b arm64Code) switchStateAt(f *pclntab.Func, addr uint64) (state switchStat
 		case movesToSP:
 			state.phase = away
 		case inst.Flow == arch.Call:
-			if state.sawCall = true; state.phase == away {
+			state.sawCall = true
+			if state.phase == away {
 				state.phase = calledAway
 			}
 		case w == systemCall:

@@ -284,7 +284,8 @@ func (g *gdbSource) removeDropped(now uint64) {
 			if !ok {
 				break
 			}
-			if addr = found.End; found.Code == r.Code {
+			addr = found.End
+			if found.Code == r.Code {
 				g.Remove(found.Start, found.End, now)
 			}
 		}

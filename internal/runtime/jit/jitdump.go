@@ -35,7 +35,8 @@ func (d *dumpSource) find() {
 		}
 		d.tried = append(d.tried, name)
 		var err error
-		if d.file, err = d.open(m, name); err != nil {
+		d.file, err = d.open(m, name)
+		if err != nil {
 			d.target.Warn(fmt.Errorf("no names from %s: %w", name, err))
 		} else {
 			d.events = jitdump.NewReader(d.file)

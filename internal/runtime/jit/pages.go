@@ -82,7 +82,8 @@ func (s *surroundings) resembles(code []byte, offset uint64) bool {
 	compared, differing := 0, 0
 	for i := s.from; i < s.to; i++ {
 		if at := offset + uint64(i) - reach; at < uint64(len(code)) {
-			if compared++; code[at] != s.bytes[i] {
+			compared++
+			if code[at] != s.bytes[i] {
 				differing++
 			}
 		}

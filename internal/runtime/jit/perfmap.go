@@ -53,13 +53,15 @@ func (m *mapSource) update(since, now uint64) {
 	case m.entries.Skipped > 0:
 		m.target.Warn(fmt.Errorf("%s has lines that are not \"START SIZE name\", which are skipped", m.finder.path()))
 	}
-	if m.failed = err != nil; m.failed {
+	m.failed = err != nil
+	if m.failed {
 		m.target.Warn(fmt.Errorf("cannot read all of %s: %w", m.finder.path(), err))
 	}
 }
 
 func (m *mapSource) close() {
-	if closeRead(m.file); m.finder != nil {
+	closeRead(m.file)
+	if m.finder != nil {
 		m.finder.close()
 	}
 }

@@ -46,7 +46,8 @@ func (s *sighting) describe(pc stack.PC) *unwind.Rule {
 	var code []byte
 	if f.function != nil {
 		// The file may not have caught up with the process.
-		if code = f.instructions(); !s.around.resembles(code, offset) {
+		code = f.instructions()
+		if !s.around.resembles(code, offset) {
 			f = placed{}
 		} else if !s.around.readable() {
 			seen = arch.Bytes{Data: code, Start: f.start}
@@ -79,7 +80,8 @@ func (s *sighting) describe(pc stack.PC) *unwind.Rule {
 		analyzer = r.analyze(arch.Bytes{Data: code, Start: f.addr})
 		r.analyzers[f.function] = analyzer
 	}
-	if moved := pc.Addr() - f.start + f.addr; pc.IsReturn() {
+	moved := pc.Addr() - f.start + f.addr
+	if pc.IsReturn() {
 		pc = stack.ReturnAddress(moved)
 	} else {
 		pc = stack.ExactPC(moved)

@@ -40,12 +40,14 @@ func (r *reader) sight(addr, time uint64) *sighting {
 	if s != nil && s.checkedAt != r.updatedAt {
 		// A process that has ended has changed nothing.
 		now := r.memory.around(addr)
-		if changed = now.readable() && now != s.around; changed {
+		changed = now.readable() && now != s.around
+		if changed {
 			s.replaced = true
 			delete(r.analyzers, s.known.function)
 			r.gdb.reread(r.updatedAt)
 		}
-		if s.checkedAt = r.updatedAt; changed || s.inFlux {
+		s.checkedAt = r.updatedAt
+		if changed || s.inFlux {
 			s = nil
 		}
 	}

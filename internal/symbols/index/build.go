@@ -67,7 +67,8 @@ func (b *builder) add(addr uint64, frames []source.Frame) {
 	if len(frames) > 0 {
 		at := frames[0].Position
 		next.call, next.line, next.column, next.discriminator = b.chainID(frames), at.Line, at.Column, at.Discriminator
-		if next.file = b.last.file; at.File != b.lastFile || next.file == 0 {
+		next.file = b.last.file
+		if at.File != b.lastFile || next.file == 0 {
 			next.file, b.lastFile = b.fileID(at.File), at.File
 		}
 	}

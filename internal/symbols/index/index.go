@@ -77,7 +77,8 @@ func Parse(data []byte, want Fingerprint) (*Index, error) {
 	x := &Index{}
 	size := headerSize
 	for i := range x.parts {
-		if x.parts[i] = r.U64(); x.parts[i] < size || x.parts[i] > uint64(len(data)) {
+		x.parts[i] = r.U64()
+		if x.parts[i] < size || x.parts[i] > uint64(len(data)) {
 			return nil, ErrUnusable
 		}
 		size = x.parts[i]
@@ -171,7 +172,8 @@ func (x *Index) find(addr uint64) (found row) {
 	found.addr = binary.LittleEndian.Uint64(group)
 	r := wire.NewReader(x.read(partRows, uint64(binary.LittleEndian.Uint32(group[8:])), rowsPerGroup*maxRowSize))
 	for i := 0; i < rowsPerGroup && r.Len() > 0; i++ {
-		if found.addr += r.ULEB(); found.addr > addr {
+		found.addr += r.ULEB()
+		if found.addr > addr {
 			break
 		}
 		found.call += unzigzag(r.ULEB())
@@ -190,7 +192,8 @@ func unzigzag(n uint64) uint32 { return uint32(n>>1) ^ -uint32(n&1) }
 // valid until the next call. After an error the index is of no more use.
 func (x *Index) AppendFrames(frames []source.Frame, addr uint64) ([]source.Frame, error) {
 	// By now most pages have been read anyway.
-	if x.lookups++; x.lookups == 2*len(x.checked) {
+	x.lookups++
+	if x.lookups == 2*len(x.checked) {
 		x.checkAll()
 	}
 	first, at := len(frames), x.find(addr)

@@ -39,11 +39,13 @@ func (f *Filter) glibcFrame(out []byte, l *line) ([]byte, bool) {
 		if symbol := l.group(match, groupSymbol); symbol != "" {
 			base, found = table.AddressOf(symbol)
 		}
-		if addr = base + uint64(offset); !found {
+		addr = base + uint64(offset)
+		if !found {
 			return out, false
 		}
 	}
-	if f.afterSignal = isSignalReturn(table, addr); !exact && !f.afterSignal {
+	f.afterSignal = isSignalReturn(table, addr)
+	if !exact && !f.afterSignal {
 		addr--
 	}
 	names := namesAt(table, addr)

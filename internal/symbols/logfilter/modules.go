@@ -30,11 +30,16 @@ func (m *modules) find(path, buildID string) *symbols.Table {
 		return table
 	}
 	if buildID != "" {
-		if table = m.search(path, buildID); table == nil {
+		table = m.search(path, buildID)
+		if table == nil {
 			table, _ = m.files.OpenBuildID(buildID)
 		}
-	} else if table = m.search(path, ""); table == nil && m.program != nil && m.programAlias == "" && !strings.Contains(filepath.Base(path), ".so") {
-		table, m.programAlias = m.program, path
+	} else {
+		table = m.search(path, "")
+		if table == nil && m.program != nil && m.programAlias == "" && !strings.Contains(filepath.Base(path), ".so") {
+			table = m.program
+			m.programAlias = path
+		}
 	}
 	if warn := m.files.Options.Warn; table == nil && warn != nil {
 		if buildID != "" {

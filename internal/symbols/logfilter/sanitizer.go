@@ -48,8 +48,11 @@ func (f *Filter) sanitizerFrame(out []byte, l *line) ([]byte, bool) {
 		if known && len(names) > 0 && names[0].position == "" {
 			names = nil
 		}
-	} else if match = numberedFrame().FindSubmatchIndex(l.text); match == nil {
-		return out, false
+	} else {
+		match = numberedFrame().FindSubmatchIndex(l.text)
+		if match == nil {
+			return out, false
+		}
 	}
 	number, _ := strconv.Atoi(l.group(match, groupNumber))
 	first := f.renumber(string(l.text[:match[0]]), number, max(len(names), 1))
@@ -79,7 +82,8 @@ func (f *Filter) renumber(prefix string, number, count int) int {
 	const maxOpenTraces = 1024
 	key := traceKey{strings.Join(strings.FieldsFunc(prefix, unicode.IsDigit), ""), number}
 	shift := f.shifts[key]
-	if delete(f.shifts, key); len(f.shifts) > maxOpenTraces {
+	delete(f.shifts, key)
+	if len(f.shifts) > maxOpenTraces {
 		clear(f.shifts)
 	}
 	key.next++

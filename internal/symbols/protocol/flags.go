@@ -82,7 +82,8 @@ func parseFlags(tool Tool, args []string) (*config, error) {
 	args = expandResponseFiles(args)
 	for len(args) > 0 {
 		arg := args[0]
-		if args = args[1:]; arg == "--" {
+		args = args[1:]
+		if arg == "--" {
 			c.requests = append(c.requests, args...)
 			break
 		}
@@ -93,7 +94,8 @@ func parseFlags(tool Tool, args []string) (*config, error) {
 		// Long flags may have one dash, and short ones may be grouped.
 		name, value, hasValue := strings.Cut(strings.TrimPrefix(arg[1:], "-"), "=")
 		if arg[1] != '-' && len(name) > 1 && !isFlag(name) {
-			if name, value, hasValue = arg[1:2], arg[2:], true; !slices.Contains(valueFlags, name) {
+			name, value, hasValue = arg[1:2], arg[2:], true
+			if !slices.Contains(valueFlags, name) {
 				args = append([]string{"-" + value}, args...)
 				value, hasValue = "", false
 			}

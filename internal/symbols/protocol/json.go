@@ -46,7 +46,8 @@ func (w jsonWriter) append(out []byte, r *request, reply jsonReply) []byte {
 	if r.err != nil {
 		reply = jsonReply{Error: &jsonError{r.err.Error()}}
 	}
-	if reply.ModuleName = r.module; r.hasAddress {
+	reply.ModuleName = r.module
+	if r.hasAddress {
 		reply.Address = fmt.Sprintf("%#x", r.addr)
 	}
 	buffer := bytes.NewBuffer(out)

@@ -39,7 +39,8 @@ func converse(in io.Reader, out io.Writer, s speaker) error {
 		} else if len(line) > 0 {
 			replies = s.line(replies, line)
 		}
-		if overlong = errors.Is(readErr, bufio.ErrBufferFull); overlong {
+		overlong = errors.Is(readErr, bufio.ErrBufferFull)
+		if overlong {
 			readErr = nil
 		}
 		waiting, _ := lines.Peek(lines.Buffered())
@@ -65,7 +66,8 @@ func ParseHex(text []byte) (addr uint64, ok bool) {
 	for _, c := range text {
 		digit := c - '0'
 		if digit > 9 {
-			if digit = (c | 0x20) - 'a' + 10; digit < 10 || digit > 15 {
+			digit = (c | 0x20) - 'a' + 10
+			if digit < 10 || digit > 15 {
 				return 0, false
 			}
 		}

@@ -20,7 +20,8 @@ func AppendText(out []byte, table *symbols.Table, addr uint64) []byte {
 		for i := range frames {
 			f := &frames[i]
 			out = append(strconv.AppendUint(append(out, "0x"...), addr, 16), ' ')
-			if out = source.AppendText(out, cmp.Or(f.Function.Name(), unknown)); f.File != "" {
+			out = source.AppendText(out, cmp.Or(f.Function.Name(), unknown))
+			if f.File != "" {
 				out = source.AppendPosition(append(out, " at "...), f.Position)
 			}
 			if i < len(frames)-1 {

@@ -118,7 +118,8 @@ func (s *server) answerArguments() []byte {
 
 func (s *server) answer(out, line []byte) []byte {
 	start := len(out)
-	if out = s.reply(out, s.parse(line)); s.style == styleJSON {
+	out = s.reply(out, s.parse(line))
+	if s.style == styleJSON {
 		return s.finishJSON(out, start)
 	}
 	return out
@@ -137,7 +138,8 @@ func (s *server) parse(line []byte) request {
 		s.selectFile(s.object)
 	} else {
 		var module []byte
-		if module, line = cutModule(line); string(module) != s.last.module || len(module) == 0 {
+		module, line = cutModule(line)
+		if string(module) != s.last.module || len(module) == 0 {
 			s.selectFile(string(module))
 		}
 	}

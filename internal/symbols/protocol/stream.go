@@ -47,10 +47,13 @@ func (s *listOrLog) line(out, line []byte) []byte {
 			s.blanks = append(s.blanks, line...)
 			return out
 		}
-		if s.decided, s.isList = true, isAddress && s.Table != nil; !s.isList {
+		s.decided = true
+		s.isList = isAddress && s.Table != nil
+		if !s.isList {
 			out = append(out, s.blanks...)
 		}
-		if s.blanks = nil; s.Table == nil && isAddress && bytes.HasPrefix(text, []byte("0x")) {
+		s.blanks = nil
+		if s.Table == nil && isAddress && bytes.HasPrefix(text, []byte("0x")) {
 			s.Warn(errors.New("reading the input as a log; to look up addresses, name their program with -e FILE"))
 		}
 	}

@@ -106,7 +106,8 @@ func (w textWriter) verbosePosition(out []byte, f *source.Frame) []byte {
 	if f.Start != 0 {
 		out = fmt.Appendf(out, "\n  Function start address: %#x", f.Start)
 	}
-	if out = fmt.Appendf(out, "\n  Line: %d\n  Column: %d\n", f.Line, f.Column); f.Discriminator != 0 {
+	out = fmt.Appendf(out, "\n  Line: %d\n  Column: %d\n", f.Line, f.Column)
+	if f.Discriminator != 0 {
 		out = fmt.Appendf(out, "  Discriminator: %d\n", f.Discriminator)
 	}
 	return out
@@ -121,7 +122,8 @@ func (w textWriter) data(out []byte, r request, g symbols.Global) []byte {
 }
 
 func (w textWriter) frame(out []byte, r request, locals []dwarf.Local) []byte {
-	if out = w.header(out, &r); len(locals) == 0 {
+	out = w.header(out, &r)
+	if len(locals) == 0 {
 		out = append(out, unknown+"\n"...)
 	}
 	for _, l := range locals {
@@ -153,7 +155,8 @@ func sourceContext(p dwarf.Position, count int) string {
 	_ = mapped.Guard(func() {
 		number := 0
 		for line := range bytes.Lines(file.Data) {
-			if number++; number < first {
+			number++
+			if number < first {
 				continue
 			} else if number >= first+count || p.Line == 0 {
 				break

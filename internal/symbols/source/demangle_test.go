@@ -29,7 +29,8 @@ func functions(t *testing.T, pattern string, paths ...string) []string {
 		exported, _ := file.DynamicSymbols()
 		for _, s := range append(own, exported...) {
 			name, _, _ := strings.Cut(s.Name, "@")
-			if name = source.TrimSuffixes(name); elf.ST_TYPE(s.Info) == elf.STT_FUNC && wanted.MatchString(name) {
+			name = source.TrimSuffixes(name)
+			if elf.ST_TYPE(s.Info) == elf.STT_FUNC && wanted.MatchString(name) {
 				names[name] = true
 			}
 		}
@@ -63,7 +64,8 @@ type differences struct {
 }
 
 func (d *differences) add(symbol, got, want string) {
-	if d.count++; d.count <= 5 {
+	d.count++
+	if d.count <= 5 {
 		d.Logf("%s\n got %s\nwant %s", symbol, got, want)
 	}
 }
@@ -82,7 +84,8 @@ func TestRustNamesAreThoseOfItsBacktraces(t *testing.T) {
 			d.add(symbols[i], got, want)
 		}
 	}
-	if t.Logf("%d of %d names differ", d.count, len(symbols)); d.count > 0 {
+	t.Logf("%d of %d names differ", d.count, len(symbols))
+	if d.count > 0 {
 		t.Fail()
 	}
 }

@@ -62,7 +62,8 @@ func (n Namesakes) Add(f *Function) *Function {
 	if !IsMangled(f.Linkage) {
 		return f
 	}
-	if f.namesake = n[f.Linkage]; f.namesake == nil {
+	f.namesake = n[f.Linkage]
+	if f.namesake == nil {
 		n[f.Linkage] = f
 	}
 	return f
@@ -71,7 +72,8 @@ func (n Namesakes) Add(f *Function) *Function {
 // FromSymbol describes a function whose name is already spelled out.
 func FromSymbol(s stack.Symbol) *Function {
 	f := &Function{StartLine: uint32(s.StartLine), Wrapper: s.Wrapper}
-	if f.Linkage = s.Linkage; f.Linkage == "" {
+	f.Linkage = s.Linkage
+	if f.Linkage == "" {
 		f.Linkage = s.Function
 	}
 	f.Short, f.name, f.signature = s.Function, s.Function, f.Linkage

@@ -56,7 +56,8 @@ func readRelocations(file *elf.File, name string) []relocation {
 	section := file.Section(name)
 	for r := wire.NewReader(file.RawData(section)); r.Len() > 0; {
 		entry := relocation{slot: r.Uint(file.WordSize)}
-		if info := r.Uint(file.WordSize); file.WordSize == 8 {
+		info := r.Uint(file.WordSize)
+		if file.WordSize == 8 {
 			entry.symbol = stdelf.R_SYM64(info)
 		} else {
 			entry.symbol = stdelf.R_SYM32(uint32(info))

@@ -223,7 +223,8 @@ func compareAliases(a, b alias) int {
 		for n < len(a.name) && a.name[n] == '_' {
 			n++
 		}
-		if n *= 4; a.local {
+		n *= 4
+		if a.local {
 			n += 2
 		}
 		if a.obsolete {

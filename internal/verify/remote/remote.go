@@ -80,7 +80,8 @@ func (t *target) reachStart(from string) error {
 	} else if !t.inCode(pc) {
 		start = entry
 	}
-	if t.stop.Cause = verify.Joined; start == entry {
+	t.stop.Cause = verify.Joined
+	if start == entry {
 		t.stop.Cause = verify.Started
 	}
 	if start == pc {
@@ -88,7 +89,8 @@ func (t *target) reachStart(from string) error {
 	}
 	breakpointSize := map[elf.Machine]int{elf.EM_386: 1, elf.EM_X86_64: 1, elf.EM_AARCH64: 4}[t.CPU.Machine()]
 	err := t.Stub.RunTo(t.ctx, start, cmp.Or(breakpointSize, 2))
-	if t.thread = t.Stub.LastStop().Thread; err == nil {
+	t.thread = t.Stub.LastStop().Thread
+	if err == nil {
 		t.LoadLibraries()
 		err = t.readRegisters()
 	}

@@ -27,7 +27,8 @@ type lateStart struct {
 func (p *Process) delay(options Options, program *os.Process) {
 	p.stepping = options == Options{}
 	p.symbol, p.searched = options.From, map[*objfile.Module]uint64{}
-	if p.deadline = time.Now().Add(options.After); options.After > 0 {
+	p.deadline = time.Now().Add(options.After)
+	if options.After > 0 {
 		p.timer = time.AfterFunc(options.After, func() { _ = program.Signal(unix.SIGSTOP) })
 	}
 }
@@ -58,11 +59,13 @@ func (p *Process) reached(t *thread, pc uint64) bool {
 	if time.Now().Before(p.deadline) {
 		return false
 	}
-	if p.deadline = (time.Time{}); p.symbol == "" {
+	p.deadline = time.Time{}
+	if p.symbol == "" {
 		return true
 	}
 	if p.breakpoint == 0 && (p.stale || len(p.searched) == 0) {
-		if p.breakpoint = p.findSymbol(); p.breakpoint != 0 {
+		p.breakpoint = p.findSymbol()
+		if p.breakpoint != 0 {
 			p.found = true
 			p.stopOthers(t)
 		}

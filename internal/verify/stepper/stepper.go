@@ -156,7 +156,8 @@ func (p *Process) Next() (*verify.Stop, error) {
 			return nil, err
 		}
 		if !e.status.Stopped() {
-			if delete(p.threads, e.id); e.id == p.pid {
+			delete(p.threads, e.id)
+			if e.id == p.pid {
 				p.Status = &e.status
 			}
 			p.stop = verify.Stop{Thread: e.id, Cause: verify.Ended, Time: clock.Now()}
@@ -221,7 +222,8 @@ func (p *Process) stopped(e event) (bool, error) {
 		t.signal = signal
 	}
 	if !p.stepping {
-		if t.cause = verify.Joined; !p.reached(t, regs.pc()) {
+		t.cause = verify.Joined
+		if !p.reached(t, regs.pc()) {
 			return false, p.watch(t)
 		}
 		p.begin(t)
