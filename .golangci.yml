@@ -75,7 +75,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/format
             - github.com/truestack-dev/truestack/internal/procfs
         process:
-          files: ["**/internal/process/**", "!$test"]
+          files: ["**/internal/process/**", "!**/processtest/**", "!$test"]
           list-mode: lax
           deny: *ours
           allow:

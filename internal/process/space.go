@@ -10,14 +10,13 @@ import (
 	"os"
 	"strings"
 
-	"github.com/truestack-dev/truestack/internal/marks"
-	"github.com/truestack-dev/truestack/internal/process/mapfile"
-	"github.com/truestack-dev/truestack/internal/process/objfile"
-
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/jitdump"
+	"github.com/truestack-dev/truestack/internal/marks"
+	"github.com/truestack-dev/truestack/internal/process/mapfile"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"

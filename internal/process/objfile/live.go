@@ -8,11 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/truestack-dev/truestack/internal/process/mapfile"
-
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/process/mapfile"
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
 

@@ -8,12 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/truestack-dev/truestack/internal/process/rules"
-
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/format/cfi"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/process/rules"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/symbols"
 	"github.com/truestack-dev/truestack/internal/unwind"
