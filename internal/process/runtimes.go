@@ -176,7 +176,7 @@ func (s *Space) Watch() {
 }
 
 // Observe implements unwind.Observer.
-func (s *Space) Observe(copies *unwind.Copies) { s.runtimes.target.Sampled = copies }
+func (s *Space) Observe(snapshot *unwind.Snapshot) { s.runtimes.target.Sampled = snapshot }
 
 // SetStandsStill says that each thread will be walked before it runs again.
 func (s *Space) SetStandsStill() { s.runtimes.target.StandsStill = true }

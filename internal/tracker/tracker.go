@@ -199,6 +199,7 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 		sample.Snapshot.Anchors = nil
 		sample.Snapshot.StackTop = 0
 	}
+	sample.Snapshot.Thread = sample.TID
 	if sample.Last {
 		p.thread(sample.TID).last = t.stacks.walkLast(sample, p.space)
 		return

@@ -14,7 +14,7 @@ type Cursor struct {
 	cpu      *CPU
 	snapshot *Snapshot
 	regs     Registers
-	copies   Copies
+	copies   copies
 	walk     uint64 // counts this cursor's walks
 	bias     uint64
 	// dropped are the registers that fast steps made unknown and general steps might have kept.
@@ -32,12 +32,7 @@ func (c *Cursor) Bias() uint64 { return c.bias }
 
 // Anchor returns the value that a plan has left under a key.
 func (c *Cursor) Anchor(key AnchorKey) (uint64, bool) {
-	for _, anchor := range c.snapshot.Anchors {
-		if anchor.Key == key {
-			return anchor.Value, true
-		}
-	}
-	return 0, false
+	return c.snapshot.Anchor(key)
 }
 
 // ExceptionPC returns the snapshot's ExceptionPC, or 0 once the walk has passed the interrupt that set it.
@@ -73,7 +68,7 @@ func (c *Cursor) Word(addr uint64) (uint64, bool) {
 
 // Bytes returns the size bytes at addr, if the snapshot holds them.
 func (c *Cursor) Bytes(addr uint64, size int) ([]byte, bool) {
-	data, ok := c.copies.Bytes(addr, size)
+	data, ok := c.copies.bytes(addr, size)
 	if !ok {
 		c.failure = c.whyUnreadable(addr)
 	}

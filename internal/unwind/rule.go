@@ -14,8 +14,8 @@ type Space interface {
 
 // An Observer is a Space whose answers depend on what was copied with the stack.
 type Observer interface {
-	// Observe is told of the memory of each snapshot before its walk, and of nil after it.
-	Observe(copies *Copies)
+	// Observe is told of each snapshot before its walk, and of nil after it.
+	Observe(snapshot *Snapshot)
 }
 
 // Code is a module with the means to unwind it. Rules are cached by its identity, so one Code

@@ -62,7 +62,9 @@ type Region struct {
 // A Snapshot is a thread at one instant: all that a walk needs.
 type Snapshot struct {
 	Time uint64 // on the clock of the [Space] that it is walked in
-	Regs Registers
+	// Thread is its ID if it has run on since, or else 0.
+	Thread int
+	Regs   Registers
 	// Regions hold the stack, which may have holes, and any other stack that the thread has
 	// switched from, and then what a runtime's plan has copied.
 	// A word that straddles two regions counts as missing.
@@ -77,7 +79,17 @@ type Snapshot struct {
 	Anchors []Anchor
 }
 
-// An Anchor is an address that nothing in a snapshot's regions leads to.
+// Anchor returns the value that a plan has left under a key.
+func (s *Snapshot) Anchor(key AnchorKey) (uint64, bool) {
+	for _, anchor := range s.Anchors {
+		if anchor.Key == key {
+			return anchor.Value, true
+		}
+	}
+	return 0, false
+}
+
+// An Anchor is a value that nothing in a snapshot's regions leads to.
 type Anchor struct {
 	Key   AnchorKey
 	Value uint64

@@ -40,6 +40,9 @@ const (
 //
 // A step that would break one of these is not taken, and the trace ends with the reason.
 type Walker struct {
+	// OmitsHosted leaves out the frames that a [Host] would add, for a check against the calls that the CPU made.
+	OmitsHosted bool
+
 	cpu   *CPU
 	cache *ruleCache
 
@@ -67,7 +70,7 @@ func (w *Walker) Walk(space Space, snapshot *Snapshot, trace *stack.Trace) {
 	w.space = space
 	observer, isObserved := space.(Observer)
 	if isObserved {
-		observer.Observe(&w.cursor.copies)
+		observer.Observe(snapshot)
 	}
 	w.walk(snapshot, trace, true)
 	if w.cursor.needsDropped {
@@ -77,12 +80,12 @@ func (w *Walker) Walk(space Space, snapshot *Snapshot, trace *stack.Trace) {
 		observer.Observe(nil)
 	}
 	// The snapshot's memory belongs to its source.
-	w.space, w.exact, w.cursor.snapshot, w.cursor.copies = nil, nil, nil, Copies{}
+	w.space, w.exact, w.cursor.snapshot, w.cursor.copies = nil, nil, nil, copies{}
 }
 
 func (w *Walker) walk(snapshot *Snapshot, trace *stack.Trace, fast bool) {
 	c := &w.cursor
-	*c = Cursor{cpu: w.cpu, snapshot: snapshot, regs: snapshot.Regs, copies: Copies{regions: snapshot.Regions}, walk: c.walk + 1}
+	*c = Cursor{cpu: w.cpu, snapshot: snapshot, regs: snapshot.Regs, copies: copies{regions: snapshot.Regions}, walk: c.walk + 1}
 	w.code, w.earlierCode, w.switches = codemap.Range[*Code]{}, codemap.Range[*Code]{}, 0
 	w.exact, w.exactDepth = &snapshot.Regs, 1
 	trace.Locations = trace.Locations[:0]
@@ -243,7 +246,7 @@ func (w *Walker) step(trace *stack.Trace) stack.End {
 	case len(trace.Locations) >= MaxFrames:
 		return stack.EndDepthLimit
 	}
-	if rule.Host != nil {
+	if rule.Host != nil && !w.OmitsHosted {
 		if end := w.insertHosted(rule.Host, trace); end != 0 {
 			return end
 		}

@@ -89,6 +89,7 @@ const maxDoubtSteps = 4096
 func Run(ctx context.Context, cpu arch.CPU, target Target, options Options) (*Report, error) {
 	c := &checker{cpu: cpu, target: target, options: options, threads: map[int]*thread{}, parked: map[uint64]parked{}, report: newReport(cpu, options)}
 	c.walker = unwind.NewWalker(cpu.Layout())
+	c.walker.OmitsHosted = true
 	c.memory = stackReader{target: target}
 	c.taskKinds = taskKinds()
 	c.shadows = shadows{

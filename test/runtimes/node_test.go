@@ -36,7 +36,7 @@ func TestNodeEveryInstruction(t *testing.T) {
 	eachNode(t, func(t *testing.T, node string) {
 		for tier, share := range map[string]float64{"--opt": 0.5, "--max-optimized-bytecode-size=0 --no-maglev": 0.1, "--no-opt --no-sparkplug --no-maglev": 0} {
 			t.Run(tier, func(t *testing.T) {
-				checkEveryInstruction(t, scaled(40_000, 500_000), "[v8]", share, slices.Concat([]string{"--after", "2s", "--", node}, strings.Fields(tier), []string{script("mixed.js")})...)
+				checkEveryInstruction(t, scaled(40_000, 500_000), "[v8]", share, slices.Concat([]string{"--after", "2s", "--from", "uv_loadavg", "--", node, "--expose-gc"}, strings.Fields(tier), []string{script("mixed.js")})...)
 			})
 		}
 	})

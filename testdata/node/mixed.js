@@ -1,4 +1,5 @@
-// Makes every kind of call that V8 has, over and over.
+// Makes every kind of call that V8 has, over and over. Stepping starts at uv_loadavg, right after a
+// collection: one that fell within the steps would take them all.
 'use strict';
 
 class Shape {
@@ -24,4 +25,9 @@ function step(i) {
   return x;
 }
 
-for (let i = 0; ; i++) step(i);
+function round() { for (let i = 0; i < 1000; i++) step(i); }
+
+for (const { loadavg } = require('node:os'); ; round()) {
+  gc({ type: 'minor' });
+  loadavg();
+}

@@ -72,10 +72,8 @@ func (r *instance) Tasks(threads []capture.Stopped) ([]vm.Task, error) {
 func threadsByM(threads []capture.Stopped) map[uint64]*capture.Stopped {
 	threadOf := map[uint64]*capture.Stopped{}
 	for i := range threads {
-		for _, anchor := range threads[i].Snapshot.Anchors {
-			if anchor.Key == mAnchor {
-				threadOf[anchor.Value] = &threads[i]
-			}
+		if m, ok := threads[i].Snapshot.Anchor(mAnchor); ok {
+			threadOf[m] = &threads[i]
 		}
 	}
 	return threadOf

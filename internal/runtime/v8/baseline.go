@@ -16,13 +16,14 @@ type baseline struct {
 	// The code of the bytecode at offsets[i] ends at ends[i].
 	ends, offsets []uint32
 	// builtAt follows the call that builds the frame.
-	builtAt uint64
+	builtAt  uint64
+	function *function // nil until a frame has shown it
 }
 
 func (c *compiled) readBaseline() *baseline {
 	r, b := c.r, &baseline{}
 	var inst arch.Inst
-	for code := r.Peek(c.Start, 128); inst.Flow != arch.Call && b.builtAt < uint64(len(code)); b.builtAt += uint64(inst.Len) {
+	for code := c.text[:min(len(c.text), 128)]; inst.Flow != arch.Call && b.builtAt < uint64(len(code)); b.builtAt += uint64(inst.Len) {
 		amd64.CPU{}.Decode(code[b.builtAt:], 0, &inst)
 	}
 	array := c.field(r.deoptData)
@@ -36,7 +37,9 @@ func (c *compiled) readBaseline() *baseline {
 			break
 		}
 		end, table = end+size, table[n:]
-		if b.ends, b.offsets = append(b.ends, uint32(end)), append(b.offsets, uint32(offset)); len(b.ends) == 1 {
+		b.ends = append(b.ends, uint32(end))
+		b.offsets = append(b.offsets, uint32(offset))
+		if len(b.ends) == 1 {
 			continue // that was the prologue
 		}
 		const prefixes = 4 // wide and extra wide, then the same for a debugger
@@ -53,9 +56,6 @@ func (c *compiled) readBaseline() *baseline {
 }
 
 func (c *compiled) baselineRule(pc stack.PC, s flow.Frame) *unwind.Rule {
-	if c.baseline == nil {
-		c.baseline = c.readBaseline()
-	}
 	b, offset := c.baseline, int64(-1)
 	if i := sort.Search(len(b.ends), func(i int) bool { return uint64(b.ends[i]) > pc.Lookup() }); i < len(b.ends) {
 		offset = int64(b.offsets[i])
@@ -68,21 +68,29 @@ func (c *compiled) baselineRule(pc stack.PC, s flow.Frame) *unwind.Rule {
 		rule.Stepper = baselineEntry{&c.r.callerHasNoFrame, ruleOf(s, stack.KindJIT), ruleOf(generated.Called, stack.KindJIT)}
 	}
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
-		bytecode, isBuilt := c.field(c.r.deoptData), s == generated.Linked && !*c.r.callerHasNoFrame.In(frame)
-		at := site{offset: offset}
-		own, seenBefore := slot(frame, bytecodeSlot), c.spansSample()
-		switch {
-		case isBuilt && !building && own != bytecode && !seenBefore: // this may be other code by now
-			bytecode, at.offset = own, -1
-		case isBuilt && !building:
-			bytecode = own
-		case !seenBefore && c.r.churns():
-			return
-		}
-		at.function = c.r.functionOf(bytecode, closureOf(frame, isBuilt))
-		c.r.names.name(location, at)
+		isBuilt := s == generated.Linked && !*c.r.callerHasNoFrame.In(frame)
+		c.r.names.name(location, c.baselineSite(frame, offset, isBuilt, isBuilt && !building))
 	}
 	return rule
+}
+
+// baselineSite takes the offset in the bytecode that the code's table gives for a frame.
+func (c *compiled) baselineSite(frame *unwind.Cursor, offset int64, isBuilt, hasBytecode bool) site {
+	r := c.r
+	bytecode, closure, isProven := c.field(r.deoptData), closureOf(frame, isBuilt), r.proves(&c.sighting)
+	switch own := slot(frame, bytecodeSlot); {
+	case hasBytecode && own != bytecode: // it is being moved, or this is other code by now
+		return site{function: r.functionOf(frame, own, closure), offset: noPosition}
+	case !hasBytecode && isProven && c.baseline.function != nil: // the register may no longer hold the JSFunction
+		return site{function: c.baseline.function, offset: offset}
+	case !hasBytecode && !isProven && r.sampledAt < r.churnsUntil:
+		return site{}
+	}
+	f := r.functionOf(frame, bytecode, closure)
+	if isProven && hasBytecode {
+		c.baseline.function = f
+	}
+	return site{function: f, offset: offset}
 }
 
 // A baselineEntry is a frame in the call that builds it.

@@ -24,6 +24,7 @@ type build struct {
 	streamType, sharedType, scopeInfoType, scriptType, bytecodeType, codeType uint16
 	// bytecodeSizes has the size of each bytecode, then with each of the two prefixes that widen it.
 	bytecodeSizes []byte
+	collections   *collections // nil if they cannot be found
 }
 
 type routine struct {
@@ -54,11 +55,11 @@ func holdsV8(file *elf.File) bool {
 }
 
 func readBuild(file *elf.File) (*build, error) {
-	b, values := &build{}, map[string]uint32{}
+	b, values, code := &build{}, map[string]uint32{}, map[string][]byte{}
 	for _, kind := range []stdelf.SectionType{stdelf.SHT_SYMTAB, stdelf.SHT_DYNSYM} {
 		table := file.SymbolTable(kind)
 		for s := range table.Defined() {
-			b.note(file, s, table.Name(s), values)
+			b.note(file, s, table.Name(s), values, code)
 		}
 		if len(values) > 0 {
 			break
@@ -66,12 +67,14 @@ func readBuild(file *elf.File) (*build, error) {
 	}
 	release := [2]uint32{values[internalName+"7Version6major_E"], values[internalName+"7Version6minor_E"]}
 	const smiShiftWithoutCompression = 31
-	switch b.version = versions[release]; {
+	b.version = versions[release]
+	switch {
 	case b.version == nil || file.Machine != stdelf.EM_X86_64 || values["v8dbg_SmiShiftSize"] != smiShiftWithoutCompression:
 		return nil, fmt.Errorf("this build of V8 %d.%d is not one that truestack reads (those of Node 20, 22 and 24 on x86-64)", release[0], release[1])
 	case len(b.builtins) == 0:
 		return nil, errors.New("this build of V8 has had its symbol table stripped")
 	}
+	b.collections = findCollections(code[markCompactName], code[markLiveObjectsName])
 	instanceType := func(class, name string) uint16 { return uint16(values["v8dbg_type_"+class+"__"+name+"_TYPE"]) }
 	b.streamType, b.sharedType = instanceType("InstructionStream", "INSTRUCTION_STREAM"), instanceType("SharedFunctionInfo", "SHARED_FUNCTION_INFO")
 	b.scopeInfoType, b.scriptType = instanceType("ScopeInfo", "SCOPE_INFO"), instanceType("Script", "SCRIPT")
@@ -86,7 +89,7 @@ func readBuild(file *elf.File) (*build, error) {
 	return b, nil
 }
 
-func (b *build) note(file *elf.File, s elf.Symbol, name []byte, values map[string]uint32) {
+func (b *build) note(file *elf.File, s elf.Symbol, name []byte, values map[string]uint32, code map[string][]byte) {
 	has := func(prefix string) bool { return len(name) >= len(prefix) && string(name[:len(prefix)]) == prefix }
 	switch {
 	case has(builtinPrefix):
@@ -100,6 +103,9 @@ func (b *build) note(file *elf.File, s elf.Symbol, name []byte, values map[strin
 	case has(internalName + "11interpreter9Bytecodes14kBytecodeSizesE"):
 		data := file.BytesAt(s.Value)
 		b.bytecodeSizes = bytes.Clone(data[:min(s.Size, uint64(len(data)))])
+	case string(name) == markCompactName || string(name) == markLiveObjectsName:
+		data := file.BytesAt(s.Value)
+		code[string(name)] = data[:min(s.Size, uint64(len(data)))]
 	case slices.ContainsFunc(collectors, has) && !strings.Contains(string(name), "."):
 		b.collectors = append(b.collectors, routine{start: s.Value, end: s.Value + s.Size})
 	}

@@ -3,6 +3,7 @@ package v8
 import (
 	"bytes"
 	"encoding/binary"
+	"time"
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
@@ -24,6 +25,8 @@ type compiled struct {
 	record [codeSize]byte
 	kind   uint32
 	sighting
+	// All that names its frames is read with it, since it may be gone before the next is walked.
+	text []byte
 
 	optimized *optimized
 	maglev    *maglev
@@ -32,54 +35,121 @@ type compiled struct {
 
 const pageSize = 4096
 
-func (r *reader) compiledAt(addr, lowest uint64) *compiled {
-	known, ok := r.codes.Lookup(addr, codemap.Now)
-	if ok && (r.sampledAt <= known.Code.checkedAt || known.Code.isThere()) {
-		return known.Code
-	}
-	if r.sampledAt < r.noCode[addr/pageSize] {
-		return nil
-	}
-	c := r.search(addr, lowest)
-	switch {
-	case c == nil && ok && !r.churns(): // it has been freed since, or its process has ended
-		return known.Code
-	case c == nil:
-		if !ok {
-			r.noCode[addr/pageSize] = r.readAt + trustedFor
+// A foreignPage holds another maker's code, such as WebAssembly's.
+type foreignPage struct {
+	searchAt uint64 // when it is worth searching again
+	// isSure says that the heap has not been collected between the sample and the search.
+	isSure bool
+}
+
+// generatedAt reports false for code that is not in a heap.
+func (r *reader) generatedAt(addr, mappingStart uint64) (codeRange, bool) {
+	known, wasKnown := r.codes.Lookup(addr, codemap.Now)
+	c := known.Code
+	if !wasKnown || !c.isStillThere() {
+		page := r.foreign[addr/pageSize]
+		if !wasKnown && r.sampledAt < page.searchAt && (page.isSure || !r.hasEpoch) {
+			return codeRange{}, false
 		}
+		c = r.learnCode(addr, mappingStart, c)
+	}
+	switch {
+	case c != nil && (!r.hasEpoch || r.proves(&c.sighting)):
+		return c.codeRange, true
+	case c == nil && r.findsForeign(addr, mappingStart):
+		r.codes.Remove(known.Start, known.End, 0)
+		return codeRange{}, false
+	}
+	return codeRange{Start: addr, End: addr + 1, Bias: addr, Code: r.goneCode}, true
+}
+
+// findsForeign takes an address at which the heap has no code now, and reports whether it had none at
+// the sample either.
+func (r *reader) findsForeign(addr, mappingStart uint64) bool {
+	const foreignFor = uint64(100 * time.Millisecond)
+	if r.counterOf(addr) != 0 {
+		return false
+	}
+	isSure := r.standsStill || r.hasEpoch && r.epochLasts()
+	if !isSure && !r.foreign[addr/pageSize].isSure && (r.codeMappings[mappingStart] || r.Word(addr) == 0) {
+		return false
+	}
+	r.foreign[addr/pageSize] = foreignPage{searchAt: r.readAt + foreignFor, isSure: isSure}
+	r.heldObjects++
+	return true
+}
+
+// learnCode takes the code that has been at the address, or nil.
+func (r *reader) learnCode(addr, lowest uint64, earlier *compiled) *compiled {
+	c := r.search(addr, lowest)
+	if c == nil || !c.readTables() {
 		return nil
 	}
-	if r.names.codeCount++; ok && (known.Code.code != c.code || known.Code.optimized != nil) {
-		r.noteReplaced(known.Code.sighting)
+	if earlier != nil && (earlier.code != c.code || earlier.optimized != nil) {
+		r.noteReplaced(&earlier.sighting)
 	}
+	c.sighting = r.newSighting(c.code)
 	r.codes.Add(codemap.Range[*compiled]{Start: c.Start, End: c.End, Code: c}, 0)
+	r.codeMappings[lowest] = true
+	r.heldObjects++
+	r.heldBytes += len(c.text)
 	return c
 }
 
-func (c *compiled) isThere() bool {
+// readTables reports false if the code has changed meanwhile.
+func (c *compiled) readTables() bool {
+	r := c.r
+	c.text = r.Span(c.Start, c.End)
+	switch {
+	case c.kind == r.baselineKind:
+		c.baseline = c.readBaseline()
+	case c.kind > r.baselineKind:
+		c.optimized = c.readOptimized()
+		if c.kind == r.baselineKind+1 && r.operands != "" {
+			c.maglev = c.readMaglev()
+		}
+	}
+	return c.text != nil && c.isUnchanged()
+}
+
+// isStillThere reports whether the code was there at the sample or since.
+func (c *compiled) isStillThere() bool {
+	if c.r.isCurrent(&c.sighting) {
+		return true
+	}
+	if !c.isUnchanged() {
+		return false
+	}
+	c.checkedAt = c.r.readAt
+	return true
+}
+
+func (c *compiled) isUnchanged() bool {
 	r := c.r
 	if header := r.Peek(c.stream, 2*word); vm.WordAt(header, 0) != r.streamMap || vm.WordAt(header, streamCode) != c.code {
 		return false
 	}
 	now := r.object(c.code, codeSize)
 	for _, offset := range []uint64{r.positions, r.deoptData, codeStream, codeStart} {
-		if vm.WordAt(now, offset) != vm.WordAt(c.record[:], offset) {
+		if vm.WordAt(now, offset) != c.field(offset) {
 			return false
 		}
 	}
-	if o := c.optimized; o != nil && c.optimizationID() != o.id {
+	if uint32(vm.WordAt(now, r.instructionSize)) != uint32(c.End-c.Start) {
 		return false
 	}
-	c.checkedAt = r.readAt
-	return true
+	return c.optimized == nil || c.readCompilation() == c.optimized.compilation
 }
 
-// spansSample reports whether the code was there before the sample and after it. Code that has gone
-// since, as with its process, counts if it had lasted long and was seen a moment before.
-func (c *compiled) spansSample() bool {
-	at := c.r.sampledAt
-	return c.foundAt <= at && (at <= c.checkedAt || c.isSettled() && at <= c.checkedAt+trustedFor)
+// goneRules describes code that was freed or moved before it could be read. A function has built its
+// frame before it calls.
+type goneRules struct{}
+
+func (goneRules) Rule(pc stack.PC) *unwind.Rule {
+	if pc.IsReturn() {
+		return ruleOf(generated.Linked, stack.KindJIT)
+	}
+	return ruleOf(flow.NoFrame, stack.KindJIT)
 }
 
 // search looks back from addr for the header of the object that holds it.
@@ -99,7 +169,8 @@ func (r *reader) search(addr, lowest uint64) *compiled {
 			}
 			// Instructions can hold that word as well, but no Code then points back.
 			if c := r.readCompiled(start+at-word, code); c != nil {
-				if r.streamMap = first; c.Contains(addr) {
+				r.streamMap = first
+				if c.Contains(addr) {
 					return c
 				}
 				return nil
@@ -111,7 +182,7 @@ func (r *reader) search(addr, lowest uint64) *compiled {
 }
 
 func (r *reader) readCompiled(stream, code uint64) *compiled {
-	c := &compiled{r: r, stream: stream, code: code, sighting: r.newSighting()}
+	c := &compiled{r: r, stream: stream, code: code}
 	copy(c.record[:], r.object(code, codeSize))
 	start, size := c.field(codeStart), uint64(binary.LittleEndian.Uint32(c.record[r.instructionSize:]))
 	if c.field(codeStream) != stream+1 || start-stream > 2*codeSize || size > vm.MaxSpan {
@@ -130,12 +201,7 @@ var traps = []byte{0xcc, 0xcc}
 
 // Rule implements unwind.RuleSource.
 func (c *compiled) Rule(pc stack.PC) *unwind.Rule {
-	const before, after = 8, 256 // an epilogue is short, and so is a prologue
-	from := pc.Addr() - min(pc.Addr(), before)
-	text := arch.Bytes{Data: bytes.Clone(c.r.Peek(c.Start+from, min(before+after, c.End-c.Start-from))), Start: from}
-	if c.kind == regExpKind { // its prologue comes after its body
-		from, text = 0, arch.Bytes{Data: c.r.Span(c.Start, c.End)}
-	}
+	text := arch.Bytes{Data: c.text}
 	// V8 13 overwrites code that it has given up with traps, all but the exits that it returns to.
 	behind, ahead := arch.Around(text, pc.Addr())
 	erased := bytes.HasSuffix(behind, traps) || bytes.HasPrefix(ahead, traps)
@@ -144,7 +210,7 @@ func (c *compiled) Rule(pc stack.PC) *unwind.Rule {
 		return notACall
 	}
 	s := generated.Linked
-	if (len(text.Data) == 0 || bytes.HasPrefix(ahead, traps)) && !pc.IsReturn() {
+	if bytes.HasPrefix(ahead, traps) && !pc.IsReturn() {
 		s = flow.NoFrame
 	} else if !pc.IsReturn() || c.kind == regExpKind {
 		if found := generated.Ahead(text, pc.Addr(), noTailCalls); found.Found() {
@@ -175,6 +241,6 @@ func closureOf(frame *unwind.Cursor, isBuilt bool) uint64 {
 			return closure
 		}
 	}
-	closure, _ := frame.Reg(amd64.RDI)
+	closure, _ := frame.Reg(closureRegister)
 	return closure
 }

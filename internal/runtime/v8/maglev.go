@@ -21,6 +21,7 @@ type maglev struct {
 	returns      []point // of calls
 	points       []point // the calls and the checks; nil until a pc between calls needs them
 	calls        map[int]*[]stack.Symbol
+	functions    map[uint64]*function // the outermost and the inlined ones, by SharedFunctionInfo
 }
 
 // A point is where an instruction ends that can lead to an exit.
@@ -42,6 +43,14 @@ func (c *compiled) readMaglev() *maglev {
 		compiled: c, translations: r.array(vm.WordAt(elements, 0), 1), calls: map[int]*[]stack.Symbol{},
 		entries: elements[min(uint64(len(elements)), word*(r.inlinings+entriesAfterInlinings)):],
 	}
+	o := c.optimized
+	m.functions = map[uint64]*function{o.shared: r.readFunction(o.shared)}
+	for index := range o.inlined {
+		if index >= 0 {
+			m.functions[o.literal(index)] = r.readFunction(o.literal(index))
+		}
+	}
+	r.heldBytes += len(elements) + len(m.translations)
 	const headerSize = 16
 	header := wire.At(r.Peek(c.End, headerSize), r.safepointCount)
 	count, sizes := uint64(header.U32()), arch.Word(header.U32())
@@ -75,30 +84,39 @@ func (m *maglev) exitAt(pc uint64) (int, bool) {
 	return sort.Find(m.exitCount(), func(i int) int { return cmp.Compare(pc, uint64(m.exitField(i, pcField))) })
 }
 
-// callsAt returns nil if it knows only the outermost function.
-func (m *maglev) callsAt(pc stack.PC) *[]stack.Symbol {
-	if pc.IsReturn() {
-		if i, ok := slices.BinarySearchFunc(m.returns, pc.Addr(), comparePoint); ok {
-			return m.callsOf(m.returns[i].exit)
-		} else if exit, ok := m.exitAt(pc.Addr()); ok { // the code has been given up
-			return m.callsOf(exit)
-		}
+// callsAt returns no calls if only the outermost function is sure. It reports false if the calls at that
+// very pc are recorded, but cannot be named.
+func (m *maglev) callsAt(pc stack.PC) (calls *[]stack.Symbol, ok bool) {
+	if exit, isExit := m.exitOfCall(pc); isExit {
+		calls = m.callsOf(exit)
+		return calls, calls != nil || len(m.optimized.inlinings) == 0
 	}
 	if len(m.optimized.inlinings) == 0 {
-		return nil
-	} else if m.points == nil {
+		return nil, true
+	}
+	if m.points == nil {
 		m.findPoints()
 	}
 	// Between two points, only the calls that both are in are sure.
 	next, _ := slices.BinarySearchFunc(m.points, pc.Lookup()+1, comparePoint)
 	if next == 0 || next == len(m.points) {
-		return nil
+		return nil, true
 	}
 	before, after := m.callsOf(m.points[next-1].exit), m.callsOf(m.points[next].exit)
 	if before == nil || after == nil {
-		return nil
+		return nil, true
 	}
-	return sharedCalls(*before, *after)
+	return sharedCalls(*before, *after), true
+}
+
+func (m *maglev) exitOfCall(pc stack.PC) (int, bool) {
+	if !pc.IsReturn() {
+		return 0, false
+	}
+	if i, ok := slices.BinarySearchFunc(m.returns, pc.Addr(), comparePoint); ok {
+		return m.returns[i].exit, true
+	}
+	return m.exitAt(pc.Addr()) // the code has been given up
 }
 
 func comparePoint(p point, pc uint64) int { return cmp.Compare(p.pc, pc) }
@@ -109,7 +127,8 @@ func sharedCalls(a, b []stack.Symbol) *[]stack.Symbol {
 		n++
 	}
 	shared := slices.Clone(a[len(a)-n:])
-	if shared[0].Column = 0; shared[0].Line != b[len(b)-n].Line {
+	shared[0].Column = 0
+	if shared[0].Line != b[len(b)-n].Line {
 		shared[0].Line = 0
 	}
 	return &shared
@@ -118,9 +137,10 @@ func sharedCalls(a, b []stack.Symbol) *[]stack.Symbol {
 func (m *maglev) findPoints() {
 	m.points = append([]point{}, m.returns...)
 	var inst arch.Inst
-	code := m.r.Span(m.Start, m.End)
+	code := m.text
 	for at := 0; at < len(code); at += inst.Len {
-		if (amd64.CPU{}).Decode(code[at:], uint64(at), &inst); inst.Flow != arch.Call && inst.Target != 0 {
+		amd64.CPU{}.Decode(code[at:], uint64(at), &inst)
+		if inst.Flow != arch.Call && inst.Target != 0 {
 			if exit, ok := m.exitAt(inst.Target); ok {
 				m.points = append(m.points, point{uint64(at + inst.Len), exit})
 			}
@@ -134,15 +154,13 @@ func (m *maglev) callsOf(exit int) *[]stack.Symbol {
 	if calls, ok := m.calls[exit]; ok || exit >= m.exitCount() {
 		return calls
 	}
-	r := m.r
-	literals := r.field(r.field(m.code, r.deoptData), arrayData+word*r.literals)
 	var calls []stack.Symbol
 	for _, op := range m.translation(m.exitField(exit, translationField), true) {
 		if op.kind >= interpretedFrames {
 			continue
 		}
-		shared := r.field(literals, arrayData+word*uint64(signed(op.second))) &^ weakBit
-		f := r.functionWith(shared)
+		shared := m.optimized.literal(int32(signed(op.second)))
+		f := m.functions[shared]
 		if f == nil || len(calls) == 0 && shared != m.optimized.shared {
 			return nil
 		}

@@ -14,10 +14,9 @@ type site struct {
 
 // names is the stack.SymbolSource of JavaScript frames. It keeps no hold on the process.
 type names struct {
-	module    *stack.Module
-	sites     []site // by token, which counts from 1
-	tokens    map[site]uint64
-	codeCount int
+	module *stack.Module
+	sites  []site // by token, which counts from 1
+	tokens map[site]uint64
 }
 
 func newNames() *names {
@@ -30,7 +29,8 @@ func (n *names) name(location *stack.Location, s site) {
 	token, ok := n.tokens[s]
 	if !ok {
 		n.sites = append(n.sites, s)
-		token, n.tokens[s] = uint64(len(n.sites)), uint64(len(n.sites))
+		token = uint64(len(n.sites))
+		n.tokens[s] = token
 	}
 	location.Module, location.Token = n.module, token
 }
@@ -69,7 +69,7 @@ func (r *reader) identifyInterpreted(frame *unwind.Cursor, location *stack.Locat
 		return
 	}
 	// The offset counts from the array's tagged pointer.
-	at := site{function: r.functionOf(slot(frame, bytecodeSlot), slot(frame, functionSlot)), offset: max(0, int64(smi(offset))+1-int64(r.bytecodes))}
+	at := site{function: r.functionOf(frame, slot(frame, bytecodeSlot), slot(frame, functionSlot)), offset: max(0, int64(smi(offset))+1-int64(r.bytecodes))}
 	location.Kind = stack.KindInterpreted
 	r.names.name(location, at)
 }

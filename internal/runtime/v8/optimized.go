@@ -12,45 +12,60 @@ import (
 
 // optimized is what Maglev or TurboFan has recorded of where its code came from.
 type optimized struct {
-	shared    uint64
-	id        uint64  // no two compilations have the same
+	compilation
 	outermost *source // nil if that cannot be read
 	positions []byte
 	// Each inlining is the position of a call, and the index of the function among the literals.
 	inlinings []byte
+	literals  []byte
 	inlined   map[int32]*source
 	calls     map[position]*[]stack.Symbol
 }
 
-func (c *compiled) optimizationID() uint64 {
-	return c.r.field(c.field(c.r.deoptData), arrayData+word*(c.r.outermost-1))
+// A compilation tells optimized code from any other.
+type compilation struct {
+	id     uint64 // no two in a heap have the same
+	shared uint64 // of the outermost function
+}
+
+func (c *compiled) readCompilation() compilation {
+	r := c.r
+	elements := r.object(c.field(r.deoptData), arrayData+word*(r.outermost+1))
+	found := compilation{id: vm.WordAt(elements, arrayData+word*(r.outermost-1)), shared: vm.WordAt(elements, arrayData+word*r.outermost)}
+	if r.wrapsShared {
+		found.shared = r.field(found.shared, wrapped)
+	}
+	return found
+}
+
+const inliningSize = 16
+
+// literal returns one of the objects that the code refers to.
+func (o *optimized) literal(index int32) uint64 {
+	return vm.WordAt(o.literals, word*uint64(uint32(index))) &^ weakBit
 }
 
 func (c *compiled) readOptimized() *optimized {
-	const inliningSize = 16
 	r := c.r
-	data := c.field(r.deoptData)
-	element := func(array, index uint64) uint64 { return r.field(array, arrayData+word*index) }
-	o := &optimized{id: c.optimizationID(), shared: element(data, r.outermost), inlined: map[int32]*source{}, calls: map[position]*[]stack.Symbol{}}
-	if r.typed(o.shared, word, r.sharedType) == nil {
-		o.shared = r.field(o.shared, wrapped)
-	}
-	o.outermost, o.positions, o.inlinings = r.readSource(o.shared), r.array(c.field(r.positions), 1), r.array(element(data, r.inlinings), 1)
+	element := func(index uint64) uint64 { return r.field(c.field(r.deoptData), arrayData+word*index) }
+	o := &optimized{compilation: c.readCompilation(), inlined: map[int32]*source{}, calls: map[position]*[]stack.Symbol{}}
+	o.outermost = r.sourceOf(o.shared)
+	o.positions = r.array(c.field(r.positions), 1)
+	o.inlinings = r.array(element(r.inlinings), 1)
+	o.literals = r.array(element(r.literals), word)
 	o.inlined[-1] = o.outermost
-	for at, literals := uint64(word), element(data, r.literals); at < uint64(len(o.inlinings)); at += inliningSize {
+	for at := uint64(word); at < uint64(len(o.inlinings)); at += inliningSize {
 		if index := int32(vm.WordAt(o.inlinings, at)); o.inlined[index] == nil {
-			o.inlined[index] = r.readSource(element(literals, uint64(index)) &^ weakBit)
+			o.inlined[index] = r.sourceOf(o.literal(index))
 		}
 	}
-	if r.field(c.code, r.deoptData) != data || r.field(c.code, r.positions) != c.field(r.positions) || c.optimizationID() != o.id { // they were moved meanwhile
-		o.outermost = nil
-	}
+	r.heldBytes += len(o.positions) + len(o.literals)
 	return o
 }
 
 // callsAt returns nil if any of the functions is not known.
 func (o *optimized) callsAt(innermost position) *[]stack.Symbol {
-	const inliningSize, maxDepth = 16, 256
+	const maxDepth = 256
 	if calls, ok := o.calls[innermost]; ok || o.outermost == nil {
 		return calls
 	}
@@ -73,21 +88,18 @@ func (o *optimized) callsAt(innermost position) *[]stack.Symbol {
 var deoptimize = []byte{0x41, 0xff, 0x55}
 
 func (c *compiled) optimizedRule(pc stack.PC, s flow.Frame, text arch.Bytes) *unwind.Rule {
-	if c.optimized == nil || c.optimized.outermost == nil {
-		c.optimized = c.readOptimized()
-		c.foundAt = c.r.newSighting().foundAt // only now is it known which compilation this is
-	}
 	o, r := c.optimized, c.r
 	var at position
 	before, from := arch.Around(text, pc.Addr())
 	var calls *[]stack.Symbol
 	switch {
 	case s != generated.Linked || o.outermost == nil:
-	case c.kind == r.baselineKind+1 && r.operands != "":
-		if c.maglev == nil {
-			c.maglev = c.readMaglev()
+	case c.maglev != nil:
+		var known bool
+		calls, known = c.maglev.callsAt(pc)
+		if !known {
+			return ruleOf(s, stack.KindJIT)
 		}
-		calls = c.maglev.callsAt(pc)
 	// V8 turns the return address of code that it has given up to one of a row of exits.
 	case pc.IsReturn() && bytes.HasPrefix(from, deoptimize) && len(before) >= 4 && bytes.HasPrefix(before[len(before)-4:], deoptimize):
 		at = positionAt(o.positions, int64(pc.Addr()))
@@ -99,11 +111,31 @@ func (c *compiled) optimizedRule(pc stack.PC, s flow.Frame, text arch.Bytes) *un
 	}
 	rule := ruleOf(s, stack.KindJIT)
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
-		// Code that was not seen on both sides of the sample has to be borne out by the frame.
-		closure := closureOf(frame, s == generated.Linked)
-		if c.spansSample() && !r.contradicts(closure, o.shared, o.outermost) || !r.mayRepeat(o.outermost) && r.field(closure, r.shared) == o.shared {
+		if c.ran(frame, closureOf(frame, s == generated.Linked), s == generated.Linked) {
 			r.names.name(location, site{calls: calls})
 		}
 	}
 	return rule
+}
+
+// ran reports whether a frame was running this very code.
+func (c *compiled) ran(frame *unwind.Cursor, closure uint64, isBuilt bool) bool {
+	r, o := c.r, c.optimized
+	if o.outermost == nil {
+		r.codes.Remove(c.Start, c.End, 0) // it was being moved, so it is read again
+		return false
+	}
+	if r.standsStill {
+		return true
+	}
+	shared, wasCopied := r.sharedOf(frame, closure)
+	switch {
+	case wasCopied && isBuilt && shared != o.shared:
+		// What was read while the collector moved it, or in an earlier heap at this address, is not live after all.
+		c.liveIn = nil
+		return false
+	case r.proves(&c.sighting):
+		return true
+	}
+	return r.witnesses(closure, o.shared, o.outermost)
 }

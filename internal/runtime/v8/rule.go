@@ -11,6 +11,9 @@ import (
 
 const rsp, rbp = amd64.RSP, amd64.RBP
 
+// The registers in which C++ is given its object, and JavaScript its JSFunction.
+const firstArgument, closureRegister = amd64.RDI, amd64.RDI
+
 var generated = flow.NewGenerated(amd64.CPU{})
 
 // ruleOf falls back on the chain of frame pointers, as a guess.
@@ -34,5 +37,5 @@ func isSwitch(before []byte) bool {
 	return bytes.Contains(before[max(0, len(before)-reach):], []byte{0x4c, 0x8d, 0x15})
 }
 
-// noTailCalls is for compiled functions, of which only a part is read.
+// noTailCalls is for compiled functions.
 func noTailCalls(uint64) bool { return false }

@@ -38,33 +38,64 @@ func (s *script) locate(position int) (line, column int) {
 		return 0, 0
 	}
 	line = sort.Search(len(s.lineStarts), func(i int) bool { return int(s.lineStarts[i]) > position })
-	if column = position; line > 0 {
+	column = position
+	if line > 0 {
 		column -= int(s.lineStarts[line-1])
 	}
 	return s.firstLine + line + 1, column + 1
 }
 
-// readSource takes a SharedFunctionInfo, and returns nil if that is no longer one.
-func (r *reader) readSource(shared uint64) *source {
-	data := r.typed(shared, sharedSize, r.sharedType)
-	name, owner := vm.WordAt(data, r.scopeInfo), vm.WordAt(data, r.script)
-	s := &source{script: r.scriptAt(owner), start: noPosition}
-	if s.script == nil {
+// A sourceKey tells the functions of an isolate apart: no two scripts of a heap ever have one ID.
+type sourceKey struct {
+	scriptKey
+	literal uint32 // the function's number in its script
+}
+
+type scriptKey struct{ addr, id uint64 }
+
+// keyOf takes a SharedFunctionInfo as it is now, and also returns what holds its code.
+func (r *reader) keyOf(shared uint64) (key sourceKey, data uint64, ok bool) {
+	fields := r.typed(shared, r.literalID+word, r.sharedType)
+	key.addr, key.literal, data = vm.WordAt(fields, r.script), uint32(vm.WordAt(fields, r.literalID)), vm.WordAt(fields, functionData)
+	key.id = vm.WordAt(r.typed(key.addr, scriptID+word, r.scriptType), scriptID)
+	return key, data, key.id != 0
+}
+
+// sourceOf takes a SharedFunctionInfo, and returns nil if that is no longer one.
+func (r *reader) sourceOf(shared uint64) *source {
+	key, _, ok := r.keyOf(shared)
+	if !ok {
 		return nil
 	}
-	if scope := r.typed(name, scopeRest+word, r.scopeInfoType); scope != nil {
-		if !r.readScope(name, scope, s) {
-			return nil
-		}
-	} else if !r.readName(name, s) {
+	return r.sourceWith(shared, key)
+}
+
+// sourceWith reads each function once. If that was dead by then, its name may have been overwritten, but
+// no frame will lead to its key again.
+func (r *reader) sourceWith(shared uint64, key sourceKey) *source {
+	if s := r.sources[key]; s != nil {
+		return s
+	}
+	s := &source{script: r.scriptWith(key.scriptKey), start: noPosition}
+	name := r.field(shared, r.scopeInfo)
+	if s.script == nil || !r.readNameOrScope(name, s) {
 		return nil
 	}
 	// Strings that the collector moves meanwhile would be another's.
-	if data = r.typed(shared, sharedSize, r.sharedType); vm.WordAt(data, r.scopeInfo) != name || vm.WordAt(data, r.script) != owner {
+	if now, _, _ := r.keyOf(shared); now != key || r.field(shared, r.scopeInfo) != name {
 		return nil
 	}
 	s.name = cmp.Or(s.name, "(anonymous)")
+	r.sources[key] = s
+	r.heldObjects++
 	return s
+}
+
+func (r *reader) readNameOrScope(pointer uint64, s *source) bool {
+	if scope := r.typed(pointer, scopeRest+word, r.scopeInfoType); scope != nil {
+		return r.readScope(pointer, scope, s)
+	}
+	return r.readName(pointer, s)
 }
 
 // readName reports false for a string that is no longer there, which is not the same as no name.
@@ -104,21 +135,23 @@ func (r *reader) readScope(pointer uint64, head []byte, s *source) (ok bool) {
 	return r.typed(pointer, word, r.scopeInfoType) != nil
 }
 
-func (r *reader) scriptAt(pointer uint64) *script {
-	data := r.typed(pointer, scriptID+word, r.scriptType)
-	if data == nil {
+func (r *reader) scriptWith(key scriptKey) *script {
+	if s := r.scripts[key]; s != nil {
+		return s
+	}
+	data := r.typed(key.addr, scriptID+word, r.scriptType)
+	if vm.WordAt(data, scriptID) != key.id {
 		return nil
 	}
-	key, text, name := [2]uint64{pointer, vm.WordAt(data, scriptID)}, vm.WordAt(data, scriptSource), vm.WordAt(data, scriptName)
-	s := r.scripts[key]
-	if s == nil {
-		s = &script{firstLine: smi(vm.WordAt(data, scriptFirstLine))}
-		s.name, _ = r.text(name) // that of evaluated code is undefined
-		if s.lineStarts = r.lineStarts(text); r.field(pointer, scriptSource) != text || r.field(pointer, scriptName) != name {
-			return nil
-		}
-		r.scripts[key] = s
+	text, name := vm.WordAt(data, scriptSource), vm.WordAt(data, scriptName)
+	s := &script{firstLine: smi(vm.WordAt(data, scriptFirstLine))}
+	s.name, _ = r.text(name) // that of evaluated code is undefined
+	s.lineStarts = r.lineStarts(text)
+	if r.field(key.addr, scriptSource) != text || r.field(key.addr, scriptName) != name {
+		return nil
 	}
+	r.scripts[key] = s
+	r.heldBytes += 4 * len(s.lineStarts)
 	return s
 }
 
@@ -128,14 +161,16 @@ func (r *reader) lineStarts(text uint64) []int32 {
 	ok := r.eachPiece(text, 0, longestScript, 0, func(piece []byte, wide bool) {
 		if !wide && !afterReturn && bytes.IndexByte(piece, '\r') < 0 {
 			for line := range bytes.Lines(piece) {
-				if position += int32(len(line)); line[len(line)-1] == '\n' {
+				position += int32(len(line))
+				if line[len(line)-1] == '\n' {
 					starts = append(starts, position)
 				}
 			}
 			return
 		}
 		for _, unit := range appendUnits(nil, piece, wide) {
-			switch position++; {
+			position++
+			switch {
 			case unit == '\n' && afterReturn:
 				starts[len(starts)-1] = position
 			case unit == '\n' || unit == '\r' || unit == '\u2028' || unit == '\u2029':
@@ -166,7 +201,8 @@ func positionAt(table []byte, offset int64) (p position) {
 			break
 		}
 		move, m := binary.Varint(table[n:])
-		if at += max(step, -step-1); m <= 0 || at > offset {
+		at += max(step, -step-1)
+		if m <= 0 || at > offset {
 			break
 		}
 		p, table = p+position(move), table[n+m:]

@@ -5,25 +5,24 @@
 // one is built; package flow reads that from the instructions. Builtins, which include the interpreter,
 // are part of V8's file. Compiled functions are objects in its heap, and are found from the pc.
 //
-// The heap is read a moment after the sample, when objects may have moved. So a name counts only if
-// its code was the same both before the sample and after it or, when that code is first seen, if the
-// frame's own function leads to it and is not evaluated code.
+// # Names
+//
+// A name is too deep in the heap for a plan to copy: optimized code leads to its inlined functions only
+// through tables of any size, and to itself only by a search. So names are read after the sample, and
+// the plan copies what proves them: each frame's SharedFunctionInfo, and the heap's epoch (epoch.go).
+// A name counts if it was read in the sample's epoch, or if its object was the same before the sample
+// and after it. late.go has the rule for samples with no epoch.
 package v8
 
 import (
 	"fmt"
 	"math"
-	"time"
 
-	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
-
-// maxDelay bounds how stale the pointers in a frame can be.
-const maxDelay = 20 * time.Millisecond
 
 type codeRange = codemap.Range[*unwind.Code]
 
@@ -34,20 +33,23 @@ type reader struct {
 	// file is that which holds V8. Its builtins may be mapped a second time, near the heap's code.
 	file                       string
 	builtinCode, collectorCode *unwind.Code
-
-	// sampledAt is the time of the walk in progress, and readAt one that is no earlier, on the same clock.
-	sampledAt, readAt uint64
-	codes             codemap.Map[*compiled]
-	noCode            map[uint64]uint64 // by page: until when it is not searched again
-	streamMap         uint64            // the first word of every InstructionStream, once one is found
-	churnsUntil       uint64
-	functions         map[uint64]*function // by bytecode
-	byShared          map[uint64]*function
-	scriptIDs         map[uint64]uint64 // since readAt
-	scripts           map[[2]uint64]*script
-	names             *names
 	// callerHasNoFrame tells a baseline function that its frame is not built yet.
 	callerHasNoFrame unwind.Local[bool]
+
+	moment
+	*isolate                  // that of the moment
+	isolates map[int]*isolate // by thread
+	sweptAt  uint64
+	counters map[uint64]uint64 // by page, for one batch of samples
+	// churnsUntil is how long addresses are expected to repeat, going by the samples with no epoch.
+	churnsUntil uint64
+
+	streamMap uint64 // the first word of every InstructionStream, once one is found
+
+	names    *names
+	goneCode *unwind.Code
+	// These measure what the isolates hold.
+	heldObjects, heldBytes int
 }
 
 // Runtime is the vm.Runtime of V8.
@@ -71,6 +73,8 @@ func (b *build) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
 		return nil
 	}
 	r := &reader{build: b, heap: heap{Memory: vm.Memory{ReaderAt: target.Memory}}, target: target, file: mapped.File.Path}
+	r.isolates = map[int]*isolate{}
+	r.counters = map[uint64]uint64{}
 	r.builtinCode = unwind.NewCode(mapped.Code.Module(), &builtins{reader: r, text: mapped.File})
 	r.collectorCode = unwind.NewCode(collectorModule, collector{mapped.Code})
 	r.forget()
@@ -79,56 +83,34 @@ func (b *build) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
 
 // forget starts another module of names, so that the last can be freed once no profile refers to it.
 func (r *reader) forget() {
-	r.names, r.codes, r.noCode = newNames(), codemap.Map[*compiled]{}, map[uint64]uint64{}
-	r.byShared, r.scriptIDs = map[uint64]*function{}, map[uint64]uint64{}
-	r.functions, r.scripts, r.types = map[uint64]*function{}, map[[2]uint64]*script{}, map[uint64]uint16{}
+	for _, i := range r.isolates {
+		i.forget()
+	}
+	r.heldObjects, r.heldBytes = 0, 0
+	r.names = newNames()
+	r.goneCode = unwind.NewCode(r.names.module, goneRules{})
+	r.types = map[uint64]uint16{}
 }
 
-// Claims implements vm.Reader.
+// Claims implements vm.Code.
 func (*reader) Claims() vm.Span { return vm.Span{End: math.MaxUint64} }
 
-// MaxDelay implements vm.Reader.
-func (r *reader) MaxDelay() time.Duration {
-	if r.churns() { // only what has been read before a sample can be named
-		return maxDelay / 20
-	}
-	return maxDelay
-}
-
-// Lookup implements vm.Reader.
-func (r *reader) Lookup(addr, time uint64, in vm.Mapping) (codeRange, bool) {
-	r.setTime(time)
-	mapping := in.Range
-	switch module := mapping.Code.Module(); {
-	case module.Path == r.file:
-		return r.inFile(addr, mapping), true
-	case !in.Generated:
-		return mapping, true
-	}
-	if c := r.compiledAt(addr, mapping.Start); c != nil {
-		return c.codeRange, true
-	}
-	return mapping, false
-}
-
-func (r *reader) setTime(time uint64) {
-	const maxKnown = 1 << 18
+// Lookup implements vm.Code.
+func (r *reader) Lookup(addr, time uint64, mapping vm.Mapping) (codeRange, bool) {
 	switch {
-	case r.target.PID == 0: // nothing changes in a core file
-		r.sampledAt, r.readAt = 1, 1
-	case time == 0 || time == codemap.Now:
-		r.sampledAt = clock.Now()
-		r.readAt = r.sampledAt
-		clear(r.scriptIDs)
-	default:
-		if r.sampledAt = time; time > r.readAt {
-			r.readAt = max(time, clock.Now())
-			clear(r.scriptIDs)
-			if len(r.names.sites)+len(r.functions)+r.names.codeCount > maxKnown {
-				r.forget()
-			}
+	case mapping.Generated && r.target.Sampled == nil && !r.target.StandsStill && r.target.PID != 0:
+		return mapping.Range, true // only a walk's thread can say whose code it is
+	case mapping.Generated:
+		r.setMoment(time)
+		return r.generatedAt(addr, mapping.Start)
+	case mapping.Code.Module().Path == r.file:
+		found := r.inFile(addr, mapping.Range)
+		if found.Code == r.builtinCode {
+			r.setMoment(time)
 		}
+		return found, true
 	}
+	return mapping.Range, true
 }
 
 // inFile returns the part of V8's file that holds addr: the builtins, a collector, or what lies between.

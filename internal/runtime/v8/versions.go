@@ -8,6 +8,7 @@ type version struct {
 	baselineKind                                 uint32 // Maglev and TurboFan follow it
 	// Indexes in the deoptimization data.
 	literals, outermost, inlinings uint64
+	wrapsShared                    bool // the outermost function is behind a SharedFunctionInfoWrapper
 	// For Maglev: where its table of calls has their number, how many operands each operation of a
 	// translation has, and the first of the two operations that begin one.
 	safepointCount uint64
@@ -16,8 +17,12 @@ type version struct {
 
 	shared            uint64 // in a JSFunction
 	scopeInfo, script uint64 // in a SharedFunctionInfo
+	literalID         uint64
 	bytecodePositions uint64 // in a BytecodeArray
 	bytecodes         uint64
+
+	pageToHeap    []int64 // the fields that lead from the start of a page to its Heap
+	collectorHeap uint64  // in a MarkCompactCollector, of the pointer back to its Heap
 
 	// In a ScopeInfo. Where startsFirst holds, the source range comes before the parts that vary.
 	flagsShift  uint8
@@ -29,35 +34,40 @@ var versions = map[[2]uint32]*version{
 	{11, 3}: {
 		deoptData: 16, positions: 24, flags: 48, instructionSize: 56, baselineKind: 11, literals: 2, outermost: 6, inlinings: 7,
 		shared: 24, scopeInfo: 16, script: 32, bytecodePositions: 32, bytecodes: 54, flagsShift: 32,
+		literalID: 52, pageToHeap: []int64{16}, collectorHeap: 32,
 	},
 	{12, 4}: {
 		deoptData: 8, positions: 16, flags: 48, instructionSize: 52, baselineKind: 10, literals: 2, outermost: 6, inlinings: 7,
 		shared: 32, scopeInfo: 16, script: 32, bytecodePositions: 24, bytecodes: 64, flagsShift: 32,
+		literalID: 52, pageToHeap: []int64{8, 24},
 		operands: "5333213432103311111111111111111101111121", beginOperation: 12,
 	},
 	{13, 6}: {
 		deoptData: 8, positions: 16, flags: 52, instructionSize: 56, baselineKind: 10, literals: 3, outermost: 7, inlinings: 8,
 		shared: 32, scopeInfo: 24, script: 40, bytecodePositions: 24, bytecodes: 64, startsFirst: true,
+		literalID: 60, pageToHeap: []int64{8, 64}, wrapsShared: true,
 		safepointCount: 4, operands: "643321343331003311101111111111111111101111121", beginOperation: 14,
 	},
 }
 
 // The rest holds in all of those versions, on x86-64 without pointer compression.
 const (
-	word    = 8
-	weakBit = 2
+	word         = 8
+	pointerTag   = 1
+	weakBit      = 2
+	heapPageMask = ^uint64(256<<10 - 1)
 
 	// Slots of a JavaScript frame, from its frame pointer. Other frames have an even number for a context.
 	contextSlot, functionSlot, bytecodeSlot, offsetSlot = -1 * word, -2 * word, -4 * word, -5 * word
 
-	mapType                  = 12
-	arrayLength, arrayData   = 8, 16
-	streamCode               = 8      // in an InstructionStream, which holds the instructions
-	codeStream, codeStart    = 32, 40 // in a Code
-	codeSize                 = 64     // as much of a Code as is of interest
-	kindMask, regExpKind     = 15, 3
-	functionData, sharedSize = 8, 56 // of a SharedFunctionInfo
-	wrapped                  = 8     // in a SharedFunctionInfoWrapper, or an InterpreterData
+	mapType                = 12
+	arrayLength, arrayData = 8, 16
+	streamCode             = 8      // in an InstructionStream, which holds the instructions
+	codeStream, codeStart  = 32, 40 // in a Code
+	codeSize               = 72     // as much of a Code as is of interest
+	kindMask, regExpKind   = 15, 3
+	functionData           = 8 // of a SharedFunctionInfo
+	wrapped                = 8 // in a SharedFunctionInfoWrapper, or an InterpreterData
 
 	scriptSource, scriptName, scriptFirstLine, scriptID = 8, 16, 24, 64
 

@@ -99,8 +99,8 @@ type Target struct {
 	PID int // 0 for a core file
 	// Memory is the process as it is now, which may be later than the snapshot being walked.
 	Memory io.ReaderAt
-	// Sampled is the memory of the snapshot being walked, or nil between walks.
-	Sampled *unwind.Copies
+	// Sampled is the snapshot being walked, or nil between walks.
+	Sampled *unwind.Snapshot
 	Warn    func(error) // repeats are dropped
 	// StandsStill says that a thread does not run between its snapshot and its walk, so what its
 	// frames point to is still there.

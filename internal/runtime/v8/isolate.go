@@ -1,0 +1,85 @@
+package v8
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/codemap"
+)
+
+// An isolate is what has been learned of the heap that one thread runs in. Nothing is shared between
+// threads: a worker's heap takes the addresses of the last, and counts its collections and its scripts
+// from the same start.
+type isolate struct {
+	thread int // 0 where all threads stand still together
+	// latest is nil until an epoch has been seen.
+	latest *epoch
+	// beganAt is when it was first seen, and lastLength how long the one before it lasted.
+	beganAt, lastLength uint64
+	// lastedTo is the latest batch in which it was still going on.
+	lastedTo uint64
+	hasEnded bool
+	// unwatched is the heap's counter if a sample has had no epoch since that was last read, or else 0.
+	unwatched uint64
+	usedAt    uint64
+
+	codes     codemap.Map[*compiled]
+	functions map[uint64]*function // by bytecode
+	sources   map[sourceKey]*source
+	scripts   map[scriptKey]*script
+	// codeMappings are the starts of the mappings in which the heap has had code.
+	codeMappings map[uint64]bool
+	foreign      map[uint64]foreignPage // by page
+}
+
+func newIsolate(thread int) *isolate {
+	i := &isolate{thread: thread}
+	i.forget()
+	return i
+}
+
+func (i *isolate) forget() {
+	i.codes = codemap.Map[*compiled]{}
+	i.functions = map[uint64]*function{}
+	i.sources = map[sourceKey]*source{}
+	i.scripts = map[scriptKey]*script{}
+	i.codeMappings = map[uint64]bool{}
+	i.foreign = map[uint64]foreignPage{}
+}
+
+// enterIsolate makes a thread's the one that is read.
+func (r *reader) enterIsolate(thread int) {
+	if r.isolate == nil || r.thread != thread {
+		r.isolate = r.isolates[thread]
+	}
+	if r.isolate == nil {
+		r.isolate = newIsolate(thread)
+		r.isolates[thread] = r.isolate
+	}
+	r.usedAt = r.sampledAt
+}
+
+// stillRuns reports whether an isolate's thread is there, so that no other heap can have taken its place.
+func (r *reader) stillRuns(i *isolate) bool {
+	if i.thread == 0 || i.thread == r.target.PID {
+		return true
+	}
+	_, err := os.Stat(fmt.Sprintf("/proc/%d/task/%d", r.target.PID, i.thread))
+	return err == nil
+}
+
+// dropEndedIsolates keeps each for long enough that its short life still hastens the reading of the next.
+func (r *reader) dropEndedIsolates() {
+	const kept = uint64(delaysPerEpoch * longestDelay)
+	if r.readAt < r.sweptAt+uint64(time.Second) {
+		return
+	}
+	r.sweptAt = r.readAt
+	for thread, i := range r.isolates {
+		if i.usedAt+kept < r.sampledAt && !r.stillRuns(i) {
+			delete(r.isolates, thread)
+		}
+	}
+	r.isolate = nil
+}
