@@ -55,6 +55,8 @@ func mayPass(err error) bool {
 	return errors.Is(err, ptrace.ErrChanged) || errors.Is(err, errNoMemory) || procfs.IsGone(err) || errors.Is(err, fs.ErrPermission)
 }
 
+const maxStackCopy = 256 << 20
+
 // A liveProcess is a target that is being filled in.
 type liveProcess struct {
 	target
@@ -67,7 +69,7 @@ type liveProcess struct {
 	code     *process.Space
 	loaded   []capture.Mapping // the executable mappings that code has
 	files    []*elf.File       // those that they were found to hold
-	copier   stackCopier
+	copier   ptrace.StackCopier
 }
 
 func dumpLive(id int, options Options) (*dumped.Process, error) {
@@ -108,7 +110,7 @@ func dumpLive(id int, options Options) (*dumped.Process, error) {
 	p.loadCode(time.Now())
 	p.findSchedulers(p.code)
 	p.wakeReaders()
-	p.copier = stackCopier{memory: p.memory, machine: p.machine, mappings: p.mappings, plan: p.code.Plan().Steps}
+	p.copier = ptrace.StackCopier{Memory: p.memory, Machine: p.machine, Mappings: p.mappings, Plan: p.code.Plan().Steps, Limit: maxStackCopy}
 	if err := ptrace.Pause(pid, p.machine, p); err != nil {
 		return nil, err
 	}
@@ -201,7 +203,7 @@ func (p *liveProcess) ReadSleeper(thread *capture.Stopped, allRegisters bool) bo
 		return false
 	}
 	thread.Snapshot.Time = clock.Now()
-	p.copier.copyThread(thread)
+	p.copier.CopyThread(thread)
 	trace := p.walkThread(thread)
 	p.early[thread.TID] = trace
 	if allRegisters {
@@ -220,15 +222,17 @@ func (p *liveProcess) ReadHalted(stopped []capture.Stopped, leftAsleep func(tid 
 	}
 	maps.DeleteFunc(p.early, func(tid int, _ stack.Trace) bool { return !leftAsleep(tid) })
 	p.now = clock.Now()
-	p.copier.mappings = p.mappings
+	p.copier.Mappings = p.mappings
 	for i := range stopped {
 		stopped[i].Snapshot.Time = p.now
 		if !leftAsleep(stopped[i].TID) {
-			p.copier.copyThread(&stopped[i])
+			p.copier.CopyThread(&stopped[i])
 		}
 	}
 	p.readTasks()
-	p.copier.copyTasks(p.tasks)
+	for i := range p.tasks {
+		p.tasks[i].regions = p.copier.CopyLeft(p.tasks[i].Stack)
+	}
 	// A virtual machine's frames point into its heap, which cannot all be copied and will not keep.
 	if p.code.ReadsLate() {
 		p.loadCode(p.pausedAt)
