@@ -47,6 +47,8 @@ type Inst struct {
 	LiteralLen uint8
 	// Padding marks an instruction that does nothing, as assemblers put between functions.
 	Padding bool
+	// Aligns is what the instruction rounds the stack pointer down to a multiple of, or 0. That is a clobber too.
+	Aligns int32
 	// Clobbers are the registers that may be written in ways that the effects do not describe.
 	Clobbers unwind.RegSet
 
@@ -97,7 +99,7 @@ const (
 // Reset makes inst an instruction that does nothing.
 func (inst *Inst) Reset() {
 	inst.Len, inst.Flow, inst.Target, inst.Indirect, inst.Through = 1, Next, 0, false, Unknown
-	inst.Pops, inst.Padding, inst.Clobbers, inst.count = 0, false, 0, 0
+	inst.Pops, inst.Padding, inst.Aligns, inst.Clobbers, inst.count = 0, false, 0, 0, 0
 	inst.Resumes, inst.Waits, inst.Inline, inst.Governs, inst.Literal, inst.LiteralLen = false, false, false, false, 0, 0
 }
 

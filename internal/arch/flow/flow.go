@@ -6,6 +6,8 @@
 // tried in each state that it could start in, and the code has to bear one out: by returning
 // properly, by joining known code, or by refuting the others. The last resort is to run from the
 // pc to a return. Where none of that is sure, the rule is a guess or there is none.
+//
+// Code that a runtime generates is run on the same machine, by [Generated].
 package flow
 
 import (

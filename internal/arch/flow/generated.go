@@ -128,9 +128,7 @@ func (g *Generated) frameOf(s *state) Frame {
 		return Frame{SP: m.above(pc), PC: pc, FP: In(m.fp, 0), Local: true}
 	}
 	f := Frame{PC: m.find(s, value{base: returnAddress}), FP: m.find(s, initial(m.fp)), Subject: m.find(s, value{base: subject})}
-	if sp, plus := m.findCFA(s, false); plus == 0 {
-		f.SP = sp
-	}
+	f.SP, _ = m.findCFA(s, false)
 	if !f.Found() {
 		return Frame{Subject: f.Subject}
 	}

@@ -76,6 +76,9 @@ func (m *machine) findCFA(s *state, chainBuilt bool) (Place, int32) {
 	}
 	// Code that copies the saved stack pointer is about to reuse the place where it was.
 	for _, sl := range slices.Backward(s.slots[:s.used]) {
+		if m.generated && sl.holds != cfa { // a Frame has no room for an offset
+			continue
+		}
 		if at := m.address(s, sl.addr); sl.holds.base == cfa.base && at.how != nowhere && !m.abandoned(s, sl.addr) {
 			return at, cfa.off - sl.holds.off
 		}

@@ -124,6 +124,9 @@ func (d *decoder) moves() bool {
 		inst.Do(arch.Move, rm, rm, int32(d.imm))
 	case immediate && operation == 5:
 		inst.Do(arch.Move, rm, rm, -int32(d.imm))
+	case immediate && operation == 4 && d.rm == sp && d.imm < 0:
+		inst.Aligns = int32(d.imm & -d.imm)
+		inst.Clobber(rm)
 	case d.opcode == 0x01 && d.direct:
 		inst.Append(arch.Effect{Op: arch.Add, Dst: rm, Src: rm, Operand: reg})
 	case d.opcode == 0x29 && d.direct:

@@ -11,7 +11,6 @@
 package hotspot
 
 import (
-	"debug/elf"
 	"fmt"
 	"time"
 
@@ -75,6 +74,7 @@ type reader struct {
 	exports exports
 	// layout is nil until the JVM has set itself up, and stays so if it is refused.
 	layout  *layout
+	frames  *frames // set with layout
 	refused bool
 	triedAt uint64
 
@@ -97,7 +97,6 @@ type reader struct {
 	loaded               []*nmethod            // those whose tables are held
 	loadedBytes          int
 	stubs                stubList
-	rules                map[ruleKey]*unwind.Rule
 	checkedNonSafepoints bool
 }
 
@@ -105,7 +104,7 @@ func newReader(target *vm.Target, found exports) *reader {
 	r := &reader{
 		target: target, mem: memory{vm.Memory{ReaderAt: target.Memory}}, exports: found, names: newNames(),
 		blobs: map[uint64]*blob{}, sites: map[uint64]*blob{}, methods: map[uint64]*method{},
-		owners: map[uint64]*poolOwner{}, rules: map[ruleKey]*unwind.Rule{},
+		owners: map[uint64]*poolOwner{},
 	}
 	r.module = &stack.Module{Path: "[jvm]", Symbols: r.names}
 	r.unsure = unwind.NewCode(r.module, &blobRules{describer: unsureCode{r.names}, names: r.names})
@@ -147,9 +146,9 @@ func (r *reader) start(sampledAt uint64) bool {
 	if release == 0 {
 		return false
 	}
-	v := versions[release]
-	if v == nil || r.target.CPU.Machine() != elf.EM_X86_64 {
-		return r.refuse(fmt.Sprintf("JDK %d on %s is not one that truestack reads (17, 21 and 25 on x86-64)", release, r.target.CPU.Name()))
+	v, newDialect := versions[release], dialects[r.target.CPU.Machine()]
+	if v == nil || newDialect == nil {
+		return r.refuse(fmt.Sprintf("JDK %d on %s is not one that truestack reads (17, 21 and 25 on x86-64 and arm64)", release, r.target.CPU.Name()))
 	}
 	l := newLayout(s, v)
 	if s.missing != "" {
@@ -157,6 +156,7 @@ func (r *reader) start(sampledAt uint64) bool {
 	}
 	if r.heaps = readHeaps(&r.mem, l); len(r.heaps) > 0 {
 		r.layout = l
+		r.frames = newFrames(r.target.CPU, newDialect(release))
 		r.checkCounters()
 	}
 	return r.layout != nil
@@ -172,6 +172,7 @@ func (r *reader) refuse(why string) bool {
 func (r *reader) forget() {
 	fresh := newReader(r.target, r.exports)
 	fresh.layout, fresh.heaps, fresh.stubs.list, fresh.checkedNonSafepoints = r.layout, r.heaps, r.stubs.list, r.checkedNonSafepoints
+	fresh.frames = r.frames
 	fresh.watch = r.watch
 	*r = *fresh
 }

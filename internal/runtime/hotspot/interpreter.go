@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -22,7 +22,7 @@ type codelet struct {
 	name       *place
 	role       role
 	code       []byte
-	shapes     *shapes
+	frames     *flow.Frames
 }
 
 // readCodelets also copies their code, which is small, so that it outlasts the process.
@@ -52,47 +52,48 @@ func (in *interpreter) describe(pc stack.PC) (*unwind.Rule, *place) {
 	}
 	i := sort.Search(len(in.codelets), func(i int) bool { return in.codelets[i].end > pc.Lookup() })
 	if i == len(in.codelets) || pc.Lookup() < in.codelets[i].start {
-		return in.rule(shape{}, stack.KindTrampoline, stack.ViaRuntime), in.names.stub("Interpreter")
+		return in.frames.rule(flow.NoFrame, stack.KindTrampoline, stack.ViaRuntime), in.names.stub("Interpreter")
 	}
 	c := in.codelets[i]
-	afterCall := pc.IsReturn() && amd64.CPU{}.FollowsCall(arch.Bytes{Data: c.code, Start: c.start}, pc.Addr())
-	built := interpretedState()
-	sh, via := built.shape(), stack.ViaRuntime
+	afterCall := pc.IsReturn() && in.target.CPU.FollowsCall(arch.Bytes{Data: c.code, Start: c.start}, pc.Addr())
+	built := in.frames.interpreted
+	f, via := built, stack.ViaRuntime
 	switch {
 	case pc.IsReturn() && c.role == roleResume:
 		// Its own calls to the JVM are the only ones that it makes.
-		if swept := in.shapeAt(c, pc.Lookup()); afterCall && swept.local {
-			sh = swept
+		if swept := in.frameAt(c, pc.Lookup()); afterCall && swept.Local {
+			f = swept
 		}
 	case pc.IsReturn() && !afterCall:
 		return notACall, nil
 	default:
-		sh = in.shapeAt(c, pc.Lookup())
+		f = in.frameAt(c, pc.Lookup())
 	}
-	if sh != built.shape() {
+	if f != built {
 		via = stack.ViaAnalysis
 	}
-	if !sh.method.found {
-		return in.rule(sh, stack.KindTrampoline, via), c.name
+	if !f.Subject.Found() {
+		return in.frames.rule(f, stack.KindTrampoline, via), c.name
 	}
-	frame := interpretedFrame{reader: in.reader, method: sh.method, entering: c.role == roleMethodEntry}
-	frame.bcpInRegister = !pc.IsReturn() || c.role == roleBytecode && !in.shapeAt(c, pc.Addr()+localCallSkip).local
-	rule := *in.rule(sh, stack.KindInterpreted, via)
+	frame := interpretedFrame{reader: in.reader, Frame: f, entering: c.role == roleMethodEntry}
+	frame.bcpInRegister = !pc.IsReturn() || c.role == roleBytecode && !in.frameAt(c, pc.Addr()+localCallSkip).Local
+	rule := *in.frames.rule(f, stack.KindInterpreted, via)
 	rule.Identify = frame.identify
 	return &rule, nil
 }
 
-// A call to the codelet's own code is followed by a jump over that code.
+// On x86-64, a call to the codelet's own code is followed by a jump over that code.
 const localCallSkip = 5
 
-func (in *interpreter) shapeAt(c *codelet, addr uint64) shape {
-	if c.shapes == nil {
-		first, usual := interpretedState(), interpretedState()
+func (in *interpreter) frameAt(c *codelet, addr uint64) flow.Frame {
+	if c.frames == nil {
+		f := in.frames
+		first, usual := f.inInterpreted, f.inInterpreted
 		switch c.role {
 		case roleMethodEntry:
-			first = methodEntryState()
+			first = f.atMethodEntry
 		case roleStub:
-			first, usual = calledState(), calledState()
+			first, usual = f.atCall, f.atCall
 		default:
 		}
 		// The code is aligned, and what comes before it is never written.
@@ -100,23 +101,24 @@ func (in *interpreter) shapeAt(c *codelet, addr uint64) shape {
 		for offset < uint64(len(c.code)) && c.code[offset] == 0 {
 			offset++
 		}
-		s := sweep{code: c.code, start: c.start, header: uint32(offset), given: map[uint32]*state{uint32(offset): &first}, otherwise: always(usual), callsItself: true}
-		c.shapes = s.run()
+		offset -= offset % f.alignment
+		code := arch.Bytes{Data: c.code[offset:], Start: c.start + offset}
+		c.frames = f.Sweep(flow.Routine{Code: code, Entries: map[uint64]*flow.Known{code.Start: first}, Otherwise: always(usual), CallsItself: true})
 	}
-	return c.shapes.at(addr - c.start)
+	return c.frames.At(addr)
 }
 
 // An interpretedFrame names the frames at one pc of the interpreter.
 type interpretedFrame struct {
 	*reader
-	method   source
+	flow.Frame
 	entering bool
-	// bcpInRegister says that r13 points to the bytecode, and the frame's copy may be out of date.
+	// bcpInRegister says that a register points to the bytecode, and the frame's copy may be out of date.
 	bcpInRegister bool
 }
 
 func (f interpretedFrame) identify(frame *unwind.Cursor, location *stack.Location) {
-	addr, ok := f.method.read(frame)
+	addr, ok := f.Read(f.Subject, frame)
 	if !ok {
 		return
 	}
@@ -137,12 +139,12 @@ func (f interpretedFrame) identify(frame *unwind.Cursor, location *stack.Locatio
 
 func (f interpretedFrame) bytecodeIndex(frame *unwind.Cursor, m *method) (int32, bool) {
 	if f.bcpInRegister {
-		if bcp, ok := frame.Reg(amd64.R13); ok && bcp-m.code < m.codeSize {
+		if bcp, ok := frame.Reg(f.frames.bcp); ok && bcp-m.code < m.codeSize {
 			return int32(bcp - m.code), true
 		}
 	}
 	if !f.entering {
-		if bcp, ok := (source{load: true, reg: amd64.RBP, offset: bcpSlot}).read(frame); ok && bcp-m.code < m.codeSize {
+		if bcp, ok := f.Read(f.frames.savedBCP, frame); ok && bcp-m.code < m.codeSize {
 			return int32(bcp - m.code), true
 		}
 	}

@@ -18,7 +18,8 @@ type layout struct {
 		size                                   uint64
 		compileID, originalPC                  field
 		method, entry, verifiedEntry, osrEntry formula
-		stubs, deoptHandler, deoptMHHandler    formula
+		stubs, exceptionHandler                formula
+		deoptHandler, deoptMHHandler           formula
 		pcs, scopes, metadata                  [2]formula
 	}
 	pcDesc struct {
@@ -74,6 +75,7 @@ func newLayout(s *structs, v *version) *layout {
 	n := &l.nmethod
 	n.size, n.compileID, n.originalPC = s.size("nmethod"), s.field("nmethod::_compile_id"), s.field("nmethod::_orig_pc_offset")
 	n.method, n.stubs = s.formula(v.method), s.formula(v.stubsBegin)
+	n.exceptionHandler = s.formula(v.exceptionHandler)
 	n.entry, n.verifiedEntry, n.osrEntry = s.formula(v.entry), s.formula(v.verifiedEntry), s.formula(v.osrEntry)
 	n.deoptHandler, n.deoptMHHandler = s.formula(v.deoptHandler), s.formula(v.deoptMHHandler)
 	n.pcs = [2]formula{s.formula(v.pcsBegin), s.formula(v.pcsEnd)}

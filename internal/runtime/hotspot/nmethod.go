@@ -1,10 +1,10 @@
 package hotspot
 
 import (
-	"bytes"
 	"sort"
 
-	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -18,14 +18,15 @@ type nmethod struct {
 	methodAddr uint64
 	ownPlace   *place // nil until the method has been read
 
-	frameSize, originalPC                int32
-	frameComplete                        uint64
-	entry, verifiedEntry, osrEntry       uint64
-	stubsBegin, deoptEntry, deoptMHEntry uint64
-	pcs, scopes, metadata                [2]uint64
+	frameSize, originalPC          int32
+	frameComplete                  uint64
+	entry, verifiedEntry, osrEntry uint64
+	stubsBegin, exceptionEntry     uint64
+	deoptEntry, deoptMHEntry       uint64
+	pcs, scopes, metadata          [2]uint64
 
-	tables *tables // nil while they are not held
-	shapes *shapes // nil until a pc between safepoints needs them
+	tables *tables      // nil while they are not held
+	swept  *flow.Frames // nil until a pc between safepoints needs them
 }
 
 // tables are a method's debug data: its PcDescs lead to scopes, which lead to methods.
@@ -46,7 +47,7 @@ func (r *reader) newNMethod(b *blob, header []byte, role role) *nmethod {
 		frameSize: r.frameSize(header), originalPC: int32(l.originalPC.in(header)),
 		frameComplete: b.codeBegin + r.layout.blob.frameComplete.in(header),
 		entry:         at(l.entry), verifiedEntry: at(l.verifiedEntry), osrEntry: at(l.osrEntry),
-		stubsBegin: at(l.stubs), deoptEntry: at(l.deoptHandler), deoptMHEntry: at(l.deoptMHHandler),
+		stubsBegin: at(l.stubs), exceptionEntry: at(l.exceptionHandler), deoptEntry: at(l.deoptHandler), deoptMHEntry: at(l.deoptMHHandler),
 	}
 	if role == roleNativeWrapper {
 		if n.kind = stack.KindVMNative; n.frameSize == 0 { // a method handle's jump to its target
@@ -79,46 +80,43 @@ func (n *nmethod) describe(pc stack.PC) (*unwind.Rule, *place) {
 		return n.deoptimized(), n.outermost()
 	}
 	if n.load().missing {
-		return n.rule(shape{}, n.kind, stack.ViaRuntime), n.outermost()
+		return n.frames.rule(flow.NoFrame, n.kind, stack.ViaRuntime), n.outermost()
 	}
 	desc := n.descAfter(pc.Lookup())
 	atDesc := pc.IsReturn() && desc.pc == pc.Addr()
 	if atDesc && n.holdsState(desc.scope) {
-		return n.rule(n.builtShape(), n.kind, stack.ViaRuntime), n.placeOf(desc.scope)
+		return n.frames.rule(n.built(), n.kind, stack.ViaRuntime), n.placeOf(desc.scope)
 	}
 	if pc.IsReturn() && !atDesc && !n.followsCall(pc.Addr()) {
 		return notACall, nil
 	}
-	sh, kind, via, at := n.shapeAt(pc.Lookup()), n.kind, stack.ViaAnalysis, n.outermost()
-	if sh == n.builtShape() {
+	f, kind, via, at := n.frameAt(pc.Lookup()), n.kind, stack.ViaAnalysis, n.outermost()
+	if f == n.built() {
 		via = stack.ViaRuntime
 	}
-	frameless := sh.sp == source{found: true, reg: amd64.RSP, offset: wordSize}
 	switch {
-	case frameless && pc.Addr() >= n.stubsBegin && n.frameSize > 0:
+	case f.SP == n.frames.Called.SP && pc.Addr() >= n.stubsBegin && n.frameSize > 0:
 		kind, at = stack.KindTrampoline, n.names.stub("static call stub")
-	case desc.scope != 0 && n.isBuilt(sh):
+	case desc.scope != 0 && n.isBuilt(f):
 		n.checkNonSafepoints()
 		at = n.placeOf(desc.scope)
 	}
-	return n.rule(sh, kind, via), at
+	return n.frames.rule(f, kind, via), at
 }
 
-func (n *nmethod) builtShape() shape {
-	built := compiledState(n.frameSize)
-	return built.shape()
-}
+func (n *nmethod) built() flow.Frame { return n.frames.compiled(n.frameSize) }
 
-func (n *nmethod) isBuilt(sh shape) bool {
-	return sh.sp.reg != amd64.RSP || sh.sp.offset >= n.frameSize
+func (n *nmethod) isBuilt(f flow.Frame) bool {
+	size, fromSP := f.SP.Above(n.frames.sp)
+	return !fromSP || size >= n.frameSize && f.PC.InMemory()
 }
 
 // deoptimized is the rule for a frame whose return address the JVM has turned to the method's
 // handler. The frame keeps the original.
 func (n *nmethod) deoptimized() *unwind.Rule {
-	rule := *n.rule(n.builtShape(), n.kind, stack.ViaRuntime)
+	rule := *n.frames.rule(n.built(), n.kind, stack.ViaRuntime)
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
-		original, _ := source{load: true, reg: amd64.RSP, offset: n.originalPC}.read(frame)
+		original, _ := n.built().Read(flow.At(n.frames.sp, n.originalPC), frame)
 		if desc := n.descAfter(original - 1); desc.pc == original {
 			location.Token = n.names.token(n.placeOf(desc.scope))
 		}
@@ -126,46 +124,45 @@ func (n *nmethod) deoptimized() *unwind.Rule {
 	return &rule
 }
 
-func (n *nmethod) shapeAt(addr uint64) shape {
-	if n.shapes == nil {
+func (n *nmethod) frameAt(addr uint64) flow.Frame {
+	if n.swept == nil {
 		code := n.mem.Span(n.codeBegin, n.codeEnd)
 		if code == nil || !n.isThere(n.blob) {
-			return shape{}
+			return flow.NoFrame
 		}
-		n.shapes = n.sweep(code)
+		n.swept = n.sweep(arch.Bytes{Data: code, Start: n.codeBegin})
 	}
-	return n.shapes.at(addr - n.codeBegin)
+	return n.swept.At(addr)
 }
 
-func (n *nmethod) sweep(code []byte) *shapes {
-	called, built := calledState(), compiledState(n.frameSize)
-	s := sweep{code: code, start: n.codeBegin, given: map[uint32]*state{}}
-	give := func(addr uint64, s2 *state) {
-		if addr-n.codeBegin < uint64(len(code)) {
-			s.given[uint32(addr-n.codeBegin)] = s2
-		}
+func (n *nmethod) sweep(code arch.Bytes) *flow.Frames {
+	f := n.frames
+	built := f.Known(n.built())
+	entries := map[uint64]*flow.Known{n.exceptionEntry: built, n.deoptEntry: built, n.deoptMHEntry: built}
+	for _, addr := range []uint64{n.entry, n.verifiedEntry, n.osrEntry} {
+		entries[addr] = f.atCall
 	}
-	give(n.entry, &called)
-	give(n.verifiedEntry, &called)
-	give(n.osrEntry, &called)
-	// To retire a method the JVM writes a jump over its first instruction, whatever that was.
-	const jump = 0xe9
+	// To retire a method the JVM writes a jump over its first instruction.
+	var first arch.Inst
+	_, fromEntry := arch.Around(code, n.verifiedEntry)
+	n.target.CPU.Decode(fromEntry, n.verifiedEntry, &first)
 	lostFrom := n.frameComplete
-	if offset := n.verifiedEntry - n.codeBegin; offset < uint64(len(code)) && code[offset] == jump && n.frameComplete > n.verifiedEntry {
+	switch retired := first.Flow != arch.Next && n.frameComplete > n.verifiedEntry; {
+	case retired && f.startsWithNop:
+		entries[n.verifiedEntry+uint64(first.Len)] = f.atCall
+	case retired:
 		lostFrom = n.verifiedEntry
-		give(n.frameComplete, &built)
+		entries[n.frameComplete] = built
 	}
-	loadMethod := []byte{0x48, 0xbb} // mov $method, %rbx
-	s.otherwise = func(offset uint32) *state {
-		switch addr := n.codeBegin + uint64(offset); {
-		case addr < n.verifiedEntry, addr >= n.stubsBegin && bytes.HasPrefix(afterPadding(code[offset:]), loadMethod):
-			return &called
+	return f.Sweep(flow.Routine{Code: code, Entries: entries, Otherwise: func(addr uint64) *flow.Known {
+		switch {
+		case addr < n.verifiedEntry, addr >= n.stubsBegin: // all stubs but the handlers pass a call on
+			return f.atCall
 		case lostFrom < addr && addr < n.frameComplete:
-			return new(state)
+			return f.unknown
 		}
-		return &built
-	}
-	return s.run()
+		return built
+	}})
 }
 
 func (n *nmethod) load() *tables {

@@ -2,7 +2,6 @@ package hotspot
 
 import (
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -16,7 +15,6 @@ type stub struct {
 	role      role
 	name      *place
 	frameSize int32
-	shapes    *shapes
 	whole     routine // the blob as one routine, if it is one
 }
 
@@ -25,7 +23,7 @@ type routine struct {
 	start, end uint64
 	name       *place
 	analyzer   *flow.Analyzer
-	shapes     *shapes // of a handler
+	frames     *flow.Frames // of one that is not called like a C function
 }
 
 // stubList is the JVM's list of the routines that share blobs. It grows at its head.
@@ -66,20 +64,17 @@ func (s *stub) describe(pc stack.PC) (*unwind.Rule, *place) {
 	}
 	switch {
 	case pc.IsReturn() && pc.Addr() == s.mem.get(0, s.layout.callStubReturn):
-		return callStub, s.names.stub("call_stub")
+		return s.frames.callStub, s.names.stub("call_stub")
 	case pc.IsReturn() && !s.followsCall(pc.Addr()):
 		return notACall, nil
 	}
 	switch s.role {
 	case roleFrameless:
-		called := calledState()
-		return s.rule(called.shape(), stack.KindTrampoline, stack.ViaRuntime), name
+		return s.frames.rule(s.frames.Called, stack.KindTrampoline, stack.ViaRuntime), name
 	case roleAdapter:
-		entry := calledState()
-		entry.regs[amd64.R13] = value{base: callerSP} // as the interpreter leaves it, for when rsp has been aligned
-		return s.swept(pc, entry), name
+		return s.swept(pc, s.frames.atAdapter), name
 	case roleMethodEntry:
-		return s.swept(pc, methodEntryState()), name
+		return s.swept(pc, s.frames.atMethodEntry), name
 	case roleHandler, roleCatcher, roleSafepoint, roleForwarder, roleDeoptimizer:
 		return s.handled(pc, &s.whole, s.role), name
 	default:
@@ -90,34 +85,20 @@ func (s *stub) describe(pc stack.PC) (*unwind.Rule, *place) {
 	}
 }
 
-// callStub is the rule for the frame through which C++ calls Java. Java code saves no register for
-// its caller, so this frame has them all.
-var callStub = func() *unwind.Rule {
-	fromFP := func(offset int) unwind.Recipe { return unwind.FromCFA(int64(offset - 2*wordSize)).Load() }
-	rule := &unwind.Rule{
-		Kind: stack.KindTrampoline, Via: stack.ViaRuntime, CFA: unwind.FromRegister(amd64.RBP, 2*wordSize), Return: fromFP(wordSize),
-		Saved: []unwind.Saved{{Reg: amd64.RBP, Recipe: fromFP(0)}},
+func (s *stub) swept(pc stack.PC, entry *flow.Known) *unwind.Rule {
+	if s.whole.frames == nil {
+		code := arch.Bytes{Data: s.mem.Span(s.codeBegin, s.codeEnd), Start: s.codeBegin}
+		s.whole.frames = s.frames.Sweep(flow.Routine{Code: code, Otherwise: always(entry)})
 	}
-	for i, reg := range []unwind.Reg{amd64.RBX, amd64.R12, amd64.R13, amd64.R14, amd64.R15} {
-		rule.Saved = append(rule.Saved, unwind.Saved{Reg: reg, Recipe: fromFP(callStubSavedSlot - i*wordSize)})
-	}
-	return rule
-}()
-
-func (s *stub) swept(pc stack.PC, entry state) *unwind.Rule {
-	if s.shapes == nil {
-		s.shapes = (&sweep{code: s.mem.Span(s.codeBegin, s.codeEnd), start: s.codeBegin, otherwise: always(entry)}).run()
-	}
-	return s.rule(s.shapes.at(pc.Lookup()-s.codeBegin), stack.KindTrampoline, stack.ViaAnalysis)
+	return s.frames.rule(s.whole.frames.At(pc.Lookup()), stack.KindTrampoline, stack.ViaAnalysis)
 }
 
 // declared trusts the blob's frame size, which holds during its call to the JVM.
 func (s *stub) declared(pc stack.PC) *unwind.Rule {
 	if !pc.IsReturn() || s.frameSize == 0 {
-		return s.rule(shape{}, stack.KindTrampoline, stack.ViaRuntime)
+		return s.frames.rule(flow.NoFrame, stack.KindTrampoline, stack.ViaRuntime)
 	}
-	built := compiledState(s.frameSize)
-	return s.rule(built.shape(), stack.KindTrampoline, stack.ViaRuntime)
+	return s.frames.rule(s.frames.compiled(s.frameSize), stack.KindTrampoline, stack.ViaRuntime)
 }
 
 func (s *stub) analyzed(pc stack.PC, in *routine) *unwind.Rule {
@@ -148,4 +129,10 @@ func (s *stub) analyzerOf(start, end uint64) *flow.Analyzer {
 	convention := s.target.CPU.Convention()
 	convention.CallAlignment = 0
 	return flow.New(s.target.CPU, arch.Bytes{Data: s.mem.Span(start, end), Start: start}, flow.Module{Convention: &convention})
+}
+
+// followsCall is true if the code cannot be read any more.
+func (r *reader) followsCall(addr uint64) bool {
+	const longestCall = 8
+	return r.target.CPU.FollowsCall(arch.Bytes{Data: r.mem.Peek(addr-longestCall, longestCall), Start: addr - longestCall}, addr)
 }

@@ -15,7 +15,7 @@ type version struct {
 	// From that of a compiled method. The first three are its entries.
 	entry, verifiedEntry, osrEntry sum
 	method                         sum
-	stubsBegin                     sum
+	stubsBegin, exceptionHandler   sum
 	deoptHandler, deoptMHHandler   sum
 	pcsBegin, pcsEnd               sum
 	scopesBegin, scopesEnd         sum
@@ -29,23 +29,24 @@ type version struct {
 }
 
 var jdk17 = version{
-	codeBegin:      sum{"CodeBlob::_code_begin"},
-	codeEnd:        sum{"CodeBlob::_code_end"},
-	entry:          sum{"nmethod::_entry_point"},
-	verifiedEntry:  sum{"nmethod::_verified_entry_point"},
-	osrEntry:       sum{"nmethod::_osr_entry_point"},
-	method:         sum{"CompiledMethod::_method"},
-	stubsBegin:     sum{self, "nmethod::_stub_offset"},
-	deoptHandler:   sum{"CompiledMethod::_deopt_handler_begin"},
-	deoptMHHandler: sum{"CompiledMethod::_deopt_mh_handler_begin"},
-	pcsBegin:       sum{self, "nmethod::_scopes_pcs_offset"},
-	pcsEnd:         sum{self, "nmethod::_dependencies_offset"},
-	scopesBegin:    sum{"CompiledMethod::_scopes_data_begin"},
-	scopesEnd:      sum{self, "nmethod::_scopes_pcs_offset"},
-	metadataBegin:  sum{self, "nmethod::_metadata_offset"},
-	metadataEnd:    sum{"CompiledMethod::_scopes_data_begin"},
-	methodFlags:    "ConstMethod::_flags",
-	hasLineTable:   "ConstMethod::_has_linenumber_table",
+	codeBegin:        sum{"CodeBlob::_code_begin"},
+	codeEnd:          sum{"CodeBlob::_code_end"},
+	entry:            sum{"nmethod::_entry_point"},
+	verifiedEntry:    sum{"nmethod::_verified_entry_point"},
+	osrEntry:         sum{"nmethod::_osr_entry_point"},
+	method:           sum{"CompiledMethod::_method"},
+	stubsBegin:       sum{self, "nmethod::_stub_offset"},
+	exceptionHandler: sum{self, "nmethod::_exception_offset"},
+	deoptHandler:     sum{"CompiledMethod::_deopt_handler_begin"},
+	deoptMHHandler:   sum{"CompiledMethod::_deopt_mh_handler_begin"},
+	pcsBegin:         sum{self, "nmethod::_scopes_pcs_offset"},
+	pcsEnd:           sum{self, "nmethod::_dependencies_offset"},
+	scopesBegin:      sum{"CompiledMethod::_scopes_data_begin"},
+	scopesEnd:        sum{self, "nmethod::_scopes_pcs_offset"},
+	metadataBegin:    sum{self, "nmethod::_metadata_offset"},
+	metadataEnd:      sum{"CompiledMethod::_scopes_data_begin"},
+	methodFlags:      "ConstMethod::_flags",
+	hasLineTable:     "ConstMethod::_has_linenumber_table",
 
 	loaderNameAfterNext: 3 * wordSize,
 }
@@ -79,16 +80,13 @@ var jdk25 = func() version {
 // versions is keyed by the feature release.
 var versions = map[uint64]*version{17: &jdk17, 21: &jdk21, 25: &jdk25}
 
-// The rest holds in all of those versions, on x86-64.
+// The rest holds in all of those versions. A [dialect] has what differs between CPUs.
 const (
 	wordSize = 8
 
 	// Slots of an interpreted frame, from its frame pointer.
 	senderSPSlot = -1 * wordSize
 	methodSlot   = -3 * wordSize
-	bcpSlot      = -8 * wordSize
-	// The call stub keeps rbx and r12 to r15 from here downwards.
-	callStubSavedSlot = -7 * wordSize
 
 	// The list of stubs is in the symbol table alone. These are fields of a StubCodeDesc.
 	stubListSymbol                                 = "_ZN12StubCodeDesc5_listE"
@@ -114,12 +112,12 @@ const (
 	roleInterpreter
 	roleFrameless
 	roleAdapter // rearranges the arguments between compiled and interpreted code
-	// roleMethodEntry is entered as the interpreter is: the method in rbx, the caller's stack pointer in r13.
+	// roleMethodEntry is entered as the interpreter is: with the method and the caller's stack pointer in registers.
 	roleMethodEntry
 	// Handlers rewrite their return address, or the frames above it. They differ in how they are entered.
 	roleHandler     // as if called
 	roleDeoptimizer // the same
-	roleCatcher     // with the return address in rdx
+	roleCatcher     // with the return address in a register
 	roleSafepoint   // as if called, or from a signal handler
 	roleForwarder   // in the frame of another of C1's stubs
 	roleBytecode    // runs in a built interpreted frame
