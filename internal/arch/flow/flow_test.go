@@ -71,17 +71,18 @@ func spell(rule *unwind.Rule) string {
 }
 
 // assemble returns the code of a listing, and the rule that each comment wants before its line.
-func assemble(t *testing.T, listing string) (code, map[uint64]string) {
+func assemble(t *testing.T, assembler, listing string) (code, map[uint64]string) {
 	var source strings.Builder
 	lines := strings.Split(listing, "\n")
 	for i, line := range lines {
-		fmt.Fprintf(&source, "line%d: %s\n", i, line)
+		instruction, _, _ := strings.Cut(line, "# ")
+		fmt.Fprintf(&source, "line%d: %s\n", i, instruction)
 	}
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "a.s"), []byte(source.String()), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	testprog.Run(t, dir, "as", "a.s", "-o", "a.o")
+	testprog.Run(t, dir, assembler, "a.s", "-o", "a.o")
 	file, err := elf.Open(filepath.Join(dir, "a.o"))
 	if err != nil {
 		t.Fatal(err)
@@ -230,7 +231,7 @@ func TestRules(t *testing.T) {
 			ret`},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			text, wants := assemble(t, test.listing)
+			text, wants := assemble(t, "as", test.listing)
 			for addr, want := range wants {
 				if got := spell(test.rule(text, stack.ExactPC(addr))); got != want {
 					t.Errorf("at offset %d: got %s, want %s", addr-origin, got, want)
