@@ -111,10 +111,10 @@ func newReader(target *vm.Target, found exports) *reader {
 	return r
 }
 
-// Claims implements vm.Reader: all of the JVM's generated code is in anonymous memory.
+// Claims implements vm.Code: all of the JVM's generated code is in anonymous memory.
 func (*reader) Claims() vm.Span { return vm.Span{} }
 
-// Lookup implements vm.Reader.
+// Lookup implements vm.Code.
 func (r *reader) Lookup(addr, time uint64, _ vm.Mapping) (codemap.Range[*unwind.Code], bool) {
 	if r.layout == nil && !r.start(time) {
 		return codemap.Range[*unwind.Code]{}, false

@@ -99,7 +99,7 @@ func (r *reader) Watch() {
 // hurry has samples walked sooner for a while, since one has come too late.
 func (w *watch) hurry() { w.hurryUntil = w.polledAt + hurryFor }
 
-// MaxDelay implements vm.Reader.
+// MaxDelay implements vm.Follower.
 func (r *reader) MaxDelay() time.Duration {
 	if r.polledAt < r.hurryUntil {
 		return hurriedDelay
