@@ -51,6 +51,9 @@ func New(kind Kind, file *elf.File, debugFiles ...*elf.File) *Table {
 			code = append(code, interval.Range{Start: s.Addr, End: s.Addr + s.Size})
 		}
 	}
+	if kind == Code {
+		ranges = t.roomForAll()
+	}
 	sections, id := interval.NewSet(code), uint32(0)
 	for i := range t.tables {
 		table := &t.tables[i]
@@ -71,6 +74,17 @@ func New(kind Kind, file *elf.File, debugFiles ...*elf.File) *Table {
 	}
 	t.sizeTheSizeless(sections, file)
 	return t
+}
+
+// roomForAll serves code, which most symbols are. Growing the list step by step would be a quarter of
+// what a single lookup costs.
+func (t *Table) roomForAll() []interval.Range {
+	const maxTrusted = 1 << 20 // a sparse file can claim any number
+	count := 0
+	for i := range t.tables {
+		count += t.tables[i].Len()
+	}
+	return make([]interval.Range, 0, min(count, maxTrusted))
 }
 
 func wanted(kind Kind, table *elf.SymbolTable, s elf.Symbol, code interval.Set) bool {
