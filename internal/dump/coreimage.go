@@ -60,8 +60,8 @@ func (f *coreFiles) check(im *image, file *elf.File) error {
 	if im.header == nil {
 		return nil
 	}
-	if want, have := im.header.BuildID(), file.BuildID(); want != "" {
-		if want != have {
+	if want := im.header.BuildID(); want != "" {
+		if have := file.BuildID(); have != want {
 			return fmt.Errorf("its build ID is %s, and the core has %s", cmp.Or(have, "missing"), want)
 		}
 		return nil

@@ -103,7 +103,8 @@ func copyELF(path string) (file *elf.File, err error) {
 	}
 	defer original.Close()
 	var data []byte
-	if err := mapped.Guard(func() { data = slices.Clone(original.Data) }); err != nil {
+	err = mapped.Guard(func() { data = slices.Clone(original.Data) })
+	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	return elf.Parse(path, data)

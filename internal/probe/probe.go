@@ -92,7 +92,8 @@ func sitesIn(path string, find siteFinder, others *suggestions) (sites []bpf.Sit
 	if file.Machine != machine {
 		return nil, fmt.Errorf("%w: it is code for %v", errUnusable, file.Machine)
 	}
-	if fault := mapped.Guard(func() { sites, err = find(file, others) }); fault != nil {
+	fault := mapped.Guard(func() { sites, err = find(file, others) })
+	if fault != nil {
 		return nil, fault
 	}
 	return sites, err

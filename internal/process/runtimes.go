@@ -64,7 +64,8 @@ func (r *runtimes) attach(binaries []objfile.Binary, m vm.Mapped) {
 			continue
 		}
 		var attached vm.Instance
-		if err := mapped.Guard(func() { attached = b.Attach(r.target, m) }); err != nil {
+		err := mapped.Guard(func() { attached = b.Attach(r.target, m) })
+		if err != nil {
 			r.target.Warn(fmt.Errorf("cannot read %s: %w", m.Path, err))
 		}
 		if attached != nil {

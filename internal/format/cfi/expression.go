@@ -82,7 +82,12 @@ func (x *expression) Eval(frame *unwind.Cursor, cfa uint64) (uint64, bool) {
 		e.push(cfa)
 	}
 	for steps := 0; e.r.Len() > 0; steps++ {
-		if op := e.r.U8(); steps == maxExpressionSteps || !e.load(op) && !e.rearrange(op) && !e.compute(op) {
+		if steps == maxExpressionSteps {
+			return 0, false
+		}
+		op := e.r.U8()
+		done := e.load(op) || e.rearrange(op) || e.compute(op)
+		if !done {
 			return 0, false
 		}
 	}

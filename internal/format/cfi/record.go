@@ -140,7 +140,9 @@ func (t *Table) parseCIE(offset uint64) *cie {
 	p, c := &rec.body, &cie{offset: offset}
 	version, augmentation := p.U8(), p.CString()
 	if version >= 4 {
-		if addressSize, segmentSize := p.U8(), p.U8(); int(addressSize) != t.cpu.WordSize || segmentSize != 0 {
+		addressSize := p.U8()
+		segmentSize := p.U8()
+		if int(addressSize) != t.cpu.WordSize || segmentSize != 0 {
 			return nil
 		}
 	}

@@ -53,7 +53,8 @@ func Open(path string) (*File, error) {
 
 // FromMapped parses a mapped file, and owns it from then on, even if it fails.
 func FromMapped(path string, mapping *mapped.File) (f *File, err error) {
-	if fault := mapped.Guard(func() { f, err = Parse(path, mapping.Data) }); fault != nil {
+	fault := mapped.Guard(func() { f, err = Parse(path, mapping.Data) })
+	if fault != nil {
 		err = fmt.Errorf("cannot read %s: %w", path, fault)
 	}
 	if err != nil {

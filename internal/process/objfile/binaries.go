@@ -19,7 +19,8 @@ func (ms *Modules) LoadBinaries(file vm.File, path string) (binaries []Binary) {
 	for rank, runtime := range known.Runtimes {
 		var loaded vm.Binary
 		var refusal error
-		if err := mapped.Guard(func() { loaded, refusal = runtime.Load(file) }); err != nil {
+		err := mapped.Guard(func() { loaded, refusal = runtime.Load(file) })
+		if err != nil {
 			refusal = fmt.Errorf("cannot read %s: %w", path, err)
 		}
 		if refusal != nil {
