@@ -3,6 +3,7 @@ package dump
 import (
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/codemap"
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -38,4 +39,6 @@ func (p signalPage) Rule(pc stack.PC) *unwind.Rule {
 	return unknownCode
 }
 
-func (signalPage) Symbols(_, _ uint64) []stack.Symbol { return []stack.Symbol{{Function: "[signal]"}} }
+func (signalPage) Symbols(_, _ uint64) []stack.Symbol {
+	return []stack.Symbol{{Function: marks.SignalFrame}}
+}

@@ -36,6 +36,19 @@ func IsManaged(kind stack.Kind) bool {
 	return kind == stack.KindJIT || kind == stack.KindInterpreted || kind == stack.KindVMNative
 }
 
+// ViaUnstated is the via of a frame whose source does not say how it was found, as another tool's does not.
+const ViaUnstated = stack.ViaTable
+
+// SetGuessed makes a location stand for one logical frame. Its via may be the guess of a call that was
+// inlined into that frame, which is not the frame's own.
+func SetGuessed(l *stack.Location, guessed bool) {
+	if guessed {
+		l.Via = stack.ViaGuess
+	} else if l.Via == stack.ViaGuess {
+		l.Via = ViaUnstated
+	}
+}
+
 // CutKernel says that the kernel's frames, which are about to be put before a trace of the user's
 // side, lack their outermost. Callers are then missing above the first user frame, which is what a
 // guess means. With no such frame, it is the whole stack that is cut.

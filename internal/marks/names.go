@@ -14,6 +14,12 @@ const (
 	truncatedPrefix = "[truncated: "
 )
 
+// These functions are known, and so named, in a file that has no symbols.
+const (
+	SignalFrame = "[signal]"
+	EntryPoint  = "_start"
+)
+
 // Truncated returns the marker that starts a stack which is not complete.
 func Truncated(end stack.End) string { return truncatedPrefix + end.String() + "]" }
 

@@ -106,11 +106,7 @@ func (p *Profile) rekey(key Key, locations []Location, convert func(*rekeying, S
 }
 
 func (r *rekeying) locationOf(frame stack.Frame) int32 {
-	if !frame.Guessed && frame.Via == stack.ViaGuess { // that was the mark of a call inlined into it
-		frame.Via = stack.ViaTable
-	} else if frame.Guessed {
-		frame.Via = stack.ViaGuess
-	}
+	marks.SetGuessed(&frame.Location, frame.Guessed)
 	index, ok := r.frames[frame]
 	if !ok {
 		index = int32(len(r.profile.Locations))

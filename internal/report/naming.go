@@ -40,7 +40,7 @@ type provenance struct {
 func provenanceOf(p *profile.Profile) provenance {
 	return provenance{
 		Profile:      p,
-		mayBeForeign: !slices.ContainsFunc(p.Locations, func(l profile.Location) bool { return l.Via != stack.ViaTable }),
+		mayBeForeign: !slices.ContainsFunc(p.Locations, func(l profile.Location) bool { return l.Via != marks.ViaUnstated }),
 		tableLeads:   sync.OnceValue(func() map[*stack.Module]int { return tableLeads(p) }),
 	}
 }

@@ -70,7 +70,7 @@ func isNamed(l *profile.Location) bool {
 	}
 	// The entry point and a signal's frame are known without symbols.
 	s := &l.Symbols[len(l.Symbols)-1]
-	return s.File != "" || s.Start != 0 || !profile.IsAddressName(s.Function, l.Module) && s.Function != "_start" && s.Function != "[signal]"
+	return s.File != "" || s.Start != 0 || !profile.IsAddressName(s.Function, l.Module) && s.Function != marks.EntryPoint && s.Function != marks.SignalFrame
 }
 
 func (b *binaries) nameKernel(locations []*profile.Location) {

@@ -111,7 +111,7 @@ func (r *reader) stackOf(text []byte) profile.StackID {
 func cutName(text []byte) (name, rest []byte, more bool) { return bytes.Cut(text, []byte{';'}) }
 
 func (r *reader) location(name []byte, guessed bool) int32 {
-	via := stack.ViaTable
+	via := marks.ViaUnstated
 	if guessed {
 		via = stack.ViaGuess
 	}

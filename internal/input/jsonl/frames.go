@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/hashindex"
 	"github.com/truestack-dev/truestack/stack"
@@ -71,11 +72,7 @@ func (r *stackReader) add(f *frame) error {
 func (r *stackReader) begin(f *frame, exact bool) {
 	l := stack.Location{Kind: f.Kind, Via: f.Via}
 	addr := f.PC
-	if f.Guessed {
-		l.Via = stack.ViaGuess
-	} else if f.Via == stack.ViaGuess {
-		l.Via = stack.ViaTable
-	}
+	marks.SetGuessed(&l, f.Guessed)
 	if f.Module != "" {
 		name := [2]string{f.Module, f.BuildID}
 		if r.modules[name] == nil {

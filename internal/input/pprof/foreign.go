@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/saved"
 	"github.com/truestack-dev/truestack/stack"
@@ -73,7 +74,7 @@ func newForeign(t *tables, value int, p *profile.Profile) *foreign {
 func (f *foreign) place(to *profile.Location, from *location, _ int) {
 	// The format wants callers' addresses to point into the call already.
 	to.PC = stack.ExactPC(from.address)
-	to.Via = stack.ViaTable
+	to.Via = marks.ViaUnstated
 	if i, found := f.mappingIDs.find(from.mapping); found && f.modules[i] != nil {
 		to.Module = f.modules[i]
 		to.PC = stack.ExactPC(from.address - f.mappings[i].start + f.mappings[i].offset)

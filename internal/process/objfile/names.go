@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -34,14 +35,14 @@ func (m *Module) Symbols(addr, token uint64) (found []stack.Symbol) {
 
 func (m *Module) nameByStart(addr uint64) string {
 	if m.CPU.Planted(m.File, addr) != nil && m.rules.Rule(stack.ExactPC(addr)).Kind == stack.KindSignal {
-		return "[signal]"
+		return marks.SignalFrame
 	}
 	start, ok := m.rules.FunctionStart(addr)
 	switch {
 	case !ok:
 		return ""
 	case start == m.File.Entry:
-		return "_start"
+		return marks.EntryPoint
 	default:
 		return m.Code.Module().NameAt(start)
 	}
