@@ -3,12 +3,10 @@ package symbols
 import (
 	"cmp"
 	stdelf "debug/elf"
-	"errors"
 	"fmt"
 
 	"github.com/truestack-dev/truestack/internal/format/dwarf"
 	"github.com/truestack-dev/truestack/internal/format/elf"
-	"github.com/truestack-dev/truestack/internal/format/pclntab"
 	"github.com/truestack-dev/truestack/internal/symbols/source"
 	"github.com/truestack-dev/truestack/internal/symbols/symtab"
 )
@@ -16,7 +14,7 @@ import (
 // A reader answers from a file's own tables, and holds all that Release frees.
 type reader struct {
 	table  *Table
-	golang *pclntab.Table // nil without Go code
+	golang *goTable // nil without Go code
 
 	native     bool // the fields below are loaded
 	debug      *dwarf.Data
@@ -29,10 +27,6 @@ type reader struct {
 	latest    []physicalAnswer // by symbol: nearly always there is only one, which spares the map
 	namesakes source.Namesakes
 	scratch   []dwarf.Frame
-
-	goNamer     *pclntab.Namer
-	goCalls     []pclntab.Call
-	goFunctions map[pclntab.Source]*source.Function
 }
 
 type physicalAnswer struct {
@@ -67,11 +61,7 @@ func (t *Table) withDWARF() *elf.File {
 func (t *Table) load() *reader {
 	if t.reader == nil {
 		t.reader = &reader{table: t}
-		var err error
-		t.reader.golang, err = pclntab.New(t.file)
-		if err != nil && !errors.Is(err, pclntab.ErrNoTable) {
-			t.warn(fmt.Errorf("cannot read %s: %w", t.file.Path, err))
-		}
+		t.reader.golang = t.loadGoTable()
 	}
 	return t.reader
 }
@@ -107,8 +97,8 @@ func (r *reader) close() {
 
 func (r *reader) appendFrames(frames []source.Frame, addr uint64) []source.Frame {
 	if r.golang != nil {
-		if f, ok := r.golang.FuncAt(addr); ok {
-			return r.appendGoFrames(frames, addr, &f)
+		if named, ok := r.golang.appendFrames(frames, addr); ok {
+			return named
 		}
 	}
 	r.loadNative()
@@ -163,26 +153,6 @@ func (r *reader) loadStubs() *symtab.Stubs {
 		r.stubs = symtab.NewStubs(r.table.file)
 	}
 	return r.stubs
-}
-
-func (r *reader) appendGoFrames(frames []source.Frame, addr uint64, f *pclntab.Func) []source.Frame {
-	if r.goNamer == nil {
-		r.goNamer, r.goFunctions = r.golang.NewNamer(), map[pclntab.Source]*source.Function{}
-	}
-	r.goCalls = r.goNamer.AppendCalls(r.goCalls[:0], f, addr)
-	for i, call := range r.goCalls {
-		function := r.goFunctions[call.Source]
-		if function == nil {
-			function = source.FromSymbol(r.golang.Describe(call.Source))
-			r.goFunctions[call.Source] = function
-		}
-		frame := source.Frame{Function: function, Position: dwarf.Position{File: call.File, Line: call.Line}}
-		if i == len(r.goCalls)-1 {
-			frame.Start = f.Entry
-		}
-		frames = append(frames, frame)
-	}
-	return frames
 }
 
 func (r *reader) inlinedFunction(declared *dwarf.Function) *source.Function {
