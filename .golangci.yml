@@ -30,12 +30,16 @@ linters:
             - github.com/truestack-dev/truestack/stack
             - github.com/truestack-dev/truestack/internal/codemap
             - github.com/truestack-dev/truestack/internal/unwind
-        arch-and-format:
-          files: ["**/internal/arch/**", "**/internal/format/**", "!$test"]
+        leaves:
+          files: ["**/internal/atomicfile/**", "**/internal/output/terminal/**", "**/internal/version/**", "!$test"]
           list-mode: lax
           deny: &ours
             - pkg: github.com/truestack-dev/truestack
               desc: it is in a higher layer
+        arch-and-format:
+          files: ["**/internal/arch/**", "**/internal/format/**", "!$test"]
+          list-mode: lax
+          deny: *ours
           allow:
             - github.com/truestack-dev/truestack/stack
             - github.com/truestack-dev/truestack/internal/codemap
@@ -148,7 +152,7 @@ linters:
             - pkg: github.com/truestack-dev/truestack/internal/cli
               desc: only commands may import a command
         runtimes:
-          files: [$all, "!**/internal/runtime/**", "!$test"]
+          files: [$all, "!**/internal/runtime/**", "!${config-path}/test/toy/**", "!$test"]
           list-mode: lax
           deny:
             - pkg: github.com/truestack-dev/truestack/internal/runtime
@@ -156,6 +160,24 @@ linters:
           allow:
             - github.com/truestack-dev/truestack/internal/runtime/known$
             - github.com/truestack-dev/truestack/internal/runtime/vm$
+        contract:
+          files: ["${config-path}/internal/runtime/vm/*.go", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/truestack-dev/truestack/internal/runtime
+              desc: the contract knows no runtime
+        go-table:
+          files: [$all, "!**/internal/runtime/golang/**", "!${config-path}/internal/symbols/golang.go", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/truestack-dev/truestack/internal/format/pclntab
+              desc: ask internal/symbols for names, and the contract in internal/runtime/vm for the rest
+        toy:
+          files: [$all, "!${config-path}/test/toy/**", "!**/internal/runtime/toy/**"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/truestack-dev/truestack/internal/runtime/toy
+              desc: only test/toy registers it
   exclusions:
     presets: [std-error-handling]
 
