@@ -80,7 +80,7 @@ profiles wait on disk. SIGTERM flushes.`,
 	flags.StringVar(&f.logFormat, "log-format", "text", "log as `FORMAT` text or json")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "log from `LEVEL` up: debug, info, warn or error")
 	registerRate(flags, &f.hz)
-	f.samplingFlags.register(flags)
+	f.samplingFlags.register(flags, "copy stacks with `METHOD` bpf or perf; auto is bpf where it is allowed")
 	f.stackFlags.register(flags)
 	return cmd
 }
@@ -108,6 +108,9 @@ func (f *agentFlags) check(cmd *cobra.Command) error {
 		if !agent.IsOwner(owner) {
 			return usagef("--adopt needs an owner as the log names it: 16 hex digits, or unmarked")
 		}
+	}
+	if record.Capture(f.capture) == record.CapturePtrace {
+		return usagef("the agent never halts a process, as --capture ptrace would; use bpf or perf, or \"truestack record\"")
 	}
 	if f.options.Interval < minInterval {
 		return usagef("--interval must be at least %v", minInterval)

@@ -27,7 +27,8 @@ type localFlags struct {
 
 func (f *localFlags) register(flags *pflag.FlagSet) {
 	f.memory = 1 << 30
-	f.samplingFlags.register(flags)
+	f.samplingFlags.register(flags, "copy stacks with `METHOD` bpf, perf or ptrace, which halts a thread for each sample; "+
+		"auto is bpf where it is allowed, or else perf, and ptrace for an interpreter")
 	flags.StringVarP(&f.event, "event", "e", "cpu", "the `EVENT` to sample: "+record.EventNames())
 	flags.StringVar(&f.weight, "weight", "", "sum a probe's `ARGUMENT` in place of counting hits; arg0 is the first")
 	flags.Uint64Var(&f.every, "every", 0, "sample one event in `N`, which then weighs for all of them")
@@ -51,6 +52,10 @@ func (f *recordFlags) runLocal(cmd *cobra.Command, args []string) error {
 	}
 	options := f.recordOptions(event, f.moduleOptions())
 	options.KeepTimes, options.NoJVMOptions = output.WantTimes(targets), f.noJVMOptions
+	options.MayHalt = true
+	if err := options.CheckHalting(); err != nil && options.Capture == record.CapturePtrace {
+		return usageError{err}
+	}
 	recorder, err := record.New(options)
 	if err != nil {
 		return err

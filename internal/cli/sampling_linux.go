@@ -16,12 +16,12 @@ type samplingFlags struct {
 	stackLimit, memory byteSize
 }
 
-func (f *samplingFlags) register(flags *pflag.FlagSet) {
+func (f *samplingFlags) register(flags *pflag.FlagSet, captureUsage string) {
 	f.stackLimit = record.DefaultStackLimit
 	flags.IntSliceVarP(&f.target.PIDs, "pid", "p", nil, "sample the running process `PID`; may repeat")
 	flags.StringVar(&f.target.Cgroup, "cgroup", "", "sample the processes in the cgroup at `PATH`, and in those below it")
 	flags.BoolVarP(&f.target.Machine, "all", "a", false, "sample every process")
-	flags.StringVar(&f.capture, "capture", string(record.CaptureAuto), "copy stacks with `METHOD` bpf or perf; auto is bpf where it is allowed")
+	flags.StringVar(&f.capture, "capture", string(record.CaptureAuto), captureUsage)
 	flags.Var(&f.stackLimit, "stack-limit", "copy at most `SIZE` of one stack, such as 256K or 8M")
 	flags.Var(&f.memory, "memory", "free the least recently used unwind tables and symbols when the heap is over `SIZE`")
 }
@@ -40,8 +40,8 @@ func (f *samplingFlags) check(flags *pflag.FlagSet, choices string) error {
 		return usagef("give one of %s", choices)
 	case slices.ContainsFunc(f.target.PIDs, func(pid int) bool { return pid <= 0 }):
 		return usagef("-p needs a process ID above 0")
-	case !slices.Contains([]record.Capture{record.CaptureAuto, record.CaptureBPF, record.CapturePerf}, record.Capture(f.capture)):
-		return usagef("unknown capture %q: use auto, bpf or perf", f.capture)
+	case !slices.Contains([]record.Capture{record.CaptureAuto, record.CaptureBPF, record.CapturePerf, record.CapturePtrace}, record.Capture(f.capture)):
+		return usagef("unknown capture %q: use auto, bpf, perf or ptrace", f.capture)
 	case f.stackLimit < minStackLimit || f.stackLimit > record.MaxStackLimit:
 		return usagef("--stack-limit must be from 1K to %dM", record.MaxStackLimit>>20)
 	}

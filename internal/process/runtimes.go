@@ -40,6 +40,8 @@ type Plan struct {
 	Steps plan.Plan // empty if none wants anything
 	// Version changes whenever the steps do.
 	Version int
+	// Essential says that a runtime's own frames cannot be read without it.
+	Essential bool
 }
 
 // partsOf yields the instances that have a part.
@@ -142,7 +144,11 @@ func (s *Space) Plan() Plan {
 	}
 	r.unplanned = false
 	var plans []plan.Plan
+	essential := false
 	for planner := range partsOf[vm.Planner](r) {
+		if _, hosts := planner.(vm.Frames); hosts {
+			essential = true
+		}
 		var part plan.Plan
 		final := true // a file that is cut short will never tell
 		_ = mapped.Guard(func() { part, final = planner.Plan() })
@@ -150,7 +156,7 @@ func (s *Space) Plan() Plan {
 		r.unplanned = r.unplanned || !final
 	}
 	if steps := plan.Join(plans...); !slices.Equal(steps, r.plan.Steps) {
-		r.plan = Plan{Steps: steps, Version: r.plan.Version + 1}
+		r.plan = Plan{Steps: steps, Version: r.plan.Version + 1, Essential: essential}
 	}
 	return r.plan
 }

@@ -19,14 +19,19 @@ func Maps(pid int) (mappings []capture.Mapping, tid int, err error) {
 	if err != nil {
 		return nil, 0, err
 	}
+	mappings, err = parseMaps(data, pid)
+	return mappings, tid, err
+}
+
+func parseMaps(data []byte, pid int) (mappings []capture.Mapping, err error) {
 	for line := range strings.Lines(string(data)) {
 		mapping, ok := parseMapping(strings.TrimSuffix(line, "\n"))
 		if !ok {
-			return nil, 0, fmt.Errorf("cannot parse the mapping %q of process %d", line, pid)
+			return nil, fmt.Errorf("cannot parse the mapping %q of process %d", line, pid)
 		}
 		mappings = append(mappings, mapping)
 	}
-	return mappings, tid, nil
+	return mappings, nil
 }
 
 // parseMapping reads "start-end perms offset major:minor inode   path".

@@ -81,6 +81,9 @@ func (r *Recorder) startAttached(ctx context.Context, ids []int) (context.Contex
 		r.caveat("%s of the target could not be sampled in full, such as %v", terminal.Count(int64(len(missed)), "descendant"), missed[0])
 	}
 	r.audit.latest = r.audit.first
+	if r.sampler.onlyHalts() {
+		r.sampler.halter.Start()
+	}
 	if r.options.Event.waits {
 		r.sampleSleepers(followed)
 	}
@@ -89,6 +92,11 @@ func (r *Recorder) startAttached(ctx context.Context, ids []int) (context.Contex
 
 // follow reads the mappings once the events are in place, so that no change falls between the two.
 func (r *Recorder) follow(pid int) error {
+	if r.sampler.onlyHalts() {
+		err := r.sampler.halter.FollowRunning(pid)
+		r.source.Read(r.handler) // so that the first sample has its plan
+		return err
+	}
 	if err := r.session.FollowProcess(pid); err != nil {
 		return err
 	}

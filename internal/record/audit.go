@@ -44,6 +44,7 @@ func (a *audit) readMeter(force bool) (r reading, ok bool) {
 type coverage struct {
 	period           time.Duration
 	kernel           bool
+	halts            bool // threads are found by looking
 	shortThreads     bool
 	shortThreadsCure string
 	setUserID        bool // a process was given up for running such a program
@@ -93,6 +94,8 @@ func compare(charged procfs.CPUTime, sampled, precision time.Duration, c coverag
 	}
 	switch {
 	case rest == 0:
+	case c.halts:
+		say(rest, "ptrace misses threads and processes that end, or leave their parent, before it has caught them running; eBPF sees them, as root")
 	case !c.shortThreads:
 		say(rest, fmt.Sprintf("with perf events, the last part of each thread, up to %s, has no sample, which hides short threads and processes; %s",
 			brief(c.period), c.shortThreadsCure))

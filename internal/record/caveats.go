@@ -16,7 +16,7 @@ import (
 // read takes in what has happened, and now and then compares it with the kernel's accounts.
 func (r *Recorder) read(forceAudit bool) {
 	taken, ok := r.audit.readMeter(forceAudit)
-	r.session.Read(r.handler)
+	r.source.Read(r.handler)
 	if ok {
 		r.noteReading(taken)
 	}
@@ -54,7 +54,12 @@ func (r *Recorder) addCaveats() {
 		r.caveat("%s; frames have no names in the %s from then, since any program may have been running", cause, terminal.Count(int64(samples), "sample"))
 	}
 	r.newCPUs = false
-	if r.session.MissedSwitches() {
+	if r.sampler.halter != nil {
+		if count, first := r.sampler.halter.Refusals(); count > 0 {
+			r.caveat("%d of the target's processes could not be halted for samples, such as %v", count, first)
+		}
+	}
+	if r.session != nil && r.session.MissedSwitches() {
 		r.caveat("the kernel dropped records of threads that left or got a CPU, so some waits are missing or too long")
 	}
 	findings := r.audit.findings(r.sampler.coverage(r.options.Event.timer))
@@ -68,6 +73,9 @@ func (r *Recorder) addCaveats() {
 
 // coverNewCPUs extends the recording to CPUs that have come online.
 func (r *Recorder) coverNewCPUs() {
+	if r.session == nil {
+		return
+	}
 	cpus := r.session.UnwatchedCPUs()
 	if len(cpus) == 0 {
 		return

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -35,6 +36,17 @@ func untilEnded(ctx context.Context, pids []int) (context.Context, error) {
 		cancel()
 	}()
 	return ctx, nil
+}
+
+// awaitExit returns when a child of ours has ended, and leaves it to be reaped.
+func awaitExit(pid int) {
+	for {
+		if ended, err := untilEnded(context.Background(), []int{pid}); err == nil {
+			<-ended.Done()
+			return
+		}
+		time.Sleep(readInterval) // for a descriptor to come free
+	}
 }
 
 // awaitEnd also returns when the process's descriptor is closed.

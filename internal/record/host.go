@@ -19,7 +19,7 @@ import (
 // liveHost is this machine, now. It implements tracker.Host.
 type liveHost struct {
 	modules *objfile.Modules
-	session *perfevent.Session
+	session *perfevent.Session // nil if the source reads the mappings with each sample
 }
 
 func (h liveHost) NewSpace(pid int) *process.Space { return process.NewLiveSpace(h.modules, pid) }
@@ -29,6 +29,9 @@ func (h liveHost) Opener(thread capture.Thread, at uint64) objfile.Opener {
 }
 
 func (h liveHost) Reread(pid int, space *process.Space, at uint64) (map[int]string, error) {
+	if h.session == nil {
+		return nil, nil
+	}
 	tids, err := procfs.Threads(pid)
 	if err != nil {
 		return nil, err

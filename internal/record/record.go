@@ -24,9 +24,11 @@ import (
 
 // Options says how to record.
 type Options struct {
-	Target     Target
-	Event      Event
-	Capture    Capture
+	Target  Target
+	Event   Event
+	Capture Capture
+	// MayHalt lets CaptureAuto halt the threads of a process that cannot be read otherwise.
+	MayHalt    bool
 	StackLimit int             // the most bytes to copy of one stack
 	KeepTimes  bool            // gives the profile a timeline
 	Origins    bool            // tells each thread its service and container
@@ -51,7 +53,8 @@ type Recorder struct {
 	cgroup  *os.File // nil unless the target is one
 	handler capture.Handler
 	sampler sampler
-	session *perfevent.Session
+	source  source
+	session *perfevent.Session // the source, or nil if that is the halter
 	modules *objfile.Modules
 	tracker *tracker.Tracker
 	profile *profile.Profile
@@ -61,6 +64,19 @@ type Recorder struct {
 	cuts        tracker.Cuts
 	sweptAt     time.Time
 	lostEarlier uint64 // in the profiles that Rotate has returned
+}
+
+// A source tells a handler what the target has done.
+type source interface {
+	// FollowChild calls start, which must start a process.
+	FollowChild(start func() error) error
+	// Wait returns when there is something to read soon, after the timeout, or once Interrupt was called.
+	Wait(timeout time.Duration)
+	Interrupt()
+	Read(handler capture.Handler)
+	// Stop ends the sampling. One more Read gives what is left.
+	Stop()
+	Close() error
 }
 
 // Samples wait in the ring for this long, unless it fills or the target maps something. Each batch
@@ -87,13 +103,15 @@ func New(options Options) (*Recorder, error) {
 	builder.KeepTimes = options.KeepTimes
 	tracking := tracker.Options{
 		Host: liveHost{r.modules, r.session}, CPU: r.cpu, Builder: builder, Kernel: liveKernel(options.Modules.NoSymbols),
-		StackLimit: r.sampler.copyLimit(), Plans: r.sampler.planRunner(), Delay: min(readInterval, cmp.Or(options.ReportEvery, readInterval)), CountsPreemption: event.countsPreemption,
+		StackLimit: r.sampler.copyLimit(), Plans: r.sampler.planRunner(), EssentialPlansOnly: r.sampler.copier != nil,
+		Delay: min(readInterval, cmp.Or(options.ReportEvery, readInterval)), CountsPreemption: event.countsPreemption,
 	}
 	if options.Origins {
 		tracking.Origin = readOrigin
 	}
 	r.tracker = tracker.New(tracking)
-	if r.handler = r.tracker; r.sampler.probes != nil && !r.sampler.probes.FollowsForks() {
+	r.handler = r.tracker
+	if r.sampler.probes != nil && !r.sampler.probes.FollowsForks() {
 		r.handler = childProber{r.tracker, r.sampler.probes, r.modules.Warn}
 	}
 	return r, nil
@@ -106,23 +124,31 @@ func (r *Recorder) open() (err error) {
 	} else if err != nil {
 		r.caveat("interpreted and generated code has no names, since %v", err)
 	}
-	if r.cgroup, err = r.options.Target.openCgroup(); err != nil {
+	r.cgroup, err = r.options.Target.openCgroup()
+	if err != nil {
 		return err
 	}
 	probe, err := r.findProbe()
 	if err != nil {
 		return err
 	}
-	if r.sampler, err = openSampler(r.options, probe, r.modules.Warn); err != nil {
+	r.sampler, err = openSampler(r.options, probe, r.modules.Warn)
+	if err != nil {
 		return err
+	}
+	if r.sampler.onlyHalts() {
+		r.source = r.sampler.halter
+		return nil
 	}
 	if r.sampler.wholeCPUs {
 		r.options.Event.offBeat()
 		r.profile.Period = r.options.Event.period
 	}
-	if r.session, err = perfevent.Open(r.sampler.Sampler, r.options.Event.counters...); err != nil {
+	r.session, err = perfevent.Open(r.sampler.Sampler, r.options.Event.counters...)
+	if err != nil {
 		return cannotSample(err)
 	}
+	r.source = r.session
 	return nil
 }
 
@@ -136,12 +162,12 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 	}
 	interrupted := make(chan struct{})
 	context.AfterFunc(ctx, func() {
-		r.session.Interrupt()
+		r.source.Interrupt()
 		close(interrupted)
 	})
 	for ctx.Err() == nil {
 		r.tracker.WatchRuntimes()
-		r.session.Wait(r.tracker.MaxDelay())
+		r.source.Wait(r.tracker.MaxDelay())
 		r.read(false)
 		r.coverNewCPUs()
 		r.tracker.ForgetPast()
@@ -153,11 +179,14 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 	r.profile.Duration = time.Since(r.profile.Start)
 	end := clock.Now()
 	last, ok := r.audit.readMeter(true)
-	r.session.Stop()
+	r.source.Stop()
+	if r.sampler.halter != nil {
+		r.sampler.halter.Stop()
+	}
 	if r.sampler.probes != nil {
 		r.sampler.probes.StopProbes()
 	}
-	r.session.Read(r.handler)
+	r.source.Read(r.handler)
 	if ok {
 		r.noteReading(last)
 	}
@@ -175,9 +204,9 @@ func (r *Recorder) Profile() *profile.Profile {
 }
 
 func (r *Recorder) stopCapture() {
-	if r.session != nil {
-		_ = r.session.Close() // nothing can be done about a ring that will not unmap
-		r.session, r.tracker, r.handler = nil, nil, nil
+	if r.source != nil {
+		_ = r.source.Close() // nothing can be done about a ring that will not unmap
+		r.source, r.session, r.tracker, r.handler = nil, nil, nil, nil
 	}
 }
 

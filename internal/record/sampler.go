@@ -9,6 +9,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/arch/cpus"
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
+	"github.com/truestack-dev/truestack/internal/capture/halting"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/process"
@@ -20,9 +21,10 @@ type Capture string
 
 // The captures.
 const (
-	CaptureAuto Capture = "auto" // eBPF if the kernel lets us, else perf events
-	CaptureBPF  Capture = "bpf"
-	CapturePerf Capture = "perf"
+	CaptureAuto   Capture = "auto" // eBPF if the kernel lets us, else perf events, and ptrace where they will not do
+	CaptureBPF    Capture = "bpf"
+	CapturePerf   Capture = "perf"
+	CapturePtrace Capture = "ptrace"
 )
 
 // The limits on Options.StackLimit.
@@ -32,11 +34,13 @@ const (
 )
 
 type sampler struct {
-	perfevent.Sampler
-	// One of program and copier is set.
+	perfevent.Sampler // nil if there is only the halter
+	// One of the three is set, or else the halter takes over some of the copier's processes.
 	program *bpf.Sampler
 	copier  *perfevent.StackCopier
-	probes  *bpf.Sampler // nil unless the event is a probe
+	halter  *halting.Sampler
+
+	probes *bpf.Sampler // nil unless the event is a probe
 
 	stackLimit int
 	seesKernel bool
@@ -48,7 +52,13 @@ type sampler struct {
 func cannotSample(err error) error { return fmt.Errorf("cannot sample: %w", err) }
 
 func openSampler(options Options, probe *bpf.Probe, warn func(error)) (sampler, error) {
+	if options.Capture == CapturePtrace {
+		return openHalter(options)
+	}
 	if err := perfevent.CheckAccess(); err != nil {
+		if options.MayHalt && options.CheckHalting() == nil {
+			err = fmt.Errorf("%w; or use --capture ptrace", err)
+		}
 		return sampler{}, cannotSample(err)
 	}
 	if probe != nil && options.Capture == CapturePerf {
@@ -83,17 +93,35 @@ func openSampler(options Options, probe *bpf.Probe, warn func(error)) (sampler, 
 	}
 	s.copier = perfevent.NewStackCopier(options.StackLimit, s.seesKernel)
 	s.Sampler = s.copier
+	if options.Capture == CaptureAuto && options.MayHalt && options.CheckHalting() == nil && halting.CheckAccess() == nil {
+		s.halter = halting.New(haltingOptions(options))
+		s.Sampler = &handover{StackCopier: s.copier, halter: s.halter, toGetBPF: s.toGetBPF, warn: warn}
+	}
 	return s, nil
 }
+
+// Lost returns how many samples were due and are missing.
+func (s *sampler) Lost() (lost uint64) {
+	if s.Sampler != nil {
+		lost = s.Sampler.Lost()
+	}
+	if s.halter != nil {
+		lost += s.halter.Lost()
+	}
+	return lost
+}
+
+func (s *sampler) onlyHalts() bool { return s.Sampler == nil }
 
 func (s *sampler) hasFamily() bool { return s.program != nil && s.program.HasFamily() }
 
 // planRunner returns nil if the sampler runs no plans.
 func (s *sampler) planRunner() tracker.PlanRunner {
-	if s.program == nil {
-		return nil
+	if s.onlyHalts() {
+		return s.halter
 	}
-	return s.program
+	runner, _ := s.Sampler.(tracker.PlanRunner)
+	return runner
 }
 
 // copyLimit returns the most that is copied of one stack.
@@ -120,6 +148,9 @@ func (s *sampler) blindSpots() error {
 
 // coverage speaks of the time since its last call.
 func (s *sampler) coverage(period time.Duration) coverage {
+	if s.onlyHalts() {
+		return coverage{period: period, kernel: true, halts: true}
+	}
 	c := coverage{period: period, kernel: s.seesKernel, shortThreads: s.wholeCPUs, shortThreadsCure: "raise -F, or " + s.toGetBPF}
 	if !s.hasFamily() {
 		c.outsiders = bpf.InPIDNamespace()

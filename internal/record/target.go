@@ -107,13 +107,20 @@ func (r *Recorder) startCommand(ctx context.Context, args []string) (context.Con
 			return explainStart(args[0], cmd.Start())
 		}
 	}
-	if err := r.session.FollowChild(start); err != nil {
+	if err := r.source.FollowChild(start); err != nil {
 		return nil, nil, err
+	}
+	if r.sampler.onlyHalts() {
+		r.sampler.halter.FollowNew(cmd.Process.Pid)
+		r.sampler.halter.Start()
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	command := &Command{cmd: cmd, ended: make(chan struct{})}
 	r.meterFamily(command).add(cmd.Process.Pid, true)
 	go func() {
+		if r.sampler.halter != nil {
+			awaitExit(cmd.Process.Pid) // or else Wait would take a halt for its end
+		}
 		_ = cmd.Wait() // Status reads the outcome
 		close(command.ended)
 		cancel()

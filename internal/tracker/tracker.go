@@ -45,6 +45,8 @@ type Options struct {
 	Kernel  *stack.Module // of all kernel frames
 	Plans   PlanRunner    // may be nil
 	Delay   time.Duration // how long a sample may wait, unless a runtime asks for less
+	// EssentialPlansOnly is for a source to which a plan is dear: it gets none that a walk can do without.
+	EssentialPlansOnly bool
 	// CountsPreemption makes a wait for a CPU count like a wait for anything else.
 	CountsPreemption bool
 	// StackLimit, if not 0, is the most that the source copies of one stack.
@@ -245,6 +247,9 @@ func (t *Tracker) passOnPlan(pid int, p *target) {
 		return
 	}
 	latest := p.space.Plan()
+	if t.options.EssentialPlansOnly && !latest.Essential {
+		latest.Steps = nil
+	}
 	if latest.Version != p.planned.Version && len(latest.Steps)+len(p.planned.Steps) > 0 {
 		t.options.Plans.SetPlan(pid, latest.Steps, p.program)
 	}

@@ -33,7 +33,7 @@ func TestCases(t *testing.T) {
 				}
 				stacks := r.Spin(t, prog)
 				wantNone(t, stacks.With("wrong_*"), "decoys gave their names")
-				if !r.Unprivileged || !slices.Contains(beyondPerf, name) {
+				if !usesPerf(r) || !slices.Contains(beyondPerf, name) {
 					stacks.WantShare(t, run, 0.9)
 					return
 				}

@@ -28,10 +28,19 @@ func unprivileged() *testprog.Recording {
 	return &testprog.Recording{Unprivileged: true}
 }
 
+// halting needs no privilege, and gets none.
+func halting(flags ...string) *testprog.Recording {
+	return &testprog.Recording{Unprivileged: true, Flags: append([]string{"--capture", "ptrace"}, flags...)}
+}
+
+// usesPerf holds for what unprivileged returns.
+func usesPerf(r *testprog.Recording) bool { return !slices.Contains(r.Flags, "--capture") }
+
 func withEachCapture(t *testing.T, test func(*testing.T, *testprog.Recording)) {
 	t.Helper()
 	t.Run("bpf", func(t *testing.T) { test(t, withBPF(t)) })
 	t.Run("unprivileged", func(t *testing.T) { test(t, unprivileged()) })
+	t.Run("ptrace", func(t *testing.T) { test(t, halting()) })
 }
 
 // atLeast waits for some samples with each of the runs.

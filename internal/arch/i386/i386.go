@@ -46,12 +46,25 @@ func wordsPushed(n int64) *unwind.Rule {
 func FromWide(regs *unwind.Registers) {
 	wide := *regs
 	*regs = unwind.Registers{PC: wide.PC}
-	for reg, wideReg := range [...]unwind.Reg{EAX: 0, ECX: 2, EDX: 1, EBX: 3, ESP: 7, EBP: 6, ESI: 4, EDI: 5} {
+	for reg, wideReg := range wideRegs {
 		if value, ok := wide.Get(wideReg); ok {
 			regs.Set(unwind.Reg(reg), uint64(uint32(value)))
 		}
 	}
 }
+
+// ToWide undoes FromWide.
+func ToWide(regs *unwind.Registers) {
+	narrow := *regs
+	*regs = unwind.Registers{PC: narrow.PC}
+	for reg, wideReg := range wideRegs {
+		if value, ok := narrow.Get(unwind.Reg(reg)); ok {
+			regs.Set(wideReg, value)
+		}
+	}
+}
+
+var wideRegs = [...]unwind.Reg{EAX: 0, ECX: 2, EDX: 1, EBX: 3, ESP: 7, EBP: 6, ESI: 4, EDI: 5}
 
 // Name implements arch.CPU.
 func (CPU) Name() string { return "x86" }

@@ -4,6 +4,9 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/machine"
 )
 
 // Request makes a ptrace request that takes numbers and does not block.
@@ -31,6 +34,18 @@ func SignalInfo(tid int) (info unix.Siginfo, err error) {
 func Registers(tid int, buffer []byte) ([]byte, error) {
 	const general = 1 // NT_PRSTATUS
 	return registerSet(tid, general, buffer)
+}
+
+// ReadRegisters fills in a stopped thread's registers. It reports false if the thread has ended, or has
+// fewer than the machine.
+func ReadRegisters(m *machine.Machine, thread *capture.Stopped) bool {
+	general, err := Registers(thread.TID, make([]byte, 512))
+	var threadSet []byte
+	if m.ThreadSet != 0 {
+		const room = 64                                                         // the kernel wants a whole number of the set's entries
+		threadSet, _ = registerSet(thread.TID, m.ThreadSet, make([]byte, room)) // it only helps to bound the stack
+	}
+	return err == nil && m.Decode(general, threadSet, thread)
 }
 
 // registerSet returns nothing with an error.

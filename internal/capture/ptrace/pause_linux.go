@@ -226,18 +226,6 @@ func (t *tracer) whyNotSeized(tid int, cause error) error {
 	return cause
 }
 
-// NotPermitted explains why a process may not be traced.
-func NotPermitted() error {
-	const remedy = "run as root or with CAP_SYS_PTRACE"
-	switch scope, _ := procfs.Setting("kernel.yama.ptrace_scope"); {
-	case scope >= 3:
-		return errors.New("kernel.yama.ptrace_scope is 3, which forbids all tracing; dump a core file instead")
-	case scope > 0:
-		return fmt.Errorf("it belongs to another user, or kernel.yama.ptrace_scope=%d forbids tracing it; %s", scope, remedy)
-	}
-	return errors.New("it belongs to another user, or tracing is not permitted here; " + remedy)
-}
-
 func (t *tracer) awaitStops(waiting []int, deadline time.Time) {
 	waiting = slices.Clone(waiting)
 	for nextLook := time.Now().Add(sleeperPatience); ; nap() {
@@ -295,7 +283,6 @@ func (t *tracer) describe() ([]capture.Stopped, error) {
 	for _, s := range t.asleep {
 		threads = append(threads, s.thread)
 	}
-	buffer := make([]byte, 1024)
 	for _, tid := range slices.Collect(maps.Keys(t.held)) {
 		if t.held[tid].phase == stuck {
 			if t.poll(tid); t.held[tid] == nil {
@@ -307,7 +294,7 @@ func (t *tracer) describe() ([]capture.Stopped, error) {
 			if call, err := procfs.ReadSyscall(tid); err == nil {
 				t.setKnownRegisters(&thread, call)
 			}
-		} else if !t.readStopped(&thread, buffer) {
+		} else if !ReadRegisters(t.machine, &thread) {
 			return nil, ErrChanged // only exit and exec end a stopped thread, and they end all
 		}
 		threads = append(threads, thread)
@@ -322,16 +309,6 @@ func (t *tracer) describe() ([]capture.Stopped, error) {
 
 func (t *tracer) named(tid int) capture.Stopped {
 	return capture.Stopped{TID: tid, Name: t.before[tid].Name, State: t.before[tid].StateName()}
-}
-
-func (t *tracer) readStopped(thread *capture.Stopped, buffer []byte) bool {
-	general, err := Registers(thread.TID, buffer)
-	var threadSet []byte
-	if t.machine.ThreadSet != 0 {
-		const room = 64                                                                 // the kernel wants a whole number of the set's entries
-		threadSet, _ = registerSet(thread.TID, t.machine.ThreadSet, make([]byte, room)) // it only helps to bound the stack
-	}
-	return err == nil && t.machine.Decode(general, threadSet, thread)
 }
 
 // release lets the stopped threads go. One that job control had stopped stays so.

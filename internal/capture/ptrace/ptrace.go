@@ -1,4 +1,4 @@
-// Package ptrace halts all threads of a Linux process for a moment, without its noticing.
+// Package ptrace halts a Linux process, or one of its threads, for a moment, without its noticing.
 //
 // The process must survive whatever happens to us. So no signal is ever sent to it, and no stop is
 // ever collected with wait: a signal that a thread was about to take then stays with the thread,

@@ -16,23 +16,13 @@ var alarmDelays = []time.Duration{100 * time.Millisecond, 250 * time.Millisecond
 // stopped tracer would keep its target halted. Unlike a handler, this also undoes SIGSTOP, and leaves
 // the signals of a program that uses the library as they are.
 func KeepRunning() (done func()) {
-	alarms := map[uintptr]time.Duration{}
-	for _, delay := range alarmDelays {
-		event := struct { // struct sigevent, which by default sends its signal to the process
-			_      uintptr
-			signal int32
-			_      [13]int32
-		}{signal: int32(unix.SIGCONT)}
-		var id int32
-		_, _, errno := unix.Syscall(unix.SYS_TIMER_CREATE, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&event)), uintptr(unsafe.Pointer(&id)))
-		if errno == 0 {
-			alarms[uintptr(id)] = delay
-		}
+	var alarms []alarm
+	for range alarmDelays {
+		alarms = append(alarms, newAlarm())
 	}
 	postpone := func() {
-		for id, delay := range alarms {
-			due := unix.ItimerSpec{Value: unix.NsecToTimespec(delay.Nanoseconds())}
-			_, _, _ = unix.Syscall6(unix.SYS_TIMER_SETTIME, id, 0, uintptr(unsafe.Pointer(&due)), 0, 0, 0) // the timer is ours and the time valid
+		for i, delay := range alarmDelays {
+			alarms[i].set(delay)
 		}
 	}
 	postpone()
@@ -53,8 +43,33 @@ func KeepRunning() (done func()) {
 	return func() {
 		close(stop)
 		postponing.Wait()
-		for id := range alarms {
-			_, _, _ = unix.Syscall(unix.SYS_TIMER_DELETE, id, 0, 0) // the timer is ours
+		for _, a := range alarms {
+			a.close()
 		}
 	}
 }
+
+// An alarm is a timer that sends SIGCONT to this process.
+type alarm int32
+
+// noAlarm stands for a timer that the kernel has refused. Setting or closing it fails, and does no harm.
+const noAlarm alarm = -1
+
+func newAlarm() alarm {
+	event := struct { // struct sigevent, which by default sends its signal to the process
+		_      uintptr
+		signal int32
+		_      [13]int32
+	}{signal: int32(unix.SIGCONT)}
+	a := noAlarm
+	_, _, _ = unix.RawSyscall(unix.SYS_TIMER_CREATE, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&event)), uintptr(unsafe.Pointer(&a)))
+	return a
+}
+
+// set makes it ring once after a delay, or never if that is 0.
+func (a alarm) set(delay time.Duration) {
+	due := unix.ItimerSpec{Value: unix.NsecToTimespec(delay.Nanoseconds())}
+	_, _, _ = unix.RawSyscall6(unix.SYS_TIMER_SETTIME, uintptr(a), 0, uintptr(unsafe.Pointer(&due)), 0, 0, 0)
+}
+
+func (a alarm) close() { _, _, _ = unix.RawSyscall(unix.SYS_TIMER_DELETE, uintptr(a), 0, 0) }

@@ -1,0 +1,68 @@
+package ptrace
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/truestack-dev/truestack/internal/procfs"
+)
+
+// CheckChildren says why we may not halt even our own children.
+func CheckChildren() error {
+	// We trace nothing, so a kernel that looks at the request finds no such tracee.
+	requestErr := Request(unix.PTRACE_INTERRUPT, os.Getpid(), 0, 0)
+	if !errors.Is(requestErr, unix.ESRCH) || isClosed(os.Getpid()) {
+		return errors.New("a security policy forbids ptrace; allow the system calls ptrace and process_vm_readv")
+	}
+	scope, _ := procfs.Setting("kernel.yama.ptrace_scope")
+	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
+	_ = unix.Capget(&header, &sets[0]) // it cannot fail for the caller
+	if scope > 2 || scope == 2 && sets[0].Effective&(1<<unix.CAP_SYS_PTRACE) == 0 {
+		return fmt.Errorf("kernel.yama.ptrace_scope is %d, which forbids it to this user", scope)
+	}
+	return nil
+}
+
+// CheckProcess says why a thread could not be halted now. It does not disturb it.
+func CheckProcess(tid int) error {
+	if other, _ := procfs.TracerOf(tid); other != 0 || isClosed(tid) {
+		return whyRefused(tid, unix.EPERM)
+	}
+	return nil
+}
+
+// isClosed reports whether we may not read a thread's memory, which takes the same right as to trace it.
+func isClosed(tid int) bool {
+	_, err := Memory(tid).ReadAt(make([]byte, 1), 0)
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.ENOSYS)
+}
+
+// whyRefused gives an error that [procfs.IsGone] accepts for a thread that has merely ended.
+func whyRefused(tid int, cause error) error {
+	if status, err := procfs.ReadStatus(tid); err != nil || status.Exited() {
+		return unix.ESRCH
+	}
+	if other, _ := procfs.TracerOf(tid); other != 0 {
+		return fmt.Errorf("process %d is tracing it; detach that debugger first", other)
+	}
+	if errors.Is(cause, fs.ErrPermission) {
+		return NotPermitted()
+	}
+	return cause
+}
+
+// NotPermitted explains why a process may not be traced.
+func NotPermitted() error {
+	const remedy = "run as root or with CAP_SYS_PTRACE"
+	switch scope, _ := procfs.Setting("kernel.yama.ptrace_scope"); {
+	case scope >= 3:
+		return errors.New("kernel.yama.ptrace_scope is 3, which forbids all tracing; dump a core file instead")
+	case scope > 0:
+		return fmt.Errorf("it belongs to another user, or kernel.yama.ptrace_scope=%d forbids tracing it; %s", scope, remedy)
+	}
+	return errors.New("it belongs to another user, or tracing is not permitted here; " + remedy)
+}

@@ -1,0 +1,158 @@
+package procfs
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+)
+
+// A Folder is a process's own, held open to be read many times a second. Once the process has gone, it
+// never shows another that has the same ID.
+type Folder struct{ pid, fd int }
+
+// OpenFolder returns the folder of a process. The caller must Close it.
+func OpenFolder(pid int) (Folder, error) {
+	fd, err := unix.Open(Path(pid, ""), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	return Folder{pid, fd}, err
+}
+
+// Close gives up its descriptor.
+func (f Folder) Close() { _ = unix.Close(f.fd) }
+
+func threadFile(tid int, name string) string { return "task/" + strconv.Itoa(tid) + "/" + name }
+
+// read appends a file to data. It takes a third of the system calls that os.ReadFile does.
+func (f Folder) read(data []byte, name string) ([]byte, error) {
+	fd, err := unix.Openat(f.fd, name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: Path(f.pid, name), Err: err}
+	}
+	defer unix.Close(fd)
+	for {
+		data = slices.Grow(data, max(1, len(data)/2))
+		n, err := unix.Read(fd, data[len(data):cap(data)])
+		if err != nil || n == 0 {
+			return data, err
+		}
+		data = data[:len(data)+n]
+	}
+}
+
+// A Schedule is what the scheduler has given a thread.
+type Schedule struct {
+	// Ran lags by up to a kernel's tick while the thread is on a CPU.
+	Ran   time.Duration
+	Turns uint64 // how often it was put on a CPU
+}
+
+// Schedule returns that of a thread.
+func (f Folder) Schedule(tid int) (Schedule, error) {
+	var buffer [96]byte
+	data, err := f.read(buffer[:0], threadFile(tid, "schedstat"))
+	if err != nil {
+		return Schedule{}, err
+	}
+	ranField, rest, _ := strings.Cut(strings.TrimSpace(string(data)), " ")
+	_, turnsField, _ := strings.Cut(rest, " ")
+	ran, ranErr := strconv.ParseInt(ranField, 10, 64)
+	turns, turnsErr := strconv.ParseUint(turnsField, 10, 64)
+	return Schedule{Ran: time.Duration(ran), Turns: turns}, errors.Join(ranErr, turnsErr)
+}
+
+// An Activity is what a thread is doing.
+type Activity struct {
+	Runnable    bool // it is on a CPU, or waits for one
+	Preemptions uint64
+}
+
+// Activity returns that of a thread.
+func (f Folder) Activity(tid int) (Activity, error) {
+	var buffer [4096]byte
+	data, err := f.read(buffer[:0], threadFile(tid, "status"))
+	if err != nil {
+		return Activity{}, err
+	}
+	_, rest, _ := bytes.Cut(data, []byte("\nnonvoluntary_ctxt_switches:\t"))
+	count, _, _ := bytes.Cut(rest, []byte("\n"))
+	preemptions, err := strconv.ParseUint(string(count), 10, 64)
+	return Activity{Runnable: bytes.Contains(data, []byte("\nState:\tR")), Preemptions: preemptions}, err
+}
+
+// Name returns that of a thread.
+func (f Folder) Name(tid int) (string, error) {
+	var buffer [96]byte
+	data, err := f.read(buffer[:0], threadFile(tid, "comm"))
+	return strings.TrimSuffix(string(data), "\n"), err
+}
+
+// Children returns the processes that a thread has started or adopted.
+func (f Folder) Children(tid int) (pids []int, err error) {
+	var buffer [256]byte
+	data, err := f.read(buffer[:0], threadFile(tid, "children"))
+	for field := range strings.FieldsSeq(string(data)) {
+		pid, _ := strconv.Atoi(field) // the kernel wrote it
+		pids = append(pids, pid)
+	}
+	return pids, err
+}
+
+// ThreadCount is quicker than [Threads].
+func (f Folder) ThreadCount() (int, error) {
+	const ownLinks = 2
+	var stat unix.Stat_t
+	err := unix.Fstatat(f.fd, "task", &stat, 0)
+	return int(stat.Nlink) - ownLinks, err
+}
+
+// Maps returns the mappings in address order, as a thread that has not exited shows them.
+func (f Folder) Maps(tid int) ([]capture.Mapping, error) {
+	data, err := f.read(make([]byte, 0, 16<<10), threadFile(tid, "maps"))
+	if err != nil {
+		return nil, err
+	}
+	return parseMaps(data, f.pid)
+}
+
+// A Footprint is what can be told of a process's memory without listing it. Once the main thread has
+// exited, Size and StackStart are 0.
+type Footprint struct {
+	Name       string // of the main thread
+	Borrowed   bool   // it was forked, and has not called exec
+	StackStart uint64
+	Size       uint64 // of all mappings
+	Faults     uint64
+}
+
+// Footprint returns that of the process.
+func (f Folder) Footprint() (Footprint, error) {
+	var buffer [1024]byte
+	data, err := f.read(buffer[:0], "stat")
+	if err != nil {
+		return Footprint{}, err
+	}
+	const flags, minorFaults, majorFaults, size, stackStart = 6, 7, 9, 20, 25
+	const forkedWithoutExec = 0x40 // PF_FORKNOEXEC
+	text := string(data)
+	open, end := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')')
+	fields := strings.Fields(text[end+1:])
+	if open < 0 || end < open || len(fields) <= stackStart {
+		return Footprint{}, fmt.Errorf("cannot parse %s", Path(f.pid, "stat"))
+	}
+	number := func(field int) uint64 {
+		value, _ := strconv.ParseUint(fields[field], 10, 64) // the kernel wrote it
+		return value
+	}
+	return Footprint{
+		Name: text[open+1 : end], Borrowed: number(flags)&forkedWithoutExec != 0, StackStart: number(stackStart),
+		Size: number(size), Faults: number(minorFaults) + number(majorFaults),
+	}, nil
+}
