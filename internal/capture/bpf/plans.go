@@ -136,9 +136,10 @@ func encodePlan(steps plan.Plan) *programPlan {
 		to.A, to.B, to.C = uint8(step.A), uint8(step.B), uint8(step.C)
 		to.N = step.N
 		to.Value = step.Value
-		if step.Op == plan.OpPC {
+		switch step.Op {
+		case plan.OpPC:
 			to.N = uint32(places.PC.Addr())
-		} else if step.Op == plan.OpRegister {
+		case plan.OpRegister:
 			const nowhere = 1<<32 - 1
 			to.N = nowhere
 			if place, ok := places.Get(unwind.Reg(step.N)); ok {

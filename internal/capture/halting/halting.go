@@ -14,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"sync"
 	"time"
 
@@ -38,11 +37,13 @@ type Options struct {
 type Sampler struct {
 	queue
 	options Options
+	births  *births // may be nil
 
 	jobs     chan *thread // taken at once by a worker that is idle
 	stopping chan struct{}
 	stopOnce sync.Once
-	running  sync.WaitGroup
+	running  sync.WaitGroup // the ticker and the workers
+	watching sync.WaitGroup
 
 	mu        sync.Mutex
 	processes map[int]*process
@@ -80,24 +81,14 @@ func CheckAccess() error {
 
 // New returns a sampler that follows nothing yet. The caller must Close it.
 func New(options Options) *Sampler {
-	return &Sampler{
+	s := &Sampler{
 		queue: queue{due: make(chan struct{}, 1)}, options: options, jobs: make(chan *thread), stopping: make(chan struct{}),
 		processes: map[int]*process{}, plans: map[int]taggedPlan{},
 	}
-}
-
-// FollowChild calls start, which must start a process for FollowNew. The thread that does so is kept from
-// becoming a worker's and ending, since a child may ask for a signal when it does.
-func (s *Sampler) FollowChild(start func() error) error {
-	result := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		result <- start()
-		<-s.stopping
-		s.running.Wait()
-	}()
-	return <-result
+	if options.Alone {
+		s.births = openBirths()
+	}
+	return s
 }
 
 // FollowNew follows a process that has just started: its samples stand for all its CPU time.
@@ -144,6 +135,9 @@ func (s *Sampler) meet(p *process) error {
 			return err
 		}
 	}
+	if s.births != nil {
+		s.births.follow(p.pid)
+	}
 	p.ranBefore = true
 	return nil
 }
@@ -157,6 +151,10 @@ func (s *Sampler) follows(pid int) bool {
 func (s *Sampler) add(p *process) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.processes[p.pid] != nil { // it was found in two ways at once
+		p.close()
+		return
+	}
 	p.since = clock.Now()
 	s.processes[p.pid] = p
 	s.arrivals = append(s.arrivals, p)
@@ -220,12 +218,21 @@ func (s *Sampler) Refusals() (count int, first error) {
 }
 
 // Start begins the sampling.
-func (s *Sampler) Start() { s.running.Go((&ticker{Sampler: s}).run) }
+func (s *Sampler) Start() {
+	s.running.Go((&ticker{Sampler: s}).run)
+	if s.births != nil {
+		s.watching.Go(s.watchBirths)
+	}
+}
 
 // Stop ends the sampling. One more Read gives what is left.
 func (s *Sampler) Stop() {
 	s.stopOnce.Do(func() {
 		close(s.stopping)
+		if s.births != nil {
+			s.births.session.Interrupt()
+			s.watching.Wait()
+		}
 		ended := make(chan struct{})
 		go func() {
 			s.running.Wait()
@@ -245,6 +252,9 @@ func (s *Sampler) Close() error {
 	s.Stop()
 	for _, p := range s.takeArrivals() {
 		p.close()
+	}
+	if s.births != nil {
+		return s.births.session.Close()
 	}
 	return nil
 }

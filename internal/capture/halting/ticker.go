@@ -4,6 +4,7 @@ package halting
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -52,6 +53,8 @@ type ticker struct {
 }
 
 func (t *ticker) run() {
+	runtime.LockOSThread() // for good, since it is changed
+	askToBePrompt()
 	defer func() {
 		close(t.jobs)
 		for _, p := range t.followed {
@@ -66,6 +69,18 @@ func (t *ticker) run() {
 		period := t.options.Period
 		due = max(due+uint64(period*3/4+rand.N(period/2)), clock.Now()+uint64(period/4))
 	}
+}
+
+// askToBePrompt lets the calling thread have a busy CPU as soon as it wakes, from Linux 6.12, for shorter
+// turns in exchange. Otherwise it would mostly run when the target gives way, as in a system call.
+func askToBePrompt() {
+	const shortestTurn = 100 * time.Microsecond
+	if attr, err := unix.SchedGetAttr(0, 0); err == nil {
+		attr.Runtime = uint64(shortestTurn)
+		_ = unix.SchedSetAttr(0, attr, 0) // it only helps
+	}
+	// A slack timer would ring together with the target's.
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0)
 }
 
 // sleepUntil reports false if the sampler is being stopped.

@@ -24,6 +24,7 @@ const (
 
 // work samples one thread after another.
 func (s *Sampler) work(halter *ptrace.Halter, first *thread) {
+	askToBePrompt()
 	for th := first; th != nil; th = <-s.jobs {
 		err := s.sample(halter, th)
 		isSpent := errors.Is(err, ptrace.ErrChanged)
