@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/profiletest"
 	"github.com/truestack-dev/truestack/internal/testprog"
 	"github.com/truestack-dev/truestack/internal/testprog/findings"
@@ -28,13 +30,8 @@ func scaled(short, long int) int {
 	return short
 }
 
-// checkRealWork wants 99% of the samples complete, and 99% of the managed frames named.
-func checkRealWork(t *testing.T, command []string) {
-	testprog.NeedRoot(t)
-	saved := filepath.Join(t.TempDir(), "a.pb.gz")
-	stacks := (&testprog.Recording{Flags: []string{"-o", saved}}).Run(t, append([]string{"--"}, command...)...)
-	stacks.WantShare(t, "^", 0.99)
-	file, err := os.Open(saved)
+func readProfile(t *testing.T, path string) *profile.Profile {
+	file, err := os.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,6 +40,29 @@ func checkRealWork(t *testing.T, command []string) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return p
+}
+
+// foldByThread gives the managed frames of each stack, after the name of its thread.
+func foldByThread(p *profile.Profile) testprog.Folded {
+	stacks := testprog.Folded{}
+	for _, sample := range p.Samples {
+		names := []string{p.Threads[sample.Thread].Name}
+		for _, frame := range slices.Backward(p.Stack(sample.Stack, stack.Filter{View: stack.ViewManaged}, nil).Frames) {
+			names = append(names, frame.Function)
+		}
+		stacks[strings.Join(names, ";")] += int(sample.Count)
+	}
+	return stacks
+}
+
+// checkRealWork wants 99% of the samples complete, and 99% of the managed frames named.
+func checkRealWork(t *testing.T, command []string) {
+	testprog.NeedRoot(t)
+	saved := filepath.Join(t.TempDir(), "a.pb.gz")
+	stacks := (&testprog.Recording{Flags: []string{"-o", saved}}).Run(t, append([]string{"--"}, command...)...)
+	stacks.WantShare(t, "^", 0.99)
+	p := readProfile(t, saved)
 	var managed, named int64
 	for _, sample := range p.Samples {
 		for _, frame := range p.Stack(sample.Stack, stack.Filter{View: stack.ViewManaged}, nil).Frames {

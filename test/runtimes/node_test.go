@@ -3,6 +3,7 @@ package runtimes_test
 import (
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -67,9 +68,21 @@ func TestNodeDumpEqualsItsOwnTrace(t *testing.T) {
 	})
 }
 
+// wantFewUnnamed allows a frame with no name in 1% of the samples.
+func wantFewUnnamed(t *testing.T, stacks testprog.Folded) {
+	t.Helper()
+	named := stacks.Without("[unknown*").Without("[jit]*")
+	unnamed := 1 - stacks.Share(named)
+	t.Logf("%.2f%% of %d samples have an unnamed frame", 100*unnamed, stacks.Total())
+	if unnamed > 0.01 {
+		t.Errorf("want at most 1%%:%v%v", stacks.With("[unknown*"), stacks.With("[jit]*"))
+	}
+}
+
 func TestNodeChurnHasNoImpossiblePair(t *testing.T) {
 	step := regexp.MustCompile(`^step(\d)_(\d+)$`)
 	eachNode(t, func(t *testing.T, node string) {
+		keepCPUsBusy(t)
 		r := testprog.Recording{Flags: []string{"-F", "3999", "--view", "managed"}}
 		r.Enough = func(f testprog.Folded) bool { return f.With("step3*").Total() > scaled(2000, 20000) }
 		stacks := r.Spin(t, node, "--expose-gc", "--max-semi-space-size=1", script("churn.js"))
@@ -85,9 +98,28 @@ func TestNodeChurnHasNoImpossiblePair(t *testing.T) {
 				}
 			}
 		}
-		t.Logf("%.1f%% of %d samples have an unnamed frame", 100*stacks.Share(stacks.With("[unknown*")), stacks.Total())
-		if stacks.With("step*;*;(garbage collector)").Total() == 0 || stacks.Share(stacks.With("[unknown*")) > 0.2 {
-			t.Errorf("no collection is named, or too much is not:%v", stacks)
-		}
+		wantSome(t, stacks, "step*;*;(garbage collector)")
+		wantFewUnnamed(t, stacks)
+	})
+}
+
+func TestNodeWorkersThatLive100ms(t *testing.T) {
+	saved := filepath.Join(testprog.TempDir(t), "a.pb.gz")
+	flags := []string{"--view", "managed", "-o", saved}
+	check := func(t *testing.T, _ testprog.Folded, _ string) {
+		stacks := foldByThread(readProfile(t, saved))
+		wantNone(t, stacks, "apple*;*;berry*", "berry*;*;apple*")
+		wantSome(t, stacks, "^;apple;*;appleRun;appleStep", "^;berry;*;berryRun;berryStep")
+	}
+	eachNode(t, func(t *testing.T, node string) {
+		t.Run("named", func(t *testing.T) {
+			keepCPUsBusy(t)
+			r := testprog.Recording{Flags: flags}
+			r.Enough = func(f testprog.Folded) bool { return f.With("appleRun").Total() > scaled(200, 2000) }
+			stacks := r.Spin(t, node, script("workers.js"))
+			check(t, stacks, "")
+			wantFewUnnamed(t, stacks)
+		})
+		underHardships(t, flags, []string{node, script("workers.js")}, check)
 	})
 }

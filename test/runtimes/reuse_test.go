@@ -20,14 +20,7 @@ type hardship func(t *testing.T, recorder *exec.Cmd, done <-chan struct{})
 
 var hardships = map[string]hardship{
 	"busy": func(t *testing.T, _ *exec.Cmd, done <-chan struct{}) {
-		for range 2 * runtime.NumCPU() {
-			spinner := exec.Command("sh", "-c", "while :; do :; done")
-			if err := spinner.Start(); err != nil {
-				t.Error(err)
-				return
-			}
-			defer func() { _, _ = spinner.Process.Kill(), spinner.Wait() }()
-		}
+		keepCPUsBusy(t)
 		<-done
 	},
 	// Pauses of all lengths let an address go through one, two and many owners unseen.
@@ -41,6 +34,13 @@ var hardships = map[string]hardship{
 			pauseFor(recorder, 3*time.Second)
 		}
 	},
+}
+
+// keepCPUsBusy gives every CPU other work until the test ends.
+func keepCPUsBusy(t *testing.T) {
+	for range 2 * runtime.NumCPU() {
+		testprog.Start(t, exec.Command("sh", "-c", "while :; do :; done"))
+	}
 }
 
 func sleep(d time.Duration, done <-chan struct{}) (goOn bool) {

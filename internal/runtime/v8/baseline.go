@@ -16,8 +16,9 @@ type baseline struct {
 	// The code of the bytecode at offsets[i] ends at ends[i].
 	ends, offsets []uint32
 	// builtAt follows the call that builds the frame.
-	builtAt  uint64
-	function *function // nil until a frame has shown it
+	builtAt uint64
+	// function is that of the latest frame to show one. A later function's code can be equal in every address.
+	function *function
 }
 
 func (c *compiled) readBaseline() *baseline {
@@ -77,17 +78,23 @@ func (c *compiled) baselineRule(pc stack.PC, s flow.Frame) *unwind.Rule {
 // baselineSite takes the offset in the bytecode that the code's table gives for a frame.
 func (c *compiled) baselineSite(frame *unwind.Cursor, offset int64, isBuilt, hasBytecode bool) site {
 	r := c.r
-	bytecode, closure, isProven := c.field(r.deoptData), closureOf(frame, isBuilt), r.proves(&c.sighting)
+	bytecode, closure := c.field(r.deoptData), closureOf(frame, isBuilt)
+	isProven := r.proves(&c.sighting)
+	last := c.baseline.function
 	switch own := slot(frame, bytecodeSlot); {
 	case hasBytecode && own != bytecode: // it is being moved, or this is other code by now
 		return site{function: r.functionOf(frame, own, closure), offset: noPosition}
-	case !hasBytecode && isProven && c.baseline.function != nil: // the register may no longer hold the JSFunction
-		return site{function: c.baseline.function, offset: offset}
+	case !hasBytecode && isProven && last != nil && r.isLive(&last.sighting): // the register may no longer hold the JSFunction
+		return site{function: last, offset: offset}
 	case !hasBytecode && !isProven && r.sampledAt < r.churnsUntil:
 		return site{}
 	}
 	f := r.functionOf(frame, bytecode, closure)
-	if isProven && hasBytecode {
+	if f != nil && last != nil && f.source != last.source {
+		r.codes.Remove(c.Start, c.End, 0) // the table is that of the last
+		return site{function: f, offset: noPosition}
+	}
+	if f != nil && isProven && hasBytecode {
 		c.baseline.function = f
 	}
 	return site{function: f, offset: offset}

@@ -35,20 +35,12 @@ type compiled struct {
 
 const pageSize = 4096
 
-// A foreignPage holds another maker's code, such as WebAssembly's.
-type foreignPage struct {
-	searchAt uint64 // when it is worth searching again
-	// isSure says that the heap has not been collected between the sample and the search.
-	isSure bool
-}
-
 // generatedAt reports false for code that is not in a heap.
 func (r *reader) generatedAt(addr, mappingStart uint64) (codeRange, bool) {
 	known, wasKnown := r.codes.Lookup(addr, codemap.Now)
 	c := known.Code
 	if !wasKnown || !c.isStillThere() {
-		page := r.foreign[addr/pageSize]
-		if !wasKnown && r.sampledAt < page.searchAt && (page.isSure || !r.hasEpoch) {
+		if !wasKnown && r.sampledAt < r.foreignUntil[addr/pageSize] && r.counterOf(addr) == 0 {
 			return codeRange{}, false
 		}
 		c = r.learnCode(addr, mappingStart, c)
@@ -70,11 +62,14 @@ func (r *reader) findsForeign(addr, mappingStart uint64) bool {
 	if r.counterOf(addr) != 0 {
 		return false
 	}
-	isSure := r.standsStill || r.hasEpoch && r.epochLasts()
-	if !isSure && !r.foreign[addr/pageSize].isSure && (r.codeMappings[mappingStart] || r.Word(addr) == 0) {
-		return false
+	if _, wasForeign := r.foreignUntil[addr/pageSize]; !wasForeign {
+		// A page that the heap has given back holds zeros, and the kernel can join its mapping to another.
+		heapIsAsItWas := r.standsStill || r.hasEpoch && r.epochLasts()
+		if r.Word(addr) == 0 || r.codeMappings[mappingStart] && !heapIsAsItWas {
+			return false
+		}
 	}
-	r.foreign[addr/pageSize] = foreignPage{searchAt: r.readAt + foreignFor, isSure: isSure}
+	r.foreignUntil[addr/pageSize] = r.readAt + foreignFor
 	r.heldObjects++
 	return true
 }
@@ -91,6 +86,7 @@ func (r *reader) learnCode(addr, lowest uint64, earlier *compiled) *compiled {
 	c.sighting = r.newSighting(c.code)
 	r.codes.Add(codemap.Range[*compiled]{Start: c.Start, End: c.End, Code: c}, 0)
 	r.codeMappings[lowest] = true
+	delete(r.foreignUntil, addr/pageSize)
 	r.heldObjects++
 	r.heldBytes += len(c.text)
 	return c

@@ -123,6 +123,7 @@ func (r *reader) proves(s *sighting) bool {
 	}
 	if !r.hasEpoch {
 		r.unwatched = s.counter
+		r.findFirstEpoch(s.counter)
 	}
 	inEpoch := r.hasEpoch && s.counter == r.latest.counter
 	if s.foundAt > r.sampledAt && (!inEpoch || !r.epochLasts()) {
@@ -133,6 +134,17 @@ func (r *reader) proves(s *sighting) bool {
 		s.liveIn = r.latest
 	}
 	return true
+}
+
+// findFirstEpoch gives the sample an epoch if its heap has never been collected.
+func (r *reader) findFirstEpoch(counter uint64) {
+	if r.latest != nil || counter == 0 {
+		return
+	}
+	if count, ok := r.readCount(counter); ok && count == 0 {
+		r.beginEpoch(epoch{counter: counter}, r.sampledAt)
+		r.hasEpoch = r.epochLasts()
+	}
 }
 
 // epochLasts reports whether the isolate has had no full collection since its latest epoch was seen.

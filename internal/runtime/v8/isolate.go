@@ -30,7 +30,8 @@ type isolate struct {
 	scripts   map[scriptKey]*script
 	// codeMappings are the starts of the mappings in which the heap has had code.
 	codeMappings map[uint64]bool
-	foreign      map[uint64]foreignPage // by page
+	// foreignUntil has the pages of another maker's code, such as WebAssembly's, and when to search each again.
+	foreignUntil map[uint64]uint64
 }
 
 func newIsolate(thread int) *isolate {
@@ -45,7 +46,7 @@ func (i *isolate) forget() {
 	i.sources = map[sourceKey]*source{}
 	i.scripts = map[scriptKey]*script{}
 	i.codeMappings = map[uint64]bool{}
-	i.foreign = map[uint64]foreignPage{}
+	i.foreignUntil = map[uint64]uint64{}
 }
 
 // enterIsolate makes a thread's the one that is read.
