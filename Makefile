@@ -26,10 +26,8 @@ dist:
 packages:
 	scripts/install-packages.sh
 
-# A runtime's heap is read just after each sample, so those tests must not wait for a CPU.
 test: packages $(SPEEDSCOPE) $(TYPESCRIPT)
-	set -e; for module in $(MODULES); do (cd $$module && go test -timeout 30m $$(go list ./... | grep -v /test/runtimes)); done
-	go test -timeout 30m ./test/runtimes
+	set -e; for module in $(MODULES); do (cd $$module && go test -timeout 30m ./...); done
 
 lint: $(LINT)
 	set -e; for module in $(MODULES); do (cd $$module && go vet -tags kernels ./... && $(LINT) run --build-tags kernels --allow-parallel-runners); done

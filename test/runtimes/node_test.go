@@ -105,7 +105,7 @@ func TestNodeChurnHasNoImpossiblePair(t *testing.T) {
 
 func TestNodeWorkersThatLive100ms(t *testing.T) {
 	saved := filepath.Join(testprog.TempDir(t), "a.pb.gz")
-	flags := []string{"--view", "managed", "-o", saved}
+	flags := []string{"-F", "3999", "--view", "managed", "-o", saved}
 	check := func(t *testing.T, _ testprog.Folded, _ string) {
 		stacks := foldByThread(readProfile(t, saved))
 		wantNone(t, stacks, "apple*;*;berry*", "berry*;*;apple*")
@@ -115,7 +115,7 @@ func TestNodeWorkersThatLive100ms(t *testing.T) {
 		t.Run("named", func(t *testing.T) {
 			keepCPUsBusy(t)
 			r := testprog.Recording{Flags: flags}
-			r.Enough = func(f testprog.Folded) bool { return f.With("appleRun").Total() > scaled(200, 2000) }
+			r.Enough = func(f testprog.Folded) bool { return f.Total() > scaled(3000, 20000) }
 			stacks := r.Spin(t, node, script("workers.js"))
 			check(t, stacks, "")
 			wantFewUnnamed(t, stacks)
