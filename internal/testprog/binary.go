@@ -9,11 +9,15 @@ import (
 	"testing"
 )
 
-var scratchDir string
+var scratchDir, commandPackage string
 
 // Main runs a package's tests with an empty cache folder, and removes what [Truestack] built.
 // Call it from TestMain.
-func Main(m *testing.M) {
+func Main(m *testing.M) { MainWith(m, "./cmd/truestack") }
+
+// MainWith is like [Main], but builds truestack from another package of the project.
+func MainWith(m *testing.M, command string) {
+	commandPackage = command
 	dir, err := os.MkdirTemp("", "truestack-test-")
 	if err == nil {
 		err = os.Chmod(dir, 0o755)
@@ -36,7 +40,7 @@ func Main(m *testing.M) {
 
 var buildBinary = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(scratchDir, "truestack")
-	cmd := exec.Command("go", "build", "-o", path, "./cmd/truestack")
+	cmd := exec.Command("go", "build", "-o", path, commandPackage)
 	cmd.Dir, cmd.Env = Root(), append(os.Environ(), "CGO_ENABLED=0")
 	if os.Getenv("TRUESTACK_TEST_RACE") != "" {
 		cmd.Env = append(cmd.Env, "CGO_ENABLED=1", "GOFLAGS=-race")

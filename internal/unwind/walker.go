@@ -264,8 +264,9 @@ func (w *Walker) step(trace *stack.Trace) stack.End {
 func (w *Walker) insertHosted(host Host, trace *stack.Trace) stack.End {
 	at := len(trace.Locations) - 1
 	native := trace.Locations[at]
+	sp, _ := w.cursor.regs.Get(w.cpu.SP)
 	callerSP, _ := w.caller.Get(w.cpu.SP)
-	locations, end := host.AppendFrames(trace.Locations[:at], &w.cursor, callerSP)
+	locations, end := host.AppendFrames(trace.Locations[:at], &w.cursor, Extent{SP: sp, CallerSP: callerSP})
 	for i := at; i < len(locations); i++ {
 		locations[i].Via = native.Via
 		native.Via = stack.ViaRuntime
