@@ -14,7 +14,7 @@ func doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Say what this kernel and user can do, and how to get the rest",
 		Long: `Try each thing that truestack needs from the kernel, and give the remedy for each that fails.
-It changes nothing and samples nothing. It exits with 1 if no program can be recorded at all.`,
+It changes nothing and samples nothing. It exits with 1 if a plain "truestack record" would fail.`,
 		Example: `  truestack doctor
   sudo truestack doctor`,
 		Args: cobra.NoArgs,

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
+	"github.com/truestack-dev/truestack/internal/capture/halting"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/format/kallsyms"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
@@ -27,7 +28,7 @@ type Finding struct {
 	Err     error
 }
 
-// Examine returns the findings. Without the first, nothing can be recorded.
+// Examine returns the findings. Without the first, a plain "truestack record" fails.
 func Examine() []Finding {
 	noPerf := perfevent.CheckAccess()
 	withPerf := func(err error) error {
@@ -46,6 +47,7 @@ func Examine() []Finding {
 	return []Finding{
 		{"record your own programs", noPerf},
 		{"record whole stacks with eBPF: over 64 KiB, signal stacks, cgo", withPerf(noBPF)},
+		{"record by halting threads, for interpreters without eBPF (--capture ptrace)", halting.CheckAccess()},
 		{"record kernel time and waits (-e offcpu, -e wall)", withPerf(perfevent.Switches(1).Check())},
 		{"name kernel frames", kernelNames()},
 		{"record a cgroup or the whole machine (--cgroup, -a)", withPerf(perfevent.CheckMachineAccess())},

@@ -54,7 +54,7 @@ func TestDoctorAgreesWithRecord(t *testing.T) {
 		}
 		said := testprog.Output(t, doctor)
 		for ability, flags := range map[string]string{
-			"record whole stacks": "--capture bpf", "record kernel time": "-e offcpu", "sample hardware": "-e cycles",
+			"record whole stacks": "--capture bpf", "record by halting": "--capture ptrace", "record kernel time": "-e offcpu", "sample hardware": "-e cycles",
 			"probe functions": "-e uprobe:libc.so.6:malloc", "probe tracepoints": "-e tracepoint:sched:sched_switch", "probe kernel": "-e kprobe:schedule",
 		} {
 			cmd, _ := (&testprog.Recording{Flags: strings.Fields(flags), Unprivileged: unprivileged}).Command(t, "--", "true")

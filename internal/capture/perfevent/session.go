@@ -28,6 +28,9 @@ type Sampler interface {
 	Close() error
 }
 
+// A ringOwner is a [StackCopier], or embeds one. The session maps its rings.
+type ringOwner interface{ ownRings() *ringSet }
+
 // A Session samples some threads and all that they start.
 type Session struct {
 	sampler  Sampler
@@ -61,8 +64,8 @@ func (s *Session) open() (err error) {
 			return err
 		}
 	}
-	if copier, ok := s.sampler.(*StackCopier); ok {
-		s.rings = append(s.rings, copier.rings)
+	if owner, ok := s.sampler.(ringOwner); ok {
+		s.rings = append(s.rings, owner.ownRings())
 	}
 	// A file must be opened while its process lives, so every change wakes us at once.
 	s.changes = changeQueue{mappings: newRingSet(256<<10, wakeAtOnce), drops: map[*ring]uint64{}}

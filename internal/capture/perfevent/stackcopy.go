@@ -54,6 +54,8 @@ func NewStackCopier(stackSize int, kernel bool) *StackCopier {
 	}
 }
 
+func (c *StackCopier) ownRings() *ringSet { return c.rings }
+
 // StackSize returns how much of a stack is copied. A ring must have room for a few samples, so with
 // very little locked memory that is less than was asked for.
 func (c *StackCopier) StackSize() int { return min(c.stackSize, c.rings.size/4) }
