@@ -5,7 +5,6 @@ import (
 	"sort"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -25,7 +24,7 @@ func (c *compiled) readBaseline() *baseline {
 	r, b := c.r, &baseline{}
 	var inst arch.Inst
 	for code := c.text[:min(len(c.text), 128)]; inst.Flow != arch.Call && b.builtAt < uint64(len(code)); b.builtAt += uint64(inst.Len) {
-		amd64.CPU{}.Decode(code[b.builtAt:], 0, &inst)
+		r.cpu.Decode(code[b.builtAt:], 0, &inst)
 	}
 	array := c.field(r.deoptData)
 	start := array&^7 + r.bytecodes
@@ -57,19 +56,19 @@ func (c *compiled) readBaseline() *baseline {
 }
 
 func (c *compiled) baselineRule(pc stack.PC, s flow.Frame) *unwind.Rule {
-	b, offset := c.baseline, int64(-1)
+	r, b, offset := c.r, c.baseline, int64(-1)
 	if i := sort.Search(len(b.ends), func(i int) bool { return uint64(b.ends[i]) > pc.Lookup() }); i < len(b.ends) {
 		offset = int64(b.offsets[i])
 	}
-	if !pc.IsReturn() && pc.Addr() < b.builtAt {
-		s = generated.Called
+	if !pc.IsReturn() && pc.Addr() < b.builtAt && !r.baselineLinks {
+		s = r.generated.Called
 	}
-	rule, building := ruleOf(s, stack.KindJIT), pc.IsReturn() && pc.Addr() == b.builtAt
-	if building {
-		rule.Stepper = baselineEntry{&c.r.callerHasNoFrame, ruleOf(s, stack.KindJIT), ruleOf(generated.Called, stack.KindJIT)}
+	rule, building := r.ruleOf(s, stack.KindJIT), pc.Lookup() < b.builtAt
+	if building && pc.IsReturn() && !r.baselineLinks {
+		rule.Stepper = baselineEntry{&c.r.callerHasNoFrame, r.ruleOf(s, stack.KindJIT), r.ruleOf(r.generated.Called, stack.KindJIT)}
 	}
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
-		isBuilt := s == generated.Linked && !*c.r.callerHasNoFrame.In(frame)
+		isBuilt := s == r.generated.Linked && !*c.r.callerHasNoFrame.In(frame)
 		c.r.names.name(location, c.baselineSite(frame, offset, isBuilt, isBuilt && !building))
 	}
 	return rule
@@ -78,10 +77,10 @@ func (c *compiled) baselineRule(pc stack.PC, s flow.Frame) *unwind.Rule {
 // baselineSite takes the offset in the bytecode that the code's table gives for a frame.
 func (c *compiled) baselineSite(frame *unwind.Cursor, offset int64, isBuilt, hasBytecode bool) site {
 	r := c.r
-	bytecode, closure := c.field(r.deoptData), closureOf(frame, isBuilt)
+	bytecode, closure := c.field(r.deoptData), r.closureOf(frame, isBuilt)
 	isProven := r.proves(&c.sighting)
 	last := c.baseline.function
-	switch own := slot(frame, bytecodeSlot); {
+	switch own := r.slot(frame, bytecodeSlot); {
 	case hasBytecode && own != bytecode: // it is being moved, or this is other code by now
 		return site{function: r.functionOf(frame, own, closure), offset: noPosition}
 	case !hasBytecode && isProven && last != nil && r.isLive(&last.sighting): // the register may no longer hold the JSFunction

@@ -17,6 +17,7 @@ import (
 // A build is what the file that holds V8 says of it. Addresses are the file's own.
 type build struct {
 	*version
+	*dialect
 	// builtins are the routines that were generated when V8 was built, and collectors the functions
 	// of the garbage collector. Both are in address order.
 	builtins, collectors []routine
@@ -68,13 +69,14 @@ func readBuild(file *elf.File) (*build, error) {
 	release := [2]uint32{values[internalName+"7Version6major_E"], values[internalName+"7Version6minor_E"]}
 	const smiShiftWithoutCompression = 31
 	b.version = versions[release]
+	b.dialect = dialects[file.Machine]
 	switch {
-	case b.version == nil || file.Machine != stdelf.EM_X86_64 || values["v8dbg_SmiShiftSize"] != smiShiftWithoutCompression:
-		return nil, fmt.Errorf("this build of V8 %d.%d is not one that truestack reads (those of Node 20, 22 and 24 on x86-64)", release[0], release[1])
+	case b.version == nil || b.dialect == nil || values["v8dbg_SmiShiftSize"] != smiShiftWithoutCompression:
+		return nil, fmt.Errorf("this build of V8 %d.%d is not one that truestack reads (those of Node 20, 22 and 24 on x86-64 and arm64)", release[0], release[1])
 	case len(b.builtins) == 0:
 		return nil, errors.New("this build of V8 has had its symbol table stripped")
 	}
-	b.collections = findCollections(code[markCompactName], code[markLiveObjectsName])
+	b.collections = b.findCollections(code[markCompactName], code[markLiveObjectsName])
 	instanceType := func(class, name string) uint16 { return uint16(values["v8dbg_type_"+class+"__"+name+"_TYPE"]) }
 	b.streamType, b.sharedType = instanceType("InstructionStream", "INSTRUCTION_STREAM"), instanceType("SharedFunctionInfo", "SHARED_FUNCTION_INFO")
 	b.scopeInfoType, b.scriptType = instanceType("ScopeInfo", "SCOPE_INFO"), instanceType("Script", "SCRIPT")

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
@@ -139,13 +138,13 @@ func (c *compiled) isUnchanged() bool {
 
 // goneRules describes code that was freed or moved before it could be read. A function has built its
 // frame before it calls.
-type goneRules struct{}
+type goneRules struct{ *dialect }
 
-func (goneRules) Rule(pc stack.PC) *unwind.Rule {
+func (g goneRules) Rule(pc stack.PC) *unwind.Rule {
 	if pc.IsReturn() {
-		return ruleOf(generated.Linked, stack.KindJIT)
+		return g.ruleOf(g.generated.Linked, stack.KindJIT)
 	}
-	return ruleOf(flow.NoFrame, stack.KindJIT)
+	return g.ruleOf(flow.NoFrame, stack.KindJIT)
 }
 
 // search looks back from addr for the header of the object that holds it.
@@ -160,7 +159,7 @@ func (r *reader) search(addr, lowest uint64) *compiled {
 		}
 		for at := end - start; at > 0; at -= word {
 			first, code := vm.WordAt(data, at-word), vm.WordAt(data, at-word+streamCode)
-			if first != r.streamMap && r.streamMap != 0 || first&7 != 1 || code&7 != 1 || first>>47 != 0 || r.typeOfMap(first) != r.streamType {
+			if first != r.streamMap && r.streamMap != 0 || first&7 != 1 || code&7 != 1 || first>>48 != 0 || r.typeOfMap(first) != r.streamType {
 				continue
 			}
 			// Instructions can hold that word as well, but no Code then points back.
@@ -193,23 +192,25 @@ func (c *compiled) field(offset uint64) uint64 { return vm.WordAt(c.record[:], o
 
 var regExpCalls = []stack.Symbol{{Function: "(regular expression)"}}
 
-var traps = []byte{0xcc, 0xcc}
-
 // Rule implements unwind.RuleSource.
 func (c *compiled) Rule(pc stack.PC) *unwind.Rule {
-	text := arch.Bytes{Data: c.text}
+	r, text := c.r, arch.Bytes{Data: c.text}
 	// V8 13 overwrites code that it has given up with traps, all but the exits that it returns to.
 	behind, ahead := arch.Around(text, pc.Addr())
-	erased := bytes.HasSuffix(behind, traps) || bytes.HasPrefix(ahead, traps)
-	mayBeGivenUp := c.kind > c.r.baselineKind && (erased || bytes.HasPrefix(ahead, deoptimize))
-	if pc.IsReturn() && !mayBeGivenUp && !(amd64.CPU{}).FollowsCall(text, pc.Addr()) {
+	atTrap := r.traps != nil && bytes.HasPrefix(ahead, r.traps)
+	erased := atTrap || r.traps != nil && bytes.HasSuffix(behind, r.traps)
+	mayBeGivenUp := c.kind > c.r.baselineKind && (erased || r.isExit(c.text, pc.Addr()))
+	if pc.IsReturn() && !mayBeGivenUp && !r.cpu.FollowsCall(text, pc.Addr()) {
 		return notACall
 	}
-	s := generated.Linked
-	if bytes.HasPrefix(ahead, traps) && !pc.IsReturn() {
+	s := r.generated.Linked
+	switch {
+	case atTrap && !pc.IsReturn():
 		s = flow.NoFrame
-	} else if !pc.IsReturn() || c.kind == regExpKind {
-		if found := generated.Ahead(text, pc.Addr(), noTailCalls); found.Found() {
+	case c.kind == regExpKind && r.regExpSaves > 0:
+		s = r.calledFromCpp(text, pc, r.regExpSaves)
+	case !pc.IsReturn() || c.kind == regExpKind:
+		if found := r.generated.Ahead(text, pc.Addr(), noTailCalls); found.Found() {
 			s = found
 		}
 	}
@@ -217,26 +218,26 @@ func (c *compiled) Rule(pc stack.PC) *unwind.Rule {
 	case c.kind == c.r.baselineKind:
 		return c.baselineRule(pc, s)
 	case c.kind > c.r.baselineKind:
-		return c.optimizedRule(pc, s, text)
+		return c.optimizedRule(pc, s)
 	case c.kind == regExpKind:
-		rule := ruleOf(s, stack.KindJIT)
+		rule := r.ruleOf(s, stack.KindJIT)
 		rule.Identify = func(_ *unwind.Cursor, l *stack.Location) { c.r.names.name(l, site{calls: &regExpCalls}) }
 		return rule
 	}
-	rule := ruleOf(s, stack.KindTrampoline)
-	if s == generated.Linked { // under --interpreted-frames-native-stack, each function has its own interpreter
+	rule := r.ruleOf(s, stack.KindTrampoline)
+	if s == r.generated.Linked { // under --interpreted-frames-native-stack, each function has its own interpreter
 		rule.Identify = c.r.identifyInterpreted
 	}
 	return rule
 }
 
 // closureOf returns the JSFunction of a frame. Before the frame has it, it is in a register.
-func closureOf(frame *unwind.Cursor, isBuilt bool) uint64 {
+func (r *reader) closureOf(frame *unwind.Cursor, isBuilt bool) uint64 {
 	if isBuilt {
-		if closure := slot(frame, functionSlot); closure != 0 {
+		if closure := r.slot(frame, functionSlot); closure != 0 {
 			return closure
 		}
 	}
-	closure, _ := frame.Reg(closureRegister)
+	closure, _ := frame.Reg(r.closureRegister)
 	return closure
 }

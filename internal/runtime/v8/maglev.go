@@ -6,7 +6,6 @@ import (
 	"sort"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/format/wire"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/stack"
@@ -139,7 +138,7 @@ func (m *maglev) findPoints() {
 	var inst arch.Inst
 	code := m.text
 	for at := 0; at < len(code); at += inst.Len {
-		amd64.CPU{}.Decode(code[at:], uint64(at), &inst)
+		m.r.cpu.Decode(code[at:], uint64(at), &inst)
 		if inst.Flow != arch.Call && inst.Target != 0 {
 			if exit, ok := m.exitAt(inst.Target); ok {
 				m.points = append(m.points, point{uint64(at + inst.Len), exit})

@@ -53,9 +53,9 @@ func (n *names) Symbols(_, token uint64) []stack.Symbol {
 }
 
 // slot returns a word of a built frame, or 0 if that has not been pushed.
-func slot(frame *unwind.Cursor, offset int64) uint64 {
-	fp, _ := frame.Reg(rbp)
-	if sp, _ := frame.Reg(rsp); fp+uint64(offset) < sp {
+func (d *dialect) slot(frame *unwind.Cursor, offset int64) uint64 {
+	fp, _ := frame.Reg(d.cpu.Layout().FP)
+	if sp, _ := frame.Reg(d.cpu.Layout().SP); fp+uint64(offset) < sp {
 		return 0
 	}
 	value, _ := frame.Word(fp + uint64(offset))
@@ -64,12 +64,12 @@ func slot(frame *unwind.Cursor, offset int64) uint64 {
 
 // identifyInterpreted leaves a frame that is not yet a function's as the trampoline that it is in.
 func (r *reader) identifyInterpreted(frame *unwind.Cursor, location *stack.Location) {
-	offset := slot(frame, offsetSlot)
-	if !isPointer(slot(frame, contextSlot)) || offset == 0 {
+	offset := r.slot(frame, offsetSlot)
+	if !isPointer(r.slot(frame, contextSlot)) || offset == 0 {
 		return
 	}
 	// The offset counts from the array's tagged pointer.
-	at := site{function: r.functionOf(frame, slot(frame, bytecodeSlot), slot(frame, functionSlot)), offset: max(0, int64(smi(offset))+1-int64(r.bytecodes))}
+	at := site{function: r.functionOf(frame, r.slot(frame, bytecodeSlot), r.slot(frame, functionSlot)), offset: max(0, int64(smi(offset))+1-int64(r.bytecodes))}
 	location.Kind = stack.KindInterpreted
 	r.names.name(location, at)
 }

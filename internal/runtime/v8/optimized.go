@@ -1,9 +1,6 @@
 package v8
 
 import (
-	"bytes"
-
-	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -84,24 +81,20 @@ func (o *optimized) callsAt(innermost position) *[]stack.Symbol {
 	return &calls
 }
 
-// deoptimize is the start of a call to a builtin through the register that points to V8's roots.
-var deoptimize = []byte{0x41, 0xff, 0x55}
-
-func (c *compiled) optimizedRule(pc stack.PC, s flow.Frame, text arch.Bytes) *unwind.Rule {
+func (c *compiled) optimizedRule(pc stack.PC, s flow.Frame) *unwind.Rule {
 	o, r := c.optimized, c.r
 	var at position
-	before, from := arch.Around(text, pc.Addr())
 	var calls *[]stack.Symbol
 	switch {
-	case s != generated.Linked || o.outermost == nil:
+	case s != r.generated.Linked || o.outermost == nil:
 	case c.maglev != nil:
 		var known bool
 		calls, known = c.maglev.callsAt(pc)
 		if !known {
-			return ruleOf(s, stack.KindJIT)
+			return r.ruleOf(s, stack.KindJIT)
 		}
 	// V8 turns the return address of code that it has given up to one of a row of exits.
-	case pc.IsReturn() && bytes.HasPrefix(from, deoptimize) && len(before) >= 4 && bytes.HasPrefix(before[len(before)-4:], deoptimize):
+	case pc.IsReturn() && r.isExit(c.text, pc.Addr()) && r.isExit(c.text, pc.Addr()-exitLen):
 		at = positionAt(o.positions, int64(pc.Addr()))
 	default:
 		at = positionAt(o.positions, int64(pc.Lookup()))
@@ -109,9 +102,9 @@ func (c *compiled) optimizedRule(pc stack.PC, s flow.Frame, text arch.Bytes) *un
 	if calls == nil {
 		calls = o.callsAt(at)
 	}
-	rule := ruleOf(s, stack.KindJIT)
+	rule := r.ruleOf(s, stack.KindJIT)
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
-		if c.ran(frame, closureOf(frame, s == generated.Linked), s == generated.Linked) {
+		if c.ran(frame, r.closureOf(frame, s == r.generated.Linked), s == r.generated.Linked) {
 			r.names.name(location, site{calls: calls})
 		}
 	}

@@ -21,12 +21,12 @@ func (r *reader) Plan() (plan.Plan, bool) {
 		isUntagged := func(value plan.Slot) plan.Condition { return plan.Not(plan.Equal(b.Mask(value, word-1), tag)) }
 
 		b.Block(func(entering *plan.Block) {
-			closure := b.Register(closureRegister)
+			closure := b.Register(r.closureRegister)
 			entering.LeaveIf(isUntagged(closure))
 			b.Copy(closure, int64(r.shared)-pointerTag, word)
 		})
 
-		frame := b.Register(rbp)
+		frame := b.Register(r.cpu.Layout().FP)
 		b.Block(func(chain *plan.Block) {
 			b.Copy(frame, functionSlot, word-functionSlot)
 			caller := b.Load(frame, 0)

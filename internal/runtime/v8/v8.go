@@ -1,4 +1,4 @@
-// Package v8 unwinds and names JavaScript from outside, for Node 20, 22 and 24 on x86-64.
+// Package v8 unwinds and names JavaScript from outside, for Node 20, 22 and 24 on x86-64 and arm64.
 // docs/runtimes.md describes the limits, and versions.go has the layouts.
 //
 // V8 links all its frames by the frame pointer, so a walk needs to know only whether the innermost
@@ -67,10 +67,15 @@ func (Runtime) Load(file vm.File) (vm.Binary, error) {
 	return b, nil
 }
 
+const errUntested = vm.Doubt("on arm64 only Node 20 has been tested, so check JavaScript frames against a trace of Node's own")
+
 // Attach implements vm.Binary.
 func (b *build) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
 	if target.Memory == nil {
 		return nil
+	}
+	if b.dialect == &arm64Dialect && !b.testedOnArm64 {
+		target.Warn(errUntested)
 	}
 	r := &reader{build: b, heap: heap{Memory: vm.Memory{ReaderAt: target.Memory}}, target: target, file: mapped.File.Path}
 	r.isolates = map[int]*isolate{}
@@ -88,7 +93,7 @@ func (r *reader) forget() {
 	}
 	r.heldObjects, r.heldBytes = 0, 0
 	r.names = newNames()
-	r.goneCode = unwind.NewCode(r.names.module, goneRules{})
+	r.goneCode = unwind.NewCode(r.names.module, goneRules{r.dialect})
 	r.types = map[uint64]uint16{}
 }
 

@@ -27,6 +27,8 @@ type version struct {
 	// In a ScopeInfo. Where startsFirst holds, the source range comes before the parts that vary.
 	flagsShift  uint8
 	startsFirst bool
+
+	testedOnArm64 bool
 }
 
 // versions is keyed by V8's major and minor version. They are those of Node 20, 22 and 24.
@@ -34,7 +36,7 @@ var versions = map[[2]uint32]*version{
 	{11, 3}: {
 		deoptData: 16, positions: 24, flags: 48, instructionSize: 56, baselineKind: 11, literals: 2, outermost: 6, inlinings: 7,
 		shared: 24, scopeInfo: 16, script: 32, bytecodePositions: 32, bytecodes: 54, flagsShift: 32,
-		literalID: 52, pageToHeap: []int64{16}, collectorHeap: 32,
+		literalID: 52, pageToHeap: []int64{16}, collectorHeap: 32, testedOnArm64: true,
 	},
 	{12, 4}: {
 		deoptData: 8, positions: 16, flags: 48, instructionSize: 52, baselineKind: 10, literals: 2, outermost: 6, inlinings: 7,
@@ -50,7 +52,7 @@ var versions = map[[2]uint32]*version{
 	},
 }
 
-// The rest holds in all of those versions, on x86-64 without pointer compression.
+// The rest holds in all of those versions, on both CPUs, without pointer compression.
 const (
 	word         = 8
 	pointerTag   = 1
