@@ -13,7 +13,7 @@ import (
 // telling would keep the scheduler's monitor thread awake. The price is that a page which must be
 // swapped in holds up a garbage collection too.
 func readAt(file *os.File, p []byte, addr int64) (int, error) {
-	const short = 8 << 10
+	const short = 256 << 10
 	if len(p) > short {
 		return file.ReadAt(p, addr)
 	}

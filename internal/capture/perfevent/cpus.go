@@ -22,6 +22,7 @@ import (
 // A cpuList knows which CPUs are online.
 type cpuList struct {
 	file      *os.File
+	fd        int // of the file, since asking that is a system call which wakes the scheduler's monitor
 	text      []byte
 	online    []int
 	checkedAt uint64
@@ -40,7 +41,7 @@ func openCPUList() (*cpuList, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the CPUs: %w", err)
 	}
-	l := &cpuList{file: file, guards: map[int]int{}, guardedAt: clock.Now()}
+	l := &cpuList{file: file, fd: int(file.Fd()), guards: map[int]int{}, guardedAt: clock.Now()}
 	if err := l.read(); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot list the CPUs: %w", err), file.Close())
 	}
@@ -59,7 +60,7 @@ func onlineCPUs() ([]int, error) {
 func (l *cpuList) read() error {
 	var buffer [4096]byte
 	l.checkedAt = clock.Now()
-	n, err := readBriefly(unix.SYS_PREAD64, int(l.file.Fd()), buffer[:])
+	n, err := readBriefly(unix.SYS_PREAD64, l.fd, buffer[:])
 	if err != nil {
 		return err
 	}
