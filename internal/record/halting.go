@@ -62,8 +62,8 @@ func (h *handover) SetPlan(pid int, steps plan.Plan, tag uint32) {
 	}
 	h.hasBegun = true
 	h.halter.Start()
-	h.warn(fmt.Errorf("process %d runs an interpreter, which perf events cannot read, so each sample of one halts its thread for a moment (ptrace); "+
-		"to avoid that, %s, or give up its frames with --capture perf", pid, h.toGetBPF))
+	h.warn(fmt.Errorf("process %d runs an interpreter, which perf events cannot read, so interpreters are sampled as with --capture ptrace, "+
+		"which halts a thread for a moment; to avoid that, %s, or give up their frames with --capture perf", pid, h.toGetBPF))
 }
 
 // Mark implements perfevent.Sampler.

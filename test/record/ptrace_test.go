@@ -205,7 +205,7 @@ func TestHaltedCommandKeepsItsCrash(t *testing.T) {
 func TestHaltsFollowExecByAnyThread(t *testing.T) {
 	prog := compile(t, "relay.c", "-pthread")
 	haltingAsEachUser(t, func(t *testing.T, r *testprog.Recording) {
-		cmd, folded := r.Command(t, "-F", "5000", "-o", "out.jsonl", "--", prog, "60")
+		cmd, folded := r.Command(t, "-F", "5000", "-o", "out.jsonl", "--", prog, "30")
 		out, _ := cmd.CombinedOutput()
 		if cmd.ProcessState.ExitCode() != 7 {
 			t.Fatalf("got %v and:\n%s", cmd.ProcessState, out)
@@ -273,11 +273,13 @@ func TestHaltsNeedNoPerfEvents(t *testing.T) {
 
 func TestNothingIsHaltedWithoutNeed(t *testing.T) {
 	for name, command := range map[string][]string{
-		"C":  {spinner(t, "outer")},
-		"Go": {buildGo(t, "go", "gostacks", false), "callers"},
+		"C":    {spinner(t, "outer"), "0.2"},
+		"Node": {testprog.Need(t, "node"), "-e", "for (let i = 0; i < 1e8; i++);"},
+		"Java": {testprog.Need(t, "java"), "-version"},
+		"Go":   {buildGo(t, "go", "gostacks", false), "callers", "0.2"},
 	} {
 		r := unprivileged()
-		r.Spin(t, command...)
+		r.Run(t, append([]string{"--"}, command...)...)
 		if strings.Contains(r.Stderr, "ptrace") {
 			t.Errorf("%s:\n%s", name, r.Stderr)
 		}
