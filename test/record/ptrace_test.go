@@ -160,6 +160,30 @@ func TestTargetRunsOnWhileWeAreStopped(t *testing.T) {
 	w.end(t, "0 signals, 0 turns")
 }
 
+func TestTimeThatNoHaltCanStandForIsLost(t *testing.T) {
+	target := exec.Command(spinner(t, "outer"), "300")
+	testprog.DropPrivilege(target)
+	testprog.Start(t, target)
+	pid := target.Process.Pid
+	cmd, _ := halting().Command(t, "-p", fmt.Sprint(pid))
+	var said bytes.Buffer
+	cmd.Stderr = &said
+	testprog.Start(t, cmd)
+	testprog.WaitFor(t, "a stop that falls between two halts", func() bool {
+		awaitHalts(t, pid, 10)
+		send(t, cmd.Process.Pid, syscall.SIGSTOP)
+		waitForCPU(t, pid)
+		status, _ := procfs.ReadStatus(cmd.Process.Pid)
+		send(t, cmd.Process.Pid, syscall.SIGCONT)
+		return status.State == 'T'
+	})
+	awaitHalts(t, pid, 20)
+	send(t, cmd.Process.Pid, syscall.SIGINT)
+	if err := cmd.Wait(); err != nil || !strings.Contains(said.String(), "lost") || strings.Contains(said.String(), "none lost") {
+		t.Errorf("got %v and:\n%s", err, &said)
+	}
+}
+
 func TestJobControlWorksBetweenHalts(t *testing.T) {
 	haltingAsEachUser(t, func(t *testing.T, r *testprog.Recording) {
 		w := startWatchfulAsNobody(t, "it will be stopped")

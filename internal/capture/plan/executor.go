@@ -106,7 +106,7 @@ func (e *executor) load(addr uint64) uint64 {
 // copy reports false once there is no room.
 func (e *executor) copy(addr uint64, size int) bool {
 	cost := CopyHeader + (size+wordSize-1)/wordSize*wordSize
-	if e.copied+cost > MaxCopied {
+	if size > MaxCopy || e.copied+cost > MaxCopied {
 		return false
 	}
 	e.latest = unwind.Region{}

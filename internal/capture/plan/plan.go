@@ -8,6 +8,9 @@
 // A plan meets hostile memory, so nothing in it can fail. What cannot be read loads as 0 and is not
 // copied, and a plan that goes past a limit stops with what it has. The runtime then finds bytes
 // missing, and says so.
+//
+// The two differ in one thing: an interrupt cannot wait for a page, so one that is not in memory cannot
+// be read there.
 package plan
 
 import "slices"
