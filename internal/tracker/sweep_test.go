@@ -3,23 +3,13 @@ package tracker
 import (
 	"testing"
 
-	"github.com/truestack-dev/truestack/internal/arch/cpus"
 	"github.com/truestack-dev/truestack/internal/capture"
-	"github.com/truestack-dev/truestack/internal/process"
-	"github.com/truestack-dev/truestack/internal/process/objfile"
 )
-
-type emptyHost struct {
-	Host
-	modules *objfile.Modules
-}
-
-func (h emptyHost) NewSpace(int) *process.Space { return process.NewSpace(h.modules, 0, nil) }
 
 func TestIdleProcessIsDroppedUnlessKept(t *testing.T) {
 	const idle, busy = 1, 2
 	for _, keep := range []bool{false, true} {
-		tracker := New(Options{Host: emptyHost{modules: objfile.NewModules(cpus.Native(), objfile.Options{})}, CPU: cpus.Native().Layout()})
+		tracker := newScene(t, Options{})
 		if keep {
 			tracker.KeepIdle()
 		}
