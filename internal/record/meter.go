@@ -76,7 +76,8 @@ func (m *familyMeter) read() (procfs.CPUTime, time.Duration, error) {
 	for before := -1; len(m.members) != before; {
 		before = len(m.members)
 		var err error
-		if sum, err = m.sum(); err != nil {
+		sum, err = m.sum()
+		if err != nil {
 			return procfs.CPUTime{}, 0, err
 		}
 	}

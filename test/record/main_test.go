@@ -29,8 +29,8 @@ func unprivileged() *testprog.Recording {
 }
 
 // halting needs no privilege, and gets none.
-func halting(flags ...string) *testprog.Recording {
-	return &testprog.Recording{Unprivileged: true, Flags: append([]string{"--capture", "ptrace"}, flags...)}
+func halting() *testprog.Recording {
+	return &testprog.Recording{Unprivileged: true, Flags: []string{"--capture", "ptrace"}}
 }
 
 // usesPerf holds for what unprivileged returns.

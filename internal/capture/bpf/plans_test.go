@@ -248,7 +248,8 @@ func (w *twin) testCopies(t *testing.T) {
 		})
 	}
 	result := w.run(t, plan.Build(func(b *plan.Builder) {
-		for i := range uint64(max(plan.MaxStacks, plan.MaxAnchors) + 1) {
+		const tooMany uint64 = max(plan.MaxStacks, plan.MaxAnchors) + 1
+		for i := range tooMany {
 			b.Stack(b.Constant(noise+i), b.Constant(end), b.Constant(end-8))
 			b.Anchor(unwind.AnchorKey(i), b.Constant(i))
 		}

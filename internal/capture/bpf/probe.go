@@ -79,7 +79,8 @@ func (p *Probe) configure(spec *ebpf.CollectionSpec) (entry string, err error) {
 	if p.Cgroup != nil {
 		spec.Maps["cgroup"].Contents = []ebpf.MapKV{{Key: uint32(0), Value: uint32(p.Cgroup.Fd())}}
 	}
-	if entry = "probe"; p.Tracepoint != 0 {
+	entry = "probe"
+	if p.Tracepoint != 0 {
 		entry = "tracepoint"
 	}
 	return entry, spec.Variables["probes_kernel"].Set(p.File == "")

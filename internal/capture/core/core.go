@@ -55,7 +55,8 @@ func Parse(data []byte) (*Core, error) {
 		return nil, errors.New("it has over a million segments")
 	}
 	c := &Core{}
-	if c.Machine, err = machine.Find(file.Machine, file.WordSize); err != nil {
+	c.Machine, err = machine.Find(file.Machine, file.WordSize)
+	if err != nil {
 		return nil, err
 	}
 	c.readSegments(file)

@@ -34,7 +34,8 @@ func (c *Core) readNotes(file *elf.File) error {
 	count, seen := 0, map[uint32]bool{}
 	var general []byte // of the thread that the notes are now about
 	for note := range file.Notes() {
-		if count++; count > maxNotes {
+		count++
+		if count > maxNotes {
 			return errors.New("it has over a million notes")
 		}
 		switch {

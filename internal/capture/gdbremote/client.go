@@ -91,7 +91,8 @@ func (c *Client) greet(cpu arch.CPU) error {
 	c.request("Hg0")
 	c.readAuxv(cpu.Layout().WordSize)
 	var err error
-	if c.layout, err = newRegisterLayout(cpu, c.describeTarget()); c.err != nil {
+	c.layout, err = newRegisterLayout(cpu, c.describeTarget())
+	if c.err != nil {
 		return c.err
 	} else if err != nil {
 		return fmt.Errorf("cannot use the GDB stub at %s: %w", c.address, err)

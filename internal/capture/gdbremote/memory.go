@@ -24,7 +24,8 @@ func (c *Client) ReadAt(data []byte, offset int64) (n int, err error) {
 			reply = nil
 		}
 		got, _ := hex.Decode(data[n:], reply) // what is not hex is not available
-		if n += got; got == 0 && size <= toBoundary || c.err != nil {
+		n += got
+		if got == 0 && size <= toBoundary || c.err != nil {
 			return n, cmp.Or(c.err, errUnreadable)
 		}
 		careful = careful || got == 0

@@ -51,7 +51,8 @@ func readPacket(r *bufio.Reader) (p packet, err error) {
 		case noise > maxNoise:
 			return p, errNotStub
 		}
-		if p.notification = first == '%'; p.notification || first == '$' {
+		p.notification = first == '%'
+		if p.notification || first == '$' {
 			break
 		}
 	}
@@ -72,7 +73,8 @@ func readPacket(r *bufio.Reader) (p packet, err error) {
 	}
 	sum, err := strconv.ParseUint(string(digits), 16, 8)
 	_, _ = r.Discard(2) // they are buffered
-	if raw = raw[:len(raw)-1]; err != nil || byte(sum) != checksum(raw) {
+	raw = raw[:len(raw)-1]
+	if err != nil || byte(sum) != checksum(raw) {
 		return p, errChecksum
 	}
 	p.data, err = expand(raw)

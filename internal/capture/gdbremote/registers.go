@@ -98,7 +98,8 @@ func (c *Client) describeTarget() *description {
 
 func (d *description) read(file string, fetch func(string) []byte) {
 	const maxFiles, maxRegisters, maxBits = 64, 1 << 16, 1 << 20
-	if d.files++; d.files > maxFiles {
+	d.files++
+	if d.files > maxFiles {
 		return
 	}
 	decoder := xml.NewDecoder(bytes.NewReader(fetch(file)))
@@ -117,7 +118,8 @@ func (d *description) read(file string, fetch func(string) []byte) {
 		case "reg":
 			bits, _ := strconv.Atoi(attributes["bitsize"])
 			r := register{name: strings.ToLower(attributes["name"]), size: min(max(bits, 0), maxBits) / 8}
-			if r.number, err = strconv.Atoi(attributes["regnum"]); err != nil && len(d.registers) > 0 {
+			r.number, err = strconv.Atoi(attributes["regnum"])
+			if err != nil && len(d.registers) > 0 {
 				r.number = d.registers[len(d.registers)-1].number + 1
 			}
 			d.registers = append(d.registers, r)

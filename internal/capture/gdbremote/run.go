@@ -30,7 +30,8 @@ func (c *Client) watchQuietly() {
 		return
 	}
 	threads, _ := c.Threads()
-	if c.nonStop = c.accepts("QPassSignals:"+strings.Join(signals, ";")) && c.accepts("QNonStop:1"); c.nonStop {
+	c.nonStop = c.accepts("QPassSignals:"+strings.Join(signals, ";")) && c.accepts("QNonStop:1")
+	if c.nonStop {
 		for _, thread := range threads {
 			c.stopped[thread.ID] = Stop{Thread: thread.ID}
 		}

@@ -56,7 +56,8 @@ func (m *Machine) Decode(general, threadSet []byte, thread *capture.Stopped) boo
 	}
 	r, words := wire.NewReader(general), make([]uint64, len(m.order))
 	for i, reg := range m.order[:min(count, len(m.order))] {
-		if words[i] = r.Uint(m.WordSize()); reg == pc {
+		words[i] = r.Uint(m.WordSize())
+		if reg == pc {
 			thread.Snapshot.Regs.PC = stack.ExactPC(words[i])
 		} else {
 			thread.Snapshot.Regs.Set(reg, words[i])

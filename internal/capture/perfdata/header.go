@@ -157,7 +157,8 @@ func OpenFile(file io.ReaderAt, size int64, warn func(error)) (*Recording, error
 		return nil, errCutHeader
 	}
 	// perf fills in the size, and adds the other sections, only when it ends in good order.
-	if rec.cut = dataSize == 0 || dataSize > uint64(size)-dataAt; rec.cut {
+	rec.cut = dataSize == 0 || dataSize > uint64(size)-dataAt
+	if rec.cut {
 		dataSize = uint64(size) - dataAt
 	}
 	rec.HasParts = features&(1<<featureDirectory) != 0
@@ -166,7 +167,8 @@ func OpenFile(file io.ReaderAt, size int64, warn func(error)) (*Recording, error
 	for feature := range uint64(featureClock + 1) {
 		if features&(1<<feature) != 0 {
 			offset, length := table.U64(), table.U64()
-			if rec.cut = rec.cut || table.Failed() || offset+length > uint64(size); !rec.cut {
+			rec.cut = rec.cut || table.Failed() || offset+length > uint64(size)
+			if !rec.cut {
 				rec.noteFeature(feature, func(limit uint64) []byte { return section(offset, min(length, limit)) })
 			}
 		}
@@ -239,7 +241,8 @@ func (rec *Recording) readFeature(feature uint64, content func() []byte) {
 		for _, event := range rec.Events[:min(uint64(count), uint64(len(rec.Events)))] {
 			r.Skip(uint64(attrSize))
 			ids, name := r.U32(), text()
-			if r.Skip(8 * uint64(ids)); name != "" {
+			r.Skip(8 * uint64(ids))
+			if name != "" {
 				event.Name = name
 			}
 		}

@@ -33,7 +33,8 @@ func (p *replay) readAll() {
 		behind := slices.MinFunc(parts, func(a, b *part) int { return cmp.Compare(a.reached, b.reached) })
 		p.latest = behind.reached
 		more := behind.step()
-		if behind.reached = p.latest; !more {
+		behind.reached = p.latest
+		if !more {
 			behind.close()
 			parts = slices.DeleteFunc(parts, func(other *part) bool { return other == behind })
 		}
@@ -51,7 +52,8 @@ func (p *part) step() bool {
 		return ok && p.read(p.outer, h)
 	}
 	var err error
-	if p.decoder, err = zstd.NewReader(p, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow)); err == nil {
+	p.decoder, err = zstd.NewReader(p, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+	if err == nil {
 		p.inner = newStreamSource(p.decoder)
 	}
 	return err == nil

@@ -31,7 +31,8 @@ type queue struct {
 func (q *queue) add(e entry) {
 	q.entries = append(q.entries, e)
 	q.newest = max(q.newest, e.time)
-	if q.bytes += e.size + 128; q.bytes > maxQueuedBytes {
+	q.bytes += e.size + 128
+	if q.bytes > maxQueuedBytes {
 		q.sort()
 		q.flush(q.entries[len(q.entries)/2].time)
 	}

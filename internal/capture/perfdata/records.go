@@ -141,7 +141,8 @@ func (p *replay) read(records source, h header) (whole bool) {
 		whole = p.readSample(records, h)
 	default:
 		var body []byte
-		if body, whole = peekBody(records, h); whole {
+		body, whole = peekBody(records, h)
+		if whole {
 			p.readChange(h, body)
 		}
 	}
@@ -187,7 +188,8 @@ func (p *replay) readChange(h header, body []byte) {
 		return
 	}
 	var timed bool
-	if change.Time, timed = event.timeInTrailer(body); !timed {
+	change.Time, timed = event.timeInTrailer(body)
+	if !timed {
 		change.Time = p.latest
 	}
 	change.Body = slices.Clone(body)

@@ -47,7 +47,8 @@ func (p *replay) readSample(records source, h header) bool {
 	var stackAt, room int
 	chosen, valid := p.chosen.Has(event), false
 	if chosen {
-		if stackAt, room, valid = p.parse(s, event, h, head); !valid && len(head) < h.size {
+		stackAt, room, valid = p.parse(s, event, h, head)
+		if !valid && len(head) < h.size {
 			stackAt, room, valid = p.parse(s, event, h, records.peek(0, h.size))
 		}
 	}
@@ -59,8 +60,10 @@ func (p *replay) readSample(records source, h header) bool {
 	if len(records.peek(h.size-1, 1)) == 0 {
 		return false
 	}
-	if event.Samples++; !valid {
-		if spareSamples.Put(s); chosen {
+	event.Samples++
+	if !valid {
+		spareSamples.Put(s)
+		if chosen {
 			p.malformed++
 		}
 		return true
@@ -132,7 +135,8 @@ func (s *queuedSample) splitChain(words []byte, limit int) {
 			context = addr
 			continue
 		}
-		if depth++; context == markerKernel && addr != 0 {
+		depth++
+		if context == markerKernel && addr != 0 {
 			s.Kernel = append(s.Kernel, addr)
 		} else if context == markerUser {
 			s.Chain = append(s.Chain, addr)

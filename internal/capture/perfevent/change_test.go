@@ -18,7 +18,8 @@ func TestLiveRecordHoldsAnInodeWhateverItsFlagSays(t *testing.T) {
 	c := change{header: header{kind: unix.PERF_RECORD_MMAP2, misc: unix.PERF_RECORD_MISC_MMAP_BUILD_ID}}
 	for _, field := range []any{[2]uint32{7, 7}, [3]uint64{0x1000, 0x1000, 0}, file, [2]uint32{5, 0}, []byte("/app\x00")} {
 		var err error
-		if c.body, err = binary.Append(c.body, binary.LittleEndian, field); err != nil {
+		c.body, err = binary.Append(c.body, binary.LittleEndian, field)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

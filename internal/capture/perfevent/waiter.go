@@ -30,7 +30,8 @@ func newWaiter() (*waiter, error) {
 	w := &waiter{set: set, file: os.NewFile(uintptr(set), "sample rings")}
 	w.conn, _ = w.file.SyscallConn() // it fails only for a nil file
 	// Only a file that the poller has taken can have a deadline.
-	if err = errors.Join(err, w.file.SetReadDeadline(time.Time{})); err != nil {
+	err = errors.Join(err, w.file.SetReadDeadline(time.Time{}))
+	if err != nil {
 		return nil, errors.Join(err, w.file.Close())
 	}
 	return w, nil

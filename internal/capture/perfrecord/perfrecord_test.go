@@ -13,7 +13,8 @@ func flaggedMapping(t *testing.T, identity any) capture.Mapping {
 	var body []byte
 	for _, field := range []any{[2]uint32{7, 7}, [3]uint64{0x1000, 0x1000, 0}, identity, [2]uint32{5, 0}, []byte("/app\x00")} {
 		var err error
-		if body, err = binary.Append(body, binary.LittleEndian, field); err != nil {
+		body, err = binary.Append(body, binary.LittleEndian, field)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

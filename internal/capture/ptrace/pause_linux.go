@@ -285,7 +285,8 @@ func (t *tracer) describe() ([]capture.Stopped, error) {
 	}
 	for _, tid := range slices.Collect(maps.Keys(t.held)) {
 		if t.held[tid].phase == stuck {
-			if t.poll(tid); t.held[tid] == nil {
+			t.poll(tid)
+			if t.held[tid] == nil {
 				continue
 			}
 		}

@@ -53,7 +53,8 @@ func hasCodes(text []byte) bool {
 		if !found {
 			return bytes.IndexByte(text, 0) >= 0
 		}
-		if rest = bytes.TrimLeft(after, "0123456789;?"); len(rest) > 0 && isLetter(rest[0]) {
+		rest = bytes.TrimLeft(after, "0123456789;?")
+		if len(rest) > 0 && isLetter(rest[0]) {
 			return true
 		}
 	}

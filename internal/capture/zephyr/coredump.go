@@ -115,7 +115,8 @@ func (l *dumpLog) payload(text []byte) {
 		if end := bytes.IndexAny(text, " \t[\""); end > 0 {
 			text = text[:end]
 		}
-		if l.data, err = hex.AppendDecode(l.data, text); err != nil {
+		l.data, err = hex.AppendDecode(l.data, text)
+		if err != nil {
 			l.open, l.problem = false, "a line of the coredump is garbled or cut"
 		}
 	}
@@ -124,7 +125,8 @@ func (l *dumpLog) payload(text []byte) {
 func (c *Coredump) parse(data []byte) error {
 	r := wire.NewReader(data)
 	magic, version, target, logBits, _, reason := r.Bytes(2), r.U16(), r.U16(), r.U8(), r.U8(), r.U32()
-	switch c.Machine = machines[target]; {
+	c.Machine = machines[target]
+	switch {
 	case r.Failed() || string(magic) != "ZE" || logBits != 5 && logBits != 6:
 		return errors.New("the coredump has no valid header")
 	case version != 1 && version != 2:
@@ -132,7 +134,8 @@ func (c *Coredump) parse(data []byte) error {
 	case c.Machine == 0:
 		return fmt.Errorf("the coredump is of CPU number %d, which is none of x86, Cortex-M, RISC-V and arm64", target)
 	}
-	if c.WordSize, c.Reason = 1<<logBits/8, fmt.Sprint("fatal error ", reason); int64(reason) < int64(len(reasons)) {
+	c.WordSize, c.Reason = 1<<logBits/8, fmt.Sprint("fatal error ", reason)
+	if int64(reason) < int64(len(reasons)) {
 		c.Reason = reasons[reason]
 	}
 	for r.Len() > 0 {

@@ -90,7 +90,8 @@ func (k *Kernel) Threads(memory io.ReaderAt, running capture.Stopped) []capture.
 	for addr := k.pointer(memory, k.Addr, atThreads); !seen[addr] && len(seen) < maxThreads; addr = k.pointer(memory, addr, atNext) {
 		name, _, _ := bytes.Cut(k.field(memory, addr, atName, longestName), []byte{0})
 		thread := capture.Stopped{TID: len(seen), Name: cmp.Or(string(name), fmt.Sprintf("%#x", addr)), State: stateName(k.field(memory, addr, atState, 1))}
-		if seen[addr] = true; addr == current {
+		seen[addr] = true
+		if addr == current {
 			threads[0].TID, threads[0].Name = thread.TID, thread.Name
 		} else {
 			thread.Snapshot.Regs = k.savedRegisters(memory, addr)
