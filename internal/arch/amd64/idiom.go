@@ -29,9 +29,6 @@ func (CPU) Idiom(text arch.Text, pc stack.PC) *unwind.Rule {
 	if words, ok := x86.Mode64.PushedByStub(text, pc); ok {
 		return pushed[words]
 	}
-	if rule := inCrosscall(text, pc); rule != nil {
-		return rule
-	}
 	return threadStart(data, int(pc.Lookup()-start))
 }
 

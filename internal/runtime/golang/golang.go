@@ -111,7 +111,7 @@ var (
 func (b *program) Rule(pc stack.PC) *unwind.Rule {
 	f, ok := b.table.FuncAt(pc.Lookup())
 	if !ok {
-		return nil
+		return b.inCrosscall(pc)
 	}
 	size, ok := f.SPDelta(pc.Lookup())
 	if !ok {
