@@ -6,22 +6,23 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// 32,768 entries of 40 bytes hold the working set of a compiler's profile.
+// 32,768 entries of 48 bytes hold the working set of a compiler's profile.
 const cacheBits = 15
 
 // A cachedRule is a rule with its common form spelled out, so that a fast step follows no pointer.
 type cachedRule struct {
-	key     uint64 // the code's identity, and whether addr is a return address
-	addr    uint64
-	rule    *Rule
-	cfa     int32 // from the base register
-	ra, fp  int16 // from the CFA
-	form    stepForm
-	fpState fpState
-	kind    stack.Kind
-	via     stack.Via
-	noCall  bool
-	planted bool
+	key      uint64 // the code's identity, and whether addr is a return address
+	addr     uint64
+	rule     *Rule
+	identify func(*Cursor, *stack.Location)
+	cfa      int32 // from the base register
+	ra, fp   int16 // from the CFA
+	form     stepForm
+	fpState  fpState
+	kind     stack.Kind
+	via      stack.Via
+	noCall   bool
+	planted  bool
 }
 
 type stepForm uint8
@@ -79,10 +80,10 @@ func (c *ruleCache) add(cpu *CPU, code *Code, addr uint64, isReturn bool) *cache
 }
 
 func compile(cpu *CPU, rule *Rule) cachedRule {
-	general := cachedRule{rule: rule, kind: rule.Kind, via: rule.Via, noCall: rule.NoCall, planted: rule.Planted}
+	general := cachedRule{rule: rule, identify: rule.Identify, kind: rule.Kind, via: rule.Via, noCall: rule.NoCall, planted: rule.Planted}
 	cfa := &rule.CFA
 	ra, raOnStack := slotOffset(&rule.Return)
-	if cpu.WordSize != 8 || rule.End != 0 || rule.Stepper != nil || rule.Identify != nil || rule.Host != nil ||
+	if cpu.WordSize != 8 || rule.End != 0 || rule.Stepper != nil || rule.Host != nil ||
 		rule.Interrupted || rule.SwitchesStack || !raOnStack ||
 		cfa.base != baseRegister || cfa.load || cfa.offset < 0 || cfa.offset > math.MaxInt32 {
 		return general

@@ -24,6 +24,18 @@ type Cursor struct {
 	failure      stack.End
 }
 
+// standOn moves to a frame that fast steps have reached.
+func (c *Cursor) standOn(frame *stack.Location, sp, fp uint64, fpKnown bool) {
+	c.regs.PC = frame.PC
+	c.bias = frame.Bias
+	c.dropped = c.cpu.CalleeSaved
+	c.regs.known = 0
+	c.regs.Set(c.cpu.SP, sp)
+	if fpKnown {
+		c.regs.Set(c.cpu.FP, fp)
+	}
+}
+
 // PC returns the frame's pc in the target's address space.
 func (c *Cursor) PC() stack.PC { return c.regs.PC }
 

@@ -53,6 +53,7 @@ type Walker struct {
 	cursor            Cursor
 	caller            Registers
 	switches          int
+	identified        int // the depth of the latest frame that its rule has been asked to identify
 
 	// exact are the registers of the latest frame that made no call, and exactDepth counts it.
 	exact       *Registers
@@ -88,6 +89,7 @@ func (w *Walker) walk(snapshot *Snapshot, trace *stack.Trace, fast bool) {
 	*c = Cursor{cpu: w.cpu, snapshot: snapshot, regs: snapshot.Regs, copies: copies{regions: snapshot.Regions}, walk: c.walk + 1}
 	w.code, w.earlierCode, w.switches = codemap.Range[*Code]{}, codemap.Range[*Code]{}, 0
 	w.exact, w.exactDepth = &snapshot.Regs, 1
+	w.identified = 0
 	trace.Locations = trace.Locations[:0]
 	w.enter(trace, w.resolve(c.regs.PC), stack.ViaRegisters)
 	for trace.End = 0; trace.End == 0; {
@@ -160,6 +162,14 @@ func (w *Walker) runFast(trace *stack.Trace) {
 	locations, entry := trace.Locations, &w.entry
 	belowBottom := c.snapshot.Bottom - 1 // with no bottom this is the highest address
 	for entry.form != formGeneral && len(locations) < MaxFrames {
+		if entry.identify != nil {
+			last := &locations[len(locations)-1]
+			if len(locations) > len(trace.Locations) {
+				c.standOn(last, sp, fp, fpKnown)
+			}
+			entry.identify(c, last)
+			w.identified = len(locations)
+		}
 		cfa := sp
 		if entry.form == formFromFP {
 			if !fpKnown {
@@ -202,13 +212,7 @@ func (w *Walker) runFast(trace *stack.Trace) {
 		return
 	}
 	trace.Locations, w.entry = locations, *entry
-	last := &locations[len(locations)-1]
-	c.regs.PC, c.bias = last.PC, last.Bias
-	c.regs.known, c.dropped = 0, cpu.CalleeSaved
-	c.regs.Set(cpu.SP, sp)
-	if fpKnown {
-		c.regs.Set(cpu.FP, fp)
-	}
+	c.standOn(&locations[len(locations)-1], sp, fp, fpKnown)
 }
 
 // step moves to the caller by the general path. It returns 0, or why the walk ends here.
@@ -216,7 +220,7 @@ func (w *Walker) step(trace *stack.Trace) stack.End {
 	rule, via := w.entry.rule, w.entry.via
 	location := &trace.Locations[len(trace.Locations)-1]
 	pc := location.ModulePC()
-	if rule.Identify != nil {
+	if rule.Identify != nil && w.identified != len(trace.Locations) {
 		rule.Identify(&w.cursor, location)
 	}
 	if rule.End != 0 {

@@ -9,6 +9,7 @@ package jit
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/arch/flow"
@@ -34,7 +35,8 @@ type reader struct {
 	memory  pages
 	// updatedAt is the time up to which the sources and the pages have been read.
 	updatedAt uint64
-	settledAt int // the number of changes to the timelines when sightings were last settled
+	askedAt   uint64 // when it was last asked about an address, or attached
+	settledAt int    // the number of changes to the timelines when sightings were last settled
 
 	table     *table
 	latest    map[uint64]*sighting // by address
@@ -63,13 +65,22 @@ func (generated) Attach(target *vm.Target, _ vm.Mapped) vm.Instance {
 		analyzers: map[*function]*flow.Analyzer{},
 	}
 	r.sources = []source{&dumpSource{target: target}, r.gdb, &mapSource{target: target, finder: findPerfMap(target)}}
+	r.askedAt = r.now()
 	r.newTable()
 	return r
 }
 
 func (r *reader) Claims() vm.Span { return vm.Span{} }
 
-func (r *reader) MaxDelay() time.Duration { return maxDelay }
+// MaxDelay implements vm.Follower. There is no haste while another runtime answers for all the generated code.
+func (r *reader) MaxDelay() time.Duration {
+	const idleAfter = uint64(time.Second)
+	hasNews := slices.ContainsFunc(r.sources, func(s source) bool { return s.codes().changes > 0 })
+	if !hasNews && r.now() > r.askedAt+idleAfter {
+		return math.MaxInt64
+	}
+	return maxDelay
+}
 
 // Watch implements vm.Watcher. Of several that have held an address, the last counts only from the
 // first reading on. A list for debuggers keeps no history, so it has to be read often.
@@ -80,7 +91,9 @@ func (r *reader) Watch() {
 }
 
 func (r *reader) Lookup(addr, time uint64, _ vm.Mapping) (codemap.Range[*unwind.Code], bool) {
-	return codemap.Range[*unwind.Code]{Start: addr, End: addr + 1, Code: r.sight(addr, r.catchUp(time)).code}, true
+	seen := r.sight(addr, r.catchUp(time))
+	r.askedAt = max(r.askedAt, r.updatedAt)
+	return codemap.Range[*unwind.Code]{Start: addr, End: addr + 1, Code: seen.code}, true
 }
 
 // catchUp reads the sources if they may have more to say about a time, and returns that time. A
