@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"slices"
+
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -150,6 +152,22 @@ func (m *machine) above(p Place) Place {
 //
 // isTailCall is asked about each jump that is indirect or leaves the text. The result may be [NoFrame].
 func (g *Generated) Ahead(text arch.Bytes, addr uint64, isTailCall func(jump uint64) bool) Frame {
+	return g.ahead(text, addr, isTailCall, func(*arch.Inst) bool { return false })
+}
+
+// AheadInFunction is a quicker [Generated.Ahead] for code that makes no tail calls, and neither calls nor
+// goes through the frame pointer unless it has built its frame.
+func (g *Generated) AheadInFunction(text arch.Bytes, addr uint64) Frame {
+	return g.ahead(text, addr, func(uint64) bool { return false }, g.needsFrame)
+}
+
+func (g *Generated) needsFrame(inst *arch.Inst) bool {
+	return inst.Flow == arch.Call || slices.ContainsFunc(inst.Effects(), func(e arch.Effect) bool {
+		return e.Op == arch.Load && e.Src == g.machine.fp || e.Op == arch.Store && e.Dst == g.machine.fp
+	})
+}
+
+func (g *Generated) ahead(text arch.Bytes, addr uint64, isTailCall func(jump uint64) bool, needsFrame func(*arch.Inst) bool) Frame {
 	const maxSteps = 2000
 	s := search{machine: g.machine, a: &Analyzer{cpu: g.cpu, text: text}, budget: maxSteps}
 	s.loads = new([]value)
@@ -172,6 +190,8 @@ func (g *Generated) Ahead(text arch.Bytes, addr uint64, isTailCall func(jump uin
 			found = s.unbuilt(s.load(&p.state, p.regs[s.sp]))
 		case leaves:
 			found = s.unbuilt(p.regs[s.Link])
+		case needsFrame(inst):
+			found = g.Linked
 		case !inst.Writes().Has(s.fp):
 			return false
 		case copies(inst, s.fp, s.sp):

@@ -67,9 +67,11 @@ func (c *compiled) baselineRule(pc stack.PC, s flow.Frame) *unwind.Rule {
 	if building && pc.IsReturn() && !r.baselineLinks {
 		rule.Stepper = baselineEntry{&c.r.callerHasNoFrame, r.ruleOf(s, stack.KindJIT), r.ruleOf(r.generated.Called, stack.KindJIT)}
 	}
+	isLinked := s == r.generated.Linked
+	var last siteToken
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
-		isBuilt := s == r.generated.Linked && !*c.r.callerHasNoFrame.In(frame)
-		c.r.names.name(location, c.baselineSite(frame, offset, isBuilt, isBuilt && !building))
+		isBuilt := isLinked && !*r.callerHasNoFrame.In(frame)
+		r.names.nameAgain(location, c.baselineSite(frame, offset, isBuilt, isBuilt && !building), &last)
 	}
 	return rule
 }
@@ -83,14 +85,15 @@ func (c *compiled) baselineSite(frame *unwind.Cursor, offset int64, isBuilt, has
 	switch own := r.slot(frame, bytecodeSlot); {
 	case hasBytecode && own != bytecode: // it is being moved, or this is other code by now
 		return site{function: r.functionOf(frame, own, closure), offset: noPosition}
-	case !hasBytecode && isProven && last != nil && r.isLive(&last.sighting): // the register may no longer hold the JSFunction
+	case isProven && last != nil && r.isLive(&last.sighting): // no other can have its bytecode in this epoch
+		r.seekPositions(last)
 		return site{function: last, offset: offset}
 	case !hasBytecode && !isProven && r.sampledAt < r.churnsUntil:
 		return site{}
 	}
 	f := r.functionOf(frame, bytecode, closure)
 	if f != nil && last != nil && f.source != last.source {
-		r.codes.Remove(c.Start, c.End, 0) // the table is that of the last
+		c.drop() // the table is that of the last
 		return site{function: f, offset: noPosition}
 	}
 	if f != nil && isProven && hasBytecode {

@@ -2,6 +2,7 @@ package v8
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"time"
 
@@ -17,25 +18,43 @@ import (
 // are offsets in the code.
 type compiled struct {
 	codeRange
+	sighting
 	r *reader
+
+	optimized *optimized
+	maglev    *maglev
+	baseline  *baseline
 
 	stream uint64 // the address of its InstructionStream
 	code   uint64 // its Code
 	record [codeSize]byte
 	kind   uint32
-	sighting
 	// All that names its frames is read with it, since it may be gone before the next is walked.
 	text []byte
-
-	optimized *optimized
-	maglev    *maglev
-	baseline  *baseline
 }
 
 const pageSize = 4096
 
+// recentCodes has the code that was last found at each of some addresses, which spares most frames a search.
+type recentCodes [1 << 13]*compiled
+
+func (codes *recentCodes) at(addr uint64) **compiled {
+	const stretch = 128 // bytes that share a place
+	return &codes[addr/stretch%uint64(len(codes))]
+}
+
+// drop makes the next frame in the code read it again.
+func (c *compiled) drop() {
+	c.liveIn = nil
+	c.r.codes.Remove(c.Start, c.End, 0)
+}
+
 // generatedAt reports false for code that is not in a heap.
 func (r *reader) generatedAt(addr, mappingStart uint64) (codeRange, bool) {
+	recent := r.recentCodes.at(addr)
+	if c := *recent; c != nil && c.Contains(addr) && r.isLive(&c.sighting) {
+		return c.codeRange, true
+	}
 	known, wasKnown := r.codes.Lookup(addr, codemap.Now)
 	c := known.Code
 	if !wasKnown || !c.isStillThere() {
@@ -46,6 +65,7 @@ func (r *reader) generatedAt(addr, mappingStart uint64) (codeRange, bool) {
 	}
 	switch {
 	case c != nil && (!r.hasEpoch || r.proves(&c.sighting)):
+		*recent = c
 		return c.codeRange, true
 	case c == nil && r.findsForeign(addr, mappingStart):
 		r.codes.Remove(known.Start, known.End, 0)
@@ -209,6 +229,8 @@ func (c *compiled) Rule(pc stack.PC) *unwind.Rule {
 		s = flow.NoFrame
 	case c.kind == regExpKind && r.regExpSaves > 0:
 		s = r.calledFromCpp(text, pc, r.regExpSaves)
+	case !pc.IsReturn() && c.kind >= r.baselineKind:
+		s = cmp.Or(r.generated.AheadInFunction(text, pc.Addr()), s)
 	case !pc.IsReturn() || c.kind == regExpKind:
 		if found := r.generated.Ahead(text, pc.Addr(), noTailCalls); found.Found() {
 			s = found

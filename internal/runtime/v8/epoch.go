@@ -2,7 +2,6 @@ package v8
 
 import (
 	"encoding/binary"
-	"time"
 
 	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/codemap"
@@ -55,6 +54,7 @@ func (r *reader) setMoment(time uint64) {
 		thread = r.target.Sampled.Thread
 	}
 	r.enterIsolate(thread)
+	r.novelty.noteSample(r.sampledAt)
 	r.findEpoch(r.target.Sampled)
 }
 
@@ -125,6 +125,9 @@ func (r *reader) proves(s *sighting) bool {
 		r.unwatched = s.counter
 		r.findFirstEpoch(s.counter)
 	}
+	if s.foundAt > r.sampledAt {
+		r.novelty.noteNovel(r.sampledAt)
+	}
 	inEpoch := r.hasEpoch && s.counter == r.latest.counter
 	if s.foundAt > r.sampledAt && (!inEpoch || !r.epochLasts()) {
 		return false
@@ -189,28 +192,4 @@ func (r *reader) counterOf(addr uint64) uint64 {
 		r.counters[page] = counter
 	}
 	return counter
-}
-
-// Bounds on how long a sample waits for its walk.
-const (
-	shortestDelay  = time.Millisecond
-	longestDelay   = 20 * time.Millisecond
-	delaysPerEpoch = 100
-)
-
-// MaxDelay implements vm.Follower. What is first seen in the last moments of an epoch gets no name, so
-// the delay is a small part of how long epochs last.
-func (r *reader) MaxDelay() time.Duration {
-	now := clock.Now()
-	if now < r.churnsUntil {
-		return shortestDelay
-	}
-	delay := longestDelay
-	for _, i := range r.isolates {
-		if i.latest != nil {
-			age := now - min(now, i.beganAt)
-			delay = min(delay, time.Duration(max(age, i.lastLength))/delaysPerEpoch)
-		}
-	}
-	return max(delay, shortestDelay)
 }

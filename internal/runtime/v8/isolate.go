@@ -23,6 +23,7 @@ type isolate struct {
 	// unwatched is the heap's counter if a sample has had no epoch since that was last read, or else 0.
 	unwatched uint64
 	usedAt    uint64
+	novelty   novelty
 
 	codes     codemap.Map[*compiled]
 	functions map[uint64]*function // by bytecode
@@ -35,7 +36,7 @@ type isolate struct {
 }
 
 func newIsolate(thread int) *isolate {
-	i := &isolate{thread: thread}
+	i := &isolate{thread: thread, novelty: newNovelty()}
 	i.forget()
 	return i
 }
@@ -72,7 +73,7 @@ func (r *reader) stillRuns(i *isolate) bool {
 
 // dropEndedIsolates keeps each for long enough that its short life still hastens the reading of the next.
 func (r *reader) dropEndedIsolates() {
-	const kept = uint64(delaysPerEpoch * longestDelay)
+	const kept = uint64(2 * time.Second)
 	if r.readAt < r.sweptAt+uint64(time.Second) {
 		return
 	}

@@ -35,6 +35,22 @@ func (n *names) name(location *stack.Location, s site) {
 	location.Module, location.Token = n.module, token
 }
 
+// A siteToken is the site that a rule has last named, which its next frame nearly always shares.
+type siteToken struct {
+	names *names // nil before the first
+	site  site
+	token uint64
+}
+
+func (n *names) nameAgain(location *stack.Location, s site, last *siteToken) {
+	if last.names != n || last.site != s {
+		n.name(location, s)
+		*last = siteToken{names: n, site: s, token: location.Token}
+	}
+	location.Module = n.module
+	location.Token = last.token
+}
+
 var unnamed = []stack.Symbol{{Function: "[unknown JavaScript]"}}
 
 // Symbols implements stack.SymbolSource.

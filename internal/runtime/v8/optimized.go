@@ -103,9 +103,11 @@ func (c *compiled) optimizedRule(pc stack.PC, s flow.Frame) *unwind.Rule {
 		calls = o.callsAt(at)
 	}
 	rule := r.ruleOf(s, stack.KindJIT)
+	isBuilt := s == r.generated.Linked
+	var last siteToken
 	rule.Identify = func(frame *unwind.Cursor, location *stack.Location) {
-		if c.ran(frame, r.closureOf(frame, s == r.generated.Linked), s == r.generated.Linked) {
-			r.names.name(location, site{calls: calls})
+		if c.ran(frame, r.closureOf(frame, isBuilt), isBuilt) {
+			r.names.nameAgain(location, site{calls: calls}, &last)
 		}
 	}
 	return rule
@@ -115,7 +117,7 @@ func (c *compiled) optimizedRule(pc stack.PC, s flow.Frame) *unwind.Rule {
 func (c *compiled) ran(frame *unwind.Cursor, closure uint64, isBuilt bool) bool {
 	r, o := c.r, c.optimized
 	if o.outermost == nil {
-		r.codes.Remove(c.Start, c.End, 0) // it was being moved, so it is read again
+		c.drop() // it was being moved
 		return false
 	}
 	if r.standsStill {

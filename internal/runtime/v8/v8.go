@@ -44,7 +44,8 @@ type reader struct {
 	// churnsUntil is how long addresses are expected to repeat, going by the samples with no epoch.
 	churnsUntil uint64
 
-	streamMap uint64 // the first word of every InstructionStream, once one is found
+	recentCodes *recentCodes
+	streamMap   uint64 // the first word of every InstructionStream, once one is found
 
 	names    *names
 	goneCode *unwind.Code
@@ -93,6 +94,7 @@ func (r *reader) forget() {
 	}
 	r.heldObjects, r.heldBytes = 0, 0
 	r.names = newNames()
+	r.recentCodes = new(recentCodes)
 	r.goneCode = unwind.NewCode(r.names.module, goneRules{r.dialect})
 	r.types = map[uint64]uint16{}
 }
