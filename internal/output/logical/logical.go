@@ -62,7 +62,8 @@ const (
 	skipped
 	hidden
 	bottom
-	outOfView // in some positions at least
+	outOfView     // in some positions at least
+	revealsCaller // the view shows its caller, though it hides others of that kind
 )
 
 // New looks at each distinct frame once, in the order of memory, and asks the filter's predicates
@@ -82,6 +83,8 @@ func New(p *profile.Profile, filter stack.Filter) *Stacks {
 	}
 	functions := hashindex.New(count)
 	viewHides := viewHider(filter.View)
+	revealsTrampoline := trampolineRevealer(filter.View)
+	var reveals []bool // by function
 	for i := range p.Locations {
 		s.frames = p.Locations[i].AppendFrames(s.frames[:0], p.Locations[i].Symbols)
 		for j := range s.frames {
@@ -92,12 +95,14 @@ func New(p *profile.Profile, filter stack.Filter) *Stacks {
 			if !found {
 				number = functions.Add(hash)
 				s.functions = append(s.functions, FrameID(len(s.sources)))
+				reveals = append(reveals, revealsTrampoline(frame.Function))
 				if number < keptFunctions {
 					s.described = append(s.described, function)
 				}
 			}
 			s.sources = append(s.sources, source{int32(i), number, int32(frame.Line), frame.Kind})
 			s.traits = append(s.traits, guessed.when(frame.Guessed)|outOfView.when(viewHides(frame.Kind))|
+				revealsCaller.when(reveals[number])|
 				skipped.when(holds(filter.Skip, frame))|hidden.when(holds(filter.Hide, frame))|bottom.when(holds(filter.Bottom, frame)))
 		}
 		s.first = append(s.first, FrameID(len(s.traits)))
@@ -132,6 +137,18 @@ func viewHider(view stack.View) func(stack.Kind) bool {
 			hides[kind] = stack.Filter{View: view}.Apply(stack.Stack{Frames: pair}).Depth() < 2
 		}
 		return hides[kind]
+	}
+}
+
+// trampolineRevealer learns whether a view shows the trampoline that has called a function by trying it.
+func trampolineRevealer(view stack.View) func(function string) bool {
+	pair := make([]stack.Frame, 2)
+	return func(function string) bool {
+		clear(pair)
+		pair[0].Function = function
+		pair[1].Kind = stack.KindTrampoline
+		kept := stack.Filter{View: view}.Apply(stack.Stack{Frames: pair}).Frames
+		return len(kept) > 0 && kept[len(kept)-1].Kind == stack.KindTrampoline
 	}
 }
 
@@ -176,13 +193,17 @@ func (s *Stacks) Stack(id profile.StackID) ([]Call, stack.End) {
 	for node := id.Leaf; node != profile.NoNode; node = s.profile.Nodes[node].Caller {
 		location := s.profile.Nodes[node].Location
 		for frame := s.first[location]; frame < s.first[location+1]; frame++ {
+			// A caller that is merely out of view is left out here, since the filter takes far longer.
+			if s.traits[frame] == outOfView && len(calls) > 0 && s.traits[calls[len(calls)-1].Frame]&revealsCaller == 0 {
+				continue
+			}
 			all |= s.traits[frame]
 			calls = append(calls, Call{frame, s.traits[frame]&guessed != 0})
 		}
 	}
 	s.calls = calls
 	// Most stacks have nothing for the filter to act on.
-	if all&^guessed != 0 || s.filter.MaxDepth > 0 && len(calls) > s.filter.MaxDepth {
+	if all&^(guessed|revealsCaller) != 0 || s.filter.MaxDepth > 0 && len(calls) > s.filter.MaxDepth {
 		calls, id.End = s.apply(id.End)
 	}
 	slices.Reverse(calls)
