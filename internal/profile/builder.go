@@ -62,7 +62,13 @@ func (b *Builder) Intern(trace *stack.Trace) StackID {
 		hash = hashindex.Mix(hash, uint64(uintptr(unsafe.Pointer(key.module))))
 		caller := node
 		nodes := b.profile.Nodes
-		id, found := b.nodes.Find(hash, func(id int32) bool { return nodes[id].Caller == caller && b.keys[nodes[id].Location] == key })
+		isWanted := func(id int32) bool { return nodes[id].Caller == caller && b.keys[nodes[id].Location] == key }
+		// The new frames of a stack are numbered in a row, so a callee is often the very next node.
+		id := int32(caller) + 1
+		found := int(id) < len(nodes) && isWanted(id)
+		if !found {
+			id, found = b.nodes.Find(hash, isWanted)
+		}
 		node = NodeID(id)
 		if !found {
 			node = b.addNode(hash, Node{Caller: caller, Location: b.location(key, location)})
