@@ -41,7 +41,8 @@ func (h *heap) typeOfMap(pointer uint64) uint16 {
 	if !ok {
 		const maxMaps = 1 << 12
 		var data [2]byte
-		if kind = noType; pointer&7 == 1 && len(h.Fill(data[:], pointer-1+mapType)) == 2 {
+		kind = noType
+		if pointer&7 == 1 && len(h.Fill(data[:], pointer-1+mapType)) == 2 {
 			kind = binary.LittleEndian.Uint16(data[:])
 		}
 		if len(h.types) < maxMaps {
