@@ -14,7 +14,7 @@ func arm64Dialect(release uint64) dialect {
 		bcp:           arm64.X0 + 22,
 		savedBCP:      flow.At(arm64.FP, -9*wordSize),
 		thread:        arm64.X0 + 28,
-		throwingPC:    arm64.X0 + 3,
+		throwingPC:    arm64.LR,
 		callStubSaves: arch.RegRange(arm64.X0+19, arm64.X0+28),
 		callStubSlot:  -9 * wordSize,
 		alignment:     4,
