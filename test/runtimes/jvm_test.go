@@ -1,9 +1,8 @@
 package runtimes_test
 
 import (
-	"fmt"
 	"os/exec"
-	"regexp"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -84,29 +83,24 @@ func TestJVMDumpEqualsJstack(t *testing.T) {
 		cmd := exec.Command(java[0], append(java[1:], "Blocked")...)
 		testprog.Await(t, cmd)
 		pid := strconv.Itoa(cmd.Process.Pid)
-		_, trace, _ := strings.Cut(testprog.Run(t, "", testprog.Beside(t, java[0], "jstack"), pid), `"blocked"`)
-		trace, _, _ = strings.Cut(trace, "\n\n")
-		var want []string
-		for _, match := range regexp.MustCompile(`\tat (\S+)\((?:\S+/)?(.*)\)`).FindAllStringSubmatch(trace, -1) {
-			want = append(want, match[1]+" "+match[2])
-		}
-		for _, target := range []string{pid, testprog.Gcore(t, pid)} {
-			threads := testprog.Dump(t, "--view", "managed", target).Threads
-			blocked := threads[slices.IndexFunc(threads, func(th testprog.DumpedThread) bool { return testprog.Fold(th).With("Blocked.pause").Total() > 0 })]
-			var got []string
-			for _, frame := range blocked.Frames {
-				place := fmt.Sprintf("%s:%d", frame.File, frame.Line)
-				if frame.Kind == "vm-native" {
-					place = "Native Method"
-				} else if frame.File == "" {
-					place = "Unknown Source"
-				}
-				got = append(got, frame.Function+" "+place)
-			}
-			if len(want) < 9 || !slices.Equal(got, want) || blocked.End != "complete" || !slices.ContainsFunc(blocked.Frames, func(f testprog.DumpedFrame) bool { return f.Inlined }) {
-				t.Errorf("%s gives %s\n%q, want\n%q", target, blocked.End, got, want)
-			}
+		listing := testprog.Run(t, "", testprog.Beside(t, java[0], "jstack"), pid)
+		for name, target := range map[string]string{"live": pid, "core": testprog.Gcore(t, pid)} {
+			t.Run(name, func(t *testing.T) {
+				testprog.WantJavaTrace(t, testprog.Dump(t, "--view", "managed", target).Threads, listing)
+			})
 		}
 		testprog.Fold(testprog.Dump(t, pid).Threads...).Want(t, 1, "Blocked.down;Java_Blocked_down;call_back;*;Blocked.up")
+	})
+}
+
+func TestJVMRedefinedClasses(t *testing.T) {
+	eachJVM(t, func(t *testing.T, java []string) {
+		agent := filepath.Join(t.TempDir(), "agent.jar")
+		manifest := testprog.WriteFile(t, "manifest", "Premain-Class: Redefine\nCan-Redefine-Classes: true\n")
+		testprog.Run(t, "", testprog.Beside(t, java[0], "jar"), "--create", "--file", agent, "--manifest", manifest)
+		r := testprog.Recording{Enough: func(f testprog.Folded) bool { return f.With("Redefine.viaPlum").Total() > 400 }}
+		stacks := r.Spin(t, slices.Concat(java, []string{"-Xint", "-javaagent:" + agent, "Redefine"})...)
+		wantNone(t, stacks, "Redefine.viaPear;Redefine$Plum.*", "Redefine.viaPlum;Redefine$Pear.*")
+		wantSome(t, stacks, "Redefine.viaPear;Redefine$Pear.run", "Redefine.viaPlum;Redefine$Plum.run")
 	})
 }

@@ -9,69 +9,18 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// A codeHeap is one part of the code cache. Its map has a byte for each segment, which says how
-// many segments to go back on the way to the start of the block.
-type codeHeap struct {
-	low, end   uint64
-	segmentMap uint64
-	shift      uint64
-}
-
-func readHeaps(mem *memory, layout *layout) (heaps []codeHeap) {
-	const maxHeaps, maxShift = 16, 16
-	l := &layout.heap
-	array := mem.get(0, l.all)
-	elements := mem.get(array, l.elements)
-	for i := range min(mem.get(array, l.count), maxHeaps) {
-		addr := mem.Word(elements + i*wordSize)
-		heaps = append(heaps, codeHeap{
-			low: mem.get(addr+l.memory.offset, l.low), end: mem.get(addr+l.memory.offset, l.end),
-			segmentMap: mem.get(addr+l.segmentMap.offset, l.low), shift: min(mem.get(addr, l.segmentShift), maxShift),
-		})
-	}
-	return heaps
-}
-
-// blockAt returns the start of the block that holds addr, or 0.
-func (r *reader) blockAt(addr uint64) uint64 {
-	const window, maxReads = 512, 1 << 10
-	for _, heap := range r.heaps {
-		if addr < heap.low || addr >= heap.end {
-			continue
-		}
-		segment := (addr - heap.low) >> heap.shift
-		for range maxReads {
-			first := segment - min(segment, window-1)
-			hops := r.mem.Peek(heap.segmentMap+first, segment-first+1)
-			for segment-first < uint64(len(hops)) {
-				switch hop := uint64(hops[segment-first]); {
-				case hop == 0:
-					return heap.low + segment<<heap.shift
-				case hop == freeSegment || hop > segment:
-					return 0
-				default:
-					segment -= hop
-				}
-			}
-			if segment >= first {
-				break
-			}
-		}
-	}
-	return 0
-}
-
 // A blob is a block of the code cache with what it held when it was read.
 type blob struct {
 	codemap.Range[*unwind.Code]
-	identity
+	// What every frame needs comes first, to share a cache line.
 	sighting
-	describer describer
 	// lasting says that it is no method, so the JVM does not free it.
 	lasting bool
 	// lacksNames says that some of its methods could not be read in time, which a later try may mend.
 	lacksNames bool
 	numberedAt uint64
+	identity
+	describer describer
 }
 
 // An identity tells a blob from a later one at the same address.
@@ -81,29 +30,19 @@ type identity struct {
 	compileID          uint64
 }
 
-// Unknown return addresses can lead anywhere, so the index of sites is bounded.
-const maxSites = 1 << 18
-
 // blobAt returns the blob that held addr at the sample, or nil, if that can be known.
 func (r *reader) blobAt(addr uint64) (b *blob, sure bool) {
 	if r.interpreter != nil && r.interpreter.Contains(addr) {
 		return r.interpreter, true
 	}
-	b = r.sites[addr]
-	if b != nil && r.wasThere(b) {
-		return b, true
-	}
-	if !slices.ContainsFunc(r.heaps, func(h codeHeap) bool { return h.low <= addr && addr < h.end }) {
+	heap := r.heapAt(addr)
+	if heap == nil {
 		return nil, true
 	}
-	if b, sure = r.readBlob(addr); b == nil {
-		return nil, sure
+	if known := heap.latestAt(addr); known != nil && r.wasThere(known) {
+		return known, true
 	}
-	if len(r.sites) >= maxSites {
-		clear(r.sites)
-	}
-	r.sites[addr] = b
-	return b, true
+	return r.readBlob(heap, addr)
 }
 
 // wasThere reports whether a known blob was still in its place at the sample.
@@ -141,17 +80,14 @@ func (r *reader) readHeader(addr uint64) (identity, []byte) {
 	return id, header
 }
 
-func (r *reader) readBlob(addr uint64) (_ *blob, sure bool) {
+func (r *reader) readBlob(heap *codeHeap, addr uint64) (_ *blob, sure bool) {
 	var id identity
 	var header []byte
-	if block := r.blockAt(addr); block != 0 {
+	if block := heap.blockAt(&r.mem, addr); block != 0 {
 		id, header = r.readHeader(block + r.layout.heap.blockSize)
 		header = slices.Clone(header)
 	}
 	holdsAddr := id.codeBegin <= addr && addr < id.codeEnd && id.codeEnd-id.codeBegin <= vm.MaxSpan
-	if known := r.blobs[id.header]; holdsAddr && known != nil && known.identity == id && r.wasThere(known) {
-		return known, true
-	}
 	keptSince := r.confirmCode()
 	if holdsAddr && keptSince > r.sampledAt && roleOf(r.mem.cString(id.name)) == roleInterpreter { // it is older than any method
 		keptSince = 0
@@ -168,7 +104,7 @@ func (r *reader) readBlob(addr uint64) (_ *blob, sure bool) {
 		r.interpreter = b
 	}
 	r.number(b)
-	r.blobs[id.header] = b
+	heap.note(b)
 	return b, true
 }
 

@@ -1,5 +1,5 @@
 // Package hotspot unwinds and names the code of OpenJDK's HotSpot VM from outside, for JDK 17, 21
-// and 25 on x86-64. docs/runtimes.md describes the limits.
+// and 25 on x86-64 and arm64. docs/runtimes.md describes the limits.
 //
 // The JVM exports tables that give the offsets of its own structures; versions.go has what they
 // leave out. The code cache maps an address to a blob: a compiled method, the interpreter, or a
@@ -20,9 +20,6 @@ import (
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
-
-// maxDelay bounds how much is lost when the JVM exits, and how old a sample's code can be.
-const maxDelay = 20 * time.Millisecond
 
 // Runtime is the vm.Runtime of HotSpot.
 type Runtime struct{}
@@ -57,6 +54,7 @@ func (library) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
 		}
 	}
 	find(&r.classFrees, classFreesSymbol, 0)
+	find(&r.redefinitions, redefinitionsSymbol, 0)
 	find(&r.codeSweeps, sweeperSymbol, 0)
 	r.hasSweeper = r.codeSweeps.found
 	find(&r.codeSweeps, codeEpochSymbol, firstCodeEpoch)
@@ -64,6 +62,7 @@ func (library) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
 		s := readStructs(&r.mem, found)
 		r.findCollections(s.field(javaHeapField), s.field(collectionsField))
 	}
+	r.calmSince = clock.Now()
 	r.Watch() // in a JVM that has been running, no sample before the first poll can be named
 	return r
 }
@@ -79,8 +78,6 @@ type reader struct {
 	triedAt uint64
 
 	heaps []codeHeap
-	blobs map[uint64]*blob // by the address of the header
-	sites map[uint64]*blob // by the addresses that walks have asked for
 	// interpreter is nil until it is first seen. It stays for the life of the JVM.
 	interpreter *blob
 	// serial numbers each blob that is read. In the module, a blob's code starts at serial<<32.
@@ -103,8 +100,7 @@ type reader struct {
 func newReader(target *vm.Target, found exports) *reader {
 	r := &reader{
 		target: target, mem: memory{vm.Memory{ReaderAt: target.Memory}}, exports: found, names: newNames(),
-		blobs: map[uint64]*blob{}, sites: map[uint64]*blob{}, methods: map[uint64]*method{},
-		owners: map[uint64]*poolOwner{},
+		methods: map[uint64]*method{}, owners: map[uint64]*poolOwner{},
 	}
 	r.module = &stack.Module{Path: "[jvm]", Symbols: r.names}
 	r.unsure = unwind.NewCode(r.module, &blobRules{describer: unsureCode{r.names}, names: r.names})
@@ -170,6 +166,9 @@ func (r *reader) refuse(why string) bool {
 
 // forget starts another module of names, so that the last can be freed once no profile refers to it.
 func (r *reader) forget() {
+	for _, heap := range r.heaps {
+		clear(heap.latest)
+	}
 	fresh := newReader(r.target, r.exports)
 	fresh.layout, fresh.heaps, fresh.stubs.list, fresh.checkedNonSafepoints = r.layout, r.heaps, r.stubs.list, r.checkedNonSafepoints
 	fresh.frames = r.frames

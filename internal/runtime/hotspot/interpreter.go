@@ -122,13 +122,14 @@ func (f interpretedFrame) identify(frame *unwind.Cursor, location *stack.Locatio
 	if !ok {
 		return
 	}
-	location.Token = f.names.token(f.names.unknown(nil))
 	m := f.methodAt(addr)
 	if m == nil {
+		location.Token = f.names.token(f.names.unknown(nil))
 		return
 	}
 	index, ok := f.bytecodeIndex(frame, m)
 	if !ok && !m.native && !f.entering { // it is another method by now
+		location.Token = f.names.token(f.names.unknown(nil))
 		return
 	}
 	if m.native {

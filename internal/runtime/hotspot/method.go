@@ -1,6 +1,7 @@
 package hotspot
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -36,6 +37,8 @@ type class struct {
 	loader string
 	// alone says that it can be unloaded while its loader stays, so its like may come back unnoticed.
 	alone bool
+	// permanent says that it is never unloaded.
+	permanent bool
 }
 
 // A poolOwner is the class that a constant pool belonged to.
@@ -50,9 +53,8 @@ const bootLoader = "'bootstrap'"
 
 func (c *class) isUnique() bool { return !c.alone && c.loader != "" }
 
-func (c *class) isPermanent() bool {
-	return !c.alone && (c.loader == bootLoader || c.loader == "'platform'" || c.loader == "'app'")
-}
+// permanentLoaders are never unloaded.
+var permanentLoaders = []string{bootLoader, "'platform'", "'app'"}
 
 // methodAt returns the method that was at addr at the sample, or nil if that cannot be known.
 func (r *reader) methodAt(addr uint64) *method {
@@ -60,7 +62,7 @@ func (r *reader) methodAt(addr uint64) *method {
 	if before != nil && r.sampledAt < before.from {
 		before = nil
 	}
-	if before != nil && (r.covers(&before.sighting, &r.classFrees) || r.ended && before.class.isPermanent()) {
+	if before != nil && (before.class.permanent && (r.keepsMethods() || r.ended) || r.covers(&before.sighting, &r.classFrees)) {
 		return before
 	}
 	now, owner := r.readMethod(addr, before)
@@ -71,7 +73,7 @@ func (r *reader) methodAt(addr uint64) *method {
 	}
 	keptSince := r.confirmClasses()
 	switch {
-	case r.ended && before != nil && (before.class.isPermanent() || r.covers(&before.sighting, &r.classFrees)):
+	case r.ended && before != nil && (before.class.permanent || r.covers(&before.sighting, &r.classFrees)):
 		return before
 	case !r.keptSinceSample(keptSince):
 		r.hurry()
@@ -117,7 +119,7 @@ func (r *reader) readMethod(addr uint64, before *method) (*method, *poolOwner) {
 
 func (r *reader) ownerOf(pool uint64) *poolOwner {
 	known := r.owners[pool]
-	if known != nil && r.covers(&known.sighting, &r.classFrees) {
+	if known != nil && (known.permanent && r.keepsMethods() || r.covers(&known.sighting, &r.classFrees)) {
 		return known
 	}
 	l := &r.layout.pool
@@ -143,6 +145,7 @@ func (r *reader) readClass(addr uint64) class {
 	if !isBoot {
 		c.loader = r.symbol(loaderName)
 	}
+	c.permanent = !c.alone && slices.Contains(permanentLoaders, c.loader)
 	return c
 }
 

@@ -12,12 +12,16 @@ import (
 // before the sample too.
 
 const (
+	// usualDelay bounds how much is lost when a young JVM exits, and how old a sample's code can be.
+	usualDelay = 20 * time.Millisecond
 	// hurriedDelay is shorter than most collections, so a poll falls between the start of one and
 	// the freeing that it leads to.
 	hurriedDelay = time.Millisecond
 	hurryFor     = uint64(2 * time.Second)
-	// No counter tells of the methods that redefining a class frees, so all is read again this often.
+	// Where no counter tells of all that is freed, everything is read again this often.
 	rereadAfter = uint64(100 * time.Millisecond)
+	// Elsewhere that only makes up for a damaged stack, which has led to code that was already dead.
+	rereadCountedAfter = uint64(2 * time.Second)
 )
 
 // A counter is a number in the JVM that only grows.
@@ -66,11 +70,14 @@ type watch struct {
 	// classFrees grows before the memory of an unloaded class can be used again, and codeSweeps
 	// between the last run of some code and its freeing. Only a symbol table leads to them.
 	classFrees, codeSweeps counter
-	hasSweeper             bool // codeSweeps counts JDK 17's passes, not the starts and ends of markings
+	// redefinitions counts those of classes. Their old methods are freed with no word, at any later time.
+	redefinitions counter
+	hasSweeper    bool // codeSweeps counts JDK 17's passes, not the starts and ends of markings
 
 	polledAt   uint64 // when the last poll that succeeded began
 	ended      bool   // the last poll failed
 	hurryUntil uint64
+	calmSince  uint64 // from then on, no sample has come too late
 	sampledAt  uint64 // the time of the walk in progress
 	// standsStill says that the process is now as it was then.
 	standsStill bool
@@ -86,7 +93,7 @@ func (r *reader) findCollections(javaHeap, count field) {
 // Watch implements vm.Watcher.
 func (r *reader) Watch() {
 	now, frees := clock.Now(), r.classFrees.value
-	r.ended = !r.collections.poll(&r.mem) || !r.classFrees.poll(&r.mem) || !r.codeSweeps.poll(&r.mem)
+	r.ended = !r.collections.poll(&r.mem) || !r.classFrees.poll(&r.mem) || !r.codeSweeps.poll(&r.mem) || !r.redefinitions.poll(&r.mem)
 	if r.ended {
 		return
 	}
@@ -97,25 +104,33 @@ func (r *reader) Watch() {
 }
 
 // hurry has samples walked sooner for a while, since one has come too late.
-func (w *watch) hurry() { w.hurryUntil = w.polledAt + hurryFor }
-
-// MaxDelay implements vm.Follower.
-func (r *reader) MaxDelay() time.Duration {
-	if r.polledAt < r.hurryUntil {
-		return hurriedDelay
-	}
-	return maxDelay
+func (w *watch) hurry() {
+	w.hurryUntil = w.polledAt + hurryFor
+	w.calmSince = w.hurryUntil
 }
 
-// classesKeptSince returns a time such that no class that has been on a stack since is gone.
+// MaxDelay implements vm.Follower. Small batches cost half as much again, so they grow while all goes well.
+func (r *reader) MaxDelay() time.Duration {
+	switch {
+	case r.polledAt < r.hurryUntil:
+		return hurriedDelay
+	case !r.classFrees.found || !r.codeSweeps.found: // then any collection comes too soon
+		return usualDelay
+	}
+	// One batch that comes too late spoils a fiftieth of the samples at most.
+	calm := time.Duration(r.polledAt - min(r.calmSince, r.polledAt))
+	return max(usualDelay, calm/50)
+}
+
+// classesKeptSince returns a time such that no class that has been on a stack since is gone, or redefined.
 func (w *watch) classesKeptSince() uint64 {
 	switch {
 	case !w.classFrees.found:
 		return w.collections.since
 	case w.collections.value == 0: // not every collector counts
-		return w.classFrees.since
+		return max(w.classFrees.since, w.redefinitions.since)
 	}
-	return min(w.classFrees.since, w.collections.since)
+	return max(min(w.classFrees.since, w.collections.since), w.redefinitions.since)
 }
 
 // codeKeptSince is the same for compiled code.
@@ -131,9 +146,9 @@ func (w *watch) codeKeptSince() uint64 {
 
 // confirmClasses and confirmCode follow a read. They poll no more than it takes to give those times anew.
 func (r *reader) confirmClasses() (keptSince uint64) {
-	r.ended = !r.classFrees.poll(&r.mem)
+	r.ended = !r.classFrees.poll(&r.mem) || !r.redefinitions.poll(&r.mem)
 	if r.classFrees.found && r.classFrees.since <= r.sampledAt {
-		return r.classFrees.since
+		return max(r.classFrees.since, r.redefinitions.since)
 	}
 	r.ended = r.ended || !r.collections.poll(&r.mem)
 	return r.classesKeptSince()
@@ -147,6 +162,9 @@ func (r *reader) confirmCode() (keptSince uint64) {
 	r.ended = r.ended || !r.collections.poll(&r.mem)
 	return r.codeKeptSince()
 }
+
+// keepsMethods reports whether methods are freed only with their class.
+func (w *watch) keepsMethods() bool { return w.redefinitions.found && w.redefinitions.since == 0 }
 
 // keptSinceSample takes one of those times.
 func (w *watch) keptSinceSample(keptSince uint64) bool {
@@ -180,7 +198,9 @@ func (w *watch) covers(s *sighting, frees *counter) bool {
 	case !s.alive || frees.found && frees.since > s.until:
 		return false
 	case w.ended: // the last moments of a process can only be presumed to be like those before
-		return w.sampledAt <= w.polledAt+2*uint64(maxDelay) && w.polledAt >= w.hurryUntil
+		return w.sampledAt <= w.polledAt+2*uint64(usualDelay) && w.polledAt >= w.hurryUntil
+	case frees.found && w.keepsMethods():
+		return w.sampledAt < s.until+rereadCountedAfter
 	}
 	return w.collections.since <= s.until && w.sampledAt < s.until+rereadAfter
 }

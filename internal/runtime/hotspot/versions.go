@@ -93,10 +93,11 @@ const (
 	stubNextAt, stubNameAt, stubBeginAt, stubEndAt = 0, 16, 24, 32
 
 	// So are these counters.
-	classFreesSymbol = "_ZN9metaspace13InternalStats32_num_chunks_returned_to_freelistE"
-	sweeperSymbol    = "_ZN14NMethodSweeper11_traversalsE" // JDK 17
-	codeEpochSymbol  = "_ZN9CodeCache9_gc_epochE"          // later ones
-	firstCodeEpoch   = 2
+	classFreesSymbol    = "_ZN9metaspace13InternalStats32_num_chunks_returned_to_freelistE"
+	redefinitionsSymbol = "_ZN11JvmtiExport19_redefinition_countE"
+	sweeperSymbol       = "_ZN14NMethodSweeper11_traversalsE" // JDK 17
+	codeEpochSymbol     = "_ZN9CodeCache9_gc_epochE"          // later ones
+	firstCodeEpoch      = 2
 
 	accessNative = 0x100
 	freeSegment  = 0xff
