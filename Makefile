@@ -12,10 +12,11 @@ NODES := $(foreach major,20 22 24,$(TOOLS)/node$(major)/bin/node)
 JDKS := $(foreach release,21 25,$(TOOLS)/jdk$(release)/bin/java)
 TYPESCRIPT := $(TOOLS)/typescript/node_modules/typescript
 KERNELS := $(TOOLS)/linux-amd64 $(TOOLS)/linux-arm64 $(TOOLS)/newer-linux
+ARM64 := $(addprefix $(TOOLS)/,newer-arm64-linux bookworm-arm64 trixie-arm64 arm64-node20)
 CONDA := micromamba create -qy -c conda-forge -p
 
 .PHONY: build dist packages test lint cross generate check-generated bench fuzz
-.PHONY: accuracy accuracy-firmware agreement test-go-versions test-runtimes test-kernels test-service test-race
+.PHONY: accuracy accuracy-firmware agreement test-go-versions test-runtimes test-runtimes-arm64 test-kernels test-service test-race
 
 build:
 	CGO_ENABLED=0 go build -o bin/truestack ./cmd/truestack
@@ -68,6 +69,9 @@ test-go-versions: packages $(OLD_GO)
 test-runtimes: packages $(NODES) $(JDKS) $(TYPESCRIPT)
 	TRUESTACK_TEST_NODE='$(NODES)' TRUESTACK_TEST_JAVA='java $(JDKS)' go test -timeout 1h -count 1 -v ./test/runtimes -full
 
+test-runtimes-arm64: packages $(ARM64)
+	go test -timeout 2h -count 1 -v -tags kernels ./test/arm64
+
 test-kernels: packages $(KERNELS)
 	go test -timeout 1h -count 1 -v -tags kernels ./test/kernels
 	go test -timeout 1h -count 1 -v -tags kernels -run Guest ./test/dump
@@ -109,6 +113,21 @@ $(TOOLS)/linux-%:
 
 $(TOOLS)/newer-linux:
 	scripts/unpack-packages.sh $@ amd64 linux-image-6.12-amd64 busybox-static
+
+$(TOOLS)/newer-arm64-linux:
+	scripts/unpack-packages.sh $@ arm64 linux-image-6.12-arm64
+
+$(TOOLS)/bookworm-arm64:
+	scripts/unpack-packages.sh $@ bookworm/arm64 busybox-static openjdk-17-jdk-headless...
+
+# The last package brings the libraries that Node needs.
+$(TOOLS)/trixie-arm64:
+	scripts/unpack-packages.sh $@ trixie/arm64 busybox-static openjdk-21-jdk-headless... openjdk-25-jdk-headless... nodejs...
+
+# Named by its address, a package comes without those that it depends on.
+$(TOOLS)/arm64-node20:
+	$(CONDA) $@ --platform linux-aarch64 \
+		"$$(micromamba search --json -c conda-forge --platform linux-aarch64 nodejs=20.18.1=hf3efe76_0 | grep -om 1 'http[^"]*\.conda')"
 
 # Enough of Debian to boot its kernel, run systemd and install a package.
 $(TOOLS)/systemd-amd64:
