@@ -105,7 +105,7 @@ func (*reader) Claims() vm.Span { return vm.Span{End: math.MaxUint64} }
 // Lookup implements vm.Code.
 func (r *reader) Lookup(addr, time uint64, mapping vm.Mapping) (codeRange, bool) {
 	switch {
-	case mapping.Generated && r.target.Sampled == nil && !r.target.StandsStill && r.target.PID != 0:
+	case r.target.Sampled == nil && !r.target.StandsStill && r.target.PID != 0:
 		return mapping.Range, true // only a walk's thread can say whose code it is
 	case mapping.Generated:
 		r.setMoment(time)
