@@ -106,7 +106,8 @@ func CallEndsAt(decoder Decoder, text Text, addr uint64, lengths ...int) bool {
 		if n > len(before) || addr%uint64(lengths[0]) != 0 {
 			break
 		}
-		if decoder.Decode(before[len(before)-n:], addr-uint64(n), &inst); inst.Flow == Call && inst.Len == n {
+		decoder.Decode(before[len(before)-n:], addr-uint64(n), &inst)
+		if inst.Flow == Call && inst.Len == n {
 			return true
 		}
 	}

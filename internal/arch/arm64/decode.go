@@ -180,7 +180,8 @@ func (d decoder) throughRegister() {
 	case 1:
 		inst.GoThrough(arch.Call, d.orZero(rn))
 	case 2:
-		if inst.GoThrough(arch.Return, d.orZero(rn)); d.Bit(11) { // retaa, retab
+		inst.GoThrough(arch.Return, d.orZero(rn))
+		if d.Bit(11) { // retaa, retab
 			inst.Through = LR
 		}
 	case 4:

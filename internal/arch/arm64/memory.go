@@ -93,7 +93,8 @@ func (d decoder) single() {
 		d.access(writes, how, offset, d.orZero(rd))
 		return
 	}
-	if d.access(writes, how, offset); writes {
+	d.access(writes, how, offset)
+	if writes {
 		d.inst.Clobber(d.orZero(rd))
 	}
 }

@@ -25,7 +25,8 @@ func (CPU) Decode(code []byte, addr uint64, inst *arch.Inst) {
 		return
 	}
 	d := decoder{arch.Word(binary.LittleEndian.Uint16(code)), inst, addr, code}
-	if inst.Len = length(code); inst.Len == 2 {
+	inst.Len = length(code)
+	if inst.Len == 2 {
 		d.narrow()
 		return
 	}

@@ -27,7 +27,8 @@ func (c CPU) Cases(text arch.Text, addr uint64) (targets []uint64, end uint64) {
 	if table.entrySize == 4 {
 		start = (start + 3) &^ 3
 	}
-	if end = start + caseCount(before, table.index)*table.entrySize; end > addr+uint64(len(code)) {
+	end = start + caseCount(before, table.index)*table.entrySize
+	if end > addr+uint64(len(code)) {
 		return nil, 0
 	}
 	for at := start; at < end; at += table.entrySize {
@@ -64,7 +65,8 @@ var caseHelpers = map[string]caseTable{
 
 func (c CPU) caseTableAt(text arch.Text, code []byte, addr uint64) (caseTable, bool) {
 	var inst arch.Inst
-	if c.Decode(code, addr, &inst); inst.Len != 4 {
+	c.Decode(code, addr, &inst)
+	if inst.Len != 4 {
 		return caseTable{}, false
 	}
 	switch d := (decoder{Word: wideWord(code)}); {
@@ -95,7 +97,8 @@ func caseCount(code []byte, index unwind.Reg) uint64 {
 		at := code[len(code)-back:]
 		d := decoder{Word: arch.Word(binary.LittleEndian.Uint16(at))}
 		limit, found := d.Bits(7, 0), d.Is(0xf800, 0x2800) && d.low(8) == index
-		if d.Word = wideWord(at); d.Is(0xfbf08f00, 0xf1b00f00) && d.reg(rn) == index {
+		d.Word = wideWord(at)
+		if d.Is(0xfbf08f00, 0xf1b00f00) && d.reg(rn) == index {
 			limit, found = d.modifiedValue(), true
 		}
 		if !found {
@@ -103,7 +106,8 @@ func caseCount(code []byte, index unwind.Reg) uint64 {
 		}
 		for at = at[length(at):]; len(at) >= 2; at = at[next.Len:] {
 			condition := int32(at[1] & 15)
-			if (CPU{}).Decode(at, 0, &next); next.Len == 4 {
+			CPU{}.Decode(at, 0, &next)
+			if next.Len == 4 {
 				condition = wideWord(at).Bits(25, 22)
 			}
 			if next.Flow == arch.Branch && (condition == higher || condition == notHigher) && limit >= 0 && limit < 1<<12 {

@@ -85,7 +85,8 @@ func (s *search) follow(p *path) (done bool) {
 		}
 		if targets, _ := s.a.cases(p.addr, &inst); len(targets) > 0 {
 			for _, p.addr = range targets {
-				if p.branched = true; s.firstVisit(p.addr, p) {
+				p.branched = true
+				if s.firstVisit(p.addr, p) {
 					s.pending = append(s.pending, *p)
 				}
 			}
@@ -114,7 +115,8 @@ func (s *search) follow(p *path) (done bool) {
 			p.branched = true
 			taken := *p
 			taken.addr = inst.Target
-			if s.branch(&inst, &taken.state, &p.state); s.firstVisit(taken.addr, &taken) {
+			s.branch(&inst, &taken.state, &p.state)
+			if s.firstVisit(taken.addr, &taken) {
 				s.pending = append(s.pending, taken)
 			}
 			if !s.firstVisit(p.addr, p) {
@@ -124,7 +126,8 @@ func (s *search) follow(p *path) (done bool) {
 			if inst.Indirect {
 				return s.atExit(p, &inst)
 			}
-			if p.addr = inst.Target; !s.firstVisit(p.addr, p) {
+			p.addr = inst.Target
+			if !s.firstVisit(p.addr, p) {
 				return false
 			}
 		case arch.Return:
@@ -170,7 +173,8 @@ func (a *Analyzer) calleeWithin(call *arch.Inst, depth int) callee {
 	if slot, ok := a.stubSlot(call.Target); ok {
 		return callee{outcome: a.throughSlot(slot)}
 	}
-	if result = a.searchCallee(call.Target, depth, false); result.outcome == mayReturn {
+	result = a.searchCallee(call.Target, depth, false)
+	if result.outcome == mayReturn {
 		result = a.searchCallee(call.Target, depth, true)
 	}
 	if result.outcome != mayReturn || depth == maxCalleeDepth {
@@ -217,7 +221,8 @@ func (a *Analyzer) spares(call *arch.Inst, reg unwind.Reg) bool {
 	seen := map[uint64]bool{}
 	for pending := []uint64{call.Target}; len(pending) > 0; {
 		addr := pending[len(pending)-1]
-		if pending = pending[:len(pending)-1]; seen[addr] {
+		pending = pending[:len(pending)-1]
+		if seen[addr] {
 			continue
 		}
 		seen[addr] = true
@@ -263,7 +268,8 @@ func (a *Analyzer) searchAhead(pc stack.PC) *unwind.Rule {
 	start := path{addr: pc.Addr()}
 	if pc.IsReturn() {
 		var ok bool
-		if start.addr, ok = a.callBefore(pc.Addr()); !ok {
+		start.addr, ok = a.callBefore(pc.Addr())
+		if !ok {
 			return nil
 		}
 	}
@@ -304,7 +310,8 @@ func (a *Analyzer) callBefore(addr uint64) (uint64, bool) {
 	const longestCall = 8
 	var inst arch.Inst
 	for n := longestCall; n > 0; n-- {
-		if a.decode(addr-uint64(n), &inst); inst.Flow == arch.Call && inst.Len == n {
+		a.decode(addr-uint64(n), &inst)
+		if inst.Flow == arch.Call && inst.Len == n {
 			return addr - uint64(n), true
 		}
 	}
@@ -324,7 +331,8 @@ func (s *search) shapeAtExit(p *path, inst *arch.Inst) shape {
 		if inst.Target == 0 && !s.tookFrameDown(p) {
 			return shape{}
 		}
-		if pc = p.regs[s.Link]; s.CallPushes {
+		pc = p.regs[s.Link]
+		if s.CallPushes {
 			pc, cfa = s.load(&p.state, cfa), cfa.plus(s.pushed)
 		}
 	}
@@ -333,7 +341,8 @@ func (s *search) shapeAtExit(p *path, inst *arch.Inst) shape {
 		return shape{}
 	}
 	sh := shape{via: stack.ViaAnalysis, ret: s.origin(pc, cfa)}
-	if sh.cfa = s.origin(cfa, value{}); cfa.base >= firstLoaded {
+	sh.cfa = s.origin(cfa, value{})
+	if cfa.base >= firstLoaded {
 		sh.cfa, sh.cfaPlus = s.origin(value{base: cfa.base}, value{}), cfa.off
 	}
 	belowSP := sh.cfa.how == inRegister && sh.cfa.reg == s.sp && (sh.cfa.off < 0 || sh.ret.how == atCFA && sh.cfa.off+sh.ret.off < 0)

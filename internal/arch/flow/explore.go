@@ -215,11 +215,13 @@ func (e *explorer) follow(b *block) {
 	var inst arch.Inst
 	var current *frame
 	for !e.refuted && e.blamed == 0 {
-		if e.budget--; e.budget < 0 {
+		e.budget--
+		if e.budget < 0 {
 			e.refuted = true
 			return
 		}
-		if e.decode(addr, &inst); inst.Flow == arch.Invalid && inst.Len > 1 && e.module.Data != nil || e.data[addr] {
+		e.decode(addr, &inst)
+		if inst.Flow == arch.Invalid && inst.Len > 1 && e.module.Data != nil || e.data[addr] {
 			e.refuted = !e.trusted && s.suspect == 0
 			return
 		}
@@ -258,7 +260,8 @@ func (e *explorer) follow(b *block) {
 
 func (e *explorer) frameOf(s *state, previous *frame) *frame {
 	sh := e.shapeOf(s)
-	if s.changed = false; e.guess && sh != (shape{}) {
+	s.changed = false
+	if e.guess && sh != (shape{}) {
 		sh.via = stack.ViaGuess
 	}
 	if previous != nil && previous.shape == sh {
@@ -406,7 +409,8 @@ func (e *explorer) passCall(addr uint64, inst *arch.Inst, s *state) bool {
 		kept |= 1 << reg
 	}
 	// The rule of a call also serves while the callee runs, when fewer registers are known.
-	if e.call(s, kept); s.changed {
+	e.call(s, kept)
+	if s.changed {
 		st.frame = e.frameOf(s, st.frame)
 	}
 	switch {

@@ -261,7 +261,8 @@ func (a *Analyzer) afterPadding(addr uint64) (next uint64, startsFrame bool) {
 	const longestPadding = 64
 	var inst arch.Inst
 	for next = addr; next < addr+longestPadding; next += uint64(inst.Len) {
-		if a.decode(next, &inst); !inst.Padding {
+		a.decode(next, &inst)
+		if !inst.Padding {
 			break
 		}
 	}
@@ -272,7 +273,8 @@ func (a *Analyzer) afterPadding(addr uint64) (next uint64, startsFrame bool) {
 
 func (a *Analyzer) decode(addr uint64, inst *arch.Inst) {
 	if addr-a.dataAt >= uint64(len(a.data)) {
-		if a.data, a.dataAt = a.text.Loaded(addr); len(a.data) == 0 {
+		a.data, a.dataAt = a.text.Loaded(addr)
+		if len(a.data) == 0 {
 			a.dataAt = addr
 		}
 	}
@@ -303,7 +305,8 @@ func (a *Analyzer) cases(addr uint64, inst *arch.Inst) (targets []uint64, end ui
 func (a *Analyzer) intern(sh *shape) *frame {
 	f := a.frames[*sh]
 	if f == nil {
-		if f = (&frame{shape: *sh}); sh.cfa.how != nowhere {
+		f = &frame{shape: *sh}
+		if sh.cfa.how != nowhere {
 			f.rule = a.rule(sh)
 		}
 		a.frames[*sh] = f

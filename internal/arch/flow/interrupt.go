@@ -79,7 +79,8 @@ func (a *Analyzer) toResume(pc stack.PC) *unwind.Rule {
 		}
 		return found.via == stack.ViaGuess
 	}
-	if s.run(start); found == (shape{}) {
+	s.run(start)
+	if found == (shape{}) {
 		return noRule
 	}
 	rule := s.rule(&found)
@@ -96,7 +97,8 @@ func (a *Analyzer) toResume(pc stack.PC) *unwind.Rule {
 func (s *search) shapeAtResume(p *path, inst *arch.Inst) shape {
 	cfa := p.regs[s.sp]
 	sh := shape{via: stack.ViaRuntime, ret: s.origin(p.regs[inst.Through], cfa)}
-	if sh.cfa = s.origin(cfa, value{}); cfa.base >= firstLoaded {
+	sh.cfa = s.origin(cfa, value{})
+	if cfa.base >= firstLoaded {
 		sh.cfa, sh.cfaPlus = s.origin(value{base: cfa.base}, value{}), cfa.off
 	}
 	if sh.cfa.how == nowhere || sh.ret.how == nowhere || sh.ret.reg == arch.ExceptionPC && sh.ret.off != 0 {

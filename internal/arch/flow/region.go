@@ -62,7 +62,8 @@ func (a *Analyzer) tableOf(extent Extent) table {
 	s.data = map[uint64]bool{}
 	s.blocks, s.frameEnds, s.byPrologue = map[uint64]*block{}, map[uint64]uint64{}, map[uint64][]*state{}
 	if extent.Kind == Function || extent.Kind == entered {
-		if s.try(extent.Start, a.atEntry(), true); !s.refuted {
+		s.try(extent.Start, a.atEntry(), true)
+		if !s.refuted {
 			s.adopt(s.begin(extent.Start))
 		}
 		s.undo()
@@ -168,12 +169,14 @@ func (s *survey) fillGaps(fill func(addr uint64)) {
 func (s *survey) prove(addr uint64) {
 	f := s.before(addr)
 	for _, assumed := range s.assumptions(f) {
-		if s.try(addr, assumed, false); !s.refuted && s.confirmed {
+		s.try(addr, assumed, false)
+		if !s.refuted && s.confirmed {
 			s.adopt(f)
 			return
 		}
 	}
-	if s.try(addr, s.atEntry(), false); !s.refuted && (s.confirmed || s.calls && s.extent.Kind != Function) {
+	s.try(addr, s.atEntry(), false)
+	if !s.refuted && (s.confirmed || s.calls && s.extent.Kind != Function) {
 		if addr >= f.end {
 			f = s.begin(addr)
 		}
@@ -187,10 +190,12 @@ func (s *survey) eliminate(addr uint64) {
 	f := s.before(addr)
 	var survivor *state
 	for _, assumed := range s.assumptions(f) {
-		if s.undo(); !s.extent.bounded() && !s.inReach(f, assumed, addr) {
+		s.undo()
+		if !s.extent.bounded() && !s.inReach(f, assumed, addr) {
 			continue
 		}
-		if s.try(addr, assumed, false); s.refuted {
+		s.try(addr, assumed, false)
+		if s.refuted {
 			continue
 		}
 		if survivor != nil {
@@ -199,7 +204,8 @@ func (s *survey) eliminate(addr uint64) {
 		survivor = assumed
 	}
 	if survivor != nil {
-		if s.try(addr, survivor, false); !s.refuted {
+		s.try(addr, survivor, false)
+		if !s.refuted {
 			s.adopt(f)
 		}
 	}
@@ -216,7 +222,8 @@ func (s *survey) inReach(f *function, assumed *state, addr uint64) bool {
 		return false
 	}
 	if addr >= end {
-		if s.try(addr, s.atEntry(), false); !s.refuted || !f.returns {
+		s.try(addr, s.atEntry(), false)
+		if !s.refuted || !f.returns {
 			return false
 		}
 	}
@@ -234,7 +241,8 @@ func (s *survey) guessEntry(addr uint64) {
 		return
 	}
 	s.guess = true
-	if s.try(addr, s.atEntry(), false); !s.refuted {
+	s.try(addr, s.atEntry(), false)
+	if !s.refuted {
 		s.keep()
 	}
 }
@@ -244,7 +252,8 @@ func (s *survey) governed(governor, st step) *frame {
 	var inst arch.Inst
 	predicator, ok := s.cpu.(arch.Predicator)
 	// A call's rule is also that of its return address, which is reached only if it ran.
-	if s.decode(st.addr, &inst); !ok || st.frame.shape == governor.frame.shape || inst.Flow == arch.Call {
+	s.decode(st.addr, &inst)
+	if !ok || st.frame.shape == governor.frame.shape || inst.Flow == arch.Call {
 		return st.frame
 	}
 	return &frame{rule: predicator.Either(s.text, governor.addr, st.frame.rule, governor.frame.rule)}

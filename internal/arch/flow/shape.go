@@ -41,7 +41,8 @@ func (m *machine) shapeOf(s *state) shape {
 		sh.via = stack.ViaFramePointer
 	}
 	sh.cfa, sh.cfaPlus = m.findCFA(s, sh.via == stack.ViaFramePointer)
-	if sh.ret = m.find(s, value{base: returnAddress}); sh.cfa.how == nowhere || sh.ret.how == nowhere {
+	sh.ret = m.find(s, value{base: returnAddress})
+	if sh.cfa.how == nowhere || sh.ret.how == nowhere {
 		return shape{}
 	}
 	for i, reg := range m.preserved {

@@ -98,7 +98,8 @@ func compare(cpu arch.CPU, file *elf.File, table *cfi.Table, rule func(fde cfi.F
 			// Elsewhere the tables hold only at calls.
 			pc := stack.ExactPC(addr)
 			if !cpu.Convention().ExactTables && !*everywhere {
-				if pc = stack.ReturnAddress(addr + uint64(inst.Len)); inst.Flow != arch.Call {
+				pc = stack.ReturnAddress(addr + uint64(inst.Len))
+				if inst.Flow != arch.Call {
 					continue
 				}
 			}
@@ -107,11 +108,13 @@ func compare(cpu arch.CPU, file *elf.File, table *cfi.Table, rule func(fde cfi.F
 			}
 			switch got := rule(fde, pc); {
 			case got == nil || got.Via == stack.ViaGuess:
-				if result.unsure++; os.Getenv("UNSURE") != "" && !shown {
+				result.unsure++
+				if os.Getenv("UNSURE") != "" && !shown {
 					result.examples, shown = append(result.examples, fmt.Sprintf("\n\t%#x in %#x: unsure", addr, fde.Start)), true
 				}
 			case difference(got, want) != "":
-				if result.differ++; !shown {
+				result.differ++
+				if !shown {
 					result.examples = append(result.examples, fmt.Sprintf("\n\t%#x in %#x: %s", addr, fde.Start, difference(got, want)))
 				}
 				shown = true

@@ -155,7 +155,8 @@ func (d decoder) linking(rd unwind.Reg) arch.Flow {
 	if rd == RA {
 		return arch.Call
 	}
-	if d.inst.Clobber(rd); rd == T0 {
+	d.inst.Clobber(rd)
+	if rd == T0 {
 		d.inst.Inline = true
 		return arch.Call
 	}

@@ -26,7 +26,8 @@ func (c *CPU) inSaveHelper(text arch.Text, pc stack.PC) *unwind.Rule {
 			return rule
 		case inst.Flow == arch.Jump && inst.Through == T0 && c.endsSaveHelper(text, addr):
 			// The frame is complete, so the caller is described by its next instruction.
-			if rule.CFA, rule.Interrupted = unwind.FromRegister(SP, 0), true; rest.sign != 0 {
+			rule.CFA, rule.Interrupted = unwind.FromRegister(SP, 0), true
+			if rest.sign != 0 {
 				rule.CFA = unwind.FromExpression(rest)
 			}
 			return rule
@@ -64,7 +65,8 @@ func (c *CPU) endsSaveHelper(text arch.Text, addr uint64) bool {
 	var inst arch.Inst
 	for _, n := range [...]uint64{2, 4} {
 		_, code := arch.Around(text, addr-n)
-		if c.Decode(code, addr-n, &inst); inst.Len == int(n) && len(inst.Effects()) == 1 {
+		c.Decode(code, addr-n, &inst)
+		if inst.Len == int(n) && len(inst.Effects()) == 1 {
 			if e := inst.Effects()[0]; signOfGivingBack(e) != 0 || e.Op == arch.Store && e.Dst == SP && e.Src == RA {
 				return true
 			}

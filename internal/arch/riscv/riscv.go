@@ -79,7 +79,8 @@ func (c *CPU) FollowsCall(text arch.Text, addr uint64) bool {
 func (c *CPU) Disassemble(code []byte, addr uint64) string {
 	var ours arch.Inst
 	// The library knows only RV64, where some compressed instructions are others.
-	if c.Decode(code, addr, &ours); ours.Len == 4 || ours.Len == 2 && (c.word == 8 || code[1]&0x20 == 0) {
+	c.Decode(code, addr, &ours)
+	if ours.Len == 4 || ours.Len == 2 && (c.word == 8 || code[1]&0x20 == 0) {
 		if inst, err := riscv64asm.Decode(code); err == nil {
 			return riscv64asm.GNUSyntax(inst)
 		}

@@ -72,12 +72,14 @@ func TestAgreesWithObjdump(t *testing.T) {
 			test.mode.Decode(append(code[:len(code):len(code)], make([]byte, 16)...), addr, &inst)
 			checked++
 			if problem := check(&inst, code, fields[2], names, test.mode == x86.Mode64); problem != "" {
-				if failures++; failures <= 20 {
+				failures++
+				if failures <= 20 {
 					t.Errorf("%v: %s: %s", test.args, problem, strings.Join(strings.Fields(line), " "))
 				}
 			}
 		}
-		if t.Logf("%v: %d instructions, %d failures", test.args, checked, failures); checked < 10000 {
+		t.Logf("%v: %d instructions, %d failures", test.args, checked, failures)
+		if checked < 10000 {
 			t.Error("too few instructions")
 		}
 	}
@@ -143,10 +145,12 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, code []byte) {
 		for _, mode := range []*x86.Mode{x86.Mode32, x86.Mode64} {
 			var whole, exact arch.Inst
-			if mode.Decode(code, 0, &whole); whole.Flow == arch.Invalid {
+			mode.Decode(code, 0, &whole)
+			if whole.Flow == arch.Invalid {
 				continue
 			}
-			if mode.Decode(code[:whole.Len], 0, &exact); whole != exact || whole.Len > 15 {
+			mode.Decode(code[:whole.Len], 0, &exact)
+			if whole != exact || whole.Len > 15 {
 				t.Errorf("the bytes after it changed the instruction from %+v to %+v", exact, whole)
 			}
 		}
@@ -164,7 +168,8 @@ func BenchmarkDecode(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		x86.Mode64.Decode(text[at:], 0, &inst)
-		if at += inst.Len; at >= len(text) {
+		at += inst.Len
+		if at >= len(text) {
 			at = 0
 		}
 	}

@@ -98,7 +98,8 @@ func (e *encoding) parse(w *window, long bool) bool {
 		at = e.parseModRM(w, at, long, operands == 'r')
 	}
 	size := e.immediateSize(operands, long)
-	if e.length = at + size; e.length > maxLength {
+	e.length = at + size
+	if e.length > maxLength {
 		return false
 	}
 	if size > 0 {
@@ -188,7 +189,8 @@ func (e *encoding) parseModRM(w *window, at int, long, registersOnly bool) int {
 	mod, rm := w[at]>>6, w[at]&7
 	e.reg, e.rm = w[at]>>3&7|e.rex&rexR<<1, rm|e.rex&rexB<<3
 	at++
-	if e.direct = mod == 3 || registersOnly; e.direct {
+	e.direct = mod == 3 || registersOnly
+	if e.direct {
 		return at
 	}
 	if e.short && !long {

@@ -106,7 +106,8 @@ func (c *Core) readProcess(data []byte) {
 func (c *Core) readAuxv(data []byte) {
 	wanted := map[uint64]*uint64{9: &c.Entry, 31: &c.ProgramPath, 33: &c.VDSO}
 	for r := wire.NewReader(data); r.Len() > 0; {
-		if key, value := r.Uint(c.Machine.WordSize()), r.Uint(c.Machine.WordSize()); wanted[key] != nil {
+		key, value := r.Uint(c.Machine.WordSize()), r.Uint(c.Machine.WordSize())
+		if wanted[key] != nil {
 			*wanted[key] = value
 		}
 	}
