@@ -80,9 +80,9 @@ struct copy {
 	u64 addr, size;
 };
 
+// With the frames of the calls around it, this fills the stack that Linux 6.1 allows.
 struct run {
 	u64 slots[NUM_SLOTS];
-	u64 thread_pointer;
 	u64 latest_addr; // of the latest copy, which ends the pack
 	u32 latest_size;
 	u32 next, taken, copied;
@@ -176,7 +176,7 @@ INLINE enum progress take_step(struct run *run, const struct plan *plan, struct 
 		*a = n < sizeof sample->regs / 8 ? ((u64 *)&sample->regs)[n] : 0;
 		break;
 	case OP_THREAD_POINTER:
-		*a = run->thread_pointer;
+		*a = THREAD_POINTER(current_task());
 		break;
 	case OP_LOAD:
 		load(run, pack, a, b + step->value);
@@ -284,7 +284,7 @@ CHECKED_ONCE int run_plan(struct sample *sample)
 		sample->plan_tag = assignment->tag;
 	}
 	struct plan *plan = map_lookup(&plans, &index);
-	struct run run = {.thread_pointer = THREAD_POINTER(task)};
+	struct run run = {};
 	// Most plans end before their first copy, and so need no pack.
 	enum progress progress = take_many_steps(&run, plan, sample, 0);
 #pragma nounroll
