@@ -24,6 +24,7 @@ type options struct {
 	after        time.Duration
 	steps        int64
 	framePointer bool
+	env          []string
 }
 
 // run fails the test if the command does.
@@ -31,7 +32,7 @@ func run(t *testing.T, o options, args ...string) *verify.Report {
 	t.Helper()
 	defer shareOneCPU()()
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Env = []string{"HOME=/"}
+	cmd.Env = append([]string{"HOME=/"}, o.env...)
 	report, err := stepper.Verify(t.Context(), cmd, stepper.Options{From: o.from, After: o.after},
 		verify.Options{Steps: o.steps, FramePointer: o.framePointer}, func(err error) { t.Error(err) })
 	if err != nil {

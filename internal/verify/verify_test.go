@@ -134,6 +134,8 @@ func TestGoIsJudgedAtEveryInstruction(t *testing.T) {
 		{"as stacks grow and panics unwind", pure, options{from: "main.work", steps: 100_000}, 2, true},
 	} {
 		t.Run(test.name, func(t *testing.T) {
+			// A signal that lands in gogo has its whole handler flagged, so with them the share is luck.
+			test.env = []string{"GODEBUG=asyncpreemptoff=1"}
 			report := run(t, test.options, test.program)
 			t.Logf("%+v", report.Counts)
 			right := report.Exact
@@ -145,6 +147,12 @@ func TestGoIsJudgedAtEveryInstruction(t *testing.T) {
 			}
 		})
 	}
+	t.Run("as signals preempt it", func(t *testing.T) {
+		report := run(t, options{from: "runtime.execute", steps: 50_000}, pure)
+		if report.Wrong+report.Unjudged > 0 {
+			t.Error(text(report))
+		}
+	})
 	t.Run("and a walk that misses a switch of stacks is wrong", func(t *testing.T) {
 		report := run(t, options{from: "runtime.execute", steps: 20_000, framePointer: true}, pure)
 		if report.Wrong == 0 || report.Unjudged > 0 {

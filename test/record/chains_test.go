@@ -88,7 +88,7 @@ func TestDeepRecursion(t *testing.T) {
 	})
 	cutAt := func(t *testing.T, r *testprog.Recording, limit int, remedy string) {
 		const frameSize = 16
-		stacks := r.Spin(t, prog).With("spin")
+		stacks := r.Spin(t, prog).With("spin;$") // what spin calls takes room too: the dynamic linker over a kilobyte
 		wantNone(t, stacks.Without("^;[truncated: memory-missing];recurse"), "stacks are not marked as cut")
 		if least, most := depths(stacks); least < limit/frameSize-50 || most > limit/frameSize {
 			t.Errorf("stacks have from %d to %d frames in %d bytes", least, most, limit)

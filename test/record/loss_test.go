@@ -113,8 +113,13 @@ func TestProcessThatIsReadLateBorrowsNoNames(t *testing.T) {
 func awaitSampling(t *testing.T, pid int) {
 	t.Helper()
 	testprog.WaitFor(t, "truestack to sample", func() bool {
-		count := func() int {
-			return strings.Count(testprog.Run(t, "", "ls", "-l", procfs.Path(pid, "fd")), "perf_event")
+		count := func() (events int) {
+			descriptors, _ := filepath.Glob(procfs.Path(pid, "fd") + "/*")
+			for _, descriptor := range descriptors {
+				file, _ := os.Readlink(descriptor) // it may have been closed since
+				events += strings.Count(file, "perf_event")
+			}
+			return events
 		}
 		before := count()
 		time.Sleep(200 * time.Millisecond)
