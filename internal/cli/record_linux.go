@@ -84,6 +84,8 @@ func (f *recordFlags) runLocal(cmd *cobra.Command, args []string) error {
 	}()
 
 	timedOut := f.sample(ctx, func(ctx context.Context, show progress.Func) {
+		restorePriority := record.RaisePriority()
+		defer restorePriority()
 		recorder.Run(ctx, func(p record.Progress) { show(p.Elapsed, p.Samples, p.Complete, p.Lost) })
 	})
 	if timedOut && command != nil {

@@ -253,3 +253,15 @@ func openTerminal(t *testing.T) (screen, device *os.File) {
 	}
 	return screen, device
 }
+
+func TestOnlyOurOwnPriorityIsRaised(t *testing.T) {
+	testprog.NeedRoot(t)
+	if attr, err := unix.SchedGetAttr(0, 0); err != nil || attr.Nice != 0 {
+		t.Skip("the tests run under nice")
+	}
+	var r testprog.Recording
+	r.Run(t, "--", "sh", "-c", `for try in $(seq 500); do [ $(ps -o ni= $PPID) = 0 ] || break; sleep 0.01; done; ps -o ni= $PPID; nice`)
+	if got := strings.Join(strings.Fields(r.Stdout), " "); got != "-10 0" {
+		t.Errorf("we and the command have the nicenesses %s", got)
+	}
+}
