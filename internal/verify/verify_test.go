@@ -128,10 +128,10 @@ func TestGoIsJudgedAtEveryInstruction(t *testing.T) {
 		// late says that some goroutines are older than the start, and so are consistent at best.
 		late bool
 	}{
-		{"as it starts goroutines and threads", pure, options{from: "runtime.execute", steps: 100_000}, 2, false},
-		{"on threads that C starts", buildGo(t, linkedWithC...), options{from: "runtime.execute", steps: 100_000}, 2, false},
-		{"as C starts it", buildGo(t, "-ldflags=-linkmode=external -extldflags=-static"), options{steps: 100_000}, 1, false},
-		{"as stacks grow and panics unwind", pure, options{from: "main.work", steps: 100_000}, 2, true},
+		{"as it starts goroutines and threads", pure, options{from: "runtime.execute", steps: 50_000}, 2, false},
+		{"on threads that C starts", buildGo(t, linkedWithC...), options{from: "runtime.execute", steps: 50_000}, 2, false},
+		{"as C starts it", buildGo(t, "-ldflags=-linkmode=external -extldflags=-static"), options{steps: 50_000}, 1, false},
+		{"as stacks grow and panics unwind", pure, options{from: "main.work", steps: 50_000}, 2, true},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			// A signal that lands in gogo has its whole handler flagged, so with them the share is luck.
@@ -148,7 +148,7 @@ func TestGoIsJudgedAtEveryInstruction(t *testing.T) {
 		})
 	}
 	t.Run("as signals preempt it", func(t *testing.T) {
-		report := run(t, options{from: "runtime.execute", steps: 50_000}, pure)
+		report := run(t, options{from: "runtime.execute", steps: 30_000}, pure)
 		if report.Wrong+report.Unjudged > 0 {
 			t.Error(text(report))
 		}

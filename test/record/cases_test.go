@@ -31,6 +31,7 @@ func TestCases(t *testing.T) {
 				if r.Unprivileged {
 					giveToNobody(t, filepath.Dir(prog))
 				}
+				r.Flags = append(r.Flags, "-F", "2999") // the first try is then enough, also on a busy machine
 				stacks := r.Spin(t, prog)
 				wantNone(t, stacks.With("wrong_*"), "decoys gave their names")
 				if !usesPerf(r) || !slices.Contains(beyondPerf, name) {

@@ -94,10 +94,10 @@ func send(t *testing.T, pid int, signal syscall.Signal) {
 
 func TestHaltsGoUnnoticed(t *testing.T) {
 	prog := compile(t, "watchful.c", "-pthread")
-	haltingAsEachUser(t, func(t *testing.T, r *testprog.Recording) {
+	signalRounds := func(t *testing.T, r *testprog.Recording, rounds int) testprog.Folded {
 		cmd, folded := r.Command(t, "--", prog)
 		w := startWatchful(t, cmd)
-		const rounds, each, sigRTMin = 20, 50, 34
+		const each, sigRTMin = 50, 34
 		for range rounds {
 			for range each {
 				send(t, w.pid, sigRTMin)
@@ -109,7 +109,13 @@ func TestHaltsGoUnnoticed(t *testing.T) {
 		if cmd.ProcessState.ExitCode() != 7 {
 			t.Errorf("got %v, want the command's status", cmd.ProcessState)
 		}
-		stacks := testprog.ReadFolded(t, folded)
+		return testprog.ReadFolded(t, folded)
+	}
+	haltingAsEachUser(t, func(t *testing.T, r *testprog.Recording) {
+		var stacks testprog.Folded
+		for rounds := 20; stacks.With("napper").Total() == 0 && rounds < 1000; rounds *= 3 {
+			stacks = signalRounds(t, r, rounds)
+		}
 		wantAll(t, stacks.With("raiser"), startUp+"main;raiser")
 		wantAll(t, stacks.With("napper"), "^;clone*;start_thread;napper")
 	})

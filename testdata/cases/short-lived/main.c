@@ -5,8 +5,9 @@
 
 KEEP void outer(void)
 {
-	while (clock() < CLOCKS_PER_SEC / 20)
-		spin(0);
+	/* Asking for the CPU time is a place to give way, so halts on a busy machine would gather there. */
+	spin(0.05);
+	sink++;
 }
 
 int main(int argc, char **argv)
