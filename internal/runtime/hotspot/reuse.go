@@ -16,8 +16,9 @@ const (
 	usualDelay = 20 * time.Millisecond
 	// hurriedDelay is shorter than most collections, so a poll falls between the start of one and
 	// the freeing that it leads to.
-	hurriedDelay = time.Millisecond
-	hurryFor     = uint64(2 * time.Second)
+	hurriedDelay  = time.Millisecond
+	firstHurryFor = uint64(100 * time.Millisecond)
+	hurryFor      = uint64(2 * time.Second)
 	// Where no counter tells of all that is freed, everything is read again this often.
 	rereadAfter = uint64(100 * time.Millisecond)
 	// Elsewhere that only makes up for a damaged stack, which has led to code that was already dead.
@@ -77,7 +78,8 @@ type watch struct {
 	polledAt   uint64 // when the last poll that succeeded began
 	ended      bool   // the last poll failed
 	hurryUntil uint64
-	calmSince  uint64 // from then on, no sample has come too late
+	calmSince  uint64 // is a while after the last sample that came too late
+	lateAt     uint64 // the poll that last ended a calm
 	sampledAt  uint64 // the time of the walk in progress
 	// standsStill says that the process is now as it was then.
 	standsStill bool
@@ -99,15 +101,29 @@ func (r *reader) Watch() {
 	}
 	r.polledAt = now
 	if r.classFrees.value != frees && now < r.hurryUntil {
-		r.hurry()
+		r.keepHurrying()
 	}
 }
 
-// hurry has samples walked sooner for a while, since one has come too late.
+// hurry has samples walked sooner for a while, since one has come too late. Haste is dear, and any JVM
+// frees something now and then, so it is brief unless that happens again.
 func (w *watch) hurry() {
+	switch {
+	case w.isCalm():
+		w.hurryUntil = w.polledAt + firstHurryFor
+		w.lateAt = w.polledAt
+		w.calmSince = w.polledAt + hurryFor
+	case w.sampledAt > w.lateAt+uint64(usualDelay):
+		w.keepHurrying()
+	}
+}
+
+func (w *watch) keepHurrying() {
 	w.hurryUntil = w.polledAt + hurryFor
 	w.calmSince = w.hurryUntil
 }
+
+func (w *watch) isCalm() bool { return w.polledAt >= w.calmSince }
 
 // MaxDelay implements vm.Follower. Small batches cost half as much again, so they grow while all goes well.
 func (r *reader) MaxDelay() time.Duration {
@@ -198,7 +214,7 @@ func (w *watch) covers(s *sighting, frees *counter) bool {
 	case !s.alive || frees.found && frees.since > s.until:
 		return false
 	case w.ended: // the last moments of a process can only be presumed to be like those before
-		return w.sampledAt <= w.polledAt+2*uint64(usualDelay) && w.polledAt >= w.hurryUntil
+		return w.sampledAt <= w.polledAt+2*uint64(usualDelay) && w.isCalm()
 	case frees.found && w.keepsMethods():
 		return w.sampledAt < s.until+rereadCountedAfter
 	}
