@@ -93,12 +93,43 @@ func ahead(g *flow.Generated, text arch.Bytes) func(uint64) flow.Frame {
 	return func(addr uint64) flow.Frame { return g.Ahead(text, addr, func(uint64) bool { return true }) }
 }
 
+// depthAhead takes every call for one in a frame of 32 bytes, and gives the stack pointer from the caller's.
+func depthAhead(g *flow.Generated, text arch.Bytes) func(uint64) flow.Frame {
+	return func(addr uint64) flow.Frame {
+		depth, ok := g.DepthAhead(text, addr, func(uint64) (int32, bool) { return 32, true })
+		if !ok || depth.Unsaved {
+			return flow.NoFrame
+		}
+		return flow.Frame{SP: flow.AtCallerSP(-depth.Bytes), PC: flow.AtCallerSP(0)}
+	}
+}
+
 var generatedListings = []struct {
 	name string
 	machine
 	analysis
 	listing string
 }{
+	{"the depth of a frame from the call or return ahead", onAMD64, depthAhead, `
+		sub $24,%rsp          # none
+		mov %rbp,16(%rsp)     # none
+		push %rax             # [cfa-32] [cfa] lost
+		pop %rax              # [cfa-40] [cfa] lost
+		jne 1f                # [cfa-32] [cfa] lost
+		jmp *%rax             # none
+		1: call *%rax         # [cfa-32] [cfa] lost
+		mov %rbp,%rsp         # none
+		add $16,%rsp          # [cfa-32] [cfa] lost
+		pop %rbp              # [cfa-16] [cfa] lost
+		ret                   # [cfa-8] [cfa] lost
+		2: jmp 2b             # none`},
+	{"the depth of a frame from the call or return ahead", onARM64, depthAhead, `
+		sub sp,sp,#32         # none
+		stp x29,x30,[sp,#16]  # none
+		blr x8                # [cfa-32] [cfa] lost
+		ldp x29,x30,[sp,#16]  # [cfa-32] [cfa] lost
+		add sp,sp,#32         # [cfa-32] [cfa] lost
+		ret                   # [cfa] [cfa] lost`},
 	{"a compiled method with an early return", onAMD64, called, `
 		mov %eax,-0x14000(%rsp)
 		push %rbp             # rsp+8 [cfa-8] rbp

@@ -28,6 +28,8 @@ type dialect struct {
 	// overlaps says that an interpreted frame gives the unused part of its operand stack to its callee,
 	// whose stack pointer may so lie above its own.
 	overlaps bool
+	// mend, if set, turns what is left of overwritten instructions in a copy of a method into nops.
+	mend func(code []byte)
 }
 
 // dialects gives that of a feature release.

@@ -93,6 +93,7 @@ type reader struct {
 	owners               map[uint64]*poolOwner // by constant pool
 	loaded               []*nmethod            // those whose tables are held
 	loadedBytes          int
+	nearby               [nearbyCode]byte
 	stubs                stubList
 	checkedNonSafepoints bool
 }

@@ -90,7 +90,7 @@ func (n *nmethod) describe(pc stack.PC) (*unwind.Rule, *place) {
 	if pc.IsReturn() && !atDesc && !n.followsCall(pc.Addr()) {
 		return notACall, nil
 	}
-	f, kind, via, at := n.frameAt(pc.Lookup()), n.kind, stack.ViaAnalysis, n.outermost()
+	f, kind, via, at := n.frameAt(pc), n.kind, stack.ViaAnalysis, n.outermost()
 	if f == n.built() {
 		via = stack.ViaRuntime
 	}
@@ -124,19 +124,59 @@ func (n *nmethod) deoptimized() *unwind.Rule {
 	return &rule
 }
 
-func (n *nmethod) frameAt(addr uint64) flow.Frame {
-	if n.swept == nil {
-		code := n.mem.Span(n.codeBegin, n.codeEnd)
-		if code == nil || !n.isThere(n.blob) {
-			return flow.NoFrame
-		}
-		n.swept = n.sweep(arch.Bytes{Data: code, Start: n.codeBegin})
+func (n *nmethod) frameAt(pc stack.PC) flow.Frame {
+	addr := pc.Lookup()
+	if n.swept != nil {
+		return n.swept.At(addr)
 	}
-	return n.swept.At(addr)
+	// Most methods are sampled at only a few places, so all of one is swept only if nothing less will do.
+	if !pc.IsReturn() { // a call need not return, and then other code follows it
+		if f := n.frameAhead(addr); f.Found() {
+			return f
+		}
+	}
+	end := n.codeEnd
+	if addr < n.frameComplete {
+		end = min(end, n.frameComplete)
+	}
+	code := n.mem.Span(n.codeBegin, end)
+	if code == nil || !n.isThere(n.blob) {
+		return flow.NoFrame
+	}
+	frames := n.sweep(arch.Bytes{Data: code, Start: n.codeBegin})
+	if end == n.codeEnd {
+		n.swept = frames
+	}
+	return frames.At(addr)
+}
+
+// nearbyCode is how much is read around a pc.
+const nearbyCode = 4096
+
+// frameAhead finds a frame that is whole, or not there at all, from the next few instructions.
+func (n *nmethod) frameAhead(addr uint64) flow.Frame {
+	start := addr - min(addr-n.codeBegin, nearbyCode/4)
+	code := arch.Bytes{Data: n.mem.Fill(n.nearby[:min(nearbyCode, n.codeEnd-start)], start), Start: start}
+	depth, ok := n.frames.DepthAhead(code, addr, func(returnAddr uint64) (int32, bool) {
+		desc := n.descAfter(returnAddr - 1)
+		return n.frameSize, desc.pc == returnAddr && n.holdsState(desc.scope)
+	})
+	calledDepth, _ := n.frames.Called.SP.Above(n.frames.sp)
+	switch {
+	case !ok || !n.isThere(n.blob):
+	case depth.Bytes == calledDepth:
+		return n.frames.Called
+	case depth.Bytes == n.frameSize && !depth.Unsaved:
+		return n.built()
+	}
+	return flow.NoFrame
 }
 
 func (n *nmethod) sweep(code arch.Bytes) *flow.Frames {
 	f := n.frames
+	if f.mend != nil {
+		f.mend(code.Data)
+	}
 	built := f.Known(n.built())
 	entries := map[uint64]*flow.Known{n.exceptionEntry: built, n.deoptEntry: built, n.deoptMHEntry: built}
 	for _, addr := range []uint64{n.entry, n.verifiedEntry, n.osrEntry} {
@@ -145,7 +185,7 @@ func (n *nmethod) sweep(code arch.Bytes) *flow.Frames {
 	// To retire a method the JVM writes a jump over its first instruction.
 	var first arch.Inst
 	_, fromEntry := arch.Around(code, n.verifiedEntry)
-	n.target.CPU.Decode(fromEntry, n.verifiedEntry, &first)
+	f.cpu.Decode(fromEntry, n.verifiedEntry, &first)
 	lostFrom := n.frameComplete
 	switch retired := first.Flow != arch.Next && n.frameComplete > n.verifiedEntry; {
 	case retired && f.startsWithNop:
