@@ -160,7 +160,7 @@ func TestDeepRecursionIsWholeOrMarked(t *testing.T) {
 		chain := "toy_run;" + strings.Repeat("descend:121;", 999) + "descend:122;repeat;toy_run;leaf:12;burn"
 		wantOnly(t, spinWithLines(t, &r, toy, "1000"), chain)
 
-		stacks := tooDeep.Spin(t, toy, "5000").With("repeat")
+		stacks := tooDeep.Spin(t, toy, "20000").With("repeat")
 		if cut := stacks.With("^;[truncated: memory-missing];descend"); cut.Total() == 0 || cut.Total() != stacks.Total() {
 			t.Errorf("want each cut within the recursion:%v", stacks)
 		}

@@ -8,9 +8,9 @@
 enum plan_limit {
 	NUM_SLOTS = 32,
 	MAX_STEPS = 256,
-	MAX_RUN = 16 << 10,
+	MAX_RUN = 48 << 10,
 	MAX_COPY = 512,
-	MAX_COPIED = 128 << 10,
+	MAX_COPIED = 512 << 10,
 	COPY_HEADER = 16,
 };
 
@@ -27,6 +27,8 @@ enum op {
 	OP_ANCHOR,
 	OP_JUMP_IF_EQUAL,
 	OP_JUMP_IF_BELOW,
+	OP_SCALE,
+	OP_COPY_UP_TO,
 };
 
 struct step {
@@ -124,7 +126,7 @@ CHECKED_ONCE int append_copy(struct run *run, struct pack *pack, u64 addr, u64 s
 	if (!run || size > MAX_COPY || run->copied + COPY_HEADER + in_whole_words(size) > MAX_COPIED)
 		return ENDED;
 	run->latest_size = 0;
-	if (!is_address(addr))
+	if (!size || !is_address(addr))
 		return GOES_ON;
 	if (!pack)
 		return NEEDS_PACK;
@@ -181,6 +183,13 @@ INLINE enum progress take_step(struct run *run, const struct plan *plan, struct 
 	case OP_LOAD:
 		load(run, pack, a, b + step->value);
 		break;
+	case OP_SCALE:
+		*a = b + run->slots[step->c % NUM_SLOTS] * step->value;
+		break;
+	case OP_COPY_UP_TO:
+		count = run->slots[step->c % NUM_SLOTS];
+		n = count < n ? count : n;
+		__attribute__((fallthrough));
 	case OP_COPY: {
 		enum progress progress = append_copy(run, pack, b + step->value, n);
 		if (progress != GOES_ON)

@@ -125,6 +125,7 @@ var encodedOps = [...]programOp{
 	plan.OpRegister: programOpOP_REGISTER, plan.OpPC: programOpOP_REGISTER, plan.OpThreadPointer: programOpOP_THREAD_POINTER,
 	plan.OpLoad: programOpOP_LOAD, plan.OpCopy: programOpOP_COPY, plan.OpStack: programOpOP_STACK, plan.OpAnchor: programOpOP_ANCHOR,
 	plan.OpJumpIfEqual: programOpOP_JUMP_IF_EQUAL, plan.OpJumpIfBelow: programOpOP_JUMP_IF_BELOW,
+	plan.OpScale: programOpOP_SCALE, plan.OpCopyUpTo: programOpOP_COPY_UP_TO,
 }
 
 func encodePlan(steps plan.Plan) *programPlan {

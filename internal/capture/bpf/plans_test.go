@@ -32,8 +32,8 @@ const (
 	dangling  = base + 0x200   // two nodes, and then an address that is not mapped
 	hugeCount = base + 0x300   // a word
 	longList  = base + 0x1000  // of one-word nodes, up to the noise
-	noise     = base + 0x20000 // numbers, and pointers to anywhere about here
-	end       = base + 0x30000 // a page that may not be read
+	noise     = base + 0xa0000 // numbers, and pointers to anywhere about here
+	end       = base + 0xb0000 // a page that may not be read
 	unmapped  = end + 0x100000
 )
 
@@ -185,6 +185,7 @@ func (w *twin) testValues(t *testing.T) {
 	}
 	wantValue("a sum", 1<<64-2, func(b *plan.Builder) plan.Slot { return b.Add(b.Constant(1), -3) })
 	wantValue("a difference", 1<<64-3, func(b *plan.Builder) plan.Slot { return b.Subtract(b.Constant(2), b.Constant(5)) })
+	wantValue("an element", 100-3*8, func(b *plan.Builder) plan.Slot { return b.Index(b.Constant(100), b.Constant(3), -8) })
 	wantValue("a mask", 1<<63|8, func(b *plan.Builder) plan.Slot { return b.Mask(b.Constant(1<<63|15), ^uint64(7)) })
 	for addr, want := range map[uint64]uint64{cycle: cycle + 32, hugeCount: 1 << 60, 0: 0, 8: 0, end - 4: 0, end: 0, unmapped: 0, 1<<64 - 4: 0, 0xffffffff81000000: 0} {
 		wantValue(fmt.Sprintf("a load from %#x", addr), want, func(b *plan.Builder) plan.Slot { return b.Load(b.Constant(addr), 0) })
@@ -247,6 +248,15 @@ func (w *twin) testCopies(t *testing.T) {
 			}
 		})
 	}
+	for size, want := range map[uint64]int{0: 0, 1: 1, 99: 99, 100: 100, 1 << 32: 100} {
+		got := 0
+		for _, region := range w.run(t, plan.Build(func(b *plan.Builder) { b.CopyUpTo(b.Constant(base), 0, b.Constant(size), 100) })).Regions {
+			got += len(region.Data)
+		}
+		if got != want {
+			t.Errorf("%d bytes of %d are copied, want %d", got, size, want)
+		}
+	}
 	result := w.run(t, plan.Build(func(b *plan.Builder) {
 		const tooMany uint64 = max(plan.MaxStacks, plan.MaxAnchors) + 1
 		for i := range tooMany {
@@ -275,7 +285,7 @@ func (w *twin) testRandomPlans(t *testing.T) {
 			case plan.OpPC, plan.OpRegister, plan.OpThreadPointer:
 				// Beyond these lie pages that are not in memory, which only the Go executor would fetch.
 				step.Op = plan.OpLoad
-			case plan.OpCopy:
+			case plan.OpCopy, plan.OpCopyUpTo:
 				step.N = 1 + random.Uint32N(plan.MaxCopy)
 			case plan.OpMask:
 				step.Value = ^random.Uint64N(256)

@@ -49,6 +49,8 @@ const (
 	programOpOP_ANCHOR         programOp = 8
 	programOpOP_JUMP_IF_EQUAL  programOp = 9
 	programOpOP_JUMP_IF_BELOW  programOp = 10
+	programOpOP_SCALE          programOp = 11
+	programOpOP_COPY_UP_TO     programOp = 12
 )
 
 type programPlan struct {
@@ -70,9 +72,9 @@ type programPlanLimit uint32
 const (
 	programPlanLimitNUM_SLOTS   programPlanLimit = 32
 	programPlanLimitMAX_STEPS   programPlanLimit = 256
-	programPlanLimitMAX_RUN     programPlanLimit = 16384
+	programPlanLimitMAX_RUN     programPlanLimit = 49152
 	programPlanLimitMAX_COPY    programPlanLimit = 512
-	programPlanLimitMAX_COPIED  programPlanLimit = 131072
+	programPlanLimitMAX_COPIED  programPlanLimit = 524288
 	programPlanLimitCOPY_HEADER programPlanLimit = 16
 )
 

@@ -59,6 +59,11 @@ func (b *Builder) Subtract(from, value Slot) Slot {
 	return b.compute(Step{Op: OpSubtract, B: from, C: value})
 }
 
+// Index gives the address of an element of an array. With a size of 1 it is the sum of two values.
+func (b *Builder) Index(array, index Slot, size int64) Slot {
+	return b.compute(Step{Op: OpScale, B: array, C: index, Value: uint64(size)})
+}
+
 // Mask gives some bits of a value.
 func (b *Builder) Mask(value Slot, bits uint64) Slot {
 	return b.compute(Step{Op: OpMask, B: value, Value: bits})
@@ -84,6 +89,14 @@ func (b *Builder) Copy(addr Slot, offset int64, size int) {
 		panic(fmt.Sprintf("a plan copies %d bytes at once", size))
 	}
 	b.add(Step{Op: OpCopy, B: addr, Value: uint64(offset), N: uint32(size)})
+}
+
+// CopyUpTo is Copy for what has its size in memory, such as a string. It copies no more than most bytes.
+func (b *Builder) CopyUpTo(addr Slot, offset int64, size Slot, most int) {
+	b.Copy(addr, offset, most)
+	step := &b.steps[len(b.steps)-1]
+	step.Op = OpCopyUpTo
+	step.C = size
 }
 
 // Stack declares a [Stack].

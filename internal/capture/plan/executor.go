@@ -30,7 +30,7 @@ const (
 
 type executor struct {
 	Result
-	memory io.ReaderAt
+	memory *Pages
 	latest unwind.Region // what the latest OpCopy has copied
 	copied int
 	word   [wordSize]byte
@@ -38,7 +38,8 @@ type executor struct {
 
 // Run runs a plan on a thread that stands still.
 func (p Plan) Run(regs *unwind.Registers, threadPointer uint64, memory io.ReaderAt) Result {
-	e := executor{memory: memory}
+	e := executor{memory: NewPages(memory)}
+	defer e.memory.Release()
 	p = p[:min(len(p), MaxSteps)]
 	var slots [NumSlots]uint64
 	for next, taken := 0, 0; next < len(p) && taken < MaxRun; taken++ {
@@ -64,6 +65,12 @@ func (p Plan) Run(regs *unwind.Registers, threadPointer uint64, memory io.Reader
 			if !e.copy(b+step.Value, int(step.N)) {
 				return e.Result
 			}
+		case OpCopyUpTo:
+			if !e.copy(b+step.Value, int(min(c, uint64(step.N)))) {
+				return e.Result
+			}
+		case OpScale:
+			*a = b + c*step.Value
 		case OpStack:
 			if len(e.Stacks) < MaxStacks {
 				e.Stacks = append(e.Stacks, Stack{Low: *a, High: b, LeftAt: c})
@@ -111,7 +118,7 @@ func (e *executor) copy(addr uint64, size int) bool {
 	}
 	e.latest = unwind.Region{}
 	data := make([]byte, size)
-	if e.read(data, addr) {
+	if size > 0 && e.read(data, addr) {
 		e.copied += cost
 		e.latest = unwind.Region{Addr: addr, Data: data}
 		e.Regions = append(e.Regions, e.latest)

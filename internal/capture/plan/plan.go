@@ -19,9 +19,9 @@ import "slices"
 const (
 	NumSlots   = 32
 	MaxSteps   = 256       // in a plan; those that Join puts after them are not run
-	MaxRun     = 16 << 10  // steps taken for one sample
+	MaxRun     = 48 << 10  // steps taken for one sample
 	MaxCopy    = 512       // bytes in one copy
-	MaxCopied  = 128 << 10 // bytes for one sample, where each copy counts as its size in whole words and CopyHeader
+	MaxCopied  = 512 << 10 // bytes for one sample, where each copy counts as its size in whole words and CopyHeader
 	CopyHeader = 16
 	MaxStacks  = 4
 	MaxAnchors = 4
@@ -61,6 +61,8 @@ const (
 	OpAnchor                  // the snapshot's anchor N is A
 	OpJumpIfEqual             // go to step N if A == B
 	OpJumpIfBelow             // go to step N if A < B
+	OpScale                   // A = B + C * Value
+	OpCopyUpTo                // like OpCopy, of C bytes if that is fewer
 )
 
 // A Stack is one that a runtime has made or switched from. A capture copies a thread's stack up to the
