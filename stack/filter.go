@@ -45,7 +45,7 @@ func (v View) shows(frame *Frame, innermost bool, callee string) bool {
 	switch frame.Kind {
 	case KindTrampoline:
 		// Time spent in a trampoline, or a panic raised by one, is its own and not its caller's.
-		return v == ViewRaw || v == ViewDefault && innermost || raisesGoPanic(callee)
+		return v == ViewRaw || v == ViewDefault && innermost && !frame.Glue || raisesGoPanic(callee)
 	case KindGo, KindJIT, KindInterpreted, KindVMNative:
 		return true
 	default:

@@ -61,6 +61,7 @@ type Symbol struct {
 	StartLine int    // where the function is declared
 	Start     uint64 // the module's own address of the function's code; 0 in an inlined call
 	Wrapper   bool   // compiler-made glue that the language's own traces leave out
+	Glue      bool   // a Wrapper of an interpreter's, whose time belongs to the frame that called it
 }
 
 // A Location is one physical frame.

@@ -18,7 +18,7 @@ type frame struct {
 	BuildID                string `json:"build_id"`
 	Kind                   stack.Kind
 	Via                    stack.Via
-	Inlined, Guessed       bool
+	Inlined, Guessed, Glue bool
 }
 
 type address uint64
@@ -63,7 +63,7 @@ func (r *stackReader) add(f *frame) error {
 	if !wrapper {
 		r.open.Kind = f.Kind
 	}
-	r.open.Symbols = append(r.open.Symbols, stack.Symbol{Function: f.Function, File: f.File, Line: f.Line, Column: f.Column, Wrapper: wrapper})
+	r.open.Symbols = append(r.open.Symbols, stack.Symbol{Function: f.Function, File: f.File, Line: f.Line, Column: f.Column, Wrapper: wrapper, Glue: f.Glue})
 	r.previous = *f
 	return nil
 }

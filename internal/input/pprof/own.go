@@ -88,6 +88,7 @@ func (o *own) place(to *profile.Location, from *location, index int) {
 		s.Linkage = o.Respelled.Original(s.Linkage)
 		s.File = o.Respelled.Original(s.File)
 		_, s.Wrapper = slices.BinarySearch(o.Wrappers, from.lines[i].function)
+		_, s.Glue = slices.BinarySearch(o.Glue, from.lines[i].function)
 	}
 	if len(to.Symbols) > 0 && index < len(o.Offsets) {
 		to.Symbols[len(to.Symbols)-1].Start = saved.StartOf(from.address, o.Offsets[index])

@@ -64,6 +64,7 @@ const (
 	bottom
 	outOfView     // in some positions at least
 	revealsCaller // the view shows its caller, though it hides others of that kind
+	glue
 )
 
 // New looks at each distinct frame once, in the order of memory, and asks the filter's predicates
@@ -102,7 +103,7 @@ func New(p *profile.Profile, filter stack.Filter) *Stacks {
 			}
 			s.sources = append(s.sources, source{int32(i), number, int32(frame.Line), frame.Kind})
 			s.traits = append(s.traits, guessed.when(frame.Guessed)|outOfView.when(viewHides(frame.Kind))|
-				revealsCaller.when(reveals[number])|
+				revealsCaller.when(reveals[number])|glue.when(frame.Glue)|
 				skipped.when(holds(filter.Skip, frame))|hidden.when(holds(filter.Hide, frame))|bottom.when(holds(filter.Bottom, frame)))
 		}
 		s.first = append(s.first, FrameID(len(s.traits)))
@@ -194,7 +195,7 @@ func (s *Stacks) Stack(id profile.StackID) ([]Call, stack.End) {
 		location := s.profile.Nodes[node].Location
 		for frame := s.first[location]; frame < s.first[location+1]; frame++ {
 			// A caller that is merely out of view is left out here, since the filter takes far longer.
-			if s.traits[frame] == outOfView && len(calls) > 0 && s.traits[calls[len(calls)-1].Frame]&revealsCaller == 0 {
+			if s.traits[frame]&^glue == outOfView && len(calls) > 0 && s.traits[calls[len(calls)-1].Frame]&revealsCaller == 0 {
 				continue
 			}
 			all |= s.traits[frame]
@@ -203,7 +204,7 @@ func (s *Stacks) Stack(id profile.StackID) ([]Call, stack.End) {
 	}
 	s.calls = calls
 	// Most stacks have nothing for the filter to act on.
-	if all&^(guessed|revealsCaller) != 0 || s.filter.MaxDepth > 0 && len(calls) > s.filter.MaxDepth {
+	if all&^(guessed|revealsCaller|glue) != 0 || s.filter.MaxDepth > 0 && len(calls) > s.filter.MaxDepth {
 		calls, id.End = s.apply(id.End)
 	}
 	slices.Reverse(calls)
@@ -216,6 +217,7 @@ func (s *Stacks) standIn(frame *stack.Frame, call Call) {
 	frame.Token = uint64(call.Frame)
 	frame.Kind = s.sources[call.Frame].kind
 	frame.Guessed = call.Guessed
+	frame.Glue = s.traits[call.Frame]&glue != 0
 }
 
 func idOf(standIn *stack.Frame) FrameID { return FrameID(standIn.Token) }

@@ -107,6 +107,9 @@ func (e *encoder) functionID(s *stack.Symbol) uint64 {
 		if s.Wrapper {
 			e.notes.Wrappers = append(e.notes.Wrappers, id)
 		}
+		if s.Glue {
+			e.notes.Glue = append(e.notes.Glue, id)
+		}
 	}
 	return id
 }

@@ -26,6 +26,7 @@ const (
 	generatedCode
 	runtimeCode
 	goCode
+	interpreterFrames
 )
 
 // detailOf goes by the outermost frame of a walk, which is nil if it has none.
@@ -40,6 +41,8 @@ func detailOf(end stack.End, outermost *profile.Location, sizesKnown bool) detai
 		return noDetail
 	case outermost.Module == nil:
 		return unmappedCode
+	case len(outermost.Symbols) > 0 && outermost.Symbols[0].Glue && end != stack.EndMemoryMissing:
+		return interpreterFrames
 	case end == stack.EndMemoryMissing:
 		return noDetail
 	case marks.InKnownRuntime(&outermost.Location):
@@ -72,6 +75,8 @@ func (c cause) remedy(memoryRemedy string) string {
 		return "the runtime keeps the caller elsewhere at that instruction, or freed the code before it could be read; nothing to fix in your build"
 	case goCode:
 		return "Go's tables do not describe that frame, as in assembly that switches stacks; nothing to fix in your build"
+	case interpreterFrames:
+		return "the interpreter was linking a frame, or a library such as greenlet had switched its stack; nothing to fix in your build"
 	case noDetail:
 	}
 	switch c.end {

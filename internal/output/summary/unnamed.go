@@ -101,7 +101,7 @@ func (n Names) remedy(whose owner) string {
 	case whose == runtime:
 		return "a JIT made that code and did not announce it; have it write a jitdump file or a perf map"
 	case whose == goneRuntime:
-		return "the runtime may have freed or moved that code before it could be read; an idle CPU lets truestack read sooner"
+		return "the runtime may have freed or moved that code before it could be read; an idle CPU lets truestack read sooner, and an interpreter needs eBPF or --capture ptrace"
 	case whose == unread:
 		return "the file could not be read; give a copy of it" + afterwards + report + " --elf FILE"
 	case whose == anonymous:

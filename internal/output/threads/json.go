@@ -91,6 +91,7 @@ func (e *jsonEncoder) stack(s stack.Stack) {
 		e.text("via", f.Via.String())
 		e.flag("inlined", f.Inlined)
 		e.flag("guessed", f.Guessed)
+		e.flag("glue", f.Glue)
 		e.close()
 	})
 }

@@ -29,10 +29,11 @@ func (s source) Symbols(addr, token uint64) []stack.Symbol {
 
 var symbols = rapid.Custom(func(t *rapid.T) stack.Symbol {
 	name, small := rapid.SampledFrom(names), rapid.IntRange(0, 3)
+	wrapper := small.Draw(t, "wrapper") == 3
 	return stack.Symbol{
 		Function: name.Draw(t, "function"), Linkage: name.Draw(t, "linkage"), File: name.Draw(t, "file"),
 		Line: small.Draw(t, "line"), Column: small.Draw(t, "column"), StartLine: small.Draw(t, "start"),
-		Wrapper: small.Draw(t, "wrapper") == 3,
+		Wrapper: wrapper, Glue: wrapper && rapid.Bool().Draw(t, "glue"),
 	}
 })
 

@@ -94,9 +94,9 @@ func (t *Functions) Add(s *stack.Symbol) (id uint64, isNew bool) {
 type function struct {
 	name, linkage, file string
 	startLine           int
-	wrapper             bool
+	wrapper, glue       bool
 }
 
 func functionOf(s *stack.Symbol) function {
-	return function{s.Function, s.Linkage, s.File, s.StartLine, s.Wrapper}
+	return function{s.Function, s.Linkage, s.File, s.StartLine, s.Wrapper, s.Glue}
 }

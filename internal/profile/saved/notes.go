@@ -47,6 +47,7 @@ type Notes struct {
 	Traits    []Traits  `json:"traits"`             // the distinct ones
 	Locations []int     `json:"locations"`          // an index into Traits for each location
 	Wrappers  []uint64  `json:"wrappers,omitempty"` // function IDs
+	Glue      []uint64  `json:"glue,omitempty"`     // the same
 	Offsets   []int64   `json:"offsets,omitempty"`  // for each location: see OffsetOf
 	Checksum  Checksum  `json:"checksum"`
 	Respelled Spellings `json:"respelled,omitempty"`
