@@ -4,6 +4,8 @@
 package dump
 
 import (
+	"cmp"
+
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/dumped"
@@ -32,9 +34,10 @@ type target struct {
 	schedulers []vm.Tasks
 	tasks      []task
 
-	walker *unwind.Walker
-	early  map[int]stack.Trace // of the threads that were walked before the others, by ID
-	traces []stack.Trace       // of the threads, once they are walked
+	walker   *unwind.Walker
+	early    map[int]stack.Trace // of the threads that were walked before the others, by ID
+	ownNames map[int]string      // that their language has for threads, by ID
+	traces   []stack.Trace       // of the threads, once they are walked
 }
 
 // walk unwinds the threads, unless that has been done.
@@ -59,8 +62,23 @@ func (t *target) walkThread(thread *capture.Stopped) stack.Trace {
 	trace := stack.Trace{End: stack.EndMemoryMissing}
 	if _, ok := thread.Snapshot.Regs.Get(t.cpu.Layout().SP); ok {
 		t.walker.Walk(t.space, &thread.Snapshot, &trace)
+		t.askForName(thread.TID)
 	}
 	return trace
+}
+
+// askForName follows a walk of the thread.
+func (t *target) askForName(tid int) {
+	namer, canName := t.space.(vm.ThreadNamer)
+	if !canName {
+		return
+	}
+	if name, ok := namer.ThreadName(); ok {
+		if t.ownNames == nil {
+			t.ownNames = map[int]string{}
+		}
+		t.ownNames[tid] = name
+	}
 }
 
 // resolve walks and names every stack. The result needs none of the target's files.
@@ -70,7 +88,8 @@ func (t *target) resolve(filter stack.Filter) *dumped.Process {
 	for i := range t.stopped {
 		thread := &t.stopped[i]
 		result.Threads = append(result.Threads, dumped.Thread{
-			ID: thread.TID, Name: thread.Name, State: thread.State, Signal: thread.Signal, Stack: filter.Apply(names.expand(t.traces[i])),
+			ID: thread.TID, Name: cmp.Or(t.ownNames[thread.TID], thread.Name), State: thread.State, Signal: thread.Signal,
+			Stack: filter.Apply(names.expand(t.traces[i])),
 		})
 	}
 	result.Goroutines = t.resolveTasks(names, filter)

@@ -207,7 +207,6 @@ func (p *liveProcess) ReadSleeper(thread *capture.Stopped, allRegisters bool) bo
 	trace := p.walkThread(thread)
 	p.early[thread.TID] = trace
 	if allRegisters {
-		// The thread pointer is still unknown, and may be what shows where the stack ends.
 		return trace.End != stack.EndMemoryMissing
 	}
 	return trace.End == stack.EndComplete && !slices.ContainsFunc(trace.Locations, func(l stack.Location) bool { return l.Via == stack.ViaGuess })

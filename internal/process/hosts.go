@@ -20,8 +20,8 @@ type hostCode struct {
 
 func hostsOf(parts iter.Seq[vm.Frames]) (codes []vm.Code) {
 	for part := range parts {
-		for _, span := range part.Hosts() {
-			codes = append(codes, &hostCode{span: span, host: part})
+		for _, hosted := range part.Hosts() {
+			codes = append(codes, &hostCode{span: hosted.Span, host: hosted.Host})
 		}
 	}
 	return codes

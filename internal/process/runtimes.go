@@ -78,6 +78,16 @@ func (r *runtimes) attach(binaries []objfile.Binary, m vm.Mapped) {
 	}
 }
 
+// inherit attaches to the interpreters of a process's parent.
+func (r *runtimes) inherit(parent *runtimes) {
+	for _, i := range parent.instances {
+		if _, runsOn := i.Instance.(vm.Frames); runsOn {
+			r.target.CPU = parent.target.CPU
+			r.attach([]objfile.Binary{i.binary}, i.mapped)
+		}
+	}
+}
+
 func (r *runtimes) noteFile(m vm.Mapped) {
 	const maxFiles = 4096
 	files := &r.target.Files
@@ -183,7 +193,22 @@ func (s *Space) Watch() {
 }
 
 // Observe implements unwind.Observer.
-func (s *Space) Observe(snapshot *unwind.Snapshot) { s.runtimes.target.Sampled = snapshot }
+func (s *Space) Observe(snapshot *unwind.Snapshot) {
+	s.runtimes.target.Sampled = snapshot
+	if snapshot != nil {
+		s.runtimes.target.Walks++
+	}
+}
+
+// ThreadName returns the name that its language has for the thread of the latest walk.
+func (s *Space) ThreadName() (name string, ok bool) {
+	for namer := range partsOf[vm.ThreadNamer](&s.runtimes) {
+		if name, ok := namer.ThreadName(); ok {
+			return name, true
+		}
+	}
+	return "", false
+}
 
 // SetStandsStill says that each thread will be walked before it runs again.
 func (s *Space) SetStandsStill() { s.runtimes.target.StandsStill = true }

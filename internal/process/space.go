@@ -44,13 +44,14 @@ func NewSpace(ms *objfile.Modules, pid int, memory io.ReaderAt) *Space {
 	return &Space{modules: ms, runtimes: runtimes{target: target}, held: map[*objfile.Module]bool{}}
 }
 
-// Inherit gives an empty space the code that its parent has now. A runtime does not run on in a child,
-// so its instance is not copied.
+// Inherit gives an empty space the code that its parent has now. Of the runtimes, only interpreters run on
+// in a child.
 func (s *Space) Inherit(parent *Space) {
 	s.held = maps.Clone(parent.held)
 	for r := range parent.All() {
 		s.Add(r, 0)
 	}
+	s.runtimes.inherit(&parent.runtimes)
 }
 
 // SetOrigin says where a process that is not running here has left its files. Call it before AddMapping.

@@ -158,7 +158,7 @@ func (i interpreter) Attach(_ *vm.Target, mapped vm.Mapped) vm.Instance {
 	return i
 }
 
-func (i interpreter) Hosts() []vm.Span { return []vm.Span{i.loop} }
+func (i interpreter) Hosts() []vm.Hosted { return []vm.Hosted{{Span: i.loop, Host: i}} }
 
 func (i interpreter) Close() error {
 	i.events.WriteString("close ")

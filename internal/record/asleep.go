@@ -49,8 +49,15 @@ func (r *Recorder) sampleSleepersOf(pid int, at uint64, peeker *ptrace.Peeker, b
 			User:     userStateOf(mappings),
 			Snapshot: unwind.Snapshot{Time: clock.Now(), Regions: []unwind.Region{{Addr: call.SP, Data: buffer[:n]}}},
 		}
-		var hasAll bool
-		sample.Snapshot.Regs, hasAll = r.sleeperRegisters(peeker, tid, call)
+		thread, hasAll := r.readSleeper(peeker, tid, call)
+		sample.Snapshot.Regs = thread.Snapshot.Regs
+		if hasAll {
+			copied := r.tracker.Plan(pid).Run(&thread.Snapshot.Regs, thread.ThreadPointer, &memory)
+			if again, err := procfs.ReadSyscall(tid); err != nil || again.SP != call.SP || again.PC != call.PC {
+				continue // it has woken, and is sampled when it next blocks
+			}
+			copied.AddTo(&sample.Snapshot)
+		}
 		if r.tracker.Asleep(&sample, at) == stack.EndNoRule && !hasAll {
 			r.caveat("some threads blocked before the recording, and end as no-rule for want of their registers, which only eBPF on Linux 6.1 or later " +
 				"reads without disturbing them; run as root, or see them with \"truestack dump\"")
@@ -58,19 +65,19 @@ func (r *Recorder) sampleSleepersOf(pid int, at uint64, peeker *ptrace.Peeker, b
 	}
 }
 
-// sleeperRegisters reports whether it has them all. Without eBPF the kernel shows only two.
-func (r *Recorder) sleeperRegisters(peeker *ptrace.Peeker, tid int, call procfs.Syscall) (regs unwind.Registers, hasAll bool) {
-	thread := capture.Stopped{TID: tid}
+// readSleeper reports whether it has all the thread's registers. Without eBPF the kernel shows only two.
+func (r *Recorder) readSleeper(peeker *ptrace.Peeker, tid int, call procfs.Syscall) (thread capture.Stopped, hasAll bool) {
+	thread.TID = tid
 	native, err := machine.Find(cpus.Native().Machine(), r.cpu.WordSize)
 	if err == nil && peeker.Read(native, &thread) {
 		sp, _ := thread.Snapshot.Regs.Get(r.cpu.SP)
 		if sp == call.SP && thread.Snapshot.Regs.PC.Addr() == call.PC {
-			return thread.Snapshot.Regs, true
+			return thread, true
 		}
 	}
-	regs.PC = stack.ExactPC(call.PC)
-	regs.Set(r.cpu.SP, call.SP)
-	return regs, false
+	thread.Snapshot.Regs = unwind.Registers{PC: stack.ExactPC(call.PC)}
+	thread.Snapshot.Regs.Set(r.cpu.SP, call.SP)
+	return thread, false
 }
 
 // userStateOf tells a 32-bit process by its mappings, of which there is at least one.

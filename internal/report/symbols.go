@@ -11,6 +11,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -86,9 +87,23 @@ func (b *binaries) nameKernel(locations []*profile.Location) {
 	}
 }
 
+func isReplaced(l *profile.Location) bool { return l.Kind == stack.KindTrampoline }
+
+// tokenOf works out what the walker had given a frame, so that an interpreter's glue stays hidden when it is named again.
+func tokenOf(l *profile.Location, moduleHasReplaced bool) uint64 {
+	switch {
+	case isReplaced(l):
+		return unwind.TokenReplaced
+	case moduleHasReplaced:
+		return unwind.TokenInInterpreter
+	}
+	return 0
+}
+
 func (b *binaries) nameFile(locations []*profile.Location, n naming) error {
 	module := locations[0].Module
 	file, err := b.open(wanted{path: module.Path, buildID: module.BuildID, onlyIfGiven: n.addresses == unopened}, nil)
+	hasReplaced := slices.ContainsFunc(locations, isReplaced)
 	for _, l := range locations {
 		if b.in.Modules.NoSymbols && isNamed(l) {
 			l.Symbols = n.withoutName(l)
@@ -103,7 +118,7 @@ func (b *binaries) nameFile(locations []*profile.Location, n naming) error {
 		if n.addresses == unopened { // it is about to have names, and then counts from its start
 			l.PC = shifted(l.PC, addr-file.Code.Module().Base-l.PC.Lookup())
 		}
-		symbols := moved{file, addr - l.PC.Lookup(), math.MaxUint64}.Symbols(l.PC.Lookup(), 0)
+		symbols := moved{file, addr - l.PC.Lookup(), math.MaxUint64}.Symbols(l.PC.Lookup(), tokenOf(l, hasReplaced))
 		if n.improves(l, symbols) {
 			l.Symbols = symbols
 		}

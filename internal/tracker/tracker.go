@@ -3,6 +3,7 @@
 package tracker
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/capture"
@@ -92,7 +93,9 @@ type target struct {
 }
 
 type thread struct {
-	name     string
+	name     string // the kernel's
+	ownName  string // its language's, if it has one
+	namedAt  uint64
 	index    int32 // in the profile, or unlisted
 	exitedAt uint64
 	absences absences
@@ -100,6 +103,20 @@ type thread struct {
 }
 
 const unlisted = -1
+
+// askForName follows a walk of the thread.
+func (th *thread) askForName(space *process.Space, now uint64) {
+	const holdsFor = uint64(250 * time.Millisecond)
+	if th.ownName != "" && now < th.namedAt+holdsFor {
+		return
+	}
+	name, ok := space.ThreadName()
+	th.namedAt = now
+	if ok && name != th.ownName {
+		th.ownName = name
+		th.index = unlisted
+	}
+}
 
 // New returns a tracker that knows no process yet.
 func New(options Options) *Tracker {
@@ -138,6 +155,9 @@ func (t *Tracker) LivePIDs() (pids []int) {
 
 // ProcessName returns the name of a process's main thread.
 func (t *Tracker) ProcessName(pid int) string { return t.target(pid).name }
+
+// Plan returns what the runtimes of a process want copied with a sample.
+func (t *Tracker) Plan(pid int) plan.Plan { return t.target(pid).space.Plan().Steps }
 
 func (t *Tracker) target(pid int) *target {
 	p := t.processes[pid]
@@ -212,10 +232,15 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 		t.catchUp(p, sample)
 	}
 	th := p.thread(sample.TID)
-	if th.index == unlisted {
-		th.index = t.stacks.builder.Thread(profile.Thread{PID: sample.PID, TID: sample.TID, Name: th.name, Process: p.name, Origin: t.origin(sample.PID, p)})
+	walked := profile.Sample{Stack: t.stacks.walk(sample, p.space, th.last), Count: 1, Value: sample.Value}
+	if sample.User == capture.UserCaptured {
+		th.askForName(p.space, now)
 	}
-	walked := profile.Sample{Thread: th.index, Stack: t.stacks.walk(sample, p.space, th.last), Count: 1, Value: sample.Value}
+	if th.index == unlisted {
+		name := cmp.Or(th.ownName, th.name)
+		th.index = t.stacks.builder.Thread(profile.Thread{PID: sample.PID, TID: sample.TID, Name: name, Process: p.name, Origin: t.origin(sample.PID, p)})
+	}
+	walked.Thread = th.index
 	if sample.Leaving {
 		t.depart(th, departure{time: now, sample: walked})
 	} else {

@@ -47,6 +47,9 @@ func (c *Cursor) Anchor(key AnchorKey) (uint64, bool) {
 	return c.snapshot.Anchor(key)
 }
 
+// Anchors returns all that plans have left, for a runtime that uses a key more than once.
+func (c *Cursor) Anchors() []Anchor { return c.snapshot.Anchors }
+
 // ExceptionPC returns the snapshot's ExceptionPC, or 0 once the walk has passed the interrupt that set it.
 func (c *Cursor) ExceptionPC() uint64 {
 	if c.interrupted {

@@ -142,13 +142,3 @@ type Stepper interface {
 	// Otherwise it returns why the walk ends here. The walker checks the pc.
 	Step(frame *Cursor, caller *Registers) stack.End
 }
-
-// An Extent is the part of a stack that a frame takes: from its stack pointer up to its caller's.
-type Extent struct{ SP, CallerSP uint64 }
-
-// A Host knows the frames that a native frame stands for.
-type Host interface {
-	// AppendFrames appends them, innermost first. A reason other than 0 ends the walk after the frames
-	// that were appended.
-	AppendFrames(frames []stack.Location, native *Cursor, extent Extent) ([]stack.Location, stack.End)
-}

@@ -59,6 +59,10 @@ type Walker struct {
 	exact       *Registers
 	exactDepth  int
 	interrupted Registers
+
+	sites        []hostedFrame
+	native       []stack.Location // the trace, while hosted frames are put into it
+	interpreters []*stack.Module  // those with a replaced frame
 }
 
 // NewWalker returns a walker for threads of the given CPU.
@@ -97,6 +101,11 @@ func (w *Walker) walk(snapshot *Snapshot, trace *stack.Trace, fast bool) {
 			w.runFast(trace)
 		}
 		trace.End = w.step(trace)
+	}
+	if len(w.sites) > 0 {
+		w.insertHosted(trace)
+		clear(w.sites) // a host holds all that is known of its process
+		w.sites = w.sites[:0]
 	}
 }
 
@@ -251,9 +260,7 @@ func (w *Walker) step(trace *stack.Trace) stack.End {
 		return stack.EndDepthLimit
 	}
 	if rule.Host != nil && !w.OmitsHosted {
-		if end := w.insertHosted(rule.Host, trace); end != 0 {
-			return end
-		}
+		w.noteSite(rule.Host, len(trace.Locations)-1)
 	}
 	w.cursor.regs = w.caller
 	w.enter(trace, next, via)
@@ -262,29 +269,6 @@ func (w *Walker) step(trace *stack.Trace) stack.End {
 		w.cursor.interrupted = w.cursor.interrupted || rule.SwitchesStack
 	}
 	return 0
-}
-
-// insertHosted puts the frames that the cursor's frame stands for before it, as its callees.
-func (w *Walker) insertHosted(host Host, trace *stack.Trace) stack.End {
-	at := len(trace.Locations) - 1
-	native := trace.Locations[at]
-	sp, _ := w.cursor.regs.Get(w.cpu.SP)
-	callerSP, _ := w.caller.Get(w.cpu.SP)
-	locations, end := host.AppendFrames(trace.Locations[:at], &w.cursor, Extent{SP: sp, CallerSP: callerSP})
-	for i := at; i < len(locations); i++ {
-		locations[i].Via = native.Via
-		native.Via = stack.ViaRuntime
-	}
-	if len(locations) >= MaxFrames-1 {
-		locations, end = locations[:MaxFrames-1], stack.EndDepthLimit
-	}
-	// With frames missing between, the native one is not the caller of the last.
-	if end == 0 || len(locations) == at {
-		locations = append(locations, native)
-	}
-	w.exactDepth += len(locations) - len(trace.Locations)
-	trace.Locations = locations
-	return end
 }
 
 // borrow takes the scratch register that a recipe starts from out of the frame before, which was

@@ -1,6 +1,7 @@
 package ptrace
 
 import (
+	"encoding/binary"
 	"io"
 	"os"
 	"runtime"
@@ -25,7 +26,7 @@ type Peeker struct {
 	program *ebpf.Program // nil if it cannot be used here
 }
 
-// Read fills in a thread's general registers, and reports whether it could.
+// Read fills in a thread's general registers and its thread pointer, and reports whether it could.
 func (p *Peeker) Read(m *machine.Machine, thread *capture.Stopped) bool {
 	if m.WordSize() != 8 {
 		return false
@@ -35,7 +36,11 @@ func (p *Peeker) Read(m *machine.Machine, thread *capture.Stopped) bool {
 		return false
 	}
 	general, err := iterate(p.program, taskChoice{thread: uint32(thread.TID)})
-	return err == nil && len(general) == int(generalSize) && m.Decode(general, nil, thread)
+	if err != nil || len(general) != int(generalSize)+8 || !m.Decode(general[:generalSize], nil, thread) {
+		return false
+	}
+	thread.ThreadPointer = binary.NativeEndian.Uint64(general[generalSize:])
+	return true
 }
 
 // Close frees its eBPF program.
@@ -45,19 +50,25 @@ func (p *Peeker) Close() {
 	}
 }
 
-// loadPeeker returns an iterator that writes each task's registers, or nil.
+// loadPeeker returns an iterator that writes each task's registers and then its thread pointer, or nil.
 func loadPeeker() *ebpf.Program {
 	const metaField, taskField = 0, 8 // of struct bpf_iter__task; the output is first in the former
+	threadPointer, ok := threadPointerOffset()
+	if !ok {
+		return nil
+	}
 	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{
 		Name: "truestack_peek", Type: ebpf.Tracing, AttachType: ebpf.AttachTraceIter, AttachTo: "task", License: "Dual MIT/GPL",
 		Instructions: asm.Instructions{
 			asm.LoadMem(asm.R6, asm.R1, metaField, asm.DWord),
 			asm.LoadMem(asm.R1, asm.R1, taskField, asm.DWord),
 			asm.JEq.Imm(asm.R1, 0, "end"),
+			asm.LoadMem(asm.R2, asm.R1, int16(threadPointer), asm.DWord),
+			asm.StoreMem(asm.RFP, -8, asm.R2, asm.DWord),
 			asm.FnTaskPtRegs.Call(),
 
 			asm.Mov.Reg(asm.R7, asm.RFP),
-			asm.Add.Imm(asm.R7, -generalSize),
+			asm.Add.Imm(asm.R7, -generalSize-8),
 			asm.Mov.Reg(asm.R1, asm.R7),
 			asm.Mov.Imm(asm.R2, generalSize),
 			asm.Mov.Reg(asm.R3, asm.R0),
@@ -66,7 +77,7 @@ func loadPeeker() *ebpf.Program {
 
 			asm.LoadMem(asm.R1, asm.R6, 0, asm.DWord),
 			asm.Mov.Reg(asm.R2, asm.R7),
-			asm.Mov.Imm(asm.R3, generalSize),
+			asm.Mov.Imm(asm.R3, generalSize+8),
 			asm.FnSeqWrite.Call(),
 
 			asm.Mov.Imm(asm.R0, 0).WithSymbol("end"),

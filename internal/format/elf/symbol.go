@@ -1,6 +1,7 @@
 package elf
 
 import (
+	"bytes"
 	"debug/elf"
 	"iter"
 
@@ -84,6 +85,9 @@ func (f *File) FirstInstruction(value uint64) uint64 {
 func (f *File) LookupSymbol(name string) (Symbol, bool) {
 	for _, kind := range []elf.SectionType{elf.SHT_DYNSYM, elf.SHT_SYMTAB} {
 		table := f.SymbolTable(kind)
+		if !bytes.Contains(table.names, []byte(name)) { // every runtime asks this of every file
+			continue
+		}
 		for s := range table.Defined() {
 			if string(table.Name(s)) == name {
 				return s, true

@@ -5,6 +5,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/marks"
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -26,6 +27,9 @@ func (m *Module) Symbols(addr, token uint64) (found []stack.Symbol) {
 	}
 	if len(found) == 0 {
 		found = []stack.Symbol{{}}
+	}
+	if token >= unwind.TokenReplaced {
+		found = m.markGlue(found, token)
 	}
 	if physical := &found[len(found)-1]; physical.Function == "" {
 		m.guard(func() { physical.Function = m.nameByStart(addr) })

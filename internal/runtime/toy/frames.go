@@ -16,12 +16,12 @@ type place struct {
 }
 
 // Hosts implements vm.Frames.
-func (i *interpreter) Hosts() []vm.Span {
-	return []vm.Span{{Start: i.loop.Start + i.bias, End: i.loop.End + i.bias}}
+func (i *interpreter) Hosts() []vm.Hosted {
+	return []vm.Hosted{{Span: i.loop.Moved(i.bias), Host: i}}
 }
 
-// AppendFrames implements vm.Frames. It reads nothing but what the plan has copied.
-func (i *interpreter) AppendFrames(frames []stack.Location, native *unwind.Cursor, extent unwind.Extent) ([]stack.Location, stack.End) {
+// AppendFrames implements unwind.Host. It reads nothing but what the plan has copied.
+func (i *interpreter) AppendFrames(frames []stack.Location, native *unwind.Cursor, site *unwind.Site) ([]stack.Location, stack.End) {
 	at := i.place.In(native)
 	if !at.hasStarted {
 		variable, _ := native.Anchor(topAnchor)
@@ -37,9 +37,9 @@ func (i *interpreter) AppendFrames(frames []stack.Location, native *unwind.Curso
 		switch {
 		case !wasCopied:
 			return frames, stack.EndMemoryMissing
-		case owner >= extent.CallerSP: // a toy_run further up runs it
+		case owner >= site.CallerSP: // a toy_run further up runs it
 			return frames, 0
-		case owner < extent.SP || at.passed[at.frame]:
+		case owner < site.SP || at.passed[at.frame]:
 			return frames, stack.EndBadAddress
 		}
 		name, wasCopied := native.Bytes(vm.WordAt(frame, frameFunction), nameSize)
@@ -47,7 +47,8 @@ func (i *interpreter) AppendFrames(frames []stack.Location, native *unwind.Curso
 			return frames, stack.EndMemoryMissing
 		}
 		name, _, _ = bytes.Cut(name, []byte{0})
-		frames = append(frames, i.names.locate(stack.Symbol{Function: string(name), Line: int(vm.WordAt(frame, frameLine))}))
+		function := i.names.Add(vm.Function{Name: string(name)})
+		frames = append(frames, i.names.Locate(function, int(vm.WordAt(frame, frameLine)), stack.KindInterpreted))
 		at.passed[at.frame] = true
 		at.frame = vm.WordAt(frame, frameCaller)
 	}

@@ -53,7 +53,7 @@ func (Runtime) Load(file vm.File) (vm.Binary, error) {
 type interpreter struct {
 	*program
 	bias  uint64
-	names *names
+	names *vm.Names
 	place unwind.Local[place]
 }
 
@@ -64,7 +64,7 @@ var _ interface {
 
 // Attach implements vm.Binary.
 func (p *program) Attach(_ *vm.Target, mapped vm.Mapped) vm.Instance {
-	return &interpreter{program: p, bias: mapped.Bias, names: newNames()}
+	return &interpreter{program: p, bias: mapped.Bias, names: vm.NewNames("[toy]", "toy")}
 }
 
 const topAnchor unwind.AnchorKey = 't'<<16 | 'o'<<8 | 'y'

@@ -16,6 +16,9 @@ type Span struct{ Start, End uint64 }
 // Contains reports whether addr is in the span.
 func (s Span) Contains(addr uint64) bool { return s.Start <= addr && addr < s.End }
 
+// Moved returns where a span of a file's own addresses is in a process.
+func (s Span) Moved(bias uint64) Span { return Span{Start: s.Start + bias, End: s.End + bias} }
+
 // Code is the part that says what code was at an address at a time, and its rules.
 type Code interface {
 	// Lookup returns the code that was at addr at the given time, if the runtime knows better than
@@ -41,9 +44,21 @@ type Planner interface {
 
 // Frames is the part that says which of the language's frames a native frame stands for.
 type Frames interface {
-	// Hosts returns the native code whose frames AppendFrames is asked about.
-	Hosts() []Span
-	unwind.Host
+	// Hosts returns the native code whose frames stand for others. A child of the process gets an
+	// instance of its own, since an interpreter runs on after a fork.
+	Hosts() []Hosted
+}
+
+// Hosted is a span of native code, and who knows what its frames stand for.
+type Hosted struct {
+	Span
+	Host unwind.Host
+}
+
+// A ThreadNamer is an instance whose language has its own names for threads.
+type ThreadNamer interface {
+	// ThreadName returns the name of the thread of the latest walk, if it has one. It may read the process.
+	ThreadName() (name string, ok bool)
 }
 
 // Tasks is the part that knows the stacks which exist with no thread. The process stands still

@@ -60,6 +60,12 @@ type Compiled interface {
 	FunctionNamed(name string) (start uint64, ok bool)
 }
 
+// A Glued is the Binary of an interpreter. Between its language's frames, the default view hides its glue.
+type Glued interface {
+	// IsGlue reports whether one of its native functions does nothing but pass a call on.
+	IsGlue(function string) bool
+}
+
 // A Callable is a Binary with functions that are not entered as C's are. Addresses are the file's own.
 type Callable interface {
 	// Entries yields the name and entry of each, such that a call from the source passes only one.
@@ -101,6 +107,7 @@ type Target struct {
 	Memory io.ReaderAt
 	// Sampled is the snapshot being walked, or nil between walks.
 	Sampled *unwind.Snapshot
+	Walks   uint64      // counts those that have begun
 	Warn    func(error) // repeats are dropped
 	// StandsStill says that a thread does not run between its snapshot and its walk, so what its
 	// frames point to is still there.

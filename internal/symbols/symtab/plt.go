@@ -139,3 +139,24 @@ func (s *Stubs) Name(addr uint64, code *Table) (name string, start uint64) {
 
 // AppendBounds appends the start and end of every stub.
 func (s *Stubs) AppendBounds(bounds []uint64) []uint64 { return s.ranges.AppendBounds(bounds) }
+
+// WaysTo returns the addresses by which a file's code can call a function: its own, its stubs, and the
+// words that the dynamic linker fills in with it.
+func WaysTo(file *elf.File, function string) (ways []uint64) {
+	if own, ok := file.LookupSymbol(function); ok {
+		ways = append(ways, own.Value)
+	}
+	s := NewStubs(file)
+	isWanted := func(r relocation) bool { return string(s.symbols.Name(s.symbols.At(int(r.symbol)))) == function }
+	for _, stub := range s.ranges {
+		if isWanted(s.targets[stub.ID]) {
+			ways = append(ways, stub.Start)
+		}
+	}
+	for _, r := range readRelocations(file, ".rela.dyn") {
+		if isWanted(r) {
+			ways = append(ways, r.slot)
+		}
+	}
+	return ways
+}
