@@ -3,9 +3,11 @@
 package dump
 
 import (
+	"cmp"
 	"encoding/binary"
 	"io"
 	"math/rand/v2"
+	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -153,4 +155,10 @@ func FuzzV8(f *testing.F) {
 
 func FuzzHotSpot(f *testing.F) {
 	fuzzRuntime(f, "Blocked.pause", append(testprog.JVM(f, testprog.Need(f, "java")), "Blocked")...)
+}
+
+func FuzzPython(f *testing.F) {
+	library := testprog.Compile(f, "gcc", "-O2", "-shared", "-fPIC", testprog.Testdata("python", "calls.c"))
+	python := cmp.Or(os.Getenv("TRUESTACK_FUZZ_PYTHON"), "/usr/bin/python3")
+	fuzzRuntime(f, "Sleeper.rest", testprog.Need(f, python), testprog.Testdata("python", "blocked.py"), library)
 }

@@ -82,3 +82,12 @@ func Gcore(t testing.TB, pid string) string {
 	Run(t, "", "gdb", "-nx", "-batch", "-readnever", "-p", pid, "-ex", "gcore "+core)
 	return core
 }
+
+// PythonLibrary returns a command in which Python compiles the top of its own library, some times over.
+func PythonLibrary(python string, times int) []string {
+	const script = `import compileall, os, sys, tempfile
+with tempfile.TemporaryDirectory() as sys.pycache_prefix:
+    for _ in range(int(sys.argv[1])):
+        compileall.compile_dir(os.path.dirname(os.__file__), maxlevels=0, force=True, quiet=2, optimize=[0, 1, 2])`
+	return []string{python, "-c", script, fmt.Sprint(times)}
+}

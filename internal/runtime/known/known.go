@@ -5,6 +5,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/runtime/golang"
 	"github.com/truestack-dev/truestack/internal/runtime/hotspot"
 	"github.com/truestack-dev/truestack/internal/runtime/jit"
+	"github.com/truestack-dev/truestack/internal/runtime/python"
 	v8 "github.com/truestack-dev/truestack/internal/runtime/v8"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
@@ -14,5 +15,6 @@ var Runtimes = []vm.Runtime{
 	golang.Runtime{},
 	hotspot.Runtime{},
 	v8.Runtime{},
+	python.Runtime{},
 	jit.Runtime{}, // it answers for all generated code, so it follows those that know their own
 }

@@ -1,0 +1,164 @@
+// Package interpreters_test holds the stacks of Python, Ruby and PHP to what their sources allow, and to their own traces.
+package interpreters_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/profiletest"
+	"github.com/truestack-dev/truestack/internal/testprog"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+var full = flag.Bool("full", false, "take 100,000 samples and step 200,000 instructions, as make test-runtimes does")
+
+func TestMain(m *testing.M) { testprog.Main(m) }
+
+func scaled(short, long int) int {
+	if *full {
+		return long
+	}
+	return short
+}
+
+// eachCapture runs a test with each way to copy what a plan asks for.
+func eachCapture(t *testing.T, test func(*testing.T, testprog.Recording)) {
+	t.Run("bpf", func(t *testing.T) { test(t, withBPF(t)) })
+	t.Run("ptrace", func(t *testing.T) { test(t, testprog.Recording{Flags: []string{"--capture", "ptrace"}}) })
+}
+
+func withBPF(t *testing.T, flags ...string) testprog.Recording {
+	testprog.NeedRoot(t)
+	return testprog.Recording{Flags: append([]string{"--capture", "bpf"}, flags...)}
+}
+
+// keepCPUsBusy gives every CPU other work until the test ends.
+func keepCPUsBusy(t *testing.T) {
+	for range runtime.NumCPU() {
+		testprog.Start(t, exec.Command("sh", "-c", "while :; do :; done"))
+	}
+}
+
+// A saved is a recording's unfiltered profile, which has lines and threads.
+type saved struct{ path string }
+
+// save makes a recording write one.
+func save(t *testing.T, r *testprog.Recording) saved {
+	dir := testprog.TempDir(t)
+	if err := os.Chmod(dir, 0o777); err != nil {
+		t.Fatal(err)
+	}
+	s := saved{filepath.Join(dir, "a.pb.gz")}
+	r.Flags = append(r.Flags, "-o", s.path)
+	return s
+}
+
+func (s saved) each(t *testing.T, view stack.View, visit func(thread profile.Thread, s stack.Stack, count int)) {
+	p, err := profiletest.ReadSaved(strings.NewReader(testprog.ReadFile(t, s.path)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, sample := range p.Samples {
+		visit(p.Threads[sample.Thread], p.Stack(sample.Stack, stack.Filter{View: view}, nil), int(sample.Count))
+	}
+}
+
+// byThread folds the stacks after the names of their threads.
+func (s saved) byThread(t *testing.T, view stack.View) testprog.Folded {
+	stacks := testprog.Folded{}
+	s.each(t, view, func(thread profile.Thread, s stack.Stack, count int) {
+		names := []string{thread.Name}
+		for _, frame := range slices.Backward(s.Frames) {
+			names = append(names, frame.Function)
+		}
+		stacks[strings.Join(names, ";")] += count
+	})
+	return stacks
+}
+
+func spell(s stack.Stack) string {
+	names := []string{s.End.String()}
+	for _, frame := range slices.Backward(s.Frames) {
+		names = append(names, fmt.Sprintf("%s:%d", frame.Function, frame.Line))
+	}
+	return strings.Join(names, ";")
+}
+
+// wantNone is stricter than Want: a wrong name is wrong in a stack that is cut or guessed, too.
+func wantNone(t *testing.T, stacks testprog.Folded, runs ...string) {
+	t.Helper()
+	for _, run := range runs {
+		if found := stacks.With(run); found.Total() > 0 {
+			t.Errorf("%d of %d samples hold %s:%v", found.Total(), stacks.Total(), run, found)
+		}
+	}
+}
+
+func wantSome(t *testing.T, stacks testprog.Folded, runs ...string) {
+	t.Helper()
+	for _, run := range runs {
+		if stacks.Exact().With(run).Total() == 0 {
+			t.Errorf("no exact stack holds %s:%v", run, stacks)
+		}
+	}
+}
+
+// holdsAll is an Enough that waits for each of some runs of frames.
+func holdsAll(least int, runs ...string) func(testprog.Folded) bool {
+	return func(f testprog.Folded) bool {
+		return !slices.ContainsFunc(runs, func(run string) bool { return f.With(run).Total() < least })
+	}
+}
+
+// checkRealWork wants 99.5% of the samples complete, with a name for each of the language's frames.
+func checkRealWork(t *testing.T, stacks testprog.Folded, run string) {
+	t.Helper()
+	good := stacks.Exact().Without("[unknown*").Without("[jit]*").Without("[anon]*")
+	t.Logf("%.2f%% of %d samples are complete and named", 100*stacks.Share(good), stacks.Total())
+	if stacks.Share(good) < 0.995 {
+		t.Errorf("want 99.5%%:%v%v%v", stacks.With("[truncated*"), stacks.With("[guessed]"), stacks.With("[unknown*"))
+	}
+	wantSome(t, stacks, run)
+}
+
+// checkOwnTraces takes a program that prints a line for each thread, waits until they all block, and says
+// that it is ready. A line is frames as "function@file:line", innermost first and separated by tabs.
+func checkOwnTraces(t *testing.T, cmd *exec.Cmd) (targets []string) {
+	t.Helper()
+	want := strings.Split(strings.TrimSpace(testprog.Await(t, cmd)), "\n")
+	slices.Sort(want)
+	pid := strconv.Itoa(cmd.Process.Pid)
+	testprog.WaitFor(t, "it to block", func() bool {
+		return !slices.ContainsFunc(testprog.Dump(t, pid).Threads, func(th testprog.DumpedThread) bool { return th.State != "sleeping" })
+	})
+	targets = []string{pid, testprog.Gcore(t, pid)}
+	for _, target := range targets {
+		var got []string
+		for _, thread := range testprog.Dump(t, "--view", "managed", target).Threads {
+			var frames []string
+			for _, frame := range thread.Frames {
+				frames = append(frames, fmt.Sprintf("%s@%s:%d", frame.Function, frame.File, frame.Line))
+			}
+			if thread.End != "complete" {
+				frames = append(frames, thread.End)
+			}
+			if len(frames) > 0 {
+				got = append(got, strings.Join(frames, "\t"))
+			}
+		}
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
+			t.Errorf("%s gives\n%s\nwant\n%s", target, strings.Join(got, "\n"), strings.Join(want, "\n"))
+		}
+	}
+	return targets
+}

@@ -1,0 +1,36 @@
+"""Makes two functions in turn, each at the addresses of the last. Only via_apple calls apple."""
+import sys
+import time
+
+SOURCES = {
+    "apple": "def apple():\n for _ in range(9000): pass",
+    "berry": "def berry():\n\n\n\n for _ in range(9000): pass",
+}
+addresses = {"apple": set(), "berry": set()}
+
+
+def make(name):
+    scope = {}
+    exec(compile(SOURCES[name], name + ".py", "exec"), scope)
+    function = scope.pop(name)
+    addresses[name].add(id(function.__code__))
+    return function
+
+
+def via_apple():
+    make("apple")()
+
+
+def via_berry():
+    make("berry")()
+
+
+def main(end):
+    while time.time() < end:
+        via_apple()
+        via_berry()
+
+
+main(time.time() + float(sys.argv[-1]))
+if addresses["apple"] & addresses["berry"]:
+    print("reused")
