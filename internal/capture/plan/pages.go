@@ -11,6 +11,7 @@ const pageSize = 4096
 type Pages struct {
 	memory io.ReaderAt
 	addrs  [32]int64 // 0 for a place that is free
+	sizes  [32]int   // a core file can hold a part of a page
 	data   [32][pageSize]byte
 }
 
@@ -34,22 +35,18 @@ func (p *Pages) Release() {
 func (p *Pages) ReadAt(data []byte, addr int64) (int, error) {
 	offset := addr % pageSize
 	if addr >= pageSize && offset+int64(len(data)) <= pageSize {
-		if page := p.page(addr - offset); page != nil {
+		if page := p.page(addr - offset); offset+int64(len(data)) <= int64(len(page)) {
 			return copy(data, page[offset:]), nil
 		}
 	}
-	return p.memory.ReadAt(data, addr) // a core file can hold a part of a page
+	return p.memory.ReadAt(data, addr)
 }
 
 func (p *Pages) page(addr int64) []byte {
 	place := addr / pageSize % int64(len(p.addrs))
-	page := p.data[place][:]
 	if p.addrs[place] != addr {
-		p.addrs[place] = 0
-		if n, _ := p.memory.ReadAt(page, addr); n < pageSize {
-			return nil
-		}
 		p.addrs[place] = addr
+		p.sizes[place], _ = p.memory.ReadAt(p.data[place][:], addr)
 	}
-	return page
+	return p.data[place][:p.sizes[place]]
 }

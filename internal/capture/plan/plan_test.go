@@ -87,7 +87,7 @@ func TestEachConditionInEachStatement(t *testing.T) {
 	}
 }
 
-func TestListVisitsEachNodeAndReadsItOnce(t *testing.T) {
+func TestListVisitsEachNodeAndReadsTheirPageOnce(t *testing.T) {
 	memory := &words{values: []uint64{10, base + 32, 30, 0, 20, base + 16}}
 	result := plan.Build(func(b *plan.Builder) {
 		first := b.Constant(base)
@@ -95,7 +95,7 @@ func TestListVisitsEachNodeAndReadsItOnce(t *testing.T) {
 		b.Anchor(0, first)
 	}).Run(&unwind.Registers{}, 0, memory)
 	wantAnchors(t, result, 10, 20, 30, base)
-	if len(result.Regions) != 3 || result.Regions[1].Addr != base+32 || memory.reads != 3 {
+	if len(result.Regions) != 3 || result.Regions[1].Addr != base+32 || memory.reads != 1 {
 		t.Errorf("%d reads gave %v", memory.reads, result.Regions)
 	}
 }
