@@ -1,8 +1,8 @@
 package plan_test
 
 import (
+	"bytes"
 	"encoding/binary"
-	"io"
 	"slices"
 	"testing"
 
@@ -21,10 +21,7 @@ type words struct {
 func (w *words) ReadAt(p []byte, addr int64) (int, error) {
 	w.reads++
 	data, _ := binary.Append(nil, binary.LittleEndian, w.values)
-	if addr < base || addr-base+int64(len(p)) > int64(len(data)) {
-		return 0, io.EOF
-	}
-	return copy(p, data[addr-base:]), nil
+	return bytes.NewReader(data).ReadAt(p, addr-base)
 }
 
 func run(p plan.Plan, memory ...uint64) plan.Result {
