@@ -10,13 +10,14 @@ SPEEDSCOPE := $(TOOLS)/speedscope/node_modules/speedscope
 OLD_GO := $(foreach minor,18 19 20 21 22 23 24 25,$(TOOLS)/go1.$(minor)/bin/go)
 NODES := $(foreach major,20 22 24,$(TOOLS)/node$(major)/bin/node)
 JDKS := $(foreach release,21 25,$(TOOLS)/jdk$(release)/bin/java)
+PYTHONS := $(foreach minor,9 10 11 12 13 14 14t,$(TOOLS)/python3.$(minor)/bin/python)
 TYPESCRIPT := $(TOOLS)/typescript/node_modules/typescript
 KERNELS := $(TOOLS)/linux-amd64 $(TOOLS)/linux-arm64 $(TOOLS)/newer-linux
-ARM64 := $(addprefix $(TOOLS)/,newer-arm64-linux bookworm-arm64 trixie-arm64 arm64-node20)
+ARM64 := $(addprefix $(TOOLS)/,newer-arm64-linux bookworm-arm64 trixie-arm64 arm64-node20 bookworm-arm64-python trixie-arm64-python)
 CONDA := micromamba create -qy -c conda-forge -p
 
 .PHONY: build dist packages test lint cross generate check-generated bench fuzz
-.PHONY: accuracy accuracy-firmware agreement test-go-versions test-runtimes test-runtimes-arm64 test-kernels test-service test-race
+.PHONY: accuracy accuracy-firmware agreement test-go-versions test-runtimes test-interpreters test-runtimes-arm64 test-kernels test-service test-race
 
 build:
 	CGO_ENABLED=0 go build -o bin/truestack ./cmd/truestack
@@ -45,10 +46,10 @@ check-generated: packages
 	scripts/check-generated.sh
 
 # Long runs. BENCH=./bench/record picks one group of benchmarks, and FUZZTIME is for each target.
-BENCH ?= ./bench/... ./internal/dump
+BENCH ?= ./bench/... ./internal/dump ./test/interpreters
 FUZZTIME ?= 3m
 
-bench: packages $(TYPESCRIPT) $(TOOLS)/ceph-mon $(TOOLS)/samply/bin/samply
+bench: packages $(TYPESCRIPT) $(TOOLS)/ceph-mon $(TOOLS)/samply/bin/samply $(TOOLS)/py-spy $(TOOLS)/rbspy
 	go test -run '^$$' -bench . -benchtime 1x -timeout 2h -p 1 $(BENCH)
 
 fuzz: packages
@@ -66,8 +67,12 @@ agreement: packages
 test-go-versions: packages $(OLD_GO)
 	TRUESTACK_TEST_GO='go $(OLD_GO)' go test -timeout 1h -run 'TestGo' ./...
 
-test-runtimes: packages $(NODES) $(JDKS) $(TYPESCRIPT)
+test-runtimes: test-interpreters $(NODES) $(JDKS) $(TYPESCRIPT)
 	TRUESTACK_TEST_NODE='$(NODES)' TRUESTACK_TEST_JAVA='java $(JDKS)' go test -timeout 1h -count 1 -v ./test/runtimes -full
+
+test-interpreters: packages $(PYTHONS)
+	TRUESTACK_TEST_PYTHON='/usr/bin/python3 $(PYTHONS)' \
+		sh -ec 'go test -count 1 ./internal/runtime/...; go test -timeout 2h -count 1 -v ./test/interpreters -full'
 
 test-runtimes-arm64: packages $(ARM64)
 	go test -timeout 2h -count 1 -v -tags kernels ./test/arm64
@@ -105,6 +110,15 @@ $(TOOLS)/node%/bin/node:
 $(TOOLS)/jdk%/bin/java:
 	$(CONDA) $(TOOLS)/jdk$* openjdk=$*
 
+$(TOOLS)/python3.%/bin/python:
+	$(CONDA) $(TOOLS)/python3.$* python=3.$*
+
+$(TOOLS)/python3.14t/bin/python:
+	$(CONDA) $(TOOLS)/python3.14t python-freethreading=3.14
+
+$(TOOLS)/py-spy $(TOOLS)/rbspy:
+	$(CONDA) $@ --no-deps $(notdir $@)
+
 $(TOOLS)/samply/bin/samply:
 	$(CONDA) $(TOOLS)/samply samply
 
@@ -123,6 +137,9 @@ $(TOOLS)/bookworm-arm64:
 # The last package brings the libraries that Node needs.
 $(TOOLS)/trixie-arm64:
 	scripts/unpack-packages.sh $@ trixie/arm64 busybox-static openjdk-21-jdk-headless... openjdk-25-jdk-headless... nodejs...
+
+$(TOOLS)/%-arm64-python:
+	scripts/unpack-packages.sh $@ $*/arm64 busybox-static python3...
 
 # Named by its address, a package comes without those that it depends on.
 $(TOOLS)/arm64-node20:

@@ -54,3 +54,21 @@ func ScriptPlaces(thread DumpedThread) (places []string) {
 	}
 	return places
 }
+
+// OwnTraces spells each thread that has frames as the interpreters' fixtures print it, and sorts them.
+func OwnTraces(threads []DumpedThread) (traces []string) {
+	for _, thread := range threads {
+		var frames []string
+		for _, frame := range thread.Frames {
+			frames = append(frames, fmt.Sprintf("%s@%s:%d", frame.Function, frame.File, frame.Line))
+		}
+		if thread.End != "complete" {
+			frames = append(frames, thread.End)
+		}
+		if len(frames) > 0 {
+			traces = append(traces, strings.Join(frames, "\t"))
+		}
+	}
+	slices.Sort(traces)
+	return traces
+}

@@ -29,7 +29,7 @@ type call struct {
 	callee string
 }
 
-func readCallGraph(t *testing.T, file, root string) *callGraph {
+func readCallGraph(t testing.TB, file, root string) *callGraph {
 	g := &callGraph{file: file, root: root, calls: map[call]bool{}, seen: map[string]bool{}, wrong: testprog.Folded{}}
 	comment := regexp.MustCompile(`  # (.+ > .+)$`)
 	for i, line := range strings.Split(testprog.ReadFile(t, file), "\n") {
@@ -43,6 +43,19 @@ func readCallGraph(t *testing.T, file, root string) *callGraph {
 		}
 	}
 	return g
+}
+
+// fresh returns the same graph with nothing judged.
+func (g *callGraph) fresh() *callGraph {
+	return &callGraph{file: g.file, root: g.root, calls: g.calls, seen: map[string]bool{}, wrong: testprog.Folded{}}
+}
+
+func (g *callGraph) judgeSaved(t testing.TB, recording saved) {
+	recording.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, count int) {
+		if !isStartingUp(s, g.file) {
+			g.judge(s, count)
+		}
+	})
 }
 
 // judge takes a stack in the managed view. One that is cut or guessed must still be right as far as it says.
@@ -97,7 +110,7 @@ func (g *callGraph) report(t *testing.T, mostMarked float64, functions ...string
 // checkChains records a program of tiny functions, whose last argument is its seconds, with every CPU busy.
 func checkChains(t *testing.T, g *callGraph, command []string, functions ...string) {
 	eachCapture(t, func(t *testing.T, r testprog.Recording) {
-		g := readCallGraph(t, g.file, g.root)
+		g := g.fresh()
 		want := scaled(5000, 100_000)
 		if r.Flags[1] == "ptrace" {
 			want /= 5
@@ -107,11 +120,7 @@ func checkChains(t *testing.T, g *callGraph, command []string, functions ...stri
 		keepCPUsBusy(t)
 		for seconds := 1.0; g.samples < want; seconds = min(3*seconds, 10) {
 			r.Run(t, append(append([]string{"--"}, command...), fmt.Sprint(seconds))...)
-			saved.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, count int) {
-				if len(s.Frames) == 0 && !s.Exact() || len(s.Frames) > 0 && !isStartingUp(s, g.file) {
-					g.judge(s, count)
-				}
-			})
+			g.judgeSaved(t, saved)
 		}
 		g.report(t, 0.01, functions...)
 	})

@@ -62,7 +62,7 @@ func save(t *testing.T, r *testprog.Recording) saved {
 	return s
 }
 
-func (s saved) each(t *testing.T, view stack.View, visit func(thread profile.Thread, s stack.Stack, count int)) {
+func (s saved) each(t testing.TB, view stack.View, visit func(thread profile.Thread, s stack.Stack, count int)) {
 	p, err := profiletest.ReadSaved(strings.NewReader(testprog.ReadFile(t, s.path)))
 	if err != nil {
 		t.Fatal(err)
@@ -142,20 +142,7 @@ func checkOwnTraces(t *testing.T, cmd *exec.Cmd) (targets []string) {
 	})
 	targets = []string{pid, testprog.Gcore(t, pid)}
 	for _, target := range targets {
-		var got []string
-		for _, thread := range testprog.Dump(t, "--view", "managed", target).Threads {
-			var frames []string
-			for _, frame := range thread.Frames {
-				frames = append(frames, fmt.Sprintf("%s@%s:%d", frame.Function, frame.File, frame.Line))
-			}
-			if thread.End != "complete" {
-				frames = append(frames, thread.End)
-			}
-			if len(frames) > 0 {
-				got = append(got, strings.Join(frames, "\t"))
-			}
-		}
-		slices.Sort(got)
+		got := testprog.OwnTraces(testprog.Dump(t, "--view", "managed", target).Threads)
 		if !slices.Equal(got, want) {
 			t.Errorf("%s gives\n%s\nwant\n%s", target, strings.Join(got, "\n"), strings.Join(want, "\n"))
 		}

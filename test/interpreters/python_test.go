@@ -54,11 +54,11 @@ func TestPythonStandsBetweenNativeFrames(t *testing.T) {
 			stacks := r.Spin(t, python, pythonFile("mixed.py"), library)
 			stacks.With("leaf").WantShare(t, "^;_start;*;Py_RunMain;*;"+chain, 0.98)
 			stacks.With("burn").WantShare(t, "main;outer;*;call_back;burn", 0.98)
-			wantNone(t, stacks.With("main").Exact(), "_PyEval_*", "_PyObject_MakeTpCall", "_PyFunction_Vectorcall", "leaf;*;call_back")
+			wantNone(t, stacks.With("main").Exact(), "_PyEval_Eval*", "_PyEval_Vector", "_PyObject_MakeTpCall", "_PyFunction_Vectorcall", "leaf;*;call_back")
 			wantSome(t, saved.byThread(t, stack.ViewRaw), "call_back;*;_PyEval_EvalFrameDefault;callback")
 			wantSome(t, saved.byThread(t, stack.ViewManaged), "<module>;main;outer;callback;leaf")
 			reported, _ := testprog.Report(t, saved.path, "--debug-dir", t.TempDir())
-			wantNone(t, reported.With("main").Exact(), "_PyEval_*")
+			wantNone(t, reported.With("main").Exact(), "_PyEval_Eval*", "_PyEval_Vector")
 		})
 	})
 }

@@ -1,4 +1,5 @@
 """Makes two functions in turn, each at the addresses of the last. Only via_apple calls apple."""
+import gc
 import sys
 import time
 
@@ -10,6 +11,8 @@ addresses = {"apple": set(), "berry": set()}
 
 
 def make(name):
+    if not getattr(sys, "_is_gil_enabled", lambda: True)():
+        gc.collect()  # which alone frees code without the GIL
     scope = {}
     exec(compile(SOURCES[name], name + ".py", "exec"), scope)
     function = scope.pop(name)
@@ -31,6 +34,7 @@ def main(end):
         via_berry()
 
 
+gc.freeze()
 main(time.time() + float(sys.argv[-1]))
 if addresses["apple"] & addresses["berry"]:
     print("reused")
