@@ -22,6 +22,8 @@ type Site struct {
 	Inner, Outer int
 	// ReachesRoot says that the native walk is complete, so Outer leaves none out.
 	ReachesRoot bool
+	// Caller is the next native frame. The host may change its kind.
+	Caller *stack.Location
 	// IsReplaced is for the host to set, if the frames that it gives say all that this one would.
 	// Only the raw view then shows it, or the glue in its module.
 	IsReplaced bool
@@ -112,6 +114,7 @@ func (w *Walker) appendSite(trace *stack.Trace, site *hostedFrame) stack.End {
 	w.cursor.regs = site.regs
 	w.cursor.dropped = site.dropped
 	w.cursor.bias = native.Bias
+	site.Caller = &w.native[site.index+1]
 	first := len(trace.Locations)
 	locations, end := site.host.AppendFrames(trace.Locations, &w.cursor, &site.Site)
 	for i := first; i < len(locations); i++ {

@@ -129,3 +129,12 @@ func TestPythonUnderTheAgent(t *testing.T) {
 	}
 	wantSome(t, saved{files[0]}.byThread(t, stack.ViewManaged), turning)
 }
+
+func TestPythonThatWritesAPerfMap(t *testing.T) {
+	eachPython(t, func(t *testing.T, python string) {
+		r := withBPF(t, "--view", "managed")
+		r.Enough = isTurning
+		stacks := r.Spin(t, "sh", "-c", `"$0" -X perf "$1" "$2" & wait; rm -f /tmp/perf-$!.map`, python, pythonFile("chains.py"))
+		stacks.With("turn").WantShare(t, "^;"+turning, 0.97)
+	})
+}

@@ -1,5 +1,6 @@
-"""Makes two functions in turn, each at the addresses of the last. Only via_apple calls apple."""
+"""Makes two functions over and over, each at the addresses of the last. Only via_apple calls apple."""
 import gc
+import random
 import sys
 import time
 
@@ -7,6 +8,7 @@ SOURCES = {
     "apple": "def apple():\n for _ in range(9000): pass",
     "berry": "def berry():\n\n\n\n for _ in range(9000): pass",
 }
+choose = random.Random(1).choice
 addresses = {"apple": set(), "berry": set()}
 
 
@@ -30,8 +32,7 @@ def via_berry():
 
 def main(end):
     while time.time() < end:
-        via_apple()
-        via_berry()
+        choose((via_apple, via_berry))()
 
 
 gc.freeze()

@@ -47,6 +47,9 @@ func (i *interpreter) AppendFrames(frames []stack.Location, native *unwind.Curso
 		frames, end = w.placeByTie(frames, site, native.PC())
 	}
 	site.IsReplaced = true
+	if site.Caller.Kind == stack.KindJIT { // under -X perf, a stub that would give the function's name a second time
+		site.Caller.Kind = stack.KindTrampoline
+	}
 	if end == 0 && site.Outer == 0 && site.ReachesRoot && w.hasMore() {
 		end = stack.EndNoRule // they are run by a loop that we do not know, or on another stack
 	}

@@ -1,5 +1,5 @@
 // Package python puts the frames of CPython 3.9 to 3.14 among the native ones, from outside.
-// docs/interpreters.md describes the limits, and versions.go has the layouts.
+// docs/python.md describes the limits, and versions.go has the layouts.
 //
 // # Frames
 //
