@@ -123,3 +123,14 @@ func TestNodeWorkersThatLive100ms(t *testing.T) {
 		underHardships(t, flags, []string{node, script("workers.js")}, check)
 	})
 }
+
+func TestNodeCodeThatMovesLendsNoName(t *testing.T) {
+	eachNode(t, func(t *testing.T, node string) {
+		r := testprog.Recording{Flags: []string{"-F", "3999", "--view", "managed"}}
+		r.Enough = func(f testprog.Folded) bool { return f.With("drive").Total() > scaled(2000, 20000) }
+		stacks := r.Spin(t, node, "--expose-gc", "--always-sparkplug", "--no-opt", "--no-maglev", "--compact-on-every-full-gc", script("moves.js"))
+		wantNone(t, stacks, "drive;waiting*", "waiting*;leaf", "nest;running*", "running*;nest")
+		wantSome(t, stacks, "drive;running*;leaf", "nest;waiting*;nest;collect")
+		wantFewUnnamed(t, stacks.With("drive"))
+	})
+}

@@ -260,6 +260,9 @@ func (r *reader) closureOf(frame *unwind.Cursor, isBuilt bool) uint64 {
 			return closure
 		}
 	}
-	closure, _ := frame.Reg(r.closureRegister)
+	closure, isKnown := frame.Reg(r.closureRegister)
+	if !isKnown && r.target.Sampled != nil { // the builtin that builds the frame leaves it there
+		closure, _ = r.target.Sampled.Regs.Get(r.closureRegister)
+	}
 	return closure
 }

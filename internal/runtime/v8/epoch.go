@@ -9,8 +9,8 @@ import (
 )
 
 // An epoch is the time between two of a heap's full collections. Functions, scripts and code are freed
-// and moved only at its start. So what a sample's frames point to is still there, whole, for as long
-// as the sample's epoch lasts.
+// and moved only at its start, while the thread is still in the collector. So what the frames of any
+// later sample point to is still there, whole, for as long as the epoch lasts.
 type epoch struct {
 	counter uint64 // the address of the heap's count of collections
 	count   uint32
@@ -78,6 +78,12 @@ func (r *reader) findEpoch(snapshot *unwind.Snapshot) {
 	}
 	// A sample that lacks the count is from an epoch that was seen before it and still lasts.
 	r.hasEpoch = wasCopied || !r.standsStill && r.latest != nil && r.beganAt <= r.sampledAt && r.epochLasted()
+	switch isCollecting := snapshot != nil && r.collectingIn == r.target.Walks; {
+	case !isCollecting:
+		r.hasLeftCollector = r.hasLeftCollector || r.hasEpoch
+	case !r.hasLeftCollector: // the count has risen, but what the frames point to may be yet to move
+		r.hasEpoch = false
+	}
 }
 
 func (i *isolate) beginEpoch(next epoch, at uint64) {
@@ -88,6 +94,7 @@ func (i *isolate) beginEpoch(next epoch, at uint64) {
 	i.beganAt = at
 	i.lastedTo = 0
 	i.hasEnded = false
+	i.hasLeftCollector = false
 }
 
 // Watch implements vm.Watcher. It reads the count of each heap whose samples have lacked it, for the

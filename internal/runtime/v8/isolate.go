@@ -20,6 +20,8 @@ type isolate struct {
 	// lastedTo is the latest batch in which it was still going on.
 	lastedTo uint64
 	hasEnded bool
+	// hasLeftCollector says that a sample has shown the end of the collection with which it began.
+	hasLeftCollector bool
 	// unwatched is the heap's counter if a sample has had no epoch since that was last read, or else 0.
 	unwatched uint64
 	usedAt    uint64

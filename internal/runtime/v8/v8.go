@@ -37,10 +37,11 @@ type reader struct {
 	callerHasNoFrame unwind.Local[bool]
 
 	moment
-	*isolate                  // that of the moment
-	isolates map[int]*isolate // by thread
-	sweptAt  uint64
-	counters map[uint64]uint64 // by page, for one batch of samples
+	collectingIn uint64           // the latest walk that has passed through the collector
+	*isolate                      // that of the moment
+	isolates     map[int]*isolate // by thread
+	sweptAt      uint64
+	counters     map[uint64]uint64 // by page, for one batch of samples
 	// churnsUntil is how long addresses are expected to repeat, going by the samples with no epoch.
 	churnsUntil uint64
 
@@ -112,8 +113,11 @@ func (r *reader) Lookup(addr, time uint64, mapping vm.Mapping) (codeRange, bool)
 		return r.generatedAt(addr, mapping.Start)
 	case mapping.Code.Module().Path == r.file:
 		found := r.inFile(addr, mapping.Range)
-		if found.Code == r.builtinCode {
+		switch found.Code {
+		case r.builtinCode:
 			r.setMoment(time)
+		case r.collectorCode:
+			r.collectingIn = r.target.Walks
 		}
 		return found, true
 	}
