@@ -5,8 +5,6 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/truestack-dev/truestack/internal/arch/cpus"
 )
 
 // A Halter halts one running thread at a time, and traces it only for as long. It holds no other thread
@@ -45,7 +43,7 @@ func (h *Halter) Halt(tid int, read func()) error {
 		read()
 	}
 	if canRestart {
-		restart(cpus.Native().Machine(), stoppedID, &info)
+		restart(stoppedID, &info)
 	}
 	if Request(unix.PTRACE_DETACH, stoppedID, 0, pendingSignal(&info)) != nil {
 		return ErrChanged

@@ -248,7 +248,7 @@ func (t *tracer) poll(tid int) bool {
 	if info, err := SignalInfo(tid); err == nil {
 		*t.held[tid] = tracee{phase: stopped, signal: pendingSignal(&info)}
 		if canRestart && t.restartable[tid] {
-			restart(t.machine.CPU.Machine(), tid, &info)
+			restart(tid, &info)
 		}
 		return true
 	}

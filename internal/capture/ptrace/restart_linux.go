@@ -14,7 +14,7 @@ const canRestart = runtime.GOARCH == "amd64"
 
 // restart takes back the EINTR that stopping a thread gave it. The kernel then makes the call again,
 // unless it runs a signal's handler first, after which the thread gets its EINTR as it should.
-func restart(cpu elf.Machine, tid int, stop *unix.Siginfo) {
+func restart(tid int, stop *unix.Siginfo) {
 	switch unix.Signal(stop.Signo) {
 	case unix.SIGSTOP, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU:
 		return // job control would have ended the call without us
@@ -27,6 +27,10 @@ func restart(cpu elf.Machine, tid int, stop *unix.Siginfo) {
 	}
 	if requestInto(unix.PTRACE_PEEKUSR, tid, numberOffset, unsafe.Pointer(&number)) != nil {
 		return
+	}
+	cpu := elf.EM_X86_64
+	if general, _ := Registers(tid, make([]byte, 512)); len(general) < int(generalSize) {
+		cpu = elf.EM_386 // which numbers its calls differently
 	}
 	// Not every call can be made twice: close has taken effect when it fails.
 	if _, listed := fragileCalls[cpu][int(number)]; listed {
