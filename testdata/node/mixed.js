@@ -29,5 +29,5 @@ function round() { for (let i = 0; i < 1000; i++) step(i); }
 
 for (const { loadavg } = require('node:os'); ; round()) {
   gc({ type: 'minor' });
-  loadavg();
+  if (process.cpuUsage().user > 1.5e6) loadavg(); // by then it is compiled, however busy the machine
 }

@@ -151,7 +151,8 @@ func (r *reader) start(sampledAt uint64) bool {
 	if s.missing != "" {
 		return r.refuse(fmt.Sprintf("this build of JDK %d does not export %s", release, s.missing))
 	}
-	if r.heaps = readHeaps(&r.mem, l); len(r.heaps) > 0 {
+	r.heaps = readHeaps(&r.mem, l)
+	if len(r.heaps) > 0 {
 		r.layout = l
 		r.frames = newFrames(r.target.CPU, newDialect(release))
 		r.checkCounters()

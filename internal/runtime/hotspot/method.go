@@ -214,7 +214,8 @@ func (n *numbers) unsigned() (value uint32) {
 	const maxBytes, lowestContinuing, bitsPerByte = 5, 192, 6
 	for i := range maxBytes {
 		b := uint32(n.U8())
-		if value += (b - n.bias) << (bitsPerByte * i); b < lowestContinuing {
+		value += (b - n.bias) << (bitsPerByte * i)
+		if b < lowestContinuing {
 			break
 		}
 	}

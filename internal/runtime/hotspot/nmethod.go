@@ -50,7 +50,8 @@ func (r *reader) newNMethod(b *blob, header []byte, role role) *nmethod {
 		stubsBegin: at(l.stubs), exceptionEntry: at(l.exceptionHandler), deoptEntry: at(l.deoptHandler), deoptMHEntry: at(l.deoptMHHandler),
 	}
 	if role == roleNativeWrapper {
-		if n.kind = stack.KindVMNative; n.frameSize == 0 { // a method handle's jump to its target
+		n.kind = stack.KindVMNative
+		if n.frameSize == 0 { // a method handle's jump to its target
 			n.kind = stack.KindTrampoline
 		}
 	} else {

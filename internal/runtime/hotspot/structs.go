@@ -71,7 +71,8 @@ func readStructs(mem *memory, from exports) *structs {
 		if !ok {
 			f.size = wordSize
 		}
-		if f.offset = cell(row, "StructEntryOffset"); uint32(cell(row, "StructEntryIsStatic")) != 0 {
+		f.offset = cell(row, "StructEntryOffset")
+		if uint32(cell(row, "StructEntryIsStatic")) != 0 {
 			f.offset = cell(row, "StructEntryAddress")
 		}
 		s.fields[text(row, "StructEntryTypeName")+"::"+text(row, "StructEntryFieldName")] = f

@@ -39,7 +39,8 @@ func (r *reader) routineAt(addr uint64) *routine {
 	if head := r.mem.Word(l.list); head != l.head && head != 0 {
 		for next, left := head, maxRoutines-len(l.routines); next != l.head && next != 0 && left > 0; left-- {
 			desc := r.mem.Span(next, next+stubEndAt+wordSize)
-			if next = vm.WordAt(desc, stubNextAt); vm.WordAt(desc, stubEndAt) == 0 { // it is being generated
+			next = vm.WordAt(desc, stubNextAt)
+			if vm.WordAt(desc, stubEndAt) == 0 { // it is being generated
 				head = next
 				continue
 			}
