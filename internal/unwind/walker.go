@@ -304,8 +304,10 @@ func (w *Walker) tryRule(rule *Rule) (*cachedRule, stack.End) {
 	case sp < bottom && bottom < callerSP && !rule.SwitchesStack:
 		return nil, stack.EndBadAddress
 	case callerSP <= sp:
-		// A frame can be empty only while its return address is still in a register.
-		frameless := callerSP == sp && !rule.Return.load && caller.PC != c.regs.PC
+		// A frame can be empty only while its return address is in a register, or in room that its
+		// caller has made, as libffi's does.
+		returnIsElsewhere := !rule.Return.load || rule.Return.base == baseCFA && rule.Return.offset >= 0
+		frameless := callerSP == sp && returnIsElsewhere && caller.PC != c.regs.PC
 		w.switches++
 		if w.switches > maxStackSwitches || !frameless && !rule.SwitchesStack {
 			return nil, stack.EndBadAddress
