@@ -78,7 +78,7 @@ func (r *reader) findEpoch(snapshot *unwind.Snapshot) {
 	}
 	// A sample that lacks the count is from an epoch that was seen before it and still lasts.
 	r.hasEpoch = wasCopied || !r.standsStill && r.latest != nil && r.beganAt <= r.sampledAt && r.epochLasted()
-	switch isCollecting := snapshot != nil && r.collectingIn == r.target.Walks; {
+	switch isCollecting := snapshot != nil && r.hasMetCollector && r.collectingIn == r.target.Walks; {
 	case !isCollecting:
 		r.hasLeftCollector = r.hasLeftCollector || r.hasEpoch
 	case !r.hasLeftCollector: // the count has risen, but what the frames point to may be yet to move
