@@ -37,11 +37,12 @@ type reader struct {
 	callerHasNoFrame unwind.Local[bool]
 
 	moment
-	collectingIn uint64           // the latest walk that has passed through the collector
-	*isolate                      // that of the moment
-	isolates     map[int]*isolate // by thread
-	sweptAt      uint64
-	counters     map[uint64]uint64 // by page, for one batch of samples
+	hasMetCollector bool
+	collectingIn    uint64           // the latest walk that has
+	*isolate                         // that of the moment
+	isolates        map[int]*isolate // by thread
+	sweptAt         uint64
+	counters        map[uint64]uint64 // by page, for one batch of samples
 	// churnsUntil is how long addresses are expected to repeat, going by the samples with no epoch.
 	churnsUntil uint64
 
@@ -117,6 +118,7 @@ func (r *reader) Lookup(addr, time uint64, mapping vm.Mapping) (codeRange, bool)
 		case r.builtinCode:
 			r.setMoment(time)
 		case r.collectorCode:
+			r.hasMetCollector = true
 			r.collectingIn = r.target.Walks
 		}
 		return found, true
