@@ -54,7 +54,7 @@ func (w *Walker) noteSite(host Host, index int) {
 	frame := hostedFrame{host: host, index: index, regs: w.cursor.regs, dropped: w.cursor.dropped}
 	frame.SP, _ = w.cursor.regs.Get(w.cpu.SP)
 	frame.CallerSP, _ = w.caller.Get(w.cpu.SP)
-	for i := len(w.sites) - 1; i >= 0; i-- {
+	for i := range slices.Backward(w.sites) {
 		if w.sites[i].host == host {
 			frame.Inner = w.sites[i].Inner + 1
 			break
@@ -97,7 +97,7 @@ func (w *Walker) insertHosted(trace *stack.Trace) {
 }
 
 func (w *Walker) countOuterSites(reachesRoot bool) {
-	for i := len(w.sites) - 1; i >= 0; i-- {
+	for i := range slices.Backward(w.sites) {
 		site := &w.sites[i]
 		site.ReachesRoot = reachesRoot
 		for j := i + 1; j < len(w.sites); j++ {
