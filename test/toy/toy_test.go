@@ -157,6 +157,7 @@ func TestDeepRecursionIsWholeOrMarked(t *testing.T) {
 	toy := build(t)
 	eachCapture(t, func(t *testing.T, r testprog.Recording) {
 		tooDeep := r
+		r.Enough = enough
 		chain := "toy_run;" + strings.Repeat("descend:121;", 999) + "descend:122;repeat;toy_run;leaf:12;burn"
 		wantOnly(t, spinWithLines(t, &r, toy, "1000"), chain)
 
