@@ -86,7 +86,7 @@ func TestPythonFreedCodeLendsNoName(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
 		keepCPUsBusy(t)
 		r := withBPF(t, "-F", "3999", "--view", "managed")
-		r.Enough = holdsAll(200, "apple", "berry")
+		r.Enough = holdsAll(150, "apple", "berry", "namesake")
 		saved := save(t, &r)
 		stacks := r.Spin(t, python, pythonFile("twins.py"))
 		if !strings.Contains(r.Stdout, "reused") {
@@ -95,7 +95,10 @@ func TestPythonFreedCodeLendsNoName(t *testing.T) {
 		wantNone(t, stacks.With("main"), "via_apple;*;berry", "via_berry;*;apple", "[unknown*")
 		saved.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, _ int) {
 			lines := map[string][]int{"apple": {0, 1, 2}, "berry": {0, 1, 5}}
-			for _, f := range s.Frames {
+			for i, f := range s.Frames {
+				if f.Function == "namesake" && i > 0 && s.Frames[i-1].Function != "spin_at_"+strconv.Itoa(f.Line) && s.Frames[i-1].Kind == f.Kind {
+					t.Errorf("a line is another function's: %s", spell(s))
+				}
 				if allowed, isTwin := lines[f.Function]; isTwin && (f.File != f.Function+".py" || !slices.Contains(allowed, f.Line)) {
 					t.Errorf("%s is at %s:%d", f.Function, f.File, f.Line)
 				}
@@ -202,4 +205,29 @@ func TestPythonRealWork(t *testing.T) {
 		r.Enough = holdsAll(2000, "main")
 		checkRealWork(t, r.Spin(t, testprog.Need(t, debianPython), pythonFile("arrays.py")), "main;*;_multiarray_umath*;callback")
 	})
+}
+
+func TestPythonCoreOfADeepRecursion(t *testing.T) {
+	const script = `import signal, sys
+sys.setrecursionlimit(20000)
+def down(n):
+    if n: down(n - 1)
+    print("ready", flush=True); signal.pause()
+down(9999)`
+	cmd := exec.Command(testprog.Need(t, debianPython), "-c", script)
+	testprog.Await(t, cmd)
+	thread := testprog.Dump(t, "--view", "managed", testprog.Gcore(t, strconv.Itoa(cmd.Process.Pid))).Threads[0]
+	if thread.Depth != 10001 || thread.End != "complete" {
+		t.Errorf("%d frames end as %s", thread.Depth, thread.End)
+	}
+}
+
+func TestPythonGreenletEndsAtItsStart(t *testing.T) {
+	r := withBPF(t)
+	r.Enough = holdsAll(100, "inside", "outside")
+	stacks := r.Spin(t, testprog.Need(t, debianPython), pythonFile("greenlets.py"))
+	if inside := stacks.With("inside"); inside.With("^;[truncated: no-rule];body;inside").Total() != inside.Total() {
+		t.Errorf("want each cut at the greenlet's function:%v", inside)
+	}
+	stacks.With("outside").WantShare(t, "^;_start;*;<module>;outside", 0.98)
 }

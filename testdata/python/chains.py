@@ -85,6 +85,21 @@ def catches(x):
         pass
 
 
+def t2(x): return x
+def catcher():
+    while True:
+        try:
+            yield
+        except KeyError:
+            t2(1)  # catcher > t2
+def delegator():
+    yield from catcher()  # delegator > catcher
+def throws(generator=delegator()):
+    next(generator)  # throws > delegator
+    if sys.version_info >= (3, 10):  # 3.9 loses the callers, in its own traces too
+        generator.throw(KeyError)  # throws > delegator
+
+
 def turn():
     for i in range(300):
         a1(i)  # turn > a1
@@ -94,6 +109,7 @@ def turn():
         through_c(i)  # turn > through_c
         größe(i)  # turn > logged.<locals>.wrapper
         catches(i)  # turn > catches
+        throws()  # turn > throws
 
 
 def main(end):

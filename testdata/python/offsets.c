@@ -72,7 +72,11 @@ static void frames(void)
 	PUBLISHED(frameCode, _PyInterpreterFrame, f_executable, interpreter_frame.executable);
 	PUBLISHED(frameInstruction, _PyInterpreterFrame, instr_ptr, interpreter_frame.instr_ptr);
 #endif
-#if PY_MINOR_VERSION == 11
+#if PY_MINOR_VERSION == 9
+	FIELD(frameProgress, PyFrameObject, f_executing);
+#elif PY_MINOR_VERSION == 10
+	FIELD(frameProgress, PyFrameObject, f_stackdepth);
+#elif PY_MINOR_VERSION == 11
 	FIELD(frameIsEntry, _PyInterpreterFrame, is_entry);
 #endif
 #ifdef Py_GIL_DISABLED

@@ -9,6 +9,8 @@ SOURCES = {
     "berry": "def berry():\n\n\n\n for _ in range(9000): pass",
 }
 choose = random.Random(1).choice
+# These two share even their name and their file's.
+NAMESAKES = ["def namesake():\n spin_at_2()", "def namesake():\n\n spin_at_3()"]
 addresses = {"apple": set(), "berry": set()}
 
 
@@ -30,9 +32,23 @@ def via_berry():
     make("berry")()
 
 
+def spin_at_2():
+    for _ in range(9000): pass
+
+
+def spin_at_3():
+    for _ in range(9000): pass
+
+
+def via_namesake():
+    scope = {"spin_at_2": spin_at_2, "spin_at_3": spin_at_3}
+    exec(choose(NAMESAKES), scope)
+    scope.pop("namesake")()
+
+
 def main(end):
     while time.time() < end:
-        choose((via_apple, via_berry))()
+        choose((via_apple, via_berry, via_namesake))()
 
 
 gc.freeze()

@@ -4,8 +4,11 @@ package hot
 import (
 	"cmp"
 	"math"
+	"path"
 	"slices"
+	"strings"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -25,6 +28,16 @@ type load struct {
 
 type identity struct{ Name, Module string }
 
+// identify adds the end of a managed function's path, since all of a language's share one module.
+func identify(f *logical.Function) identity {
+	id := identity{Name: f.Name, Module: logical.ModuleName(f.Module)}
+	if marks.IsManaged(f.Kind) && f.File != "" {
+		folder, file := path.Split(f.File)
+		id.Module += " " + path.Join(strings.Trim(path.Base(folder), "/"), file)
+	}
+	return id
+}
+
 // A Scale weighs functions.
 type Scale struct {
 	Total      int64
@@ -35,7 +48,6 @@ type Scale struct {
 
 // NewScale returns a scale with nothing on it.
 func NewScale(stacks *logical.Stacks) *Scale {
-	identify := func(f *logical.Function) identity { return identity{f.Name, logical.ModuleName(f.Module)} }
 	return &Scale{identities: logical.NewTable(stacks, identify), loads: make([]load, 0, stacks.FunctionCount())}
 }
 

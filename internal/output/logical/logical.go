@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/hashindex"
 	"github.com/truestack-dev/truestack/stack"
@@ -65,6 +66,7 @@ const (
 	outOfView     // in some positions at least
 	revealsCaller // the view shows its caller, though it hides others of that kind
 	glue
+	unknown
 )
 
 // New looks at each distinct frame once, in the order of memory, and asks the filter's predicates
@@ -103,7 +105,7 @@ func New(p *profile.Profile, filter stack.Filter) *Stacks {
 			}
 			s.sources = append(s.sources, source{int32(i), number, int32(frame.Line), frame.Kind})
 			s.traits = append(s.traits, guessed.when(frame.Guessed)|outOfView.when(viewHides(frame.Kind))|
-				revealsCaller.when(reveals[number])|glue.when(frame.Glue)|
+				revealsCaller.when(reveals[number])|glue.when(frame.Glue)|unknown.when(marks.IsUnknown(frame.Function))|
 				skipped.when(holds(filter.Skip, frame))|hidden.when(holds(filter.Hide, frame))|bottom.when(holds(filter.Bottom, frame)))
 		}
 		s.first = append(s.first, FrameID(len(s.traits)))
@@ -183,6 +185,9 @@ func (s *Stacks) Describe(function int32) Function {
 // Function returns the index of a frame's function.
 func (s *Stacks) Function(id FrameID) int32 { return s.sources[id].function }
 
+// IsUnknown reports whether a call is a runtime's frame whose name could not be read.
+func (s *Stacks) IsUnknown(call Call) bool { return s.traits[call.Frame]&unknown != 0 }
+
 // Line returns a frame's line in its function's file.
 func (s *Stacks) Line(id FrameID) int32 { return s.sources[id].line }
 
@@ -195,7 +200,7 @@ func (s *Stacks) Stack(id profile.StackID) ([]Call, stack.End) {
 		location := s.profile.Nodes[node].Location
 		for frame := s.first[location]; frame < s.first[location+1]; frame++ {
 			// A caller that is merely out of view is left out here, since the filter takes far longer.
-			if s.traits[frame]&^glue == outOfView && len(calls) > 0 && s.traits[calls[len(calls)-1].Frame]&revealsCaller == 0 {
+			if s.traits[frame]&^(glue|unknown) == outOfView && len(calls) > 0 && s.traits[calls[len(calls)-1].Frame]&revealsCaller == 0 {
 				continue
 			}
 			all |= s.traits[frame]
@@ -204,7 +209,7 @@ func (s *Stacks) Stack(id profile.StackID) ([]Call, stack.End) {
 	}
 	s.calls = calls
 	// Most stacks have nothing for the filter to act on.
-	if all&^(guessed|revealsCaller|glue) != 0 || s.filter.MaxDepth > 0 && len(calls) > s.filter.MaxDepth {
+	if all&^(guessed|revealsCaller|glue|unknown) != 0 || s.filter.MaxDepth > 0 && len(calls) > s.filter.MaxDepth {
 		calls, id.End = s.apply(id.End)
 	}
 	slices.Reverse(calls)

@@ -72,7 +72,7 @@ func (c cause) remedy(memoryRemedy string) string {
 	case generatedCode:
 		return "a JIT made that code, and its frame is unknown there; it can give unwind records in a jitdump file, or keep frame pointers"
 	case runtimeCode:
-		return "the runtime keeps the caller elsewhere at that instruction, or freed the code before it could be read; nothing to fix in your build"
+		return "the runtime keeps the caller elsewhere at that instruction, has switched stacks, or freed the code before it could be read; nothing to fix in your build"
 	case goCode:
 		return "Go's tables do not describe that frame, as in assembly that switches stacks; nothing to fix in your build"
 	case interpreterFrames:

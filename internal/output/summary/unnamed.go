@@ -57,6 +57,10 @@ func ownerOf(f *logical.Function, sizesKnown bool) owner {
 // addUnnamed counts a stack if its own time is in a function with no name. A wait always ends in the
 // kernel, so there the innermost function of the user's counts too.
 func (t *tally) addUnnamed(stacks *logical.Stacks, calls []logical.Call, weight int64, waits bool) {
+	// A runtime's frame with no name counts wherever it stands, since native code may be all that it has called.
+	if i := slices.IndexFunc(calls, stacks.IsUnknown); i >= 0 {
+		calls = calls[:i+1]
+	}
 	for i, call := range slices.Backward(calls) {
 		f := stacks.Describe(stacks.Function(call.Frame))
 		if waits && f.Kind == stack.KindKernel && i > 0 {

@@ -3,7 +3,6 @@ package python
 import (
 	"encoding/binary"
 
-	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -23,6 +22,9 @@ type chain struct {
 type group struct {
 	end int    // of its frames in the chain
 	tie uint64 // an address in that call's native frame, from 3.11
+	// mayOnlyDelegate says, before 3.11, that its frame is a generator's which the loop does not seem to be
+	// running. To throw into the one that it yields from, a generator is linked with no call of the loop.
+	mayOnlyDelegate bool
 }
 
 func (c *chain) closeGroup(tie uint64) {
@@ -42,8 +44,9 @@ type chainReader struct {
 
 func wordAt(data []byte, offset int64) uint64 { return vm.WordAt(data, uint64(offset)) }
 
+// intAt gives 0 for a field that the version lacks.
 func intAt(data []byte, offset int64) int32 {
-	if offset == none {
+	if offset == none || offset+4 > int64(len(data)) {
 		return 0
 	}
 	return int32(binary.LittleEndian.Uint32(data[offset:]))
@@ -88,13 +91,16 @@ func (r *chainReader) readCFrames(c *chain, innermost uint64) {
 func (r *chainReader) readFrom(c *chain, addr uint64) {
 	*c = chain{frames: c.frames[:0], groups: c.groups[:0]}
 	r.code = nil
+	var landmark uint64 // a frame at each depth that is a power of two, to which a cycle comes back
 	for depth := 0; addr != 0 && c.cut == 0; depth++ {
 		frame, wasCopied := r.copied.Bytes(addr, r.frameSize())
 		switch {
 		case !wasCopied:
 			c.cut = stack.EndMemoryMissing
-		case depth > plan.MaxCopied/r.frameSize():
-			*c = chain{frames: c.frames[:0], groups: c.groups[:0], cut: stack.EndBadAddress} // it is a cycle
+		case addr == landmark:
+			*c = chain{frames: c.frames[:0], groups: c.groups[:0], cut: stack.EndBadAddress}
+		case depth == unwind.MaxFrames:
+			c.cut = stack.EndDepthLimit
 		case r.minor == 12 && frame[r.frameOwner] >= ownedByLoop:
 			c.cut = r.leaveCFrame(c, wordAt(frame, r.frameCaller))
 		case r.minor > 12 && frame[r.frameOwner] >= ownedByLoop:
@@ -102,12 +108,19 @@ func (r *chainReader) readFrom(c *chain, addr uint64) {
 		default:
 			c.cut = r.addFrame(c, addr, frame, depth == 0)
 		}
+		if depth&(depth+1) == 0 {
+			landmark = addr
+		}
 		addr = wordAt(frame, r.frameCaller)
+	}
+	if last := len(c.groups) - 1; c.cut == 0 && last >= 0 && c.groups[last].mayOnlyDelegate {
+		c.groups = c.groups[:last]
+		c.cut = stack.EndNoRule // 3.9 does not link such a frame to its caller
 	}
 	if last := len(c.groups) - 1; c.cut == 0 && (last < 0 || c.groups[last].end < len(c.frames)) {
 		c.cut = stack.EndBadAddress // the frames lead to no call of the loop
 	}
-	if c.cut != 0 && len(c.groups) == 0 && c.cut != stack.EndMemoryMissing {
+	if c.cut == stack.EndBadAddress && len(c.groups) == 0 {
 		c.frames = c.frames[:0] // nothing bears them out
 	}
 }
@@ -132,11 +145,21 @@ func (r *chainReader) addFrame(c *chain, addr uint64, frame []byte, isInnermost 
 	r.outermost.frame = addr
 	switch {
 	case r.minor < 11:
-		c.closeGroup(0)
+		c.groups = append(c.groups, group{end: len(c.frames), mayOnlyDelegate: r.code.flags&canYield != 0 && !r.isRunning(frame)})
 	case r.minor == 11 && frame[r.frameIsEntry] != 0:
-		return r.leaveCFrame(c, wordAt(frame, r.frameCaller))
+		// A generator that only passes a throw on still has the mark from when it last ran.
+		if end := r.leaveCFrame(c, wordAt(frame, r.frameCaller)); frame[r.frameOwner] != ownedByGenerator {
+			return end
+		}
 	}
 	return 0
+}
+
+func (l *layout) isRunning(frame []byte) bool {
+	if l.minor == 9 {
+		return frame[l.frameProgress] != 0
+	}
+	return intAt(frame, l.frameProgress) < 0
 }
 
 // instructionOf counts in units of two bytes. It is -1 before the first.

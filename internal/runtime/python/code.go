@@ -80,7 +80,7 @@ func (r *chainReader) codeAt(addr uint64, frame []byte) *code {
 	}
 	var linesStart []byte
 	var linesSize uint64
-	if h.flags&isFunction == 0 {
+	if h.flags&isFunction == 0 || len(r.file.data) > 0 && r.file.data[0] == evaluatedMark {
 		linesSize, _ = r.copied.Word(h.lines + uint64(r.objectSize))
 		linesStart, _ = r.copied.Bytes(h.lines+uint64(r.bytesData), int(min(linesSize, plan.MaxCopy)))
 	}

@@ -1,6 +1,9 @@
 package python
 
 import (
+	"path"
+	"strings"
+
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -11,11 +14,15 @@ type walk struct {
 	hasPlan       bool
 	threadPointer uint64 // 0 if the capture did not know it
 	chains        []chain
+	hasGreenlets  bool
+	// delegatorsJoinCallers says that a group which may only delegate has no call of its own.
+	delegatorsJoinCallers bool
 }
 
 func (i *interpreter) startWalk(copied *unwind.Cursor) (w walk) {
 	i.forgetIfLarge()
 	w.threadPointer, w.hasPlan = copied.Anchor(threadAnchor)
+	w.hasGreenlets = i.hasGreenlets()
 	w.chains = i.chains[:0]
 	for _, anchor := range copied.Anchors() {
 		if anchor.Key == stateAnchor && len(w.chains) < mostStates {
@@ -26,6 +33,15 @@ func (i *interpreter) startWalk(copied *unwind.Cursor) (w walk) {
 		}
 	}
 	return w
+}
+
+// hasGreenlets looks only at the files that are new.
+func (i *interpreter) hasGreenlets() bool {
+	for _, file := range i.target.Files[min(i.filesSeen, len(i.target.Files)):] {
+		i.loadedGreenlet = i.loadedGreenlet || strings.HasPrefix(path.Base(file.Path), "_greenlet.")
+	}
+	i.filesSeen = len(i.target.Files)
+	return i.loadedGreenlet
 }
 
 // AppendFrames implements unwind.Host for the loop.
@@ -50,8 +66,13 @@ func (i *interpreter) AppendFrames(frames []stack.Location, native *unwind.Curso
 	if site.Caller.Kind == stack.KindJIT { // under -X perf, a stub that would give the function's name a second time
 		site.Caller.Kind = stack.KindTrampoline
 	}
-	if end == 0 && site.Outer == 0 && site.ReachesRoot && w.hasMore() {
-		end = stack.EndNoRule // they are run by a loop that we do not know, or on another stack
+	isLast := site.Outer == 0 && site.ReachesRoot
+	switch {
+	case end != 0:
+	case isLast && w.hasMore(): // they are run by a loop that we do not know, or on another stack
+		end = stack.EndNoRule
+	case !isLast && !w.hasMore() && w.hasGreenlets: // what lies above a greenlet's start has been overwritten
+		end = stack.EndNoRule
 	}
 	return frames, end
 }
@@ -115,18 +136,17 @@ func (w *walk) placeByCount(frames []stack.Location, site *unwind.Site, pc stack
 	}
 	c := &w.chains[0]
 	if site.Inner == 0 {
-		isCounted := site.ReachesRoot && c.cut == 0
-		surplus := site.Outer + 1 - len(c.groups)
-		isSure := isCounted && surplus == 0 || pc.IsReturn()
-		if isCounted && surplus == 1 {
-			isSure = !pc.IsReturn()
-		}
-		if !isSure && len(c.frames) > 0 {
+		tally := w.count(c, site, pc)
+		w.delegatorsJoinCallers = tally.delegatorsJoinCallers
+		if !tally.isSure && len(c.frames) > 0 {
 			c.frames[0].Via = stack.ViaGuess
 		}
-		if isCounted && surplus == 1 {
+		if tally.innermostHasNone {
 			return frames, 0
 		}
+	}
+	for w.delegatorsJoinCallers && c.hasGroup() && c.groups[c.nextGroup].mayOnlyDelegate {
+		frames = c.takeGroup(frames)
 	}
 	switch {
 	case c.hasGroup():
@@ -135,4 +155,31 @@ func (w *walk) placeByCount(frames []stack.Location, site *unwind.Site, pc stack
 		return c.takeRest(frames)
 	}
 	return frames, stack.EndNoRule
+}
+
+// A tally explains the difference between the number of calls of the loop and that of frames.
+type tally struct{ innermostHasNone, delegatorsJoinCallers, isSure bool }
+
+func (w *walk) count(c *chain, site *unwind.Site, pc stack.PC) tally {
+	delegators := 0
+	for _, g := range c.groups {
+		if g.mayOnlyDelegate {
+			delegators++
+		}
+	}
+	// A loop that is in a call has its frame.
+	uncounted := tally{delegatorsJoinCallers: true, isSure: pc.IsReturn() && delegators == 0}
+	switch surplus := site.Outer + 1 - len(c.groups); {
+	case !site.ReachesRoot || c.cut != 0:
+		return uncounted
+	case surplus == -delegators:
+		return tally{delegatorsJoinCallers: true, isSure: true}
+	case surplus == 1 && !w.hasGreenlets:
+		return tally{innermostHasNone: true, isSure: !pc.IsReturn()}
+	case surplus == 0: // they are being entered or traced
+		return tally{isSure: pc.IsReturn() || delegators == 1 && c.groups[0].mayOnlyDelegate}
+	case surplus == 1-delegators && delegators > 0:
+		return tally{innermostHasNone: true, delegatorsJoinCallers: true}
+	}
+	return uncounted
 }

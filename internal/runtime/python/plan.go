@@ -125,7 +125,7 @@ func (l *layout) copyState(b *plan.Builder, block *plan.Block, state plan.Slot) 
 
 func (l *layout) copyFrames(b *plan.Builder, top plan.Slot, visit func(frame plan.Slot)) {
 	lastCode := b.Constant(0)
-	lastFile := b.Constant(0)
+	lastFile := fileSlots{addr: b.Constant(0), mark: b.Constant(0)}
 	lastOtherOwner := b.Constant(ownedByLoop<<56 - 1)
 	b.List(top, l.frameSize(), l.frameCaller, func(frame plan.Slot) {
 		visit(frame)
@@ -151,19 +151,29 @@ func (l *layout) copyFrames(b *plan.Builder, top plan.Slot, visit func(frame pla
 	})
 }
 
-func (l *layout) copyCode(b *plan.Builder, code, lastFile plan.Slot) {
+// fileSlots hold the latest file's name.
+type fileSlots struct {
+	addr plan.Slot
+	mark plan.Slot // its first character less evaluatedMark
+}
+
+// evaluatedMark starts the name of a file that is none, such as "<string>".
+const evaluatedMark = '<'
+
+func (l *layout) copyCode(b *plan.Builder, code plan.Slot, lastFile fileSlots) {
 	b.Copy(code, 0, int(l.codeEnd))
 	name := b.Load(code, l.codeName)
 	file := b.Load(code, l.codeFile)
 	flags := b.Mask(b.Load(code, l.codeFlags), isFunction)
 	l.copyString(b, name)
 	b.Block(func(other *plan.Block) {
-		other.LeaveIf(plan.Equal(file, lastFile))
-		b.Set(lastFile, file)
+		other.LeaveIf(plan.Equal(file, lastFile.addr))
+		b.Set(lastFile.addr, file)
 		l.copyString(b, file)
+		b.Set(lastFile.mark, b.Add(b.Mask(b.Load(file, l.asciiData), math.MaxUint8), -evaluatedMark))
 	})
 	b.Block(func(brief *plan.Block) {
-		brief.LeaveIf(plan.Below(plan.Zero, flags))
+		b.If(plan.Below(plan.Zero, lastFile.mark), func() { brief.LeaveIf(plan.Below(plan.Zero, flags)) })
 		lines := b.Load(code, l.codeLines)
 		b.Copy(lines, l.objectSize, word)
 		b.CopyUpTo(lines, l.bytesData, b.Load(lines, l.objectSize), plan.MaxCopy)

@@ -17,8 +17,8 @@
 //
 // A code object, its name and its file's name can all be freed, and others take their very addresses. So the
 // plan copies the text of both with each sample, and no name is ever taken by its address alone. Only a function's
-// table of lines is read later, if its code object is still alive and still has that text. Modules and
-// class bodies are freed as soon as they have run, so the start of their table is copied too.
+// table of lines is read later, if its code object is still alive and still has that text. Modules, class
+// bodies and evaluated code may be freed as soon as they have run, so the start of their table is copied too.
 package python
 
 import (
@@ -85,6 +85,9 @@ type interpreter struct {
 	chains    [mostStates]chain
 	walk      unwind.Local[walk]
 	outermost outermost
+
+	filesSeen      int // of the target's
+	loadedGreenlet bool
 }
 
 var _ interface {

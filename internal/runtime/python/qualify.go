@@ -104,7 +104,7 @@ func (s *search) noteFunction(function uint64, depth int) {
 	code := s.word(function, s.fields.functionCode)
 	name, qualified := s.str(s.word(code, s.fields.codeName)), s.str(s.word(function, s.fields.functionName))
 	// A wrapper is given the name of what it wraps.
-	if qualified == name || strings.HasSuffix(qualified, "."+name) {
+	if (qualified == name || strings.HasSuffix(qualified, "."+name)) && s.attribute(function, "__wrapped__") == 0 {
 		s.noteCode(code, strings.TrimSuffix(qualified, name), depth)
 	}
 }

@@ -23,6 +23,7 @@ type layout struct {
 	cframeTop, cframeCaller                                                 int64
 
 	frameCaller, frameCode, frameInstruction, frameOwner, frameIsEntry, frameGlobals, frameLocals int64
+	frameProgress                                                                                 int64 // says whether the loop is running it
 	// Without the GIL each thread runs its own copy of the bytecode.
 	frameCopy, codeCopies, copiesEntries int64
 
@@ -77,6 +78,7 @@ func (l *layout) fields() []field {
 		{"frameIsEntry", &l.frameIsEntry, [...]int64{none, none, 68, none, none, none, none}, private},
 		{"frameCopy", &l.frameCopy, [...]int64{none, none, none, none, none, none, 72}, [...]int64{none, none, 304}},
 		{"frameGlobals", &l.frameGlobals, [...]int64{48, 48, none, none, none, none, none}, private},
+		{"frameProgress", &l.frameProgress, [...]int64{116, 80, none, none, none, none, none}, private},
 		{"frameLocals", &l.frameLocals, [...]int64{360, 352, 72, 72, 72, 80, 80}, [...]int64{256, 280, 280}},
 		{"codeName", &l.codeName, [...]int64{112, 112, 128, 128, 128, 128, 144}, [...]int64{296, 336, 336}},
 		{"codeFile", &l.codeFile, [...]int64{104, 104, 112, 112, 112, 112, 128}, [...]int64{280, 320, 320}},
@@ -193,7 +195,10 @@ func (l *layout) adopt(published []byte, column int) error {
 		}
 	}
 	// These hold fields that are not published, and a plan copies them whole.
-	if l.codeEnd != usual.codeEnd || l.frameSize() != usual.frameSize() || l.stringHeaderSize() != usual.stringHeaderSize() {
+	sizes := func(l *layout) [4]int {
+		return [...]int{int(l.codeEnd), l.frameSize(), l.stringHeaderSize(), l.stateSize()}
+	}
+	if sizes(l) != sizes(&usual) {
 		return errors.New("has a layout of its own")
 	}
 	return nil
@@ -201,7 +206,7 @@ func (l *layout) adopt(published []byte, column int) error {
 
 // frameSize covers all that a plan needs of a frame.
 func (l *layout) frameSize() int {
-	return int(max(l.frameCaller, l.frameCode, l.frameInstruction, l.frameOwner, l.frameCopy)/word+1) * word
+	return int(max(l.frameCaller, l.frameCode, l.frameInstruction, l.frameOwner, l.frameCopy, l.frameProgress)/word+1) * word
 }
 
 // stringHeaderSize counts from the length.
@@ -216,5 +221,8 @@ const (
 // From 3.14 the low bits of a frame's references are tags.
 const referenceBits = ^uint64(3)
 
-// isFunction is CO_OPTIMIZED, which the code of a module or a class's body lacks.
-const isFunction = 1
+// The flags of a code object.
+const (
+	isFunction = 1                   // and not a module or a class's body
+	canYield   = 0x20 | 0x80 | 0x200 // a generator, a coroutine, or both
+)

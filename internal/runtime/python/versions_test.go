@@ -1,8 +1,10 @@
 package python
 
 import (
+	"encoding/binary"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,4 +53,37 @@ func TestOffsetsAreThoseOfTheHeaders(t *testing.T) {
 			t.Errorf("got  %v\nwant %v", got, want)
 		}
 	})
+}
+
+func TestDamagedOffsetsAreRefusedOrHarmless(t *testing.T) {
+	for _, isFreeThreaded := range []bool{false, true} {
+		usual := layout{minor: newestMinor, isFreeThreaded: isFreeThreaded}
+		all, publishing := usual.column()
+		published := append([]byte("xdebugpy"), make([]byte, 1024)...)
+		var places []int64
+		for _, f := range usual.fields() {
+			*f.offset = f.offsets[all]
+			if place := f.published[publishing]; place != none {
+				binary.LittleEndian.PutUint64(published[place:], uint64(*f.offset))
+				places = append(places, place)
+			}
+		}
+		refused := 0
+		for _, place := range places {
+			for _, offset := range []uint64{0, 79, 4000, 1 << 63} {
+				l, damaged := usual, slices.Clone(published)
+				binary.LittleEndian.PutUint64(damaged[place:], offset)
+				if l.adopt(damaged, publishing) != nil {
+					refused++
+					continue
+				}
+				(&interpreter{build: &build{layout: &l}}).Plan()
+				l.headerOf(make([]byte, l.codeEnd))
+				intAt(make([]byte, l.frameSize()), l.frameCopy)
+			}
+		}
+		if err := usual.adopt(published, publishing); err != nil || refused == 0 {
+			t.Errorf("%d are refused, and the whole gives %v", refused, err)
+		}
+	}
 }
