@@ -13,7 +13,7 @@ def a1(x):
 def a4(x): return x
 
 
-class Box:
+class Box:  # <module> > Box
     def __init__(self, value):
         self.value = b1(value)  # Box.__init__ > b1
 
@@ -24,7 +24,7 @@ class Box:
     def size(self):
         return self.Lid.fits(self.value)  # Box.size > Box.Lid.fits
 
-    class Lid:
+    class Lid:  # Box > Box.Lid
         @staticmethod
         def fits(x): return x
 
@@ -72,8 +72,8 @@ def logged(function):
     def wrapper(x):
         return function(x)  # logged.<locals>.wrapper > größe
     return wrapper
-@logged
-def größe(x): return 函数(x)  # größe > 函数
+@logged  # <module> > logged
+def größe(x): return 函数(x)  # größe > 函数, <module> > logged
 def 函数(x): return x
 
 
@@ -94,7 +94,7 @@ def catcher():
             t2(1)  # catcher > t2
 def delegator():
     yield from catcher()  # delegator > catcher
-def throws(generator=delegator()):
+def throws(generator=delegator()):  # <module> > delegator
     next(generator)  # throws > delegator
     if sys.version_info >= (3, 10):  # 3.9 loses the callers, in its own traces too
         generator.throw(KeyError)  # throws > delegator
@@ -121,3 +121,4 @@ if __name__ == "__main__":
     turn()  # <module> > turn
     os.write(1, b"ready\n")
     main(time.time() + float(sys.argv[-1]))  # <module> > main
+    os._exit(0)  # a normal exit would close a generator, from no function
