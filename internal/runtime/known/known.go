@@ -6,6 +6,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/runtime/hotspot"
 	"github.com/truestack-dev/truestack/internal/runtime/jit"
 	"github.com/truestack-dev/truestack/internal/runtime/python"
+	"github.com/truestack-dev/truestack/internal/runtime/ruby"
 	v8 "github.com/truestack-dev/truestack/internal/runtime/v8"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
@@ -16,5 +17,6 @@ var Runtimes = []vm.Runtime{
 	hotspot.Runtime{},
 	v8.Runtime{},
 	python.Runtime{},
+	ruby.Runtime{},
 	jit.Runtime{}, // it answers for all generated code, so it follows those that know their own
 }

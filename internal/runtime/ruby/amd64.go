@@ -1,0 +1,163 @@
+package ruby
+
+import (
+	stdelf "debug/elf"
+	"errors"
+	"iter"
+	"slices"
+
+	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
+)
+
+// decode yields each instruction of some code with its end, until it meets one that it does not know.
+func decode(code []byte, addr uint64) iter.Seq2[uint64, *x86asm.Inst] {
+	return func(yield func(uint64, *x86asm.Inst) bool) {
+		for at := 0; at < len(code); {
+			inst, err := x86asm.Decode(code[at:], 64)
+			at += inst.Len
+			if err != nil || inst.Op == 0 || !yield(addr+uint64(at), &inst) {
+				return
+			}
+		}
+	}
+}
+
+// operandsOf yields the instructions of a function that have an operand in memory.
+func operandsOf(native *vm.Native, spans []vm.Span) iter.Seq[operand] {
+	return func(yield func(operand) bool) {
+		for _, span := range spans {
+			for addr, known := range native.Instructions(span) {
+				inst, err := x86asm.Decode(native.ELF.BytesAt(addr), 64)
+				if err != nil {
+					continue
+				}
+				for _, arg := range inst.Args {
+					mem, isMemory := arg.(x86asm.Mem)
+					if isMemory && !yield(operand{Mem: mem, op: inst.Op, size: inst.MemBytes, end: addr + uint64(known.Len)}) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+type operand struct {
+	x86asm.Mem
+	op   x86asm.Op
+	size int
+	end  uint64 // of the instruction
+}
+
+func (o operand) offset() int64 { return int64(int32(o.Disp)) }
+
+func (o operand) variable() (addr uint64, ok bool) {
+	return o.end + uint64(o.offset()), o.Base == x86asm.RIP
+}
+
+// A threadLocal is where each thread has its own copy of a variable.
+type threadLocal struct {
+	isInLibrary bool
+	module      uint64 // the word in which the loader puts the library's number
+	offset      int64  // in the library's block, or else from the thread pointer
+}
+
+// findThreadVariable goes by ruby_native_thread_p, which does nothing but test it.
+func findThreadVariable(native *vm.Native) (threadLocal, error) {
+	if symbol, isNamed := native.ELF.LookupSymbol("ruby_native_thread"); isNamed && native.ELF.Segment(stdelf.PT_INTERP) != nil {
+		if offset, ok := vm.ThreadLocal(native.ELF, symbol); ok {
+			return threadLocal{offset: offset}, nil
+		}
+	}
+	var found threadLocal
+	for o := range operandsOf(native, native.Named("ruby_native_thread_p")) {
+		addr, isVariable := o.variable()
+		switch {
+		case o.op == x86asm.LEA && isVariable:
+			found = threadLocal{isInLibrary: true, module: addr}
+		case found.isInLibrary && o.Base == x86asm.RAX && o.Segment == 0 && o.op != x86asm.CALL:
+			found.offset = o.offset()
+			return found, nil
+		}
+	}
+	return found, errors.New("but it finds its threads in a way that truestack does not know")
+}
+
+// findSymbols goes by rb_id2str, which checks a symbol against their count and then takes the array two words on.
+func findSymbols(native *vm.Native) (uint64, error) {
+	const countSize, countToArray = 4, 2 * word
+	entry := native.Named("rb_id2str")
+	for _, function := range append([][]vm.Span{entry}, calleesOf(native, entry)...) {
+		var counts []uint64
+		for o := range operandsOf(native, function) {
+			switch addr, isVariable := o.variable(); {
+			case isVariable && o.size == countSize:
+				counts = append(counts, addr)
+			case isVariable && o.size == word && slices.Contains(counts, addr-countToArray):
+				return addr, nil
+			}
+		}
+	}
+	return 0, errors.New("but it keeps its symbols in a way that truestack does not know")
+}
+
+// invocationsIn returns the calls by which a function enters a method in C. A return address is looked up by
+// the call's last byte, where no thread can stand.
+func invocationsIn(native *vm.Native, function []vm.Span) (calls []vm.Span) {
+	for o := range operandsOf(native, function) {
+		if o.op == x86asm.CALL && o.Base != x86asm.RSP && o.Base != x86asm.RIP && o.offset() == definitionInvoker {
+			calls = append(calls, vm.Span{Start: o.end - 1, End: o.end})
+		}
+	}
+	return calls
+}
+
+// On entry YJIT saves these, and then keeps the value stack, the context and the control frame in them.
+const (
+	yjitValues, yjitContext, yjitFrame = x86asm.RBX, x86asm.R12, x86asm.R13
+	yjitSaves                          = 3
+)
+
+// wordsAboveSP takes YJIT's code from a pc on, and returns how far up the stack its return address is.
+// Besides what it saves on entry, it pushes only around a call, and pops that before it branches.
+func wordsAboveSP(code []byte) int {
+	popped, mostPopped, unsaved := 0, 0, 0
+	for _, inst := range decode(code, 0) {
+		switch reg := inst.Args[0]; {
+		case inst.Op == x86asm.RET:
+			return popped
+		case inst.Op == x86asm.PUSH && (reg == yjitValues || reg == yjitContext || reg == yjitFrame):
+			unsaved++
+		case inst.Op == x86asm.PUSH || inst.Op == x86asm.PUSHFQ:
+			popped--
+		case inst.Op == x86asm.POP || inst.Op == x86asm.POPFQ:
+			popped++
+			mostPopped = max(mostPopped, popped)
+		case isJump(inst):
+			return yjitSaves + mostPopped - unsaved
+		}
+	}
+	return yjitSaves + mostPopped - unsaved
+}
+
+func isJump(inst *x86asm.Inst) bool {
+	_, isRelative := inst.Args[0].(x86asm.Rel)
+	return inst.Op == x86asm.JMP || isRelative && inst.Op != x86asm.CALL
+}
+
+// isFillingFrame takes the code of 3.1's YJIT from a pc on, and reports whether the innermost control frame
+// still lacks what we read of it. The last of that is its code, or for a method in C its environment.
+func isFillingFrame(code []byte) bool {
+	for _, inst := range decode(code, 0) {
+		to, _ := inst.Args[0].(x86asm.Mem)
+		switch {
+		case isJump(inst) || inst.Op == x86asm.CALL || inst.Op == x86asm.RET || to.Base == yjitContext:
+			return false
+		case inst.Op == x86asm.MOV && (to.Base == yjitFrame && to.Disp == frameCode || to.Base == x86asm.RCX && to.Disp == frameEnvironment):
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,223 @@
+package ruby
+
+import (
+	"slices"
+
+	"github.com/truestack-dev/truestack/internal/capture/plan"
+	"github.com/truestack-dev/truestack/internal/unwind"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// A frame is a control frame, as the plan has copied it.
+type frame struct {
+	function
+	flags               uint64
+	pc, sp, environment uint64
+
+	// isFromC says that it is a method in C that C has called.
+	isFromC bool
+	// location has no module if the frame is never shown.
+	location stack.Location
+}
+
+// A function is what a frame runs.
+type function struct {
+	key        uint64 // as the plan has it
+	code       *code  // nil if it is in C, or could not be read
+	owner      owner
+	methodID   uint64
+	methodCode uint64
+}
+
+func (f *frame) magic() uint64 { return f.flags & magicMask }
+
+// runsCode leaves out the frames that only mark something, such as that an extension is being loaded.
+func (f *frame) runsCode() bool {
+	switch f.magic() {
+	case methodMagic, blockMagic, classMagic, evalMagic, rescueMagic:
+		return true
+	case topMagic:
+		return f.pc != 0
+	}
+	return false
+}
+
+func (f *frame) isValid() bool {
+	return f.runsCode() || slices.Contains([]uint64{topMagic, cMethodMagic, cBlockMagic, dummyMagic}, f.magic())
+}
+
+// endsGroup reports whether it is the outermost frame that one call of the loop runs.
+func (f *frame) endsGroup() bool { return f.runsCode() && f.flags&finishFlag != 0 }
+
+// A chainReader reads nothing but what the plan has copied, in the plan's order.
+type chainReader struct {
+	*interpreter
+	copied source
+	// The plan copies none of these again.
+	recent              [remembered]function
+	lastFile, lastOwner uint64
+	file                string
+	owner               owner
+}
+
+// read returns the frames from one address to another, and why it could not read them all, or 0.
+// It passes over a first that is known to be half built.
+func (r *chainReader) read(addr, end uint64, isFilling bool) (frames []frame, cut stack.End) {
+	frames = r.chain[:0]
+	for top := addr; addr < end && cut == 0; addr += uint64(r.frameSize) {
+		f, failure := r.frameAt(addr)
+		if addr == top && (isFilling || failure == stack.EndBadAddress) {
+			continue
+		}
+		if n := len(frames) - 1; n >= 0 && failure == 0 {
+			frames[n].isFromC = frames[n].magic() == cMethodMagic && frames[n].startsAt(f.sp)
+		}
+		// The outermost frame is only there to be a caller.
+		if cut = failure; cut == 0 && end-addr > uint64(r.frameSize) {
+			frames = append(frames, f)
+		}
+		if len(frames) > plan.MaxRun {
+			cut = stack.EndBadAddress
+		}
+	}
+	r.chain = frames
+	return frames, cut
+}
+
+// startsAt reports whether nothing lies between a frame of C's and the top of its caller's values.
+// Where Ruby has made the call, the receiver does. The environment may have moved to the heap.
+func (f *frame) startsAt(callerSP uint64) bool {
+	return f.sp-environmentSize == callerSP || f.environment+word-environmentSize == callerSP
+}
+
+func (r *chainReader) frameAt(addr uint64) (f frame, failure stack.End) {
+	data, wasCopied := r.copied(addr, int(r.frameSize))
+	if !wasCopied {
+		return f, stack.EndMemoryMissing
+	}
+	f = frame{pc: wordAt(data, framePC), sp: wordAt(data, frameSP), environment: wordAt(data, frameEnvironment)}
+	environment, wasCopied := r.copied(f.environment+word-environmentSize, environmentSize)
+	if !wasCopied {
+		return f, stack.EndMemoryMissing
+	}
+	f.flags = environmentWord(environment, environmentFlags)
+	f.function = r.functionAt(wordAt(data, frameCode), r.entryOf(environment))
+	if !f.isValid() {
+		return f, stack.EndBadAddress
+	}
+	return f, 0
+}
+
+func environmentWord(environment []byte, offset int64) uint64 {
+	return wordAt(environment, offset-environmentEntry)
+}
+
+// entryOf follows the environments of blocks out to the method's.
+func (r *chainReader) entryOf(environment []byte) uint64 {
+	const deepestBlock = 256
+	for range deepestBlock {
+		if environment == nil || environmentWord(environment, environmentFlags)&localFlag != 0 {
+			return environmentWord(environment, environmentEntry)
+		}
+		outer := environmentWord(environment, environmentOuter) & addressBits
+		environment, _ = r.copied(outer+word-environmentSize, environmentSize)
+	}
+	return 0
+}
+
+func (r *chainReader) functionAt(code, entry uint64) function {
+	key := code + entry
+	for _, recent := range r.recent {
+		if recent.key == key {
+			return recent
+		}
+	}
+	f := function{key: key}
+	if entry != 0 {
+		r.readMethod(&f, entry)
+	}
+	if code != 0 {
+		f.code = r.codeAt(code)
+	}
+	copy(r.recent[1:], r.recent[:])
+	r.recent[0] = f
+	return f
+}
+
+func (r *chainReader) readMethod(f *function, addr uint64) {
+	entry, _ := r.copied(addr, entrySize)
+	if wordAt(entry, 0)&internalTypeMask == specialsType && wordAt(entry, specialsEntry) != 0 {
+		entry, _ = r.copied(wordAt(entry, specialsEntry), entrySize)
+	}
+	if wordAt(entry, 0)&internalTypeMask != entryType {
+		return
+	}
+	definition, _ := r.copied(wordAt(entry, entryDefinition), definitionSize)
+	f.methodID = wordAt(definition, definitionID)
+	f.methodCode = wordAt(definition, definitionCode)
+	if class := wordAt(entry, entryOwner); class != r.lastOwner {
+		r.lastOwner = class
+		r.owner = r.ownerAt(r.copied, class)
+	}
+	f.owner = r.owner
+}
+
+func (r *chainReader) codeAt(addr uint64) *code {
+	h, labelAddr, file, ok := r.readHeader(r.copied, addr)
+	if !ok {
+		return nil
+	}
+	label := r.text(r.copied, labelAddr)
+	if file != r.lastFile {
+		r.lastFile = file
+		r.file = r.fileName(r.copied, file)
+	}
+	return r.codeOf(addr, h, label, r.file)
+}
+
+// readThread fills in a walk's frames. The first native frame with a host says what the thread is doing.
+func (i *interpreter) readThread(w *walk, copied *unwind.Cursor, site *unwind.Site, isInYJIT bool) {
+	thread, _ := copied.Anchor(threadAnchor)
+	name, _ := copied.Word(thread + uint64(i.threadName))
+	i.nameOfThread, i.namedWalk = i.text(copied.Bytes, name), i.target.Walks
+
+	addr, _ := copied.Word(thread + uint64(i.threadContext))
+	context, wasCopied := copied.Bytes(addr, contextSize)
+	if !wasCopied {
+		w.cut = stack.EndMemoryMissing
+		return
+	}
+	if !i.isOnStackOf(wordAt(context, contextTag), site) {
+		w.cut = stack.EndNoRule
+		return
+	}
+	isFilling := isInYJIT && i.publishesEarly && isFillingFrame(i.codeFrom(copied))
+	end := wordAt(context, contextStack) + wordAt(context, contextStackWords)*word
+	reader := chainReader{interpreter: i, copied: copied.Bytes}
+	w.frames, w.cut = reader.read(wordAt(context, contextFrame), end, isFilling)
+	if len(w.frames) > 0 && i.isHalfBuilt(&w.frames[0]) {
+		w.frames = w.frames[1:]
+	} else if len(w.frames) > 0 && isInYJIT && !isFilling {
+		w.frames[0].pc = 0 // YJIT stores it only before a call
+	}
+	i.locate(w.frames)
+}
+
+// isOnStackOf takes the latest place to which a context would jump with an exception. While a thread
+// switches fibers, it has the context of one and the native stack of the other.
+func (i *interpreter) isOnStackOf(tag uint64, site *unwind.Site) bool {
+	const leastBetweenFibers = 64 << 10 // Ruby's own stack lies there
+	sp, _ := i.target.Sampled.Regs.Get(spRegister)
+	return tag < site.CallerSP+leastBetweenFibers && tag >= min(sp, site.SP)
+}
+
+// isHalfBuilt takes the innermost frame. Until 3.3 a compiler may put off some of the stores that fill it in.
+func (i *interpreter) isHalfBuilt(f *frame) bool {
+	switch {
+	case !f.runsCode() || f.code == nil:
+		return false
+	case f.magic() == methodMagic && f.methodCode != 0 && f.methodCode != f.code.addr:
+		return true
+	}
+	return !f.code.holds(f.pc) && !i.generated.isFound()
+}

@@ -1,0 +1,183 @@
+package ruby
+
+import (
+	"encoding/binary"
+	"regexp"
+
+	"github.com/truestack-dev/truestack/internal/capture/plan"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
+)
+
+const (
+	addressBits = ^uint64(3) // a pointer to an environment has a tag
+	// stringHeadSize is that of the smallest object, and holds the text of most names.
+	stringHeadSize = 40
+)
+
+// A source gives some bytes of the target: as the plan has copied them, or as they are now.
+type source func(addr uint64, size int) ([]byte, bool)
+
+func (i *interpreter) peek(addr uint64, size int) ([]byte, bool) {
+	data := i.live.Peek(addr, uint64(size))
+	return data, len(data) == size
+}
+
+func wordAt(data []byte, offset int64) uint64 { return vm.WordAt(data, uint64(offset)) }
+
+func intAt(data []byte, offset int64) uint32 { return binary.LittleEndian.Uint32(data[offset:]) }
+
+func isObject(value uint64) bool { return value >= lowestObject && value%word == 0 }
+
+// text returns "" for what is no string, and only the start of a very long one.
+func (i *interpreter) text(from source, object uint64) string {
+	if !isObject(object) {
+		return ""
+	}
+	head, _ := from(object, stringHeadSize)
+	flags := wordAt(head, 0)
+	if flags&typeMask != stringType {
+		return ""
+	}
+	addr, length := object+uint64(i.embeddedText), wordAt(head, stringLength)
+	switch {
+	case flags&stringIsApart != 0:
+		addr = wordAt(head, stringText)
+	case i.embeddedText == stringLength:
+		length = flags >> embeddedLengthShift & embeddedLengthMask
+	}
+	size := int(min(length, plan.MaxCopy))
+	data, ok := from(addr, size)
+	// An interrupt cannot fetch a page of the interpreter's file that has not been touched, but text there never changes.
+	if !ok && i.image.Moved(i.bias).Contains(addr) {
+		data, _ = i.peek(addr, size)
+	}
+	return i.intern(data)
+}
+
+// item reads an array as it is now.
+func (i *interpreter) item(array, index uint64) uint64 {
+	head, _ := i.peek(array, arraySize)
+	flags := wordAt(head, 0)
+	items, length := wordAt(head, arrayItems), wordAt(head, arrayLength)
+	if flags&arrayIsEmbedded != 0 {
+		items, length = array+arrayEmbedded, flags>>embeddedItemsShift&embeddedItemsMask
+	}
+	if flags&typeMask != arrayType || index >= length {
+		return 0
+	}
+	return i.live.Word(items + index*word)
+}
+
+// symbolName takes the ID of a method or a variable, which is never freed.
+func (i *interpreter) symbolName(id uint64) string {
+	// The ID of an operator is its serial number, and the others' numbers follow those.
+	const aboveOperators = 0x400
+	if name, isKnown := i.symbolNames[id]; isKnown {
+		return name
+	}
+	serial := id
+	if id >= aboveOperators {
+		serial >>= symbolSerialShift
+	}
+	page := i.item(i.live.Word(i.symbols+i.bias), serial/symbolsPerPage)
+	name := i.text(i.peek, i.item(page, serial%symbolsPerPage*symbolSize/word))
+	if name != "" {
+		i.symbolNames[id] = name
+		i.noteLearning(0)
+	}
+	return name
+}
+
+// An owner is the class or module that has a method.
+type owner struct {
+	name        string // "" if it has none
+	isSingleton bool
+}
+
+func (l *layout) classSize() int {
+	return int(max(l.className, l.classAttached, l.classExtension, l.classVariables) + word)
+}
+
+func (l *layout) variableSize() int64 {
+	if l.classExtension == none {
+		return word
+	}
+	return tableEntrySize
+}
+
+func (i *interpreter) ownerAt(from source, addr uint64) (o owner) {
+	class, _ := from(addr, i.classSize())
+	if o.isSingleton = i.isSingleton(class); o.isSingleton {
+		attached := wordAt(class, i.classAttached)
+		if i.classAttached == none {
+			attached = i.variable(from, class, "__attached__")
+		}
+		class, _ = from(attached, i.classSize())
+	}
+	if kind := wordAt(class, 0) & typeMask; kind != classType && kind != moduleType || i.isSingleton(class) {
+		return owner{}
+	}
+	name := wordAt(class, i.className)
+	if i.className == none {
+		name = i.variable(from, class, "__classpath__")
+	}
+	o.name = i.text(from, name)
+	return o
+}
+
+func (l *layout) isSingleton(class []byte) bool {
+	return wordAt(class, 0)&(typeMask|uint64(l.singletonFlag)) == classType|uint64(l.singletonFlag)
+}
+
+// permanentName leaves out what a class is called for the time being, such as "#<Module:0x…>::Inner".
+var permanentName = regexp.MustCompile(`^[\p{Lu}\p{Lt}][\w[:^ascii:]]*(::[\p{Lu}\p{Lt}][\w[:^ascii:]]*)*$`)
+
+// variable returns 0 unless it is among the first instance variables of a class.
+func (i *interpreter) variable(from source, class []byte, name string) uint64 {
+	follow := func(addr uint64, offset int64) uint64 {
+		data, _ := from(addr+uint64(offset), word)
+		return wordAt(data, 0)
+	}
+	if i.classExtension == none {
+		names := i.variablesOfShape(uint32(wordAt(class, 0) >> 32))
+		values, _ := from(wordAt(class, i.classVariables), firstVariables*word)
+		for n := range names {
+			if names[n] == name {
+				return vm.WordAt(values, uint64(n)*word)
+			}
+		}
+		return 0
+	}
+	table := follow(wordAt(class, i.classExtension), i.classVariables)
+	var entries [firstVariables * tableEntrySize]byte // a copy, since reading a symbol overwrites what was peeked
+	data, _ := from(follow(table, tableEntries), len(entries))
+	copy(entries[:], data)
+	for entry := entries[:]; len(entry) > 0; entry = entry[tableEntrySize:] {
+		if i.symbolName(wordAt(entry, tableEntryKey)) == name {
+			return wordAt(entry, tableEntryValue)
+		}
+	}
+	return 0
+}
+
+// variablesOfShape names the first ones. In 3.2 no shape is ever freed.
+func (i *interpreter) variablesOfShape(id uint32) (names [firstVariables]string) {
+	const mostVariables, root = 1024, 0
+	if known, isKnown := i.shapes[id]; isKnown {
+		return known
+	}
+	list := i.live.Word(i.live.Word(i.machine+i.bias) + uint64(i.machineShapes))
+	for at, depth := id, 0; at != root && at != ^uint32(0) && depth < mostVariables; depth++ {
+		shape, ok := i.peek(list+uint64(at)*shapeSize, shapeSize)
+		if !ok {
+			return names
+		}
+		at = intAt(shape, shapeParent)
+		if index := intAt(shape, shapeCount) - 1; shape[shapeType] == shapeOfVariable && index < firstVariables {
+			names[index] = i.symbolName(wordAt(shape, shapeName))
+		}
+	}
+	i.shapes[id] = names
+	i.noteLearning(0)
+	return names
+}
