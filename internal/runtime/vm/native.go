@@ -8,6 +8,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/format/cfi"
+	"github.com/truestack-dev/truestack/internal/symbols/symtab"
 )
 
 // Native finds the functions of an interpreter's file, also where that is stripped. Addresses are the file's own.
@@ -76,7 +77,7 @@ func (n *Native) withOtherParts(spans []Span) []Span {
 				continue
 			}
 			fde, ok := n.describe(inst.Target)
-			if !ok {
+			if !ok || symtab.InStubs(n.ELF, inst.Target) { // their rule is never that of an entry
 				continue
 			}
 			if rule := fde.Rule(inst.Target); rule != nil && rule.End == 0 && rule.CFA != n.CPU.Layout().AtEntry.CFA {
