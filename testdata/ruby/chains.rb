@@ -64,8 +64,8 @@ def 函数(x) = x + 7
 FAILURE = ArgumentError.new.tap { |error| error.set_backtrace([]) }
 def fails(x) = raise(FAILURE)
 def recovers(x) = x + 8
-def catches(x)
-  fails(x)  # Object#catches > Object#fails, Object#catches > rescue in Object#catches
+def catches(x)  # Object#catches > rescue in Object#catches
+  fails(x)  # Object#catches > Object#fails
 rescue ArgumentError
   recovers(x)  # Object#catches > Object#recovers, rescue in Object#catches > Object#recovers
 end
@@ -82,10 +82,12 @@ def turn
   end
 end
 
-def main(last)
+def main(last, greeting)
+  turn  # Object#main > Object#turn
+  $stdout.syswrite(greeting)
   turn while Time.now < last  # Object#main > Object#turn
 end
 
-turn  # <main> > Object#turn
-$stdout.syswrite("ready\n")
-main(Time.now + ARGV.last.to_f)  # <main> > Object#main
+# The first call has all compiled that the second runs.
+main(Time.now + 0.01, "")  # <main> > Object#main
+main(Time.now + ARGV.last.to_f, "ready\n")  # <main> > Object#main

@@ -114,6 +114,15 @@ func invocationsIn(native *vm.Native, function []vm.Span) (calls []vm.Span) {
 	return calls
 }
 
+func addressesTakenIn(native *vm.Native, function []vm.Span) (taken []uint64) {
+	for o := range operandsOf(native, function) {
+		if addr, isFixed := o.variable(); isFixed && o.op == x86asm.LEA {
+			taken = append(taken, addr)
+		}
+	}
+	return taken
+}
+
 // On entry YJIT saves these, and then keeps the value stack, the context and the control frame in them.
 const (
 	yjitValues, yjitContext, yjitFrame = x86asm.RBX, x86asm.R12, x86asm.R13

@@ -192,15 +192,19 @@ func (i *interpreter) readThread(w *walk, copied *unwind.Cursor, site *unwind.Si
 		return
 	}
 	isFilling := isInYJIT && i.publishesEarly && isFillingFrame(i.codeFrom(copied))
-	end := wordAt(context, contextStack) + wordAt(context, contextStackWords)*word
+	top, end := framesOf(context)
 	reader := chainReader{interpreter: i, copied: copied.Bytes}
-	w.frames, w.cut = reader.read(wordAt(context, contextFrame), end, isFilling)
+	w.frames, w.cut = reader.read(top, end, isFilling)
 	if len(w.frames) > 0 && i.isHalfBuilt(&w.frames[0]) {
 		w.frames = w.frames[1:]
 	} else if len(w.frames) > 0 && isInYJIT && !isFilling {
 		w.frames[0].pc = 0 // YJIT stores it only before a call
 	}
 	i.locate(w.frames)
+}
+
+func framesOf(context []byte) (top, end uint64) {
+	return wordAt(context, contextFrame), wordAt(context, contextStack) + wordAt(context, contextStackWords)*word
 }
 
 // isOnStackOf takes the latest place to which a context would jump with an exception. While a thread

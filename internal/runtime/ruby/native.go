@@ -22,6 +22,7 @@ type landmarks struct {
 	invocations []vm.Span // the dispatcher's calls of a method in C
 	glue        []vm.Span // what must be hidden even if it has no name
 	collector   []vm.Span
+	fiberEntry  vm.Span
 }
 
 func findLandmarks(native *vm.Native) (found landmarks, err error) {
@@ -46,6 +47,7 @@ func findLandmarks(native *vm.Native) (found landmarks, err error) {
 		}
 	}
 	found.collector = findCollector(native)
+	found.fiberEntry = findFiberEntry(native)
 	return found, nil
 }
 
@@ -99,23 +101,54 @@ func findCore(native *vm.Native, loop []vm.Span) []vm.Span {
 
 // findPushers returns the functions that hold the flags for the frame of a method in C.
 func findPushers(native *vm.Native) (functions [][]vm.Span) {
-	const mostMatches = 64
-	flags := binary.LittleEndian.AppendUint32(nil, cMethodMagic|cFrameFlag|localFlag)
+	const mostMatches, flags = 32, cMethodMagic | cFrameFlag | localFlag
 	entry, _ := native.ELF.LookupSymbol("ruby_run_node")
 	text, start := native.ELF.Loaded(entry.Value)
-	at := 0
-	for range mostMatches {
-		distance := bytes.Index(text[at:], flags)
-		if distance < 0 {
-			break
-		}
-		addr := start + uint64(at+distance)
-		at += distance + len(flags)
-		if firstOf(functions, func(f []vm.Span) bool { return anyHolds(f, addr) }) == nil {
-			functions = append(functions, native.Around(addr))
+	for _, constant := range []uint32{flags, flags | keywordsFlag} {
+		spelt := binary.LittleEndian.AppendUint32(nil, constant)
+		at := 0
+		for range mostMatches {
+			distance := bytes.Index(text[at:], spelt)
+			if distance < 0 {
+				break
+			}
+			addr := start + uint64(at+distance)
+			at += distance + len(spelt)
+			if firstOf(functions, func(f []vm.Span) bool { return anyHolds(f, addr) }) == nil {
+				functions = append(functions, native.Around(addr))
+			}
 		}
 	}
 	return functions
+}
+
+// findFiberEntry returns the function that a fiber starts in. Of those whose address is taken on the way
+// to a switch of fibers, it is the one that is short and has no way to return.
+func findFiberEntry(native *vm.Native) vm.Span {
+	const mostFunctions, longest = 48, 128
+	if named := native.Named("fiber_entry"); len(named) > 0 {
+		return named[0]
+	}
+	functions := [][]vm.Span{native.Named("rb_fiber_yield")}
+	for next := 0; next < min(len(functions), mostFunctions); next++ {
+		for _, addr := range addressesTakenIn(native, functions[next]) {
+			taken := native.Around(addr)
+			if len(taken) == 1 && taken[0].Start == addr && taken[0].End-addr <= longest && neverReturns(native, taken[0]) {
+				return taken[0]
+			}
+		}
+		functions = append(functions, calleesOf(native, functions[next])...)
+	}
+	return vm.Span{}
+}
+
+func neverReturns(native *vm.Native, function vm.Span) bool {
+	for _, inst := range native.Instructions(function) {
+		if inst.Flow != arch.Next && inst.Flow != arch.Call {
+			return false
+		}
+	}
+	return true
 }
 
 // findCollector returns the functions that start a collection or go on with one.

@@ -7,7 +7,6 @@ import (
 
 const (
 	threadAnchor unwind.AnchorKey = 'r'<<16 | 'b'<<8 | 't' // the thread's record, or 0
-	frameAnchor  unwind.AnchorKey = 'r'<<16 | 'b'<<8 | 'f' // its innermost control frame
 
 	codeAhead = 96 // bytes from the pc on, which YJIT may soon write over
 	// remembered is how many of the latest functions are not copied again, so that a recursion costs little.
@@ -45,7 +44,6 @@ func (i *interpreter) copyThread(b *plan.Builder) {
 		values := b.Load(context, contextStack)
 		b.Advance(frame, context, contextFrame)
 		b.Set(end, b.Index(values, b.Load(context, contextStackWords), word))
-		b.Anchor(frameAnchor, frame)
 		c.declareStacks(values, end)
 	})
 	for n := range c.recent {

@@ -114,6 +114,7 @@ const (
 	topMagic, cMethodMagic, cBlockMagic = 0x44440001, 0x55550001, 0x66660001
 	evalMagic, rescueMagic, dummyMagic  = 0x77770001, 0x78880001, 0x79990001
 	localFlag, finishFlag, cFrameFlag   = 0x02, 0x20, 0x80
+	keywordsFlag                        = 0x400
 )
 
 func (l *layout) bodySize() int {

@@ -23,15 +23,12 @@ type generatedCode struct {
 
 func (g *generatedCode) isFound() bool { return g.code != nil }
 
-// Claims implements vm.Code.
-func (*interpreter) Claims() vm.Span { return vm.Span{} }
-
-// Lookup implements vm.Code.
-func (i *interpreter) Lookup(addr, _ uint64, mapping vm.Mapping) (codemap.Range[*unwind.Code], bool) {
+// lookUpGenerated answers only for YJIT's code.
+func (i *interpreter) lookUpGenerated(addr uint64, mapping vm.Mapping) (codemap.Range[*unwind.Code], bool) {
 	g := &i.generated
 	mapped := vm.Span{Start: mapping.Start, End: mapping.End}
 	if !g.span.Contains(addr) {
-		if !i.returnsTo(mapped) {
+		if i.target.Sampled == nil || !i.returnsTo(mapped) {
 			return mapping.Range, false
 		}
 		if !g.isFound() {
@@ -44,16 +41,27 @@ func (i *interpreter) Lookup(addr, _ uint64, mapping vm.Mapping) (codemap.Range[
 
 // returnsTo reports whether a control frame of the sample would return into a span.
 func (i *interpreter) returnsTo(span vm.Span) bool {
-	if i.target.Sampled == nil {
-		return false
+	regions := i.target.Sampled.Regions
+	sampled := func(addr uint64, size int) []byte {
+		for n := range regions {
+			if data, ok := regions[n].Slice(addr, size); ok {
+				return data
+			}
+		}
+		return nil
 	}
-	frame, _ := i.target.Sampled.Anchor(frameAnchor)
-	for _, region := range i.target.Sampled.Regions {
-		if region.Addr == frame && len(region.Data) == int(i.frameSize) {
-			if span.Contains(wordAt(region.Data, i.frameJITReturn)) {
+	thread, _ := i.target.Sampled.Anchor(threadAnchor)
+	frame, end := framesOf(sampled(wordAt(sampled(thread+uint64(i.threadContext), word), 0), contextSize))
+	// The frames lie in order, whether each has a region or all share one.
+	for n := range regions {
+		for ; frame < end; frame += uint64(i.frameSize) {
+			data, ok := regions[n].Slice(frame, int(i.frameSize))
+			if !ok {
+				break
+			}
+			if span.Contains(wordAt(data, i.frameJITReturn)) {
 				return true
 			}
-			frame += uint64(i.frameSize)
 		}
 	}
 	return false
