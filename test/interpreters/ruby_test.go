@@ -75,11 +75,12 @@ func TestRubyFibersAtEveryInstruction(t *testing.T) {
 func TestRubyStandsBetweenNativeFrames(t *testing.T) {
 	const chain = "<main>;Object#main;Object#outer;Calls.pass_on;pass_on;Calls.call_back;call_back"
 	eachRubyMode(t, func(t *testing.T, m rubyMode) {
-		extension := testprog.RubyExtension(t, m.ruby)
+		cmd := m.cmd("mixed.rb", testprog.RubyExtension(t, m.ruby), "300")
+		testprog.Await(t, cmd)
 		eachCapture(t, func(t *testing.T, r testprog.Recording) {
 			r.Enough = holdsAll(30, "Object#leaf", "burn")
 			saved := save(t, &r)
-			stacks := r.Spin(t, m.command("mixed.rb", extension)...)
+			stacks := r.Attach(t, cmd.Process.Pid)
 			stacks.With("Object#leaf").WantShare(t, "^;_start;*;ruby_run_node;*;"+chain+";block in Object#outer;Object#leaf", 0.98)
 			stacks.With("burn").WantShare(t, chain+";burn", 0.98)
 			wantNone(t, stacks.With("Object#main").Exact(), "rb_vm_exec", "vm_exec_core", "(YJIT code)")

@@ -50,7 +50,7 @@ end
 
 def built_in = loop { 1.times { 1.then { Sleeper.new.made } } }
 
-def evaluating = eval("\n\nSleeper.nest", binding, "evaluated.rb", 10)
+def evaluating = [1].each { eval("\n[2].each {\nSleeper.nest }", binding, "evaluated.rb", 10) }
 
 # Its table of lines needs several blocks.
 eval "def lengthy(x)\n#{"x += 1\n" * 400}sleep\nx\nend", binding, "lengthy.rb"

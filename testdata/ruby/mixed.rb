@@ -12,4 +12,5 @@ def main(last)
   outer while Time.now < last
 end
 
+$stdout.syswrite("ready\n")
 main(Time.now + ARGV.last.to_f)

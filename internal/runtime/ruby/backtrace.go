@@ -1,6 +1,7 @@
 package ruby
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/truestack-dev/truestack/stack"
@@ -26,7 +27,7 @@ func (i *interpreter) locate(frames []frame) {
 		case f.code.isShownAsC || i.isInternal(f):
 			f.location = i.locateInC(f, f.code.label, file, line)
 		default:
-			label := f.code.label
+			label := i.labelOf(f)
 			firstLine := int(int32(f.code.firstLine))
 			if i.mergesRescues && f.magic() == rescueMagic && shown != nil && shown.code != nil {
 				shown.location = stack.Location{}
@@ -44,6 +45,23 @@ func (i *interpreter) locate(frames []frame) {
 		}
 		isInInternals = isInInternals || i.isInternal(f)
 		shown = f
+	}
+}
+
+// labelOf names what eval has compiled after the method that it runs in. Before 3.4 it has that label already.
+func (i *interpreter) labelOf(f *frame) string {
+	if !strings.HasSuffix(f.code.label, "<compiled>") || f.methodID == 0 {
+		return f.code.label
+	}
+	switch method := i.symbolName(f.methodID); {
+	case method == "":
+		return ""
+	case f.blocks == 0:
+		return method
+	case f.blocks == 1:
+		return "block in " + method
+	default:
+		return fmt.Sprintf("block (%d levels) in %s", f.blocks, method)
 	}
 }
 

@@ -13,6 +13,7 @@ type frame struct {
 	function
 	flags               uint64
 	pc, sp, environment uint64
+	blocks              int // how many it is nested in, with its own
 
 	// isFromC says that it is a method in C that C has called.
 	isFromC bool
@@ -20,10 +21,13 @@ type frame struct {
 	location stack.Location
 }
 
+// sources are the addresses that a function is read from.
+type sources struct{ code, entry uint64 }
+
 // A function is what a frame runs.
 type function struct {
-	key        uint64 // as the plan has it
-	code       *code  // nil if it is in C, or could not be read
+	at         sources
+	code       *code // nil if it is in C, or could not be read
 	owner      owner
 	methodID   uint64
 	methodCode uint64
@@ -101,7 +105,9 @@ func (r *chainReader) frameAt(addr uint64) (f frame, failure stack.End) {
 		return f, stack.EndMemoryMissing
 	}
 	f.flags = environmentWord(environment, environmentFlags)
-	f.function = r.functionAt(wordAt(data, frameCode), r.entryOf(environment))
+	at := sources{code: wordAt(data, frameCode)}
+	at.entry, f.blocks = r.entryOf(environment)
+	f.function = r.functionAt(at)
 	if !f.isValid() {
 		return f, stack.EndBadAddress
 	}
@@ -113,31 +119,34 @@ func environmentWord(environment []byte, offset int64) uint64 {
 }
 
 // entryOf follows the environments of blocks out to the method's.
-func (r *chainReader) entryOf(environment []byte) uint64 {
+func (r *chainReader) entryOf(environment []byte) (entry uint64, blocks int) {
 	const deepestBlock = 256
 	for range deepestBlock {
-		if environment == nil || environmentWord(environment, environmentFlags)&localFlag != 0 {
-			return environmentWord(environment, environmentEntry)
+		flags := environmentWord(environment, environmentFlags)
+		if environment == nil || flags&localFlag != 0 {
+			return environmentWord(environment, environmentEntry), blocks
+		}
+		if flags&magicMask == blockMagic {
+			blocks++
 		}
 		outer := environmentWord(environment, environmentOuter) & addressBits
 		environment, _ = r.copied(outer+word-environmentSize, environmentSize)
 	}
-	return 0
+	return 0, 0
 }
 
-func (r *chainReader) functionAt(code, entry uint64) function {
-	key := code + entry
+func (r *chainReader) functionAt(at sources) function {
 	for _, recent := range r.recent {
-		if recent.key == key {
+		if recent.at == at {
 			return recent
 		}
 	}
-	f := function{key: key}
-	if entry != 0 {
-		r.readMethod(&f, entry)
+	f := function{at: at}
+	if at.entry != 0 {
+		r.readMethod(&f, at.entry)
 	}
-	if code != 0 {
-		f.code = r.codeAt(code)
+	if at.code != 0 {
+		f.code = r.codeAt(at.code)
 	}
 	copy(r.recent[1:], r.recent[:])
 	r.recent[0] = f

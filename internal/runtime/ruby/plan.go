@@ -11,6 +11,8 @@ const (
 	codeAhead = 96 // bytes from the pc on, which YJIT may soon write over
 	// remembered is how many of the latest functions are not copied again, so that a recursion costs little.
 	remembered = 4
+	// mixer makes one word of two addresses. Their plain sums are often equal, since objects lie in rows.
+	mixer = 0x5851f42d4c957f2d
 	// firstVariables is how many of a class's instance variables are searched for its name.
 	firstVariables = 4
 )
@@ -91,7 +93,7 @@ func (c *copier) copyFrame(frame plan.Slot) {
 		c.Copy(frame, 0, int(c.frameSize))
 		code := c.Load(frame, frameCode)
 		entry := c.copyEnvironments(c.Load(frame, frameEnvironment))
-		function := c.Index(code, entry, 1)
+		function := c.Index(code, entry, mixer)
 		for _, recent := range c.recent {
 			block.LeaveIf(plan.Equal(function, recent))
 		}
