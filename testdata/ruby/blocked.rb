@@ -56,6 +56,10 @@ def evaluating = [1].each { eval("\n[2].each {\nSleeper.nest }", binding, "evalu
 eval "def lengthy(x)\n#{"x += 1\n" * 400}sleep\nx\nend", binding, "lengthy.rb"
 
 nameless = Class.new { def linger = sleep }
+# A copy has no name, though in 3.1 its table of variables still holds that of the original.
+class Original
+  def dawdle = sleep
+end
 threads = [
   Thread.new { through_c },
   Thread.new { rescuing },
@@ -64,6 +68,7 @@ threads = [
   Thread.new { evaluating },
   Thread.new { lengthy(0) },
   Thread.new { nameless.new.linger },
+  Thread.new { Original.dup.new.dawdle },
   Thread.new { Outer::Point.new.wait(Queue.new) },
   Thread.new { Fiber.new { Sleeper.nest }.resume },
   Thread.new { Enumerator.new { Sleeper.nest }.next },

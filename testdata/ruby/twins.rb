@@ -23,6 +23,7 @@ def main(last)
   reused = false
   while Time.now < last
     name, padding = [["Apple", 0], ["Berry", 3]].sample(random: random)
+    random.rand(4).times { Module.new } # or else each may keep to places of its own
     fruit = plant(name, padding).new
     name == "Apple" ? via_apple(fruit) : via_berry(fruit)
     reused |= (names[address_of(fruit.class)] ||= name) != name

@@ -34,7 +34,10 @@ func (i *interpreter) locate(frames []frame) {
 				label = withoutClauses(label)
 				firstLine = int(int32(outermostOfClause(frames[n:]).firstLine))
 			}
-			file, line = f.code.file, i.lineAt(f.code, f.pc)
+			file, line = f.code.file, 0
+			if !f.hasStalePC {
+				line = i.lineAt(f.code, f.pc)
+			}
 			id := i.functionOf(naming{owner: f.owner, label: label, file: file, firstLine: firstLine})
 			f.location = i.names.Locate(id, line, stack.KindInterpreted)
 		}

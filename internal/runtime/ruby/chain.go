@@ -15,6 +15,8 @@ type frame struct {
 	pc, sp, environment uint64
 	blocks              int // how many it is nested in, with its own
 
+	// hasStalePC says that YJIT is running it, which stores the pc only before a call.
+	hasStalePC bool
 	// isFromC says that it is a method in C that C has called.
 	isFromC bool
 	// location has no module if the frame is never shown.
@@ -207,7 +209,7 @@ func (i *interpreter) readThread(w *walk, copied *unwind.Cursor, site *unwind.Si
 	if len(w.frames) > 0 && i.isHalfBuilt(&w.frames[0]) {
 		w.frames = w.frames[1:]
 	} else if len(w.frames) > 0 && isInYJIT && !isFilling {
-		w.frames[0].pc = 0 // YJIT stores it only before a call
+		w.frames[0].hasStalePC = true
 	}
 	i.locate(w.frames)
 }

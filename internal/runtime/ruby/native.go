@@ -173,7 +173,7 @@ func findCollector(native *vm.Native) (spans []vm.Span) {
 var (
 	gluePrefixes = []string{
 		"vm_exec", "vm_call", "vm_invoke", "vm_yield", "vm_sendish", "invoke_block", "invoke_iseq_block", "invoke_bmethod", "jit_exec",
-		"rb_vm_call", "rb_vm_invoke", "rb_vm_send", "rb_vm_opt_send", "rb_call0", "rb_funcall", "rb_yield", "rb_block_call", "rb_proc_call",
+		"rb_vm_call", "rb_vm_invoke", "rb_vm_yield", "rb_vm_send", "rb_vm_opt_send", "rb_call0", "rb_funcall", "rb_yield", "rb_block_call", "rb_proc_call",
 		"call_cfunc_", "ractor_safe_call_cfunc_", "builtin_invoker", "rb_iterate", "rb_iseq_eval",
 	}
 	glueNames = []string{"rb_call", "invoke_bf", "iterate_method", "yield_under", "rb_ec_yield"}

@@ -3,16 +3,13 @@ package ruby
 import (
 	"encoding/binary"
 	"regexp"
+	"slices"
 
 	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
-const (
-	addressBits = ^uint64(3) // a pointer to an environment has a tag
-	// stringHeadSize is that of the smallest object, and holds the text of most names.
-	stringHeadSize = 40
-)
+const addressBits = ^uint64(3) // a pointer to an environment has a tag
 
 // A source gives some bytes of the target: as the plan has copied them, or as they are now.
 type source func(addr uint64, size int) ([]byte, bool)
@@ -33,7 +30,7 @@ func (i *interpreter) text(from source, object uint64) string {
 	if !isObject(object) {
 		return ""
 	}
-	head, _ := from(object, stringHeadSize)
+	head, _ := from(object, stringSize)
 	flags := wordAt(head, 0)
 	if flags&typeMask != stringType {
 		return ""
@@ -105,23 +102,23 @@ func (l *layout) variableSize() int64 {
 	return tableEntrySize
 }
 
-func (i *interpreter) ownerAt(from source, addr uint64) (o owner) {
-	class, _ := from(addr, i.classSize())
+func (i *interpreter) ownerAt(copied source, addr uint64) (o owner) {
+	class, _ := copied(addr, i.classSize())
 	if o.isSingleton = i.isSingleton(class); o.isSingleton {
 		attached := wordAt(class, i.classAttached)
 		if i.classAttached == none {
-			attached = i.variable(from, class, "__attached__")
+			attached = i.variable(copied, class, "__attached__")
 		}
-		class, _ = from(attached, i.classSize())
+		class, _ = copied(attached, i.classSize())
 	}
 	if kind := wordAt(class, 0) & typeMask; kind != classType && kind != moduleType || i.isSingleton(class) {
 		return owner{}
 	}
 	name := wordAt(class, i.className)
 	if i.className == none {
-		name = i.variable(from, class, "__classpath__")
+		name = i.variable(copied, class, "__classpath__")
 	}
-	o.name = i.text(from, name)
+	o.name = i.text(copied, name)
 	return o
 }
 
@@ -133,28 +130,22 @@ func (l *layout) isSingleton(class []byte) bool {
 var permanentName = regexp.MustCompile(`^[\p{Lu}\p{Lt}][\w[:^ascii:]]*(::[\p{Lu}\p{Lt}][\w[:^ascii:]]*)*$`)
 
 // variable returns 0 unless it is among the first instance variables of a class.
-func (i *interpreter) variable(from source, class []byte, name string) uint64 {
-	follow := func(addr uint64, offset int64) uint64 {
-		data, _ := from(addr+uint64(offset), word)
-		return wordAt(data, 0)
-	}
+func (i *interpreter) variable(copied source, class []byte, name string) uint64 {
 	if i.classExtension == none {
 		names := i.variablesOfShape(uint32(wordAt(class, 0) >> 32))
-		values, _ := from(wordAt(class, i.classVariables), firstVariables*word)
-		for n := range names {
-			if names[n] == name {
-				return vm.WordAt(values, uint64(n)*word)
-			}
+		values, _ := copied(wordAt(class, i.classVariables), firstVariables*word)
+		if n := slices.Index(names[:], name); n >= 0 {
+			return vm.WordAt(values, uint64(n)*word)
 		}
 		return 0
 	}
-	table := follow(wordAt(class, i.classExtension), i.classVariables)
-	var entries [firstVariables * tableEntrySize]byte // a copy, since reading a symbol overwrites what was peeked
-	data, _ := from(follow(table, tableEntries), len(entries))
-	copy(entries[:], data)
-	for entry := entries[:]; len(entry) > 0; entry = entry[tableEntrySize:] {
-		if i.symbolName(wordAt(entry, tableEntryKey)) == name {
-			return wordAt(entry, tableEntryValue)
+	extension, _ := copied(wordAt(class, i.classExtension), int(i.classVariables)+word)
+	table, _ := copied(wordAt(extension, i.classVariables), tableSize)
+	entries, _ := copied(wordAt(table, tableEntries), firstVariables*tableEntrySize)
+	for n := range int64(min(wordAt(table, tableEnd), firstVariables)) {
+		entry := n * tableEntrySize
+		if wordAt(entries, entry+tableEntryHash) != deletedHash && i.symbolName(wordAt(entries, entry+tableEntryKey)) == name {
+			return wordAt(entries, entry+tableEntryValue)
 		}
 	}
 	return 0

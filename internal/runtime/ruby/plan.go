@@ -21,6 +21,8 @@ var always = plan.Equal(plan.Zero, plan.Zero)
 
 func isZero(value plan.Slot) plan.Condition { return plan.Equal(value, plan.Zero) }
 
+func isSet(value plan.Slot) plan.Condition { return plan.Below(plan.Zero, value) }
+
 // A copier writes the plan. Its slots last from one frame to the next.
 type copier struct {
 	*plan.Builder
@@ -111,9 +113,9 @@ func (c *copier) copyFrame(frame plan.Slot) {
 func (c *copier) copyEnvironments(environment plan.Slot) plan.Slot {
 	c.Block(func(each *plan.Block) {
 		c.Copy(environment, environmentEntry, environmentSize)
-		each.LeaveIf(plan.Below(plan.Zero, c.Mask(c.Load(environment, environmentFlags), localFlag)))
+		each.LeaveIf(isSet(c.Mask(c.Load(environment, environmentFlags), localFlag)))
 		c.Set(environment, c.Mask(c.Load(environment, environmentOuter), addressBits))
-		each.RepeatIf(plan.Below(plan.Zero, environment))
+		each.RepeatIf(isSet(environment))
 	})
 	return c.Load(environment, environmentEntry)
 }
@@ -122,8 +124,6 @@ func (c *copier) copyEnvironments(environment plan.Slot) plan.Slot {
 func (c *copier) unlessType(object plan.Slot, mask uint64, flags int64) plan.Slot {
 	return c.Add(c.Mask(c.Load(object, 0), mask), -flags)
 }
-
-func isSet(value plan.Slot) plan.Condition { return plan.Below(plan.Zero, value) }
 
 func (c *copier) copyMethod(entry plan.Slot) {
 	c.Block(func(method *plan.Block) {
@@ -186,16 +186,16 @@ func (c *copier) copyNameAmongVariables(class plan.Slot) {
 
 // copyVariables gives the address of the first one's value.
 func (c *copier) copyVariables(class plan.Slot) plan.Slot {
-	follow := func(from plan.Slot, offset int64) plan.Slot {
-		c.Copy(from, offset, word)
-		return c.Load(from, offset)
-	}
 	if c.classExtension == none {
 		values := c.Load(class, c.classVariables)
 		c.Copy(values, 0, firstVariables*word)
 		return values
 	}
-	entries := follow(follow(c.Load(class, c.classExtension), c.classVariables), tableEntries)
+	extension := c.Load(class, c.classExtension)
+	c.Copy(extension, 0, int(c.classVariables)+word)
+	table := c.Load(extension, c.classVariables)
+	c.Copy(table, 0, tableSize)
+	entries := c.Load(table, tableEntries)
 	c.Copy(entries, 0, firstVariables*tableEntrySize)
 	return c.Add(entries, tableEntryValue)
 }
@@ -218,12 +218,12 @@ func (c *copier) copyCode(code plan.Slot) {
 
 func (c *copier) copyString(object plan.Slot) {
 	c.Block(func(whole *plan.Block) {
-		c.Copy(object, 0, stringHeadSize)
+		c.Copy(object, 0, stringSize)
 		length := c.Load(object, stringLength)
 		c.Block(func(embedded *plan.Block) {
 			embedded.LeaveIf(isSet(c.Mask(c.Load(object, 0), stringIsApart)))
 			if c.embeddedText == stringText {
-				whole.LeaveIf(plan.Below(length, c.Constant(stringHeadSize-stringText+1)))
+				whole.LeaveIf(plan.Below(length, c.Constant(stringSize-stringText+1)))
 				c.CopyUpTo(object, stringText, length, plan.MaxCopy)
 			}
 			whole.LeaveIf(always)

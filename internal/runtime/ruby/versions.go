@@ -81,30 +81,39 @@ const (
 	definitionCode, definitionInvoker      = 8, 16
 	definitionID, definitionSize           = 32, 40
 
-	codeBody, codeSize                                  = 16, 24
-	bodyType, bodyLength, bodyInstructions              = 0, 4, 8
-	bodyFile, bodyLabel, bodyFirstLine                  = 64, 80, 88
-	linesEntries, linesCount, linesIndex, linesSize     = 0, 16, 24, 32
-	lineEntrySize                                       = 12
-	stringLength, stringText, stringSize                = 16, 24, 32
-	arrayLength, arrayEmbedded, arrayItems, arraySize   = 16, 16, 32, 40
-	tableEntries, tableEntryKey, tableEntryValue        = 48, 8, 16
-	tableEntrySize                                      = 24
-	shapeName, shapeCount, shapeType, shapeParent       = 8, 16, 24, 28
-	shapeSize, shapeOfVariable                          = 32, 1
-	symbolsPerPage, symbolSize, symbolSerialShift       = 512, 16, 4
-	embeddedLengthShift, embeddedLengthMask             = 14, 31 // in a string's flags, in 3.1
-	embeddedItemsShift, embeddedItemsMask, attributeOfC = 15, 127, 8
+	codeBody, codeSize                              = 16, 24
+	bodyLength, bodyInstructions                    = 4, 8
+	bodyFile, bodyLabel, bodyFirstLine              = 64, 80, 88
+	linesEntries, linesCount, linesIndex, linesSize = 0, 16, 24, 32
+	lineEntrySize                                   = 12
+
+	stringLength, stringText, stringSize              = 16, 24, 40 // the smallest object holds the text of most names
+	arrayLength, arrayEmbedded, arrayItems, arraySize = 16, 16, 32, 40
+
+	tableEnd, tableEntries, tableSize                              = 40, 48, 56
+	tableEntryHash, tableEntryKey, tableEntryValue, tableEntrySize = 0, 8, 16, 24
+	shapeName, shapeCount, shapeType, shapeParent, shapeSize       = 8, 16, 24, 28, 32
+)
+
+const (
+	deletedHash     = ^uint64(0)
+	shapeOfVariable = 1
+	attributeOfC    = 8 // a backtrace shows the method as if it were in C
+
+	symbolsPerPage, symbolSize, symbolSerialShift = 512, 16, 4
+	lowestObject                                  = 0x100 // nil, true and the like are below it
 )
 
 // The flags that every object starts with.
 const (
-	typeMask                                            = 0x1f
-	classType, moduleType, stringType, arrayType        = 0x02, 0x03, 0x05, 0x07
-	internalTypeMask                                    = 0xf01f
-	specialsType, entryType, codeType                   = 0x201a, 0x601a, 0x701a
-	stringIsApart, arrayIsEmbedded                      = 1 << 13, 1 << 13
-	lowestObject                                 uint64 = 0x100 // nil, true and the like are below it
+	typeMask                                     = 0x1f
+	classType, moduleType, stringType, arrayType = 0x02, 0x03, 0x05, 0x07
+	internalTypeMask                             = 0xf01f
+	specialsType, entryType, codeType            = 0x201a, 0x601a, 0x701a
+
+	stringIsApart, arrayIsEmbedded          = 1 << 13, 1 << 13
+	embeddedLengthShift, embeddedLengthMask = 14, 31 // of a string, in 3.1
+	embeddedItemsShift, embeddedItemsMask   = 15, 127
 )
 
 // The flags of a control frame.
@@ -128,7 +137,7 @@ func versionOf(file *elf.File) string {
 	if !found {
 		return ""
 	}
-	// A program that only refers to the variable has a copy of it, and mruby has one by that name.
+	// A program that only refers to the variable can have a copy of it.
 	if _, isInterpreter := file.LookupSymbol("ruby_run_node"); !isInterpreter {
 		return ""
 	}
