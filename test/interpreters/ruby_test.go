@@ -173,6 +173,17 @@ func TestRubyThreadsFibersAndChildren(t *testing.T) {
 	})
 }
 
+func TestRubyRactors(t *testing.T) {
+	const script = `def spin(last) = (i = 0; i += 1 while i % 10_000 > 0 || Time.now < last)
+ractor = Ractor.new(Time.now + ARGV.last.to_f) { |last| spin(last) }
+RUBY_VERSION < "4" ? ractor.take : ractor.join`
+	eachRuby(t, func(t *testing.T, ruby string) {
+		r := withBPF(t, "--view", "managed")
+		r.Enough = holdsAll(100, "Object#spin")
+		r.Spin(t, ruby, "--disable-gems", "-e", script).With("Object#spin").WantShare(t, "^;block in <main>;Object#spin", 0.98)
+	})
+}
+
 func TestRubyRealWork(t *testing.T) {
 	eachRubyMode(t, func(t *testing.T, m rubyMode) {
 		r := withBPF(t)

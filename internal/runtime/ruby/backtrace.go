@@ -2,6 +2,7 @@ package ruby
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/truestack-dev/truestack/stack"
@@ -12,9 +13,9 @@ import (
 func (i *interpreter) locate(frames []frame) {
 	var file string
 	var line int
-	var shown *frame // the nearest caller that is
+	var shown *frame // the nearest caller that has a name
 	isInInternals := false
-	for n := len(frames) - 1; n >= 0; n-- {
+	for n := range slices.Backward(frames) {
 		f := &frames[n]
 		switch {
 		case f.magic() == cMethodMagic:

@@ -72,7 +72,7 @@ func (r *chainReader) read(addr, end uint64, isFilling bool) (frames []frame, cu
 	frames = r.chain[:0]
 	for top := addr; addr < end && cut == 0; addr += uint64(r.frameSize) {
 		f, failure := r.frameAt(addr)
-		if addr == top && (isFilling || failure == stack.EndBadAddress) {
+		if addr == top && (isFilling || failure == stack.EndBadAddress && !r.fillsFramesFirst) {
 			continue
 		}
 		if n := len(frames) - 1; n >= 0 && failure == 0 {
@@ -226,10 +226,10 @@ func (i *interpreter) isOnStackOf(tag uint64, site *unwind.Site) bool {
 	return tag < site.CallerSP+leastBetweenFibers && tag >= min(sp, site.SP)
 }
 
-// isHalfBuilt takes the innermost frame. Until 3.3 a compiler may put off some of the stores that fill it in.
+// isHalfBuilt takes the innermost frame. A compiler may have put off some of the stores that fill it in.
 func (i *interpreter) isHalfBuilt(f *frame) bool {
 	switch {
-	case !f.runsCode() || f.code == nil:
+	case i.fillsFramesFirst || !f.runsCode() || f.code == nil:
 		return false
 	case f.magic() == methodMagic && f.methodCode != 0 && f.methodCode != f.code.addr:
 		return true

@@ -2,6 +2,7 @@ package ruby
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -22,7 +23,7 @@ type landmarks struct {
 	invocations []vm.Span // the dispatcher's calls of a method in C
 	glue        []vm.Span // what must be hidden even if it has no name
 	collector   []vm.Span
-	fiberEntry  vm.Span
+	roots       []vm.Span // where a fiber starts, or a thread that shares native ones with others; in order
 }
 
 func findLandmarks(native *vm.Native) (found landmarks, err error) {
@@ -47,7 +48,8 @@ func findLandmarks(native *vm.Native) (found landmarks, err error) {
 		}
 	}
 	found.collector = findCollector(native)
-	found.fiberEntry = findFiberEntry(native)
+	found.roots = append(findFiberEntry(native), native.Named("co_start")...)
+	slices.SortFunc(found.roots, func(a, b vm.Span) int { return cmp.Compare(a.Start, b.Start) })
 	return found, nil
 }
 
@@ -124,22 +126,22 @@ func findPushers(native *vm.Native) (functions [][]vm.Span) {
 
 // findFiberEntry returns the function that a fiber starts in. Of those whose address is taken on the way
 // to a switch of fibers, it is the one that is short and has no way to return.
-func findFiberEntry(native *vm.Native) vm.Span {
+func findFiberEntry(native *vm.Native) []vm.Span {
 	const mostFunctions, longest = 48, 128
 	if named := native.Named("fiber_entry"); len(named) > 0 {
-		return named[0]
+		return named
 	}
 	functions := [][]vm.Span{native.Named("rb_fiber_yield")}
-	for next := 0; next < min(len(functions), mostFunctions); next++ {
+	for next := 0; next < min(len(functions), mostFunctions); next++ { //nolint:intrange // functions grows
 		for _, addr := range addressesTakenIn(native, functions[next]) {
 			taken := native.Around(addr)
 			if len(taken) == 1 && taken[0].Start == addr && taken[0].End-addr <= longest && neverReturns(native, taken[0]) {
-				return taken[0]
+				return taken
 			}
 		}
 		functions = append(functions, calleesOf(native, functions[next])...)
 	}
-	return vm.Span{}
+	return nil
 }
 
 func neverReturns(native *vm.Native, function vm.Span) bool {

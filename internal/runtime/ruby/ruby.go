@@ -26,10 +26,8 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/clock"
-	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
-	"github.com/truestack-dev/truestack/stack"
 )
 
 // Runtime is the vm.Runtime of CRuby.
@@ -100,7 +98,7 @@ type interpreter struct {
 	walk      unwind.Local[walk]
 	chain     []frame // the memory of each walk's
 	generated generatedCode
-	fiberRoot *unwind.Code // nil until it is asked for
+	rootCode  *unwind.Code // nil until it is asked for
 
 	nameOfThread string
 	namedWalk    uint64 // the walk that gave it, as the target counts them
@@ -127,27 +125,6 @@ func (b *build) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
 
 // Plan implements vm.Planner.
 func (i *interpreter) Plan() (steps plan.Plan, final bool) { return plan.Build(i.copyThread), true }
-
-// Claims implements vm.Code.
-func (i *interpreter) Claims() vm.Span { return i.fiberEntry.Moved(i.bias) }
-
-// Lookup implements vm.Code.
-func (i *interpreter) Lookup(addr, _ uint64, mapping vm.Mapping) (codemap.Range[*unwind.Code], bool) {
-	if mapping.Generated {
-		return i.lookUpGenerated(addr, mapping)
-	}
-	if i.fiberRoot == nil {
-		i.fiberRoot = unwind.NewCode(mapping.Code.Module(), root{})
-	}
-	entry := i.Claims()
-	// Another library may have taken the interpreter's place.
-	return codemap.Range[*unwind.Code]{Start: entry.Start, End: entry.End, Bias: mapping.Bias, Code: i.fiberRoot}, mapping.Code.Module() == i.fiberRoot.Module()
-}
-
-// root is the unwind.RuleSource of the function that a fiber starts in, whose table claims a caller.
-type root struct{}
-
-func (root) Rule(stack.PC) *unwind.Rule { return &unwind.Rule{End: stack.EndComplete} }
 
 // ThreadName implements vm.ThreadNamer.
 func (i *interpreter) ThreadName() (name string, ok bool) {

@@ -35,6 +35,8 @@ type layout struct {
 	hasFixnumLines bool
 	// publishesEarly says that YJIT makes a frame the innermost before it fills it in.
 	publishesEarly bool
+	// fillsFramesFirst says that no compiler can make the interpreter do so.
+	fillsFramesFirst bool
 	// mergesRescues says that a backtrace shows a rescue or ensure clause in the place of its method.
 	mergesRescues bool
 	// hidesInternals says that a backtrace shows each of Ruby's own methods as if it were in C.
@@ -154,7 +156,10 @@ func layoutOf(version string, machine stdelf.Machine) (*layout, error) {
 		return nil, errors.New("which truestack reads only on x86-64")
 	}
 	name := series[column]
-	l := &layout{hasFixnumLines: name == "3.1", publishesEarly: name == "3.1", mergesRescues: name >= "3.4", hidesInternals: name >= "4.0"}
+	l := &layout{
+		hasFixnumLines: name == "3.1", publishesEarly: name == "3.1",
+		fillsFramesFirst: name >= "3.4", mergesRescues: name >= "3.4", hidesInternals: name >= "4.0",
+	}
 	for _, f := range l.fields() {
 		*f.offset = f.offsets[column]
 	}
