@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/testprog"
 	"github.com/truestack-dev/truestack/stack"
@@ -92,7 +93,11 @@ func TestRubyStandsBetweenNativeFrames(t *testing.T) {
 
 func TestRubyDumpEqualsItsBacktraces(t *testing.T) {
 	eachRubyMode(t, func(t *testing.T, m rubyMode) {
-		cmd := m.cmd("blocked.rb", testprog.RubyExtension(t, m.ruby))
+		age := "young" // the names of old methods are read in another way
+		if m.flag == "--disable-jit" {
+			age = "old"
+		}
+		cmd := m.cmd("blocked.rb", testprog.RubyExtension(t, m.ruby), age)
 		cmd.Env = append(os.Environ(), "MALLOC_ARENA_MAX=1") // each would add 64 MB to the core
 		for _, target := range checkOwnTraces(t, cmd) {
 			var names []string
@@ -125,7 +130,13 @@ func TestRubyFreedCodeLendsNoName(t *testing.T) {
 		saved.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, _ int) {
 			for i := 1; i < len(s.Frames); i++ {
 				twin, callsOne := want[s.Frames[i].Function]
-				if f := s.Frames[i-1]; callsOne && f.Kind == stack.KindInterpreted && (f.Function != twin.Function || f.File != twin.File || f.Line != twin.Line && f.Line != 0) {
+				f := s.Frames[i-1]
+				if !callsOne || f.Kind != stack.KindInterpreted || marks.IsUnknown(f.Function) {
+					continue
+				}
+				// What was freed before it could be read is missing.
+				isNamed := f.Function == twin.Function || strings.HasSuffix(twin.Function, "#"+f.Function)
+				if !isNamed || f.File != twin.File || f.Line != twin.Line && f.Line != 0 {
 					t.Errorf("%s is in %s", spell(s), f.File)
 				}
 			}

@@ -96,6 +96,7 @@ end
 
 Thread.new do
   sleep 0.01 until threads.all? { |thread| %w[sleep pop].include?(thread.backtrace_locations.first&.base_label) && thread.stop? }
+  3.times { GC.start } if ARGV.include?("old")
   $stdout.syswrite(threads.map { |thread| spell(thread.backtrace_locations) + "\n" }.join + "ready\n")
 end
 

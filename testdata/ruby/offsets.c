@@ -24,6 +24,7 @@ int main(void)
 	FIELD(definitionCode, rb_method_definition_t, body.iseq.iseqptr);
 	FIELD(definitionInvoker, rb_method_definition_t, body.cfunc.invoker);
 	FIELD(definitionID, rb_method_definition_t, original_id);
+	FIELD(definitionSerial, rb_method_definition_t, method_serial);
 	FIELD(codeBody, rb_iseq_t, body);
 	FIELD(bodyLength, body, iseq_size);
 	FIELD(bodyInstructions, body, iseq_encoded);
@@ -42,6 +43,7 @@ int main(void)
 	FIELD(tableEnd, st_table, entries_bound);
 	FIELD(tableEntries, st_table, entries);
 	SHOW(singletonFlag, RUBY_FL_SINGLETON);
+	SHOW(oldFlags, RUBY_FL_PROMOTED);
 	SHOW(stringIsApart, RSTRING_NOEMBED);
 	SHOW(arrayIsEmbedded, RARRAY_EMBED_FLAG);
 	SHOW(codeType, RUBY_T_IMEMO | imemo_iseq << RUBY_FL_USHIFT);

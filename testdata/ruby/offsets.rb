@@ -6,7 +6,7 @@ C = RubyVM::RJIT::C
   rb_execution_context_t: { contextStack: :vm_stack, contextStackWords: :vm_stack_size, contextFrame: :cfp, contextTag: :tag },
   rb_control_frame_t: { framePC: :pc, frameSP: :sp, frameCode: :iseq, frameEnvironment: :ep, frameJITReturn: :jit_return },
   rb_callable_method_entry_t: { entryDefinition: :def, entryOwner: :owner },
-  rb_method_definition_struct: { definitionCode: :body, definitionID: :original_id },
+  rb_method_definition_struct: { definitionCode: :body, definitionID: :original_id, definitionSerial: :method_serial },
   rb_iseq_t: { codeBody: :body },
   rb_iseq_constant_body: { bodyLength: :iseq_size, bodyInstructions: :iseq_encoded, bodyLines: :insns_info },
 }.each do |type, fields|

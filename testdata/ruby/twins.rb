@@ -6,11 +6,13 @@ module Basket; end
 def plant(name, padding)
   Basket.module_eval(<<~RUBY, "#{name.downcase}.rb", 1)
     class #{name}#{"\n" * padding}
-      def #{name.downcase}(i) = (i -= 1 while i > 0)
+      def #{name.downcase}(i) = descend(4, i)
     end
   RUBY
   Basket.send(:remove_const, name)
 end
+
+def descend(depth, i) = depth > 0 ? descend(depth - 1, i) : (i -= 1 while i > 0)
 
 def via_apple(fruit) = fruit.apple(50_000)
 def via_berry(fruit) = fruit.berry(50_000)
@@ -25,6 +27,7 @@ def main(last)
     name, padding = [["Apple", 0], ["Berry", 3]].sample(random: random)
     random.rand(4).times { Module.new } # or else each may keep to places of its own
     fruit = plant(name, padding).new
+    3.times { GC.start(full_mark: false) } if random.rand(2).zero? # the names of old methods are read later
     name == "Apple" ? via_apple(fruit) : via_berry(fruit)
     reused |= (names[address_of(fruit.class)] ||= name) != name
     GC.start(immediate_sweep: random.rand(2).zero?)

@@ -19,7 +19,7 @@ func (i *interpreter) locate(frames []frame) {
 		f := &frames[n]
 		switch {
 		case f.magic() == cMethodMagic:
-			f.location = i.locateInC(f, i.symbolName(f.methodID), file, line)
+			f.location = i.locateInC(f, i.symbolName(f.entry.id), file, line)
 		case !f.runsCode():
 			continue
 		case f.code == nil:
@@ -54,10 +54,10 @@ func (i *interpreter) locate(frames []frame) {
 
 // labelOf names what eval has compiled after the method that it runs in. Before 3.4 it has that label already.
 func (i *interpreter) labelOf(f *frame) string {
-	if !strings.HasSuffix(f.code.label, "<compiled>") || f.methodID == 0 {
+	if !strings.HasSuffix(f.code.label, "<compiled>") || f.entry.id == 0 {
 		return f.code.label
 	}
-	switch method := i.symbolName(f.methodID); {
+	switch method := i.symbolName(f.entry.id); {
 	case method == "":
 		return ""
 	case f.blocks == 0:

@@ -23,18 +23,6 @@ type frame struct {
 	location stack.Location
 }
 
-// sources are the addresses that a function is read from.
-type sources struct{ code, entry uint64 }
-
-// A function is what a frame runs.
-type function struct {
-	at         sources
-	code       *code // nil if it is in C, or could not be read
-	owner      owner
-	methodID   uint64
-	methodCode uint64
-}
-
 func (f *frame) magic() uint64 { return f.flags & magicMask }
 
 // runsCode leaves out the frames that only mark something, such as that an extension is being loaded.
@@ -58,7 +46,7 @@ func (f *frame) endsGroup() bool { return f.runsCode() && f.flags&finishFlag != 
 // A chainReader reads nothing but what the plan has copied, in the plan's order.
 type chainReader struct {
 	*interpreter
-	copied source
+	copied *source
 	// The plan copies none of these again.
 	recent              [remembered]function
 	lastFile, lastOwner uint64
@@ -71,7 +59,7 @@ type chainReader struct {
 func (r *chainReader) read(addr, end uint64, isFilling bool) (frames []frame, cut stack.End) {
 	frames = r.chain[:0]
 	for top := addr; addr < end && cut == 0; addr += uint64(r.frameSize) {
-		f, failure := r.frameAt(addr)
+		f, failure := r.frameAt(addr, addr-top >= nearFrames*uint64(r.frameSize))
 		if addr == top && (isFilling || failure == stack.EndBadAddress && !r.fillsFramesFirst) {
 			continue
 		}
@@ -96,20 +84,20 @@ func (f *frame) startsAt(callerSP uint64) bool {
 	return f.sp-environmentSize == callerSP || f.environment+word-environmentSize == callerSP
 }
 
-func (r *chainReader) frameAt(addr uint64) (f frame, failure stack.End) {
-	data, wasCopied := r.copied(addr, int(r.frameSize))
-	if !wasCopied {
+func (r *chainReader) frameAt(addr uint64, isFar bool) (f frame, failure stack.End) {
+	data := r.copied.read(addr, int(r.frameSize))
+	if data == nil {
 		return f, stack.EndMemoryMissing
 	}
 	f = frame{pc: wordAt(data, framePC), sp: wordAt(data, frameSP), environment: wordAt(data, frameEnvironment)}
-	environment, wasCopied := r.copied(f.environment+word-environmentSize, environmentSize)
-	if !wasCopied {
+	environment := r.copied.read(f.environment+word-environmentSize, environmentSize)
+	if environment == nil {
 		return f, stack.EndMemoryMissing
 	}
 	f.flags = environmentWord(environment, environmentFlags)
 	at := sources{code: wordAt(data, frameCode)}
 	at.entry, f.blocks = r.entryOf(environment)
-	f.function = r.functionAt(at)
+	f.function = r.functionAt(at, isFar)
 	if !f.isValid() {
 		return f, stack.EndBadAddress
 	}
@@ -132,65 +120,17 @@ func (r *chainReader) entryOf(environment []byte) (entry uint64, blocks int) {
 			blocks++
 		}
 		outer := environmentWord(environment, environmentOuter) & addressBits
-		environment, _ = r.copied(outer+word-environmentSize, environmentSize)
+		environment = r.copied.read(outer+word-environmentSize, environmentSize)
 	}
 	return 0, 0
 }
 
-func (r *chainReader) functionAt(at sources) function {
-	for _, recent := range r.recent {
-		if recent.at == at {
-			return recent
-		}
-	}
-	f := function{at: at}
-	if at.entry != 0 {
-		r.readMethod(&f, at.entry)
-	}
-	if at.code != 0 {
-		f.code = r.codeAt(at.code)
-	}
-	copy(r.recent[1:], r.recent[:])
-	r.recent[0] = f
-	return f
-}
-
-func (r *chainReader) readMethod(f *function, addr uint64) {
-	entry, _ := r.copied(addr, entrySize)
-	if wordAt(entry, 0)&internalTypeMask == specialsType && wordAt(entry, specialsEntry) != 0 {
-		entry, _ = r.copied(wordAt(entry, specialsEntry), entrySize)
-	}
-	if wordAt(entry, 0)&internalTypeMask != entryType {
-		return
-	}
-	definition, _ := r.copied(wordAt(entry, entryDefinition), definitionSize)
-	f.methodID = wordAt(definition, definitionID)
-	f.methodCode = wordAt(definition, definitionCode)
-	if class := wordAt(entry, entryOwner); class != r.lastOwner {
-		r.lastOwner = class
-		r.owner = r.ownerAt(r.copied, class)
-	}
-	f.owner = r.owner
-}
-
-func (r *chainReader) codeAt(addr uint64) *code {
-	h, labelAddr, file, ok := r.readHeader(r.copied, addr)
-	if !ok {
-		return nil
-	}
-	label := r.text(r.copied, labelAddr)
-	if file != r.lastFile {
-		r.lastFile = file
-		r.file = r.fileName(r.copied, file)
-	}
-	return r.codeOf(addr, h, label, r.file)
-}
-
 // readThread fills in a walk's frames. The first native frame with a host says what the thread is doing.
 func (i *interpreter) readThread(w *walk, copied *unwind.Cursor, site *unwind.Site, isInYJIT bool) {
+	reader := chainReader{interpreter: i, copied: &source{bytes: copied.Bytes}}
 	thread, _ := copied.Anchor(threadAnchor)
 	name, _ := copied.Word(thread + uint64(i.threadName))
-	i.nameOfThread, i.namedWalk = i.text(copied.Bytes, name), i.target.Walks
+	i.nameOfThread, i.namedWalk = i.text(reader.copied, name), i.target.Walks
 
 	addr, _ := copied.Word(thread + uint64(i.threadContext))
 	context, wasCopied := copied.Bytes(addr, contextSize)
@@ -204,7 +144,6 @@ func (i *interpreter) readThread(w *walk, copied *unwind.Cursor, site *unwind.Si
 	}
 	isFilling := isInYJIT && i.publishesEarly && isFillingFrame(i.codeFrom(copied))
 	top, end := framesOf(context)
-	reader := chainReader{interpreter: i, copied: copied.Bytes}
 	w.frames, w.cut = reader.read(top, end, isFilling)
 	if len(w.frames) > 0 && i.isHalfBuilt(&w.frames[0]) {
 		w.frames = w.frames[1:]
@@ -231,7 +170,7 @@ func (i *interpreter) isHalfBuilt(f *frame) bool {
 	switch {
 	case i.fillsFramesFirst || !f.runsCode() || f.code == nil:
 		return false
-	case f.magic() == methodMagic && f.methodCode != 0 && f.methodCode != f.code.addr:
+	case f.magic() == methodMagic && f.entry.code != 0 && f.entry.code != f.at.code:
 		return true
 	}
 	return !f.code.holds(f.pc) && !i.generated.isFound()

@@ -12,6 +12,7 @@ type functions struct {
 	names       *vm.Names
 	ids         map[naming]vm.FunctionID
 	codes       map[uint64]*code // the latest at each address
+	methods     map[methodKey]method
 	texts       map[string]string
 	symbolNames map[uint64]string
 	shapes      map[uint32][firstVariables]string
@@ -20,7 +21,7 @@ type functions struct {
 
 func newFunctions() *functions {
 	return &functions{
-		names: vm.NewNames("[ruby]", "Ruby"), ids: map[naming]vm.FunctionID{}, codes: map[uint64]*code{},
+		names: vm.NewNames("[ruby]", "Ruby"), ids: map[naming]vm.FunctionID{}, codes: map[uint64]*code{}, methods: map[methodKey]method{},
 		texts: map[string]string{}, symbolNames: map[uint64]string{}, shapes: map[uint32][firstVariables]string{},
 	}
 }
@@ -97,14 +98,14 @@ type code struct {
 }
 
 // readHeader also returns the objects that hold the label and the file.
-func (l *layout) readHeader(from source, addr uint64) (h header, label, file uint64, ok bool) {
-	object, _ := from(addr, codeSize)
+func (l *layout) readHeader(from *source, addr uint64) (h header, label, file uint64, ok bool) {
+	object := from.object(addr, codeSize)
 	if wordAt(object, 0)&internalTypeMask != codeType {
 		return h, 0, 0, false
 	}
 	h.body = wordAt(object, codeBody)
-	body, ok := from(h.body, l.bodySize())
-	if !ok {
+	body := from.read(h.body, l.bodySize())
+	if body == nil {
 		return h, 0, 0, false
 	}
 	h.instructions = wordAt(body, bodyInstructions)
@@ -121,8 +122,8 @@ func (l *layout) readHeader(from source, addr uint64) (h header, label, file uin
 }
 
 // fileName takes a string, or an array of the name as it was given and the real one.
-func (i *interpreter) fileName(from source, file uint64) string {
-	if head, _ := from(file, stringSize); wordAt(head, 0)&typeMask == arrayType {
+func (i *interpreter) fileName(from *source, file uint64) string {
+	if head := from.object(file, stringSize); wordAt(head, 0)&typeMask == arrayType {
 		file = wordAt(head, arrayEmbedded)
 	}
 	return i.text(from, file)
@@ -162,6 +163,7 @@ func (i *interpreter) lineAt(c *code, pc uint64) int {
 
 // isStillThere reports whether the code that a sample showed is alive now.
 func (i *interpreter) isStillThere(c *code) bool {
-	h, label, file, ok := i.readHeader(i.peek, c.addr)
-	return ok && h == c.header && i.text(i.peek, label) == c.label && i.fileName(i.peek, file) == c.file
+	now := i.now()
+	h, label, file, ok := i.readHeader(now, c.addr)
+	return ok && h == c.header && i.text(now, label) == c.label && i.fileName(now, file) == c.file
 }

@@ -12,11 +12,38 @@ import (
 const addressBits = ^uint64(3) // a pointer to an environment has a tag
 
 // A source gives some bytes of the target: as the plan has copied them, or as they are now.
-type source func(addr uint64, size int) ([]byte, bool)
+type source struct {
+	bytes func(addr uint64, size int) ([]byte, bool)
+	// wantedFlags are those without which an object is refused.
+	wantedFlags uint64
+	hasRefused  bool
+}
 
-func (i *interpreter) peek(addr uint64, size int) ([]byte, bool) {
-	data := i.live.Peek(addr, uint64(size))
-	return data, len(data) == size
+// read returns nil unless it can have all the bytes.
+func (s *source) read(addr uint64, size int) []byte {
+	data, _ := s.bytes(addr, size)
+	return data
+}
+
+// object is like read, for the start of one that the collector manages.
+func (s *source) object(addr uint64, size int) []byte {
+	if !isObject(addr) {
+		return nil
+	}
+	data := s.read(addr, size)
+	if wordAt(data, 0)&s.wantedFlags != s.wantedFlags {
+		s.hasRefused = true
+		return nil
+	}
+	return data
+}
+
+// now reads the process as it is now.
+func (i *interpreter) now() *source {
+	return &source{bytes: func(addr uint64, size int) ([]byte, bool) {
+		data := i.live.Span(addr, addr+uint64(size))
+		return data, data != nil
+	}}
 }
 
 func wordAt(data []byte, offset int64) uint64 { return vm.WordAt(data, uint64(offset)) }
@@ -26,11 +53,8 @@ func intAt(data []byte, offset int64) uint32 { return binary.LittleEndian.Uint32
 func isObject(value uint64) bool { return value >= lowestObject && value%word == 0 }
 
 // text returns "" for what is no string, and only the start of a very long one.
-func (i *interpreter) text(from source, object uint64) string {
-	if !isObject(object) {
-		return ""
-	}
-	head, _ := from(object, stringSize)
+func (i *interpreter) text(from *source, object uint64) string {
+	head := from.object(object, stringSize)
 	flags := wordAt(head, 0)
 	if flags&typeMask != stringType {
 		return ""
@@ -43,17 +67,17 @@ func (i *interpreter) text(from source, object uint64) string {
 		length = flags >> embeddedLengthShift & embeddedLengthMask
 	}
 	size := int(min(length, plan.MaxCopy))
-	data, ok := from(addr, size)
+	data := from.read(addr, size)
 	// An interrupt cannot fetch a page of the interpreter's file that has not been touched, but text there never changes.
-	if !ok && i.image.Moved(i.bias).Contains(addr) {
-		data, _ = i.peek(addr, size)
+	if data == nil && i.image.Moved(i.bias).Contains(addr) {
+		data = i.now().read(addr, size)
 	}
 	return i.intern(data)
 }
 
 // item reads an array as it is now.
 func (i *interpreter) item(array, index uint64) uint64 {
-	head, _ := i.peek(array, arraySize)
+	head := i.now().object(array, arraySize)
 	flags := wordAt(head, 0)
 	items, length := wordAt(head, arrayItems), wordAt(head, arrayLength)
 	if flags&arrayIsEmbedded != 0 {
@@ -77,7 +101,7 @@ func (i *interpreter) symbolName(id uint64) string {
 		serial >>= symbolSerialShift
 	}
 	page := i.item(i.live.Word(i.symbols+i.bias), serial/symbolsPerPage)
-	name := i.text(i.peek, i.item(page, serial%symbolsPerPage*symbolSize/word))
+	name := i.text(i.now(), i.item(page, serial%symbolsPerPage*symbolSize/word))
 	if name != "" {
 		i.symbolNames[id] = name
 		i.noteLearning(0)
@@ -102,23 +126,23 @@ func (l *layout) variableSize() int64 {
 	return tableEntrySize
 }
 
-func (i *interpreter) ownerAt(copied source, addr uint64) (o owner) {
-	class, _ := copied(addr, i.classSize())
+func (i *interpreter) ownerAt(from *source, addr uint64) (o owner) {
+	class := from.object(addr, i.classSize())
 	if o.isSingleton = i.isSingleton(class); o.isSingleton {
 		attached := wordAt(class, i.classAttached)
 		if i.classAttached == none {
-			attached = i.variable(copied, class, "__attached__")
+			attached = i.variable(from, class, "__attached__")
 		}
-		class, _ = copied(attached, i.classSize())
+		class = from.object(attached, i.classSize())
 	}
 	if kind := wordAt(class, 0) & typeMask; kind != classType && kind != moduleType || i.isSingleton(class) {
 		return owner{}
 	}
 	name := wordAt(class, i.className)
 	if i.className == none {
-		name = i.variable(copied, class, "__classpath__")
+		name = i.variable(from, class, "__classpath__")
 	}
-	o.name = i.text(copied, name)
+	o.name = i.text(from, name)
 	return o
 }
 
@@ -130,18 +154,18 @@ func (l *layout) isSingleton(class []byte) bool {
 var permanentName = regexp.MustCompile(`^[\p{Lu}\p{Lt}][\w[:^ascii:]]*(::[\p{Lu}\p{Lt}][\w[:^ascii:]]*)*$`)
 
 // variable returns 0 unless it is among the first instance variables of a class.
-func (i *interpreter) variable(copied source, class []byte, name string) uint64 {
+func (i *interpreter) variable(from *source, class []byte, name string) uint64 {
 	if i.classExtension == none {
 		names := i.variablesOfShape(uint32(wordAt(class, 0) >> 32))
-		values, _ := copied(wordAt(class, i.classVariables), firstVariables*word)
+		values := from.read(wordAt(class, i.classVariables), firstVariables*word)
 		if n := slices.Index(names[:], name); n >= 0 {
 			return vm.WordAt(values, uint64(n)*word)
 		}
 		return 0
 	}
-	extension, _ := copied(wordAt(class, i.classExtension), int(i.classVariables)+word)
-	table, _ := copied(wordAt(extension, i.classVariables), tableSize)
-	entries, _ := copied(wordAt(table, tableEntries), firstVariables*tableEntrySize)
+	extension := from.read(wordAt(class, i.classExtension), int(i.classVariables)+word)
+	table := from.read(wordAt(extension, i.classVariables), tableSize)
+	entries := from.read(wordAt(table, tableEntries), firstVariables*tableEntrySize)
 	for n := range int64(min(wordAt(table, tableEnd), firstVariables)) {
 		entry := n * tableEntrySize
 		if wordAt(entries, entry+tableEntryHash) != deletedHash && i.symbolName(wordAt(entries, entry+tableEntryKey)) == name {
@@ -159,8 +183,8 @@ func (i *interpreter) variablesOfShape(id uint32) (names [firstVariables]string)
 	}
 	list := i.live.Word(i.live.Word(i.machine+i.bias) + uint64(i.machineShapes))
 	for at, depth := id, 0; at != root && at != ^uint32(0) && depth < mostVariables; depth++ {
-		shape, ok := i.peek(list+uint64(at)*shapeSize, shapeSize)
-		if !ok {
+		shape := i.now().read(list+uint64(at)*shapeSize, shapeSize)
+		if shape == nil {
 			return names
 		}
 		at = intAt(shape, shapeParent)

@@ -11,6 +11,8 @@ const (
 	codeAhead = 96 // bytes from the pc on, which YJIT may soon write over
 	// remembered is how many of the latest functions are not copied again, so that a recursion costs little.
 	remembered = 4
+	// nearFrames is how many of the innermost have their names copied even if they are old. Most methods are first seen there.
+	nearFrames = 3
 	// mixer makes one word of two addresses. Their plain sums are often equal, since objects lie in rows.
 	mixer = 0x5851f42d4c957f2d
 	// firstVariables is how many of a class's instance variables are searched for its name.
@@ -29,6 +31,8 @@ type copier struct {
 	*layout
 	recent              [remembered]plan.Slot
 	lastFile, lastOwner plan.Slot
+	firstFar            plan.Slot // of the frames
+	oldMark, entryMark  plan.Slot // constants that each frame needs
 }
 
 func (i *interpreter) copyThread(b *plan.Builder) {
@@ -55,6 +59,9 @@ func (i *interpreter) copyThread(b *plan.Builder) {
 	}
 	c.lastFile = b.Constant(0)
 	c.lastOwner = b.Constant(0)
+	c.firstFar = b.Add(frame, nearFrames*i.frameSize)
+	c.oldMark = b.Constant(uint64(i.oldFlags))
+	c.entryMark = b.Constant(entryType)
 	b.Block(func(each *plan.Block) {
 		each.LeaveIf(isZero(frame))
 		b.Block(func(next *plan.Block) {
@@ -91,33 +98,48 @@ func (c *copier) declareStacks(values, end plan.Slot) {
 }
 
 func (c *copier) copyFrame(frame plan.Slot) {
-	c.Block(func(block *plan.Block) {
+	c.Block(func(whole *plan.Block) {
 		c.Copy(frame, 0, int(c.frameSize))
 		code := c.Load(frame, frameCode)
-		entry := c.copyEnvironments(c.Load(frame, frameEnvironment))
-		function := c.Index(code, entry, mixer)
-		for _, recent := range c.recent {
-			block.LeaveIf(plan.Equal(function, recent))
-		}
-		for n := remembered - 1; n > 0; n-- {
-			c.Set(c.recent[n], c.recent[n-1])
-		}
-		c.Set(c.recent[0], function)
-		c.copyMethod(entry)
-		block.LeaveIf(isZero(code))
+		entry := c.Load(frame, frameEnvironment)
+		c.copyEnvironments(entry)
+		owner := c.Constant(0) // whose name is to be copied
+		c.Block(func(method *plan.Block) {
+			flags := c.copyEntry(method, entry)
+			c.Advance(owner, entry, entryOwner)
+			definition := c.Load(entry, entryDefinition)
+			c.Copy(definition, 0, definitionSize)
+			method.LeaveIf(plan.Below(frame, c.firstFar))
+			method.LeaveIf(plan.Below(c.Mask(flags, uint64(c.oldFlags)), c.oldMark))
+			whole.LeaveIf(plan.Equal(code, c.Load(definition, definitionCode)))
+			whole.LeaveIf(isZero(code))
+			c.Set(owner, plan.Zero)
+		})
+		c.Block(func(*plan.Block) {
+			function := c.Index(code, entry, mixer)
+			for _, recent := range c.recent {
+				whole.LeaveIf(plan.Equal(function, recent))
+			}
+			for n := remembered - 1; n > 0; n-- {
+				c.Set(c.recent[n], c.recent[n-1])
+			}
+			c.Set(c.recent[0], function)
+		})
+		c.copyOwner(owner)
+		whole.LeaveIf(isZero(code))
 		c.copyCode(code)
 	})
 }
 
-// copyEnvironments follows those of blocks out to the method's, and gives what that has for an entry.
-func (c *copier) copyEnvironments(environment plan.Slot) plan.Slot {
+// copyEnvironments follows those of blocks out to the method's, and leaves in the slot what that has for an entry.
+func (c *copier) copyEnvironments(environment plan.Slot) {
 	c.Block(func(each *plan.Block) {
 		c.Copy(environment, environmentEntry, environmentSize)
 		each.LeaveIf(isSet(c.Mask(c.Load(environment, environmentFlags), localFlag)))
 		c.Set(environment, c.Mask(c.Load(environment, environmentOuter), addressBits))
 		each.RepeatIf(isSet(environment))
 	})
-	return c.Load(environment, environmentEntry)
+	c.Advance(environment, environment, environmentEntry)
 }
 
 // unlessType gives 0 if the object, which has just been copied, has these flags.
@@ -125,19 +147,26 @@ func (c *copier) unlessType(object plan.Slot, mask uint64, flags int64) plan.Slo
 	return c.Add(c.Mask(c.Load(object, 0), mask), -flags)
 }
 
-func (c *copier) copyMethod(entry plan.Slot) {
-	c.Block(func(method *plan.Block) {
-		c.Block(func(each *plan.Block) {
-			c.Copy(entry, 0, entrySize)
-			other := c.unlessType(entry, internalTypeMask, entryType)
-			each.LeaveIf(isZero(other))
-			method.LeaveIf(isSet(c.Add(other, entryType-specialsType)))
-			c.Advance(entry, entry, specialsEntry)
-			each.RepeatIf(always)
-		})
-		owner := c.Load(entry, entryOwner)
-		c.Copy(c.Load(entry, entryDefinition), 0, definitionSize)
-		method.LeaveIf(plan.Equal(owner, c.lastOwner))
+// copyEntry gives the flags of a method's entry, or leaves the block if the frame has none.
+func (c *copier) copyEntry(method *plan.Block, entry plan.Slot) (flags plan.Slot) {
+	c.Copy(entry, 0, entrySize)
+	flags = c.Load(entry, 0)
+	c.Block(func(indirect *plan.Block) {
+		kind := c.Mask(flags, internalTypeMask)
+		indirect.LeaveIf(plan.Equal(kind, c.entryMark))
+		method.LeaveIf(isSet(c.Add(kind, -specialsType)))
+		c.Advance(entry, entry, specialsEntry)
+		c.Copy(entry, 0, entrySize)
+		c.Advance(flags, entry, 0)
+		method.LeaveIf(isSet(c.unlessType(entry, internalTypeMask, entryType)))
+	})
+	return flags
+}
+
+func (c *copier) copyOwner(owner plan.Slot) {
+	c.Block(func(block *plan.Block) {
+		block.LeaveIf(isZero(owner))
+		block.LeaveIf(plan.Equal(owner, c.lastOwner))
 		c.Set(c.lastOwner, owner)
 		if c.className == none {
 			c.copyNameAmongVariables(owner)

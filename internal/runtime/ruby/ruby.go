@@ -16,8 +16,10 @@
 // # Names
 //
 // Code, classes and their names can all be freed or moved, and others take their very addresses. So the plan
-// copies the text of each label, file and class with the sample. The name of a method in C is a symbol that is
-// never freed, and is read later. So is a table of lines, if its code is still alive and still has that text.
+// copies the text of each label, file and class with the sample. That takes many steps, so for most frames
+// of a method that the collector counts as old it copies only the serial number, and the names are read once,
+// with proof. The name of a method in C is a symbol that is never freed, and is read later.
+// So is a table of lines, if its code is still alive and still has that text.
 package ruby
 
 import (

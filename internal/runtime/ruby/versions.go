@@ -30,6 +30,7 @@ type layout struct {
 	classExtension, classVariables, machineShapes int64
 
 	embeddedText int64 // in a short string
+	oldFlags     int64 // of an object that has survived three collections
 
 	// hasFixnumLines says that the first line of some code is a Ruby integer, and not C's.
 	hasFixnumLines bool
@@ -63,6 +64,7 @@ func (l *layout) fields() []field {
 		{"classExtension", &l.classExtension, [...]int64{24, none, none, none, none}},
 		{"classVariables", &l.classVariables, [...]int64{8, 32, none, none, none}},
 		{"machineShapes", &l.machineShapes, [...]int64{none, 376, none, none, none}},
+		{"oldFlags", &l.oldFlags, [...]int64{0x60, 0x60, 0x20, 0x20, 0x20}},
 		{"embeddedText", &l.embeddedText, [...]int64{16, 24, 24, 24, 24}},
 	}
 }
@@ -79,9 +81,9 @@ const (
 	environmentSize                                      = 24
 	specialsEntry                                        = 8 // in the object that holds $~, which takes the entry's place
 
-	entryDefinition, entryOwner, entrySize = 16, 32, 40
-	definitionCode, definitionInvoker      = 8, 16
-	definitionID, definitionSize           = 32, 40
+	entryDefinition, entryOwner, entrySize         = 16, 32, 40
+	definitionCode, definitionInvoker              = 8, 16
+	definitionID, definitionSerial, definitionSize = 32, 40, 48
 
 	codeBody, codeSize                              = 16, 24
 	bodyLength, bodyInstructions                    = 4, 8

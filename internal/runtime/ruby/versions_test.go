@@ -16,7 +16,7 @@ var shared = map[string]int64{
 	"contextStack": contextStack, "contextStackWords": contextStackWords, "contextFrame": contextFrame, "contextTag": contextTag,
 	"framePC": framePC, "frameSP": frameSP, "frameCode": frameCode, "frameEnvironment": frameEnvironment,
 	"specialsEntry": specialsEntry, "entryDefinition": entryDefinition, "entryOwner": entryOwner,
-	"definitionCode": definitionCode, "definitionInvoker": definitionInvoker, "definitionID": definitionID,
+	"definitionCode": definitionCode, "definitionInvoker": definitionInvoker, "definitionID": definitionID, "definitionSerial": definitionSerial,
 	"codeBody": codeBody, "bodyLength": bodyLength, "bodyInstructions": bodyInstructions,
 	"bodyFile": bodyFile, "bodyLabel": bodyLabel, "bodyFirstLine": bodyFirstLine,
 	"linesEntries": linesEntries, "linesCount": linesCount, "linesIndex": linesIndex, "lineEntrySize": lineEntrySize,
