@@ -8,11 +8,11 @@ def a1(x)
 end
 def a4(x) = x - 1
 
-module Sized
+module Sized  # <main> > <module:Sized>
   def size = Box::Lid.fits(@value)  # Sized#size > Box::Lid.fits
 end
 
-class Box
+class Box  # <main> > <class:Box>
   include Sized
 
   def initialize(value)
@@ -28,7 +28,7 @@ class Box
   define_method(:made) { |x| b4(x) }  # block in <class:Box> > Box#b4
   def b4(x) = x + 4
 
-  class Lid
+  class Lid  # <class:Box> > <class:Lid>
     def self.fits(x) = x + 5
   end
 end
@@ -61,7 +61,7 @@ end
 def größe(x) = 函数(x)  # Object#größe > Object#函数
 def 函数(x) = x + 7
 
-FAILURE = ArgumentError.new.tap { |error| error.set_backtrace([]) }
+FAILURE = ArgumentError.new.tap { |error| error.set_backtrace([]) }  # <main> > block in <main>
 def fails(x) = raise(FAILURE)
 def recovers(x) = x + 8
 def catches(x)  # Object#catches > rescue in Object#catches
