@@ -2,6 +2,7 @@ package process
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
@@ -14,6 +15,7 @@ import (
 type hostCode struct {
 	span   vm.Span
 	host   unwind.Host
+	saved  []unwind.Saved
 	native *unwind.Code
 	hosted *unwind.Code
 }
@@ -21,7 +23,7 @@ type hostCode struct {
 func hostsOf(parts iter.Seq[vm.Frames]) (codes []vm.Code) {
 	for part := range parts {
 		for _, hosted := range part.Hosts() {
-			codes = append(codes, &hostCode{span: hosted.Span, host: hosted.Host})
+			codes = append(codes, &hostCode{span: hosted.Span, host: hosted.Host, saved: hosted.Saved})
 		}
 	}
 	return codes
@@ -45,5 +47,6 @@ func (h *hostCode) Lookup(addr, _ uint64, mapping vm.Mapping) (codemap.Range[*un
 func (h *hostCode) Rule(pc stack.PC) *unwind.Rule {
 	rule := *h.native.Rule(pc)
 	rule.Host = h.host
+	rule.Saved = slices.Concat(rule.Saved, h.saved)
 	return &rule
 }

@@ -53,6 +53,8 @@ type Frames interface {
 type Hosted struct {
 	Span
 	Host unwind.Host
+	// Saved are the registers that the code saves by hand, so that its unwind table does not tell.
+	Saved []unwind.Saved
 }
 
 // A ThreadNamer is an instance whose language has its own names for threads.
