@@ -57,7 +57,10 @@ func partsOf[Part any](r *runtimes) iter.Seq[Part] {
 
 // attach starts reading the runtimes that a new mapping holds.
 func (r *runtimes) attach(binaries []objfile.Binary, m vm.Mapped) {
-	if !isAnonymous(capture.TrimDeleted(m.Path)) {
+	switch path := capture.TrimDeleted(m.Path); {
+	case isShared(path):
+		r.target.SharedCode = vm.Span{Start: m.Start, End: m.End}
+	case !isAnonymous(path):
 		r.noteFile(m)
 	}
 	for _, b := range binaries {
@@ -80,6 +83,7 @@ func (r *runtimes) attach(binaries []objfile.Binary, m vm.Mapped) {
 
 // inherit attaches to the interpreters of a process's parent.
 func (r *runtimes) inherit(parent *runtimes) {
+	r.target.SharedCode = parent.target.SharedCode
 	for _, i := range parent.instances {
 		if _, runsOn := i.Instance.(vm.Frames); runsOn {
 			r.target.CPU = parent.target.CPU
@@ -143,6 +147,7 @@ func (r *runtimes) close() {
 		_ = closer.Close() // they only read
 	}
 	r.target.Files = nil
+	r.target.SharedCode = vm.Span{}
 	*r = runtimes{target: r.target, plan: Plan{Version: r.plan.Version + 1}}
 }
 

@@ -110,10 +110,15 @@ func (s *Space) codeOf(mapping capture.Mapping, open objfile.Opener) (codemap.Ra
 
 func isAnonymous(path string) bool {
 	switch path {
-	case "", "//anon", "/dev/zero", "/anon_hugepage", "[heap]", "[stack]":
+	case "", "//anon", "[heap]", "[stack]":
 		return true
 	}
-	return strings.HasPrefix(path, "[anon") || strings.HasPrefix(path, "/SYSV")
+	return strings.HasPrefix(path, "[anon") || isShared(path)
+}
+
+// isShared knows the names that the kernel gives to anonymous memory which a fork does not copy.
+func isShared(path string) bool {
+	return path == "/dev/zero" || path == "/anon_hugepage" || strings.HasPrefix(path, "/SYSV")
 }
 
 // Lookup implements unwind.Space.

@@ -117,6 +117,8 @@ type Target struct {
 
 	// Files are the executable mappings of files that the process has made, the latest of each path.
 	Files []Mapped
+	// SharedCode is the latest executable mapping of anonymous memory that children of the process share.
+	SharedCode Span
 	// Open opens the very file that a mapping holds. It is nil unless the process is running here.
 	Open func(capture.Mapping) (*os.File, error)
 	// Origin is nil if the process is running here, or nothing is known of it.
