@@ -5,6 +5,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/runtime/golang"
 	"github.com/truestack-dev/truestack/internal/runtime/hotspot"
 	"github.com/truestack-dev/truestack/internal/runtime/jit"
+	"github.com/truestack-dev/truestack/internal/runtime/php"
 	"github.com/truestack-dev/truestack/internal/runtime/python"
 	"github.com/truestack-dev/truestack/internal/runtime/ruby"
 	v8 "github.com/truestack-dev/truestack/internal/runtime/v8"
@@ -18,5 +19,6 @@ var Runtimes = []vm.Runtime{
 	v8.Runtime{},
 	python.Runtime{},
 	ruby.Runtime{},
+	php.Runtime{},
 	jit.Runtime{}, // it answers for all generated code, so it follows those that know their own
 }

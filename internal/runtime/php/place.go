@@ -1,0 +1,187 @@
+package php
+
+import (
+	"slices"
+
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/internal/unwind"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// A walk is what its sites share.
+type walk struct {
+	hasStarted, hasPlan bool
+	placed              int // frames of the chain
+}
+
+func (i *interpreter) walkOf(native *unwind.Cursor) *walk {
+	w := i.walk.In(native)
+	if w.hasStarted {
+		return w
+	}
+	w.hasStarted = true
+	var innermost uint64
+	innermost, w.hasPlan = native.Anchor(frameAnchor)
+	// The walker starts again when it is first asked for a register that it has not followed.
+	if i.chain.walk != i.target.Walks {
+		i.forgetIfLarge()
+		r := i.newReader(native)
+		r.readChain(&i.chain, innermost)
+	}
+	return w
+}
+
+// AppendFrames implements unwind.Host for the loop.
+func (i *interpreter) AppendFrames(frames []stack.Location, native *unwind.Cursor, site *unwind.Site) ([]stack.Location, stack.End) {
+	w := i.walkOf(native)
+	if !w.hasPlan {
+		return append(frames, i.Locate(vm.UnknownFunction, 0, stack.KindInterpreted)), 0
+	}
+	site.IsReplaced = true
+	chain := i.chain.frames
+	isInJIT := i.jit.ranLast(frames)
+	running, _ := native.Reg(frameRegister)
+	own := slices.IndexFunc(chain[w.placed:], func(f frame) bool { return f.addr == running && !f.isInternal })
+	if own >= 0 {
+		own += w.placed
+		w.placed = firstStarted(chain, w.placed, own)
+	} else if hasGroup, end := i.isBetweenFrames(w, site, running); !hasGroup {
+		return frames, end
+	} else {
+		own = w.placed
+	}
+	if w.placed == 0 && chain[0].addr == running {
+		i.findRunningOp(&chain[0], native, isInJIT)
+	}
+
+	end := len(chain)
+	if last := slices.IndexFunc(chain[own:], func(f frame) bool { return f.endsGroup() }); last >= 0 {
+		end = own + last + 1
+	}
+	for ; w.placed < end; w.placed++ {
+		frames = i.appendFrame(frames, w.placed, isInJIT && w.placed == own)
+	}
+	if !chain[end-1].endsGroup() {
+		return frames, i.whyCut()
+	}
+	if site.Outer == 0 {
+		return i.appendRest(frames, w, site)
+	}
+	return frames, 0
+}
+
+// firstStarted passes over an innermost frame that is linked, but that no loop runs yet or any longer.
+func firstStarted(chain []frame, placed, own int) int {
+	if placed > 0 || chain[0].isInternal {
+		return placed
+	}
+	// A generator is linked while it still points to its last resumer, so only the op vouches for a callee.
+	code := chain[own].op.code
+	if own > 0 && chain[own-1].isInternal && (code == opCall || code == opCallInternal || code == opCallByName) {
+		return own - 1
+	}
+	return own
+}
+
+// isBetweenFrames takes a call of the loop whose frame is not in the chain, as it is about to be linked or is being
+// freed. It reports whether the next group is still that call's, which it is not once its first frame has returned.
+func (i *interpreter) isBetweenFrames(w *walk, site *unwind.Site, running uint64) (hasGroup bool, end stack.End) {
+	groups := 0
+	for at := range i.chain.frames {
+		f := &i.chain.frames[at]
+		switch {
+		case at < w.placed && f.addr == running: // an inner call has taken its frames
+			return false, stack.EndNoRule
+		case at >= w.placed && f.endsGroup():
+			groups++
+		}
+	}
+	isResuming := w.placed == 0 && i.anyHolds(i.resumer, i.target.Sampled.Regs.PC.Addr())
+	switch {
+	case isResuming || i.chain.cut != 0 || !site.ReachesRoot:
+		return false, i.whyCut()
+	case groups == site.Outer+1:
+		return true, 0
+	case groups == site.Outer:
+		return false, 0
+	}
+	return false, stack.EndNoRule
+}
+
+func (i *interpreter) whyCut() stack.End {
+	if i.chain.cut != 0 {
+		return i.chain.cut
+	}
+	return stack.EndNoRule
+}
+
+func (i *interpreter) findRunningOp(innermost *frame, native *unwind.Cursor, isInJIT bool) {
+	if isInJIT {
+		innermost.op = op{}
+		return
+	}
+	if running, _ := native.Reg(opRegister); innermost.holds(running) {
+		// The plan has copied it unless a callee has put the register to another use.
+		r := reader{interpreter: i, copied: native, mayReadLate: i.target.StandsStill}
+		innermost.op = r.opAt(running)
+	}
+}
+
+// appendRest takes what is left after the outermost call of the loop.
+func (i *interpreter) appendRest(frames []stack.Location, w *walk, site *unwind.Site) ([]stack.Location, stack.End) {
+	rest := i.chain.frames[w.placed:]
+	if i.chain.cut != 0 || site.ReachesRoot && slices.ContainsFunc(rest, func(f frame) bool { return f.endsGroup() }) {
+		return frames, i.whyCut()
+	}
+	return frames, 0
+}
+
+func (i *interpreter) appendFrame(frames []stack.Location, at int, isInJIT bool) []stack.Location {
+	f := &i.chain.frames[at]
+	if callee, ok := i.framelessCallee(f.op); ok {
+		frames = append(frames, i.locate(callee, 0, stack.KindVMNative))
+	}
+	kind := stack.KindInterpreted
+	switch {
+	case f.role == passesOn || f.role == startsFiber:
+		return frames
+	case f.isInternal:
+		kind = stack.KindVMNative
+	case isInJIT:
+		kind = stack.KindJIT
+	}
+	if f.role == script {
+		f.name = i.chain.scriptName(at)
+	}
+	return append(frames, i.locate(&f.function, f.op.line, kind))
+}
+
+func (i *interpreter) locate(f *function, line int, kind stack.Kind) stack.Location {
+	if f.role == unreadable || len(f.name) == 0 {
+		return i.Locate(vm.UnknownFunction, 0, kind)
+	}
+	return i.Locate(i.idOf(f), line, kind)
+}
+
+// scriptName is nil if it is not known how the frame's code was included.
+func (c *chain) scriptName(at int) []byte {
+	if at+1 < len(c.frames) && c.frames[at+1].op.code == opInclude {
+		return []byte(inclusions[c.frames[at+1].op.detail])
+	}
+	if c.frames[at].isCalledFromC {
+		return []byte("{main}")
+	}
+	return nil
+}
+
+// An internalCall is the unwind.Host of a call from C to an internal function.
+type internalCall struct{ *interpreter }
+
+func (c *internalCall) AppendFrames(frames []stack.Location, native *unwind.Cursor, _ *unwind.Site) ([]stack.Location, stack.End) {
+	w := c.walkOf(native)
+	if rest := c.chain.frames[w.placed:]; len(rest) > 0 && rest[0].isInternal && rest[0].isCalledFromC {
+		frames = c.appendFrame(frames, w.placed, false)
+		w.placed++
+	}
+	return frames, 0
+}
