@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/testprog"
+	"github.com/truestack-dev/truestack/stack"
 )
 
 func eachPHP(t *testing.T, test func(t *testing.T, php string)) {
@@ -24,6 +26,14 @@ const (
 )
 
 var phpModes = []string{plain, cached, tracingJIT, functionJIT}
+
+// fewPHPModes is for the slow tests.
+func fewPHPModes() []string {
+	if *full {
+		return phpModes
+	}
+	return []string{plain, tracingJIT}
+}
 
 // phpOptions sets a mode, whatever the machine's php.ini says.
 func phpOptions(t *testing.T, php, mode string) []string {
@@ -66,16 +76,124 @@ func phpCommand(php []string, args ...string) *exec.Cmd {
 }
 
 func TestPHPChainsNeverCross(t *testing.T) {
-	eachPHPMode(t, phpModes, func(t *testing.T, _ string, php []string) {
+	eachPHPMode(t, fewPHPModes(), func(t *testing.T, _ string, php []string) {
 		g := readCallGraph(t, phpFile("chains.php"), "{main}")
 		checkChains(t, g, append(php, g.file), "Box::__construct", "Guard::__destruct", "inner_items", "compare", "größe", "fails")
 	})
 }
 
 func TestPHPAtEveryInstruction(t *testing.T) {
-	eachPHPMode(t, phpModes, func(t *testing.T, _ string, php []string) {
+	eachPHPMode(t, fewPHPModes(), func(t *testing.T, _ string, php []string) {
 		g := readCallGraph(t, phpFile("chains.php"), "{main}")
-		step(t, phpCommand(php, g.file, "3000"), scaled(20_000, 200_000), g.judge)
+		step(t, phpCommand(php, g.file, "3000"), scaled(25_000, 200_000), g.judge)
 		g.report(t, 0.01, "a3", "Box::fits", "b2", "b3", "d2", "g2", "steps", "k2", "item", "函数", "fails", "m2")
+	})
+}
+
+func TestPHPDumpEqualsBacktrace(t *testing.T) {
+	eachPHPMode(t, phpModes, func(t *testing.T, _ string, php []string) {
+		for _, target := range checkOwnTraces(t, phpCommand(php, phpFile("blocked.php"))) {
+			stacks := testprog.Fold(testprog.Dump(t, target).Threads...)
+			stacks.Want(t, 1, `php_execute_script;*;{main};App\start;array_map;*;App\rest;sleep;*;clock_nanosleep*`)
+			wantNone(t, stacks, "execute_ex", "zend_call_function", "(JIT code)", "array_map;array_map")
+		}
+	})
+}
+
+func TestPHPStandsBetweenNativeFrames(t *testing.T) {
+	const collector = "litters;*;(garbage collector)"
+	eachPHPMode(t, []string{plain, functionJIT}, func(t *testing.T, mode string, php []string) {
+		r := withBPF(t, "-F", "3999")
+		r.Enough = holdsAll(10, "PHP_MD5Update", "PHP_SHA1Update", collector, "(regular expression)", "spins")
+		saved := save(t, &r)
+		stacks := r.Spin(t, append(php, phpFile("mixed.php"))...)
+		stacks.With("PHP_MD5Update").WantShare(t, "^;_start;*;{main};main;sorts;usort;*;compare;md5;*;PHP_MD5Update", 0.9)
+		stacks.With("PHP_SHA1Update").WantShare(t, "maps;array_map;*;sha1;*;PHP_SHA1Update", 0.9)
+		wantNone(t, stacks.With("{main}").Exact(), "execute_ex", "zend_call_function", "ZEND_DO_*", "(JIT code)", "usort;compare", "array_map;sha1")
+		wantSome(t, stacks, "matches;preg_replace_callback;*;(regular expression)")
+		raw := saved.byThread(t, stack.ViewRaw)
+		wantSome(t, raw, "usort;*;zend_call_function;execute_ex;compare", "array_map;*;zend_call_function;sha1")
+		wantSome(t, saved.byThread(t, stack.ViewManaged), "{main};main;sorts;usort;compare;md5;$", collector)
+		reported, _ := testprog.Report(t, saved.path, "--debug-dir", t.TempDir())
+		wantNone(t, reported.With("{main}").Exact(), "execute_ex", "(JIT code)")
+
+		// Neither of its loops calls anything, so its frame never says which is running.
+		lines := map[int]int{}
+		saved.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, count int) {
+			if len(s.Frames) > 0 && s.Frames[0].Function == "spins" {
+				lines[s.Frames[0].Line] += count
+			}
+		})
+		if mode == plain && (lines[21] == 0 || lines[22] == 0) {
+			t.Errorf("want samples at lines 21 and 22 of spins, got %v", lines)
+		}
+		if mode != plain {
+			wantSome(t, raw, "execute_ex;{main};main;spins;(JIT code)")
+		}
+	})
+}
+
+func TestPHPFreedCodeLendsNoPlace(t *testing.T) {
+	eachPHPMode(t, []string{plain}, func(t *testing.T, _ string, php []string) {
+		keepCPUsBusy(t)
+		r := withBPF(t, "-F", "3999", "--view", "managed")
+		r.Enough = holdsAll(200, "via_apple;{closure*", "via_berry;{closure*")
+		saved := save(t, &r)
+		r.Spin(t, append(php, phpFile("twins.php"))...)
+		places := map[string]stack.Symbol{
+			"via_apple": {File: phpFile("twins.php") + "(4) : eval()'d code", Line: 1},
+			"via_berry": {File: phpFile("twins.php") + "(5) : eval()'d code", Line: 3},
+		}
+		saved.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, _ int) {
+			if len(s.Frames) == 0 || !strings.HasPrefix(s.Frames[0].Function, "{closure") {
+				return
+			}
+			got, want := s.Frames[0], places[s.Frames[1].Function]
+			if got.File != want.File || got.Line != want.Line && got.Line != 0 {
+				t.Errorf("%s is in %s", spell(s), got.File)
+			}
+		})
+	})
+}
+
+func TestPHPDeepRecursionIsWholeOrMarked(t *testing.T) {
+	eachPHPMode(t, []string{plain}, func(t *testing.T, _ string, php []string) {
+		r := withBPF(t, "-F", "499", "--view", "managed")
+		r.Enough = holdsAll(30, "bottom")
+		for folded := range r.Spin(t, append(php, phpFile("deep.php"), "500")...).With("bottom") {
+			if want := "{main};" + strings.Repeat("down;Shaft::again;", 500) + "down;bottom"; !strings.HasPrefix(folded, want) {
+				t.Errorf("%d frames are not the 1,003 that ran: %.200s", strings.Count(folded, ";")+1, folded)
+			}
+		}
+		for folded := range r.Spin(t, append(php, phpFile("deep.php"), "2000")...).With("bottom") {
+			if !strings.HasPrefix(folded, "[truncated: memory-missing];") {
+				t.Errorf("a stack past the limit is not marked: %.200s", folded)
+			}
+		}
+	})
+}
+
+func TestPHPFibersHaveTheirResumers(t *testing.T) {
+	eachPHPMode(t, []string{plain, tracingJIT}, func(t *testing.T, _ string, php []string) {
+		g := readCallGraph(t, phpFile("fibers.php"), "{main}")
+		r := withBPF(t, "-F", "9999", "--view", "managed")
+		r.Enough = holdsAll(20, "apple_work", "berry_work", "brief")
+		saved := save(t, &r)
+		stacks := r.Spin(t, append(php, g.file)...)
+		judge := func(s stack.Stack, count int) {
+			for i := range s.Frames { // the graph would forgive the step from a fiber to its resumer
+				s.Frames[i].Guessed = false
+			}
+			g.judge(s, count)
+		}
+		saved.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, count int) { judge(s, count) })
+		if *full {
+			step(t, phpCommand(php, g.file, "3000"), 200_000, judge)
+		}
+		g.report(t, 1, "apple_work", "berry_work", "brief")
+		work := stacks.With("apple_work")
+		if whole := work.With("^;[truncated: no-rule];{main};main;via_apple;Fiber::*;[guessed];apple;apple_work"); work.Share(whole) < 0.99 {
+			t.Errorf("want the resumer's frames, and a mark:%v", work)
+		}
 	})
 }

@@ -24,6 +24,29 @@ type frame struct {
 // endsGroup holds for the frame with which a call of the loop has started.
 func (f *frame) endsGroup() bool { return f.isCalledFromC && !f.isInternal }
 
+// find returns the index of the frame of PHP code that has an address, from one index on, or -1.
+func (c *chain) find(from int, addr uint64) int {
+	for at := from; at < len(c.frames); at++ {
+		if c.frames[at].addr == addr && !c.frames[at].isInternal {
+			return at
+		}
+	}
+	return -1
+}
+
+// groupsOnStack counts those from an index on that run on one native stack. Each fiber has its own.
+func (c *chain) groupsOnStack(from int) (groups int, isInFiber bool) {
+	for at := from; at < len(c.frames); at++ {
+		if at > 0 && c.frames[at].role == nameless && c.frames[at-1].isCalledFromC {
+			return groups, true
+		}
+		if c.frames[at].endsGroup() {
+			groups++
+		}
+	}
+	return groups, false
+}
+
 // Every frame costs the plan a copy, so a longer list is a cycle.
 const mostFrames = plan.MaxCopied / (plan.CopyHeader + frameSize)
 

@@ -24,11 +24,11 @@ type function struct {
 type role uint8
 
 const (
-	unreadable  role = iota // it could not be read, or has been freed
-	named                   // a function or a method
-	script                  // the code of a file, or of a string given to eval
-	passesOn                // it stands in for a method until __call is entered
-	startsFiber             // it has no name, and lies between a fiber's frames and those of its resumer
+	unreadable role = iota // it could not be read, or has been freed
+	named                  // a function or a method
+	script                 // the code of a file, or of a string given to eval
+	passesOn               // it stands in for a method until __call is entered
+	nameless               // an internal one that does nothing, as lies between a fiber's frames and those of its resumer
 )
 
 func (f *function) holds(op uint64) bool { return f.ops.Contains(op) && (op-f.ops.Start)%opSize == 0 }
@@ -125,7 +125,7 @@ func (r *reader) readFunction(addr uint64) function {
 	switch {
 	case !f.isInternal && kind != typeUser && kind != typeEval:
 	case f.isInternal && name == 0:
-		f.role = startsFiber
+		f.role = nameless
 	case !f.isInternal && halfAt(head, functionFlags)&isTrampoline != 0:
 		f.role = passesOn
 	case name == 0:

@@ -30,6 +30,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
+	"github.com/truestack-dev/truestack/stack"
 )
 
 // Runtime is the vm.Runtime of PHP.
@@ -90,6 +91,7 @@ type interpreter struct {
 	*build
 	target *vm.Target
 	memory vm.Memory
+	module *stack.Module // of its file
 	bias   uint64
 	// readLateAt is when a walk last needed the process itself, or else when it was attached to.
 	readLateAt uint64
@@ -114,7 +116,7 @@ func (b *build) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
 		return nil
 	}
 	return &interpreter{
-		build: b, target: target, memory: vm.Memory{ReaderAt: target.Memory}, bias: mapped.Bias,
+		build: b, target: target, memory: vm.Memory{ReaderAt: target.Memory}, module: mapped.Code.Module(), bias: mapped.Bias,
 		readLateAt: clock.Now(), names: newNames(), frameless: map[uint32]*function{},
 	}
 }

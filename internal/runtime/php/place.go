@@ -38,16 +38,19 @@ func (i *interpreter) AppendFrames(frames []stack.Location, native *unwind.Curso
 		return append(frames, i.Locate(vm.UnknownFunction, 0, stack.KindInterpreted)), 0
 	}
 	site.IsReplaced = true
+	if site.Inner == 0 {
+		i.nameExpression(frames)
+	}
 	chain := i.chain.frames
 	isInJIT := i.jit.ranLast(frames)
 	running, _ := native.Reg(frameRegister)
-	own := slices.IndexFunc(chain[w.placed:], func(f frame) bool { return f.addr == running && !f.isInternal })
+	own := i.chain.find(w.placed, running)
 	if own >= 0 {
-		own += w.placed
 		w.placed = firstStarted(chain, w.placed, own)
-	} else if hasGroup, end := i.isBetweenFrames(w, site, running); !hasGroup {
-		return frames, end
 	} else {
+		if hasGroup, end := i.isBetweenFrames(w, site, running); !hasGroup {
+			return frames, end
+		}
 		own = w.placed
 	}
 	if w.placed == 0 && chain[0].addr == running {
@@ -59,7 +62,7 @@ func (i *interpreter) AppendFrames(frames []stack.Location, native *unwind.Curso
 		end = own + last + 1
 	}
 	for ; w.placed < end; w.placed++ {
-		frames = i.appendFrame(frames, w.placed, isInJIT && w.placed == own)
+		frames = i.appendFrame(frames, w.placed, isInJIT && chain[w.placed].addr == running)
 	}
 	if !chain[end-1].endsGroup() {
 		return frames, i.whyCut()
@@ -86,19 +89,14 @@ func firstStarted(chain []frame, placed, own int) int {
 // isBetweenFrames takes a call of the loop whose frame is not in the chain, as it is about to be linked or is being
 // freed. It reports whether the next group is still that call's, which it is not once its first frame has returned.
 func (i *interpreter) isBetweenFrames(w *walk, site *unwind.Site, running uint64) (hasGroup bool, end stack.End) {
-	groups := 0
-	for at := range i.chain.frames {
-		f := &i.chain.frames[at]
-		switch {
-		case at < w.placed && f.addr == running: // an inner call has taken its frames
-			return false, stack.EndNoRule
-		case at >= w.placed && f.endsGroup():
-			groups++
-		}
+	if i.chain.find(0, running) >= 0 { // an inner call has taken its frames
+		return false, stack.EndNoRule
 	}
+	groups, isInFiber := i.chain.groupsOnStack(w.placed)
+	isCounted := site.ReachesRoot != isInFiber && i.chain.cut == 0
 	isResuming := w.placed == 0 && i.anyHolds(i.resumer, i.target.Sampled.Regs.PC.Addr())
 	switch {
-	case isResuming || i.chain.cut != 0 || !site.ReachesRoot:
+	case !isCounted || isResuming:
 		return false, i.whyCut()
 	case groups == site.Outer+1:
 		return true, 0
@@ -129,8 +127,18 @@ func (i *interpreter) findRunningOp(innermost *frame, native *unwind.Cursor, isI
 
 // appendRest takes what is left after the outermost call of the loop.
 func (i *interpreter) appendRest(frames []stack.Location, w *walk, site *unwind.Site) ([]stack.Location, stack.End) {
-	rest := i.chain.frames[w.placed:]
-	if i.chain.cut != 0 || site.ReachesRoot && slices.ContainsFunc(rest, func(f frame) bool { return f.endsGroup() }) {
+	groups, isInFiber := i.chain.groupsOnStack(w.placed)
+	if groups == 0 && isInFiber {
+		// Its resumer's native frames are on another stack, so there are gaps among these.
+		first := len(frames)
+		for ; w.placed < len(i.chain.frames); w.placed++ {
+			frames = i.appendFrame(frames, w.placed, false)
+		}
+		if first < len(frames) {
+			frames[first].Via = stack.ViaGuess
+		}
+	}
+	if isInFiber || i.chain.cut != 0 || site.ReachesRoot && groups > 0 {
 		return frames, i.whyCut()
 	}
 	return frames, 0
@@ -143,7 +151,7 @@ func (i *interpreter) appendFrame(frames []stack.Location, at int, isInJIT bool)
 	}
 	kind := stack.KindInterpreted
 	switch {
-	case f.role == passesOn || f.role == startsFiber:
+	case f.role == passesOn || f.role == nameless:
 		return frames
 	case f.isInternal:
 		kind = stack.KindVMNative

@@ -1,0 +1,3 @@
+<?php
+// A part of blocked.php.
+App\included($blocks);
