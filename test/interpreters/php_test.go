@@ -94,7 +94,7 @@ func TestPHPDumpEqualsBacktrace(t *testing.T) {
 	eachPHPMode(t, phpModes, func(t *testing.T, _ string, php []string) {
 		for _, target := range checkOwnTraces(t, phpCommand(php, phpFile("blocked.php"))) {
 			stacks := testprog.Fold(testprog.Dump(t, target).Threads...)
-			stacks.Want(t, 1, `php_execute_script;*;{main};App\start;array_map;*;App\rest;sleep;*;clock_nanosleep*`)
+			stacks.Want(t, 1, `php_execute_script*;*;{main};App\start;array_map;*;App\rest;sleep;*;clock_nanosleep*`)
 			wantNone(t, stacks, "execute_ex", "zend_call_function", "(JIT code)", "array_map;array_map")
 		}
 	})

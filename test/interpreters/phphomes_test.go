@@ -88,12 +88,17 @@ func TestPHPServesRequests(t *testing.T) {
 }
 
 func TestPHPRequestsLendNoName(t *testing.T) {
-	eachCapture(t, func(t *testing.T, r testprog.Recording) {
+	check := func(t *testing.T, r testprog.Recording, mode string, files ...string) {
 		keepCPUsBusy(t)
-		r.Flags = append(r.Flags, "--view", "managed")
-		stacks := recordFPM(t, &r, []string{"-n"}, scaled(200, 2000), "apple.php", "berry.php", "apple.php")
+		r.Flags = append(r.Flags, "--view", "managed", "-F", "3999")
+		stacks := recordFPM(t, &r, phpOptions(t, testprog.DebianPHP, mode), scaled(250, 5000), files...)
 		wantSome(t, stacks, "^;{main};via_apple;Apple::apple_work", "^;{main};via_berry;Berry::berry_work")
 		wantNone(t, stacks, "via_apple;Berry*", "via_berry;Apple*", "Apple::berry_work", "Berry::apple_work")
+	}
+	eachCapture(t, func(t *testing.T, r testprog.Recording) { check(t, r, plain, "apple.php", "berry.php", "apple.php") })
+	t.Run("as opcache restarts", func(t *testing.T) {
+		apples, berries := slices.Repeat([]string{"apple.php"}, 4), slices.Repeat([]string{"berry.php"}, 4)
+		check(t, withBPF(t), functionJIT, slices.Concat(apples, []string{"restart.php"}, berries, []string{"restart.php"})...)
 	})
 }
 

@@ -104,8 +104,6 @@ func (r *reader) frameOf(addr uint64, data []byte) frame {
 	if stored == globals+uint64(r.exceptionOps) {
 		stored, _ = r.copied.Word(globals + uint64(r.throwingOp))
 	}
-	if f.holds(stored) {
-		f.op = r.opAt(stored)
-	}
+	f.op = r.opOf(&f.function, stored)
 	return f
 }

@@ -102,6 +102,19 @@ func (r *reader) opAt(addr uint64) op {
 	return op{line: int(halfAt(data, opLine-opDetail)), code: data[opCode-opDetail], detail: halfAt(data, 0)}
 }
 
+// opOf returns no op for an address that is not in the function.
+func (r *reader) opOf(f *function, addr uint64) op {
+	if !f.holds(addr) {
+		return op{}
+	}
+	r.hasReadLate = false
+	found := r.opAt(addr)
+	if r.hasReadLate && !r.isStillThere(f) {
+		return op{}
+	}
+	return found
+}
+
 func (r *reader) functionAt(addr uint64) function {
 	if r.lastFunction.addr != addr {
 		r.hasReadLate = false
@@ -170,13 +183,14 @@ func (r *reader) readBody(f *function) bool {
 func (r *reader) isStillThere(f *function) bool {
 	isSame := func(offset int64, size int) bool {
 		copied, wasCopied := r.copied.Bytes(f.addr+uint64(offset), size)
-		return !wasCopied || bytes.Equal(copied, r.memory.Peek(f.addr+uint64(offset), uint64(size)))
+		return wasCopied && bytes.Equal(copied, r.memory.Peek(f.addr+uint64(offset), uint64(size)))
 	}
-	return isSame(functionName, functionHeadSize-functionName) && (f.isInternal || isSame(r.functionOpCount, r.bodySize()))
+	// An internal function lasts as long as the process.
+	return f.isInternal || isSame(functionName, functionHeadSize-functionName) && isSame(r.functionOpCount, r.bodySize())
 }
 
 // framelessCallee returns the internal function that an op calls with no frame. Those last as long as the process.
-func (i *interpreter) framelessCallee(o op) (f *function, ok bool) {
+func (i *interpreter) framelessCallee(o op, native *unwind.Cursor) (f *function, ok bool) {
 	const mostFunctions = 1 << 12
 	if int64(o.code) < i.firstFrameless || int64(o.code) > i.lastFrameless || o.detail >= mostFunctions {
 		return nil, false
@@ -185,7 +199,7 @@ func (i *interpreter) framelessCallee(o op) (f *function, ok bool) {
 		return f, true
 	}
 	i.readLateAt = clock.Now()
-	late := reader{interpreter: i, copied: new(unwind.Cursor), mayReadLate: true}
+	late := reader{interpreter: i, copied: native, mayReadLate: true}
 	table := i.memory.Word(i.framelessFunctions + i.bias)
 	callee := late.readFunction(i.memory.Word(table + word*uint64(o.detail)))
 	if callee.role == named {

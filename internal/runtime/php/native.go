@@ -98,8 +98,8 @@ func (l *loop) addRunning(native *vm.Native, part vm.Span, save arch.Effect) {
 }
 
 // findInternalCalls returns the calls by which C code runs an internal function, such as one that is a callback.
-func findInternalCalls(native *vm.Native, l *layout) (calls []vm.Span) {
-	for _, part := range native.Named("zend_call_function") {
+func findInternalCalls(native *vm.Native, caller []vm.Span, l *layout) (calls []vm.Span) {
+	for _, part := range caller {
 		for addr, inst := range native.Instructions(part) {
 			// A return address is looked up by the call's last byte, which is here the offset of the pointer that it calls.
 			last := addr + uint64(inst.Len) - 1
@@ -113,6 +113,10 @@ func findInternalCalls(native *vm.Native, l *layout) (calls []vm.Span) {
 
 func (i *interpreter) anyHolds(spans []vm.Span, addr uint64) bool {
 	return slices.ContainsFunc(spans, func(s vm.Span) bool { return s.Contains(addr - i.bias) })
+}
+
+func (i *interpreter) wasSampledIn(function []vm.Span) bool {
+	return i.anyHolds(function, i.target.Sampled.Regs.PC.Addr())
 }
 
 // A collector is the unwind.Host of the collector of cycles.

@@ -42,8 +42,8 @@ type build struct {
 	globals            uint64 // executor_globals
 	framelessFunctions uint64 // zend_flf_functions
 
-	loop                              loop
-	collector, resumer, internalCalls []vm.Span
+	loop                                      loop
+	collector, resumer, caller, internalCalls []vm.Span
 }
 
 // Load implements vm.Runtime.
@@ -79,10 +79,11 @@ func readBuild(file vm.File) (*build, error) {
 		return nil, fmt.Errorf("this PHP %s does not keep its frame in a register, as GCC's builds do", version)
 	}
 	frameless, _ := file.ELF.LookupSymbol("zend_flf_functions")
+	caller := native.Named("zend_call_function")
 	return &build{
 		layout: layout, globals: globals.Value, framelessFunctions: frameless.Value, loop: loop,
 		collector: native.Named("zend_gc_collect_cycles"), resumer: native.Named("zend_generator_resume"),
-		internalCalls: findInternalCalls(native, layout),
+		caller: caller, internalCalls: findInternalCalls(native, caller, layout),
 	}, nil
 }
 

@@ -46,7 +46,7 @@ func (i *interpreter) AppendFrames(frames []stack.Location, native *unwind.Curso
 	running, _ := native.Reg(frameRegister)
 	own := i.chain.find(w.placed, running)
 	if own >= 0 {
-		w.placed = firstStarted(chain, w.placed, own)
+		w.placed = i.firstStarted(w.placed, own)
 	} else {
 		if hasGroup, end := i.isBetweenFrames(w, site, running); !hasGroup {
 			return frames, end
@@ -62,20 +62,24 @@ func (i *interpreter) AppendFrames(frames []stack.Location, native *unwind.Curso
 		end = own + last + 1
 	}
 	for ; w.placed < end; w.placed++ {
-		frames = i.appendFrame(frames, w.placed, isInJIT && chain[w.placed].addr == running)
+		frames = i.appendFrame(frames, native, w.placed, isInJIT && chain[w.placed].addr == running)
 	}
 	if !chain[end-1].endsGroup() {
 		return frames, i.whyCut()
 	}
 	if site.Outer == 0 {
-		return i.appendRest(frames, w, site)
+		return i.appendRest(frames, native, w, site)
 	}
 	return frames, 0
 }
 
-// firstStarted passes over an innermost frame that is linked, but that no loop runs yet or any longer.
-func firstStarted(chain []frame, placed, own int) int {
-	if placed > 0 || chain[0].isInternal {
+// firstStarted passes over an innermost frame that is linked, but that nothing runs yet or any longer.
+func (i *interpreter) firstStarted(placed, own int) int {
+	chain := i.chain.frames
+	switch {
+	case placed == 0 && chain[0].isInternal && chain[0].isCalledFromC && i.wasSampledIn(i.caller):
+		return 1
+	case placed > 0 || chain[0].isInternal:
 		return placed
 	}
 	// A generator is linked while it still points to its last resumer, so only the op vouches for a callee.
@@ -94,7 +98,7 @@ func (i *interpreter) isBetweenFrames(w *walk, site *unwind.Site, running uint64
 	}
 	groups, isInFiber := i.chain.groupsOnStack(w.placed)
 	isCounted := site.ReachesRoot != isInFiber && i.chain.cut == 0
-	isResuming := w.placed == 0 && i.anyHolds(i.resumer, i.target.Sampled.Regs.PC.Addr())
+	isResuming := w.placed == 0 && i.wasSampledIn(i.resumer)
 	switch {
 	case !isCounted || isResuming:
 		return false, i.whyCut()
@@ -121,18 +125,18 @@ func (i *interpreter) findRunningOp(innermost *frame, native *unwind.Cursor, isI
 	if running, _ := native.Reg(opRegister); innermost.holds(running) {
 		// The plan has copied it unless a callee has put the register to another use.
 		r := reader{interpreter: i, copied: native, mayReadLate: i.target.StandsStill}
-		innermost.op = r.opAt(running)
+		innermost.op = r.opOf(&innermost.function, running)
 	}
 }
 
 // appendRest takes what is left after the outermost call of the loop.
-func (i *interpreter) appendRest(frames []stack.Location, w *walk, site *unwind.Site) ([]stack.Location, stack.End) {
+func (i *interpreter) appendRest(frames []stack.Location, native *unwind.Cursor, w *walk, site *unwind.Site) ([]stack.Location, stack.End) {
 	groups, isInFiber := i.chain.groupsOnStack(w.placed)
 	if groups == 0 && isInFiber {
 		// Its resumer's native frames are on another stack, so there are gaps among these.
 		first := len(frames)
 		for ; w.placed < len(i.chain.frames); w.placed++ {
-			frames = i.appendFrame(frames, w.placed, false)
+			frames = i.appendFrame(frames, native, w.placed, false)
 		}
 		if first < len(frames) {
 			frames[first].Via = stack.ViaGuess
@@ -144,9 +148,9 @@ func (i *interpreter) appendRest(frames []stack.Location, w *walk, site *unwind.
 	return frames, 0
 }
 
-func (i *interpreter) appendFrame(frames []stack.Location, at int, isInJIT bool) []stack.Location {
+func (i *interpreter) appendFrame(frames []stack.Location, native *unwind.Cursor, at int, isInJIT bool) []stack.Location {
 	f := &i.chain.frames[at]
-	if callee, ok := i.framelessCallee(f.op); ok {
+	if callee, ok := i.framelessCallee(f.op, native); ok {
 		frames = append(frames, i.locate(callee, 0, stack.KindVMNative))
 	}
 	kind := stack.KindInterpreted
@@ -188,7 +192,7 @@ type internalCall struct{ *interpreter }
 func (c *internalCall) AppendFrames(frames []stack.Location, native *unwind.Cursor, _ *unwind.Site) ([]stack.Location, stack.End) {
 	w := c.walkOf(native)
 	if rest := c.chain.frames[w.placed:]; len(rest) > 0 && rest[0].isInternal && rest[0].isCalledFromC {
-		frames = c.appendFrame(frames, w.placed, false)
+		frames = c.appendFrame(frames, native, w.placed, false)
 		w.placed++
 	}
 	return frames, 0
