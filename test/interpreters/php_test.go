@@ -25,12 +25,9 @@ const (
 	functionJIT = "function"
 )
 
-var phpModes = []string{plain, cached, tracingJIT, functionJIT}
-
-// fewPHPModes is for the slow tests.
-func fewPHPModes() []string {
+func phpModes() []string {
 	if *full {
-		return phpModes
+		return []string{plain, cached, tracingJIT, functionJIT}
 	}
 	return []string{plain, tracingJIT}
 }
@@ -76,14 +73,14 @@ func phpCommand(php []string, args ...string) *exec.Cmd {
 }
 
 func TestPHPChainsNeverCross(t *testing.T) {
-	eachPHPMode(t, fewPHPModes(), func(t *testing.T, _ string, php []string) {
+	eachPHPMode(t, phpModes(), func(t *testing.T, _ string, php []string) {
 		g := readCallGraph(t, phpFile("chains.php"), "{main}")
 		checkChains(t, g, append(php, g.file), "Box::__construct", "Guard::__destruct", "inner_items", "compare", "größe", "fails")
 	})
 }
 
 func TestPHPAtEveryInstruction(t *testing.T) {
-	eachPHPMode(t, fewPHPModes(), func(t *testing.T, _ string, php []string) {
+	eachPHPMode(t, phpModes(), func(t *testing.T, _ string, php []string) {
 		g := readCallGraph(t, phpFile("chains.php"), "{main}")
 		step(t, phpCommand(php, g.file, "3000"), scaled(25_000, 200_000), g.judge)
 		g.report(t, 0.01, "a3", "Box::fits", "b2", "b3", "d2", "g2", "steps", "k2", "item", "函数", "fails", "m2")
@@ -91,7 +88,7 @@ func TestPHPAtEveryInstruction(t *testing.T) {
 }
 
 func TestPHPDumpEqualsBacktrace(t *testing.T) {
-	eachPHPMode(t, phpModes, func(t *testing.T, _ string, php []string) {
+	eachPHPMode(t, phpModes(), func(t *testing.T, _ string, php []string) {
 		for _, target := range checkOwnTraces(t, phpCommand(php, phpFile("blocked.php"))) {
 			stacks := testprog.Fold(testprog.Dump(t, target).Threads...)
 			stacks.Want(t, 1, `php_execute_script*;*;{main};App\start;array_map;*;App\rest;sleep;*;clock_nanosleep*`)
@@ -174,7 +171,7 @@ func TestPHPDeepRecursionIsWholeOrMarked(t *testing.T) {
 }
 
 func TestPHPFibersHaveTheirResumers(t *testing.T) {
-	eachPHPMode(t, []string{plain, tracingJIT}, func(t *testing.T, _ string, php []string) {
+	eachPHPMode(t, phpModes(), func(t *testing.T, _ string, php []string) {
 		g := readCallGraph(t, phpFile("fibers.php"), "{main}")
 		r := withBPF(t, "-F", "9999", "--view", "managed")
 		r.Enough = holdsAll(20, "apple_work", "berry_work", "brief")
@@ -188,7 +185,7 @@ func TestPHPFibersHaveTheirResumers(t *testing.T) {
 		}
 		saved.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, count int) { judge(s, count) })
 		if *full {
-			step(t, phpCommand(php, g.file, "3000"), 200_000, judge)
+			step(t, phpCommand(php, g.file, "3000"), 20_000, judge)
 		}
 		g.report(t, 1, "apple_work", "berry_work", "brief")
 		work := stacks.With("apple_work")

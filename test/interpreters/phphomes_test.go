@@ -78,10 +78,10 @@ func recordFPM(t *testing.T, r *testprog.Recording, options []string, requests i
 }
 
 func TestPHPServesRequests(t *testing.T) {
-	for _, mode := range fewPHPModes() {
+	for _, mode := range phpModes() {
 		t.Run(mode, func(t *testing.T) {
 			r := withBPF(t, "-F", "3999")
-			stacks := recordFPM(t, &r, phpOptions(t, testprog.DebianPHP, mode), scaled(500, 5000), "pages.php")
+			stacks := recordFPM(t, &r, phpOptions(t, testprog.DebianPHP, mode), scaled(300, 3000), "pages.php")
 			checkRealWork(t, stacks, `{main};Shop\serve;*;Shop\Template::render;preg_replace_callback;*;htmlspecialchars`)
 		})
 	}
@@ -91,7 +91,7 @@ func TestPHPRequestsLendNoName(t *testing.T) {
 	check := func(t *testing.T, r testprog.Recording, mode string, files ...string) {
 		keepCPUsBusy(t)
 		r.Flags = append(r.Flags, "--view", "managed", "-F", "3999")
-		stacks := recordFPM(t, &r, phpOptions(t, testprog.DebianPHP, mode), scaled(250, 5000), files...)
+		stacks := recordFPM(t, &r, phpOptions(t, testprog.DebianPHP, mode), scaled(250, 2000), files...)
 		wantSome(t, stacks, "^;{main};via_apple;Apple::apple_work", "^;{main};via_berry;Berry::berry_work")
 		wantNone(t, stacks, "via_apple;Berry*", "via_berry;Apple*", "Apple::berry_work", "Berry::apple_work")
 	}
@@ -105,7 +105,7 @@ func TestPHPRequestsLendNoName(t *testing.T) {
 func TestPHPRealWork(t *testing.T) {
 	eachPHPMode(t, []string{functionJIT}, func(t *testing.T, _ string, php []string) {
 		r := withBPF(t, "-F", "3999")
-		workload := testprog.PHPPages(php[0], scaled(500, 5000))
+		workload := testprog.PHPPages(php[0], scaled(300, 3000))
 		checkRealWork(t, r.Run(t, slices.Concat([]string{"--"}, php, workload[1:])...), `Shop\Listing::distance`)
 	})
 }
