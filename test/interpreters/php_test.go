@@ -75,7 +75,7 @@ func phpCommand(php []string, args ...string) *exec.Cmd {
 func TestPHPChainsNeverCross(t *testing.T) {
 	eachPHPMode(t, phpModes(), func(t *testing.T, _ string, php []string) {
 		g := readCallGraph(t, phpFile("chains.php"), "{main}")
-		checkChains(t, g, append(php, g.file), "Box::__construct", "Guard::__destruct", "inner_items", "compare", "größe", "fails")
+		checkChains(t, g, append(php, g.file), "boxes", "guards", "middle_items", "through_c", "fails")
 	})
 }
 
