@@ -11,6 +11,8 @@ OLD_GO := $(foreach minor,18 19 20 21 22 23 24 25,$(TOOLS)/go1.$(minor)/bin/go)
 NODES := $(foreach major,20 22 24,$(TOOLS)/node$(major)/bin/node)
 JDKS := $(foreach release,21 25,$(TOOLS)/jdk$(release)/bin/java)
 PYTHONS := $(foreach minor,9 10 11 12 13 14 14t,$(TOOLS)/python3.$(minor)/bin/python)
+RUBIES := $(foreach version,3.2 3.3 3.4 4.0,$(TOOLS)/ruby$(version)/bin/ruby)
+PHPS := $(foreach version,8.1 8.5,$(TOOLS)/php$(version)/bin/php)
 TYPESCRIPT := $(TOOLS)/typescript/node_modules/typescript
 KERNELS := $(TOOLS)/linux-amd64 $(TOOLS)/linux-arm64 $(TOOLS)/newer-linux
 ARM64 := $(addprefix $(TOOLS)/,newer-arm64-linux bookworm-arm64 trixie-arm64 arm64-node20 bookworm-arm64-python trixie-arm64-python)
@@ -70,8 +72,8 @@ test-go-versions: packages $(OLD_GO)
 test-runtimes: test-interpreters $(NODES) $(JDKS) $(TYPESCRIPT)
 	TRUESTACK_TEST_NODE='$(NODES)' TRUESTACK_TEST_JAVA='java $(JDKS)' go test -timeout 1h -count 1 -v ./test/runtimes -full
 
-test-interpreters: packages $(PYTHONS)
-	TRUESTACK_TEST_PYTHON='/usr/bin/python3 $(PYTHONS)' \
+test-interpreters: packages $(PYTHONS) $(RUBIES) $(PHPS)
+	TRUESTACK_TEST_PYTHON='/usr/bin/python3 $(PYTHONS)' TRUESTACK_TEST_RUBY='/usr/bin/ruby $(RUBIES)' TRUESTACK_TEST_PHP='/usr/bin/php8.2 $(PHPS)' \
 		sh -ec 'go test -count 1 ./internal/runtime/...; go test -timeout 2h -count 1 -v ./test/interpreters -full'
 
 test-runtimes-arm64: packages $(ARM64)
@@ -115,6 +117,12 @@ $(TOOLS)/python3.%/bin/python:
 
 $(TOOLS)/python3.14t/bin/python:
 	$(CONDA) $(TOOLS)/python3.14t python-freethreading=3.14
+
+$(TOOLS)/ruby%/bin/ruby:
+	$(CONDA) $(TOOLS)/ruby$* ruby=$*
+
+$(TOOLS)/php%/bin/php:
+	$(CONDA) $(TOOLS)/php$* php=$*
 
 $(TOOLS)/py-spy $(TOOLS)/rbspy:
 	$(CONDA) $@ --no-deps $(notdir $@)
