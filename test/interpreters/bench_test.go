@@ -39,6 +39,24 @@ func BenchmarkPython(b *testing.B) {
 	}.run(b)
 }
 
+func BenchmarkRuby(b *testing.B) {
+	ruby, spy := testprog.Need(b, debianRuby), testprog.Tool(b, "rbspy/bin/rbspy")
+	record := spy + " record --rate 999 --silent --format collapsed --file out.folded --raw-file out.raw.gz "
+	comparison{
+		peers: []sampler{{"rbspy", strings.Fields(record + "--")}, {"rbspy-nonblocking", strings.Fields(record + "--nonblocking --")}},
+		gaps:  []string{ruby, rubyFile("gaps.rb")}, chains: []string{ruby, rubyFile("chains.rb")}, work: testprog.RDoc(ruby, 20),
+		graph: readCallGraph(b, rubyFile("chains.rb"), "<main>"), peerFrame: regexp.MustCompile(`^(?P<function>.*) - (?P<file>.*):(?P<line>\d+)$`),
+	}.run(b)
+}
+
+func BenchmarkPHP(b *testing.B) {
+	php := testprog.Need(b, testprog.DebianPHP)
+	comparison{
+		gaps: []string{php, phpFile("gaps.php")}, chains: []string{php, phpFile("chains.php")}, work: testprog.PHPPages(php, 20_000),
+		graph: readCallGraph(b, phpFile("chains.php"), "{main}"),
+	}.run(b)
+}
+
 func (c comparison) run(b *testing.B) {
 	testprog.NeedRoot(b)
 	ours := []string{testprog.Truestack(b), "record", "-o", "truestack.html", "-o", "truestack.pb.gz"}
