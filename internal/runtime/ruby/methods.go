@@ -41,9 +41,11 @@ func (l *layout) entryAt(from *source, addr uint64) entry {
 	return entry{
 		methodKey: methodKey{serial: wordAt(definition, definitionSerial), owner: wordAt(object, entryOwner)},
 		addr:      addr, id: wordAt(definition, definitionID), code: wordAt(definition, definitionCode),
-		isOld: flags&uint64(l.oldFlags) == uint64(l.oldFlags),
+		isOld: l.areOld(flags),
 	}
 }
+
+func (l *layout) areOld(flags uint64) bool { return flags&uint64(l.oldFlags) == uint64(l.oldFlags) }
 
 // functionAt follows the plan's copyFrame.
 func (r *chainReader) functionAt(at sources, isFar bool) function {
@@ -52,12 +54,13 @@ func (r *chainReader) functionAt(at sources, isFar bool) function {
 	runsItself := at.code != 0 && at.code == f.entry.code
 	isRecalled := isFar && f.entry.isOld
 	if isRecalled {
-		m := r.recall(&f.entry, runsItself)
+		recallsCode := runsItself && r.areOld(wordAt(r.copied.read(at.code, word), 0))
+		m := r.recall(&f.entry, recallsCode)
 		f.owner = m.owner
-		if runsItself {
+		if recallsCode {
 			f.code = m.code
 		}
-		if runsItself || at.code == 0 {
+		if recallsCode || at.code == 0 {
 			return f
 		}
 	}

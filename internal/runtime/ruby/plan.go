@@ -111,9 +111,11 @@ func (c *copier) copyFrame(frame plan.Slot) {
 			c.Copy(definition, 0, definitionSize)
 			method.LeaveIf(plan.Below(frame, c.firstFar))
 			method.LeaveIf(plan.Below(c.Mask(flags, uint64(c.oldFlags)), c.oldMark))
-			whole.LeaveIf(plan.Equal(code, c.Load(definition, definitionCode)))
 			whole.LeaveIf(isZero(code))
 			c.Set(owner, plan.Zero)
+			method.LeaveIf(isSet(c.Subtract(code, c.Load(definition, definitionCode))))
+			c.Copy(code, 0, word) // it can be younger than its method's entry
+			whole.LeaveIf(plan.Equal(c.Mask(c.Load(code, 0), uint64(c.oldFlags)), c.oldMark))
 		})
 		c.Block(func(*plan.Block) {
 			function := c.Index(code, entry, mixer)
