@@ -31,7 +31,9 @@ func TestCases(t *testing.T) {
 				if r.Unprivileged {
 					giveToNobody(t, filepath.Dir(prog))
 				}
-				r.Flags = append(r.Flags, "-F", "2999") // the first try is then enough, also on a busy machine
+				r.Flags = append(r.Flags, "-F", "2999")
+				// On a busy machine the start of a program can take forty samples.
+				r.Enough = func(stacks testprog.Folded) bool { return stacks.Total() >= 900 }
 				stacks := r.Spin(t, prog)
 				wantNone(t, stacks.With("wrong_*"), "decoys gave their names")
 				if !usesPerf(r) || !slices.Contains(beyondPerf, name) {

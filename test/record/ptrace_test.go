@@ -310,7 +310,7 @@ func TestNothingIsHaltedWithoutNeed(t *testing.T) {
 	} {
 		r := unprivileged()
 		r.Run(t, append([]string{"--"}, command...)...)
-		if strings.Contains(r.Stderr, "ptrace") {
+		if firstLine, _, _ := strings.Cut(r.Stderr, "\n"); !strings.Contains(firstLine, "sampling with perf events") || strings.Contains(r.Stderr, "halt") {
 			t.Errorf("%s:\n%s", name, r.Stderr)
 		}
 	}
