@@ -199,6 +199,6 @@ func TestRubyRealWork(t *testing.T) {
 	eachRubyMode(t, func(t *testing.T, m rubyMode) {
 		r := withBPF(t)
 		flag := strings.TrimSuffix(m.flag, "-call-threshold=1")
-		checkRealWork(t, r.Run(t, append([]string{"--"}, testprog.RDoc(m.ruby, scaled(1, 5), flag)...)...), "RDoc::RDoc#document")
+		checkRealWork(t, r.Run(t, append([]string{"--"}, testprog.RDoc(m.ruby, scaled(2, 5), flag)...)...), "RDoc::RDoc#document")
 	})
 }

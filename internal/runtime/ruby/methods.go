@@ -141,7 +141,8 @@ func (i *interpreter) recall(e *entry, wantsCode bool) method {
 			read.code = &code{addr: e.code, header: h, label: i.text(old, label), file: i.fileName(old, file)}
 		}
 	}
-	if !read.code.isNamed() {
+	// The name of its file may still be young. It is then left out, and asked for again.
+	if read.code != nil && (read.code.label == "" || read.code.file == "" && !old.hasRefused) {
 		read.code = nil
 	}
 	if i.entryAt(old, e.addr) != *e {
