@@ -34,7 +34,7 @@ func BenchmarkPython(b *testing.B) {
 	record := spy + " record --rate 999 --format raw --output out.folded --full-filenames "
 	comparison{
 		peers: []sampler{{"py-spy", strings.Fields(record + "--")}, {"py-spy-nonblocking", strings.Fields(record + "--nonblocking --")}},
-		gaps:  []string{python, pythonFile("gaps.py")}, chains: []string{python, pythonFile("chains.py")}, work: testprog.PythonLibrary(python, 15),
+		gaps:  []string{python, pythonFile("gaps.py")}, chains: []string{python, pythonFile("chains.py")}, work: testprog.PythonLibrary(python, 6),
 		graph: readCallGraph(b, pythonFile("chains.py"), "<module>"), peerFrame: regexp.MustCompile(`^(?P<function>.*) \((?P<file>.*):(?P<line>\d+)\)$`),
 	}.run(b)
 }
@@ -44,7 +44,7 @@ func BenchmarkRuby(b *testing.B) {
 	record := spy + " record --rate 999 --silent --format collapsed --file out.folded --raw-file out.raw.gz "
 	comparison{
 		peers: []sampler{{"rbspy", strings.Fields(record + "--")}, {"rbspy-nonblocking", strings.Fields(record + "--nonblocking --")}},
-		gaps:  []string{ruby, rubyFile("gaps.rb")}, chains: []string{ruby, rubyFile("chains.rb")}, work: testprog.RDoc(ruby, 20),
+		gaps:  []string{ruby, rubyFile("gaps.rb")}, chains: []string{ruby, rubyFile("chains.rb")}, work: testprog.RDoc(ruby, 10),
 		graph: readCallGraph(b, rubyFile("chains.rb"), "<main>"), peerFrame: regexp.MustCompile(`^(?P<function>.*) - (?P<file>.*):(?P<line>\d+)$`),
 	}.run(b)
 }
@@ -52,7 +52,7 @@ func BenchmarkRuby(b *testing.B) {
 func BenchmarkPHP(b *testing.B) {
 	php := testprog.Need(b, testprog.DebianPHP)
 	comparison{
-		gaps: []string{php, phpFile("gaps.php")}, chains: []string{php, phpFile("chains.php")}, work: testprog.PHPPages(php, 20_000),
+		gaps: []string{php, phpFile("gaps.php")}, chains: []string{php, phpFile("chains.php")}, work: testprog.PHPPages(php, 5000),
 		graph: readCallGraph(b, phpFile("chains.php"), "{main}"),
 	}.run(b)
 }
