@@ -29,9 +29,10 @@ type Options struct {
 type Dump struct {
 	Threads    []Thread // one that crashed comes first
 	Goroutines []Thread
+	Tasks      []Thread // Java's virtual threads, and asyncio's suspended tasks
 }
 
-// A Thread is one of the system's threads, or a goroutine. Unknown fields are empty.
+// A Thread is one of the system's threads, a goroutine or a task. Unknown fields are empty.
 type Thread struct {
 	ID     int
 	Name   string
@@ -67,7 +68,7 @@ func (o *Options) convert(p *dumped.Process, err error) (*Dump, error) {
 			o.Warn(errors.New(note))
 		}
 	}
-	return &Dump{Threads: publish(p.Threads), Goroutines: publish(p.Goroutines)}, nil
+	return &Dump{Threads: publish(p.Threads), Goroutines: publish(p.Goroutines), Tasks: publish(p.Tasks)}, nil
 }
 
 // publish keeps the fields that the library promises, so that the others are free to change.

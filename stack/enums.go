@@ -61,10 +61,11 @@ type View uint8
 const (
 	ViewDefault View = iota // everything but trampolines
 	ViewManaged             // what the language's own trace would show
-	ViewRaw                 // everything
+	ViewRaw                 // everything that is on the stack
+	ViewAsync               // the same as managed, with a task's awaiters in place of what runs it
 )
 
-var viewNames = []string{"default", "managed", "raw"}
+var viewNames = []string{"default", "managed", "raw", "async"}
 
 func (k Kind) String() string { return nameOf(kindNames, k) }
 func (v Via) String() string  { return nameOf(viaNames, v) }

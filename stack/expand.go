@@ -26,6 +26,11 @@ func (l *Location) AppendFrames(frames []Frame, symbols []Symbol) []Frame {
 	}
 	for i, symbol := range symbols {
 		frame := Frame{Location: *l, Symbol: symbol, Inlined: i < len(symbols)-1, Guessed: i == 0 && l.Via == ViaGuess}
+		if i > 0 { // these describe the step from the callee
+			frame.LostTailCalls = false
+			frame.Async = false
+			frame.AsyncEnd = 0
+		}
 		if symbol.Wrapper {
 			frame.Kind = KindTrampoline
 		}

@@ -13,11 +13,18 @@ type Filter struct {
 // of a dropped frame passes to the next caller that stays, or else ends the stack as unknown.
 func (f Filter) Apply(s Stack) Stack {
 	kept := s.Frames[:0]
-	guessed := false
+	var pending steps
 	callee := ""
 	for i := range s.Frames {
 		frame := &s.Frames[i]
-		guessed = guessed || frame.Guessed
+		if f.View == ViewAsync && frame.AsyncEnd != 0 {
+			s.End = frame.AsyncEnd
+			break
+		}
+		if f.View != ViewAsync && frame.Suspended {
+			continue
+		}
+		pending.takeFrom(frame)
 		drop := !f.View.shows(frame, i == 0, callee) ||
 			f.Hide != nil && f.Hide(frame) ||
 			f.Skip != nil && len(kept) == 0 && f.Skip(frame)
@@ -27,7 +34,7 @@ func (f Filter) Apply(s Stack) Stack {
 			if f.MaxDepth > 0 && len(kept) == f.MaxDepth {
 				return Stack{Frames: kept, End: EndDepthLimit}
 			}
-			frame.Guessed, guessed = guessed, false
+			pending.giveTo(frame)
 			kept = append(kept, *frame)
 		}
 		if isBottom {
@@ -35,21 +42,38 @@ func (f Filter) Apply(s Stack) Stack {
 			break
 		}
 	}
-	if guessed && s.End == EndComplete {
+	if pending.guessed && s.End == EndComplete {
 		s.End = EndUnknown
 	}
 	return Stack{Frames: kept, End: s.End}
 }
 
+// steps are the marks of the steps since the last frame that stays.
+type steps struct{ guessed, async, lostTailCalls bool }
+
+func (s *steps) takeFrom(frame *Frame) {
+	s.guessed = s.guessed || frame.Guessed
+	s.async = s.async || frame.Async
+	s.lostTailCalls = s.lostTailCalls || frame.LostTailCalls
+}
+
+func (s *steps) giveTo(frame *Frame) {
+	frame.Guessed = s.guessed
+	frame.Async = s.async
+	frame.LostTailCalls = s.lostTailCalls
+	*s = steps{}
+}
+
 func (v View) shows(frame *Frame, innermost bool, callee string) bool {
+	showsMachine := v == ViewDefault || v == ViewRaw
 	switch frame.Kind {
 	case KindTrampoline:
 		// Time spent in a trampoline, or a panic raised by one, is its own and not its caller's.
 		return v == ViewRaw || v == ViewDefault && innermost && !frame.Glue || raisesGoPanic(callee)
 	case KindGo, KindJIT, KindInterpreted, KindVMNative:
-		return true
+		return showsMachine || !frame.Hidden
 	default:
-		return v != ViewManaged
+		return showsMachine
 	}
 }
 

@@ -62,6 +62,15 @@ type Symbol struct {
 	Start     uint64 // the module's own address of the function's code; 0 in an inlined call
 	Wrapper   bool   // compiler-made glue that the language's own traces leave out
 	Glue      bool   // a Wrapper of an interpreter's, whose time belongs to the frame that called it
+	Hidden    bool   // the language's own traces leave it out, though it is more than glue
+	// Generated is where the code that ran is, if a source map has given the rest. It is otherwise nil.
+	Generated *Position
+}
+
+// A Position is a place in a file. Lines and columns count from 1.
+type Position struct {
+	File         string
+	Line, Column int
 }
 
 // A Location is one physical frame.
@@ -72,6 +81,17 @@ type Location struct {
 	Token  uint64  // a runtime's name for what shared code, such as an interpreter, is running
 	Kind   Kind
 	Via    Via
+
+	// TailCall says that it had left the stack by a tail call, and that the code proves it was there.
+	TailCall bool
+	// LostTailCalls says that tail calls lie between it and its callee, and nothing proves which.
+	LostTailCalls bool
+	// Async says that it has not called its callee, but awaits it.
+	Async bool
+	// Suspended says that it is not on the thread's stack, so only [ViewAsync] shows it.
+	Suspended bool
+	// AsyncEnd is set on the frame that runs a task. [ViewAsync] ends before it, for that reason.
+	AsyncEnd End
 }
 
 // ModulePC returns the pc as an address of the module's own, which is the same in every process.

@@ -21,7 +21,7 @@ func (f *stackFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.noSymbols, "no-symbols", false, "name frames by module and offset only")
 	flags.StringArrayVar(&f.debugDirs, "debug-dir", nil, "also look for debug files in `DIR`; may repeat")
 	flags.IntVar(&f.filter.MaxDepth, "max-depth", f.filter.MaxDepth, "show at most `N` frames of a stack, counted after the filters")
-	flags.TextVar(&f.filter.View, "view", stack.ViewDefault, "the `VIEW`: default hides trampolines, managed shows only a runtime's own frames, raw hides nothing")
+	flags.TextVar(&f.filter.View, "view", stack.ViewDefault, "the `VIEW`: default hides trampolines, managed shows only a runtime's own frames, async adds who awaits them, raw hides nothing")
 	flags.Func("skip", "drop leading frames whose name matches `REGEXP`; may repeat", addPattern(&f.filter.Skip))
 	flags.Func("hide", "drop all frames whose name matches `REGEXP`; may repeat", addPattern(&f.filter.Hide))
 	flags.Func("bottom", "end each stack at the first frame whose name matches `REGEXP`; may repeat", addPattern(&f.filter.Bottom))

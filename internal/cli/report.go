@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -63,6 +64,7 @@ With no -o, the hottest functions go to standard output.`,
 	flags.StringVarP(&o.Event, "event", "e", "", "of several events or sample types in the file, take `NAME`")
 	flags.StringArrayVar(&o.Selection.Threads, "thread", nil, "keep only the `THREAD` with this ID or name, in which * is any text; may repeat")
 	flags.StringArrayVar(&o.Selection.Processes, "process", nil, "keep only the `PROCESS` with this ID or name, in which * is any text; may repeat")
+	flags.Func("label", "keep only the samples with the label `KEY=VALUE`, in whose value * is any text; may repeat", f.addLabel)
 	flags.Func("from", "drop samples before `TIME` since the first, such as 1.5s", setTime(&o.Selection.From))
 	flags.Func("to", "drop samples from `TIME` since the first on", setTime(&o.Selection.To))
 	flags.StringVar(&f.base, "base", "", "show what has changed since the profile in `FILE`, by shares of the whole and by name")
@@ -73,6 +75,19 @@ With no -o, the hottest functions go to standard output.`,
 	f.stackFlags.register(flags)
 	f.outputFlags.register(flags, "")
 	return cmd
+}
+
+func (f *reportFlags) addLabel(text string) error {
+	key, value, ok := strings.Cut(text, "=")
+	if !ok {
+		return errors.New("write it as KEY=VALUE")
+	}
+	s := &f.options.Selection
+	if s.Labels == nil {
+		s.Labels = map[string][]string{}
+	}
+	s.Labels[key] = append(s.Labels[key], value)
+	return nil
 }
 
 // setTime reads a duration, or a bare number of seconds.

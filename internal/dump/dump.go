@@ -84,7 +84,7 @@ func (t *target) askForName(tid int) {
 // resolve walks and names every stack. The result needs none of the target's files.
 func (t *target) resolve(filter stack.Filter) *dumped.Process {
 	t.walk()
-	result, names := t.Process, namer{}
+	result, names := t.Process, newNamer()
 	for i := range t.stopped {
 		thread := &t.stopped[i]
 		result.Threads = append(result.Threads, dumped.Thread{
@@ -94,20 +94,4 @@ func (t *target) resolve(filter stack.Filter) *dumped.Process {
 	}
 	result.Goroutines = t.resolveTasks(names, filter)
 	return &result
-}
-
-// A namer looks each distinct location up once.
-type namer map[stack.Location][]stack.Symbol
-
-func (n namer) expand(trace stack.Trace) stack.Stack {
-	frames := make([]stack.Frame, 0, len(trace.Locations))
-	for _, location := range trace.Locations {
-		symbols, ok := n[location]
-		if !ok {
-			symbols = location.Symbols()
-			n[location] = symbols
-		}
-		frames = location.AppendFrames(frames, symbols)
-	}
-	return stack.Stack{Frames: frames, End: trace.End}
 }

@@ -45,7 +45,7 @@ func (t *target) readTasks() {
 	}
 }
 
-func (t *target) resolveTasks(names namer, filter stack.Filter) []dumped.Thread {
+func (t *target) resolveTasks(names *namer, filter stack.Filter) []dumped.Thread {
 	if len(t.schedulers) == 0 {
 		return nil
 	}
@@ -90,7 +90,7 @@ func (t *target) walkTask(task *task, trace *stack.Trace) {
 }
 
 // frameAt names a location that lacks its module, or returns nil.
-func (t *target) frameAt(at *stack.Location, names namer) *stack.Frame {
+func (t *target) frameAt(at *stack.Location, names *namer) *stack.Frame {
 	if at == nil {
 		return nil
 	}

@@ -15,6 +15,7 @@ type Process struct {
 	Notes      []string // what the reader should know, such as that the core file is cut short
 	Threads    []Thread
 	Goroutines []Thread
+	Tasks      []Thread // those of other runtimes, such as virtual threads
 }
 
 // A Thread is one of the operating system's threads, or one that a runtime schedules on those.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/capture/gdbremote"
+	"github.com/truestack-dev/truestack/internal/process/tailcall"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -56,6 +57,7 @@ func (r *Remote) Record(ctx context.Context, options RecordOptions) (*profile.Pr
 	} else if errors.Is(err, gdbremote.ErrExited) {
 		err = nil
 	}
+	p.RecoverTailCalls(tailcall.NewFinder().Between)
 	p.Symbolize(nil)
 	return p, err
 }

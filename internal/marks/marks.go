@@ -36,6 +36,11 @@ func IsManaged(kind stack.Kind) bool {
 	return kind == stack.KindJIT || kind == stack.KindInterpreted || kind == stack.KindVMNative
 }
 
+// IsHosted reports whether a frame has no pc of its own, since a native frame stands for it.
+func IsHosted(l *stack.Location) bool {
+	return l.PC.Addr() == 0 && l.Module != nil && HasNoFile(l.Module)
+}
+
 // ViaUnstated is the via of a frame whose source does not say how it was found, as another tool's does not.
 const ViaUnstated = stack.ViaTable
 

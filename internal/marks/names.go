@@ -9,6 +9,7 @@ import (
 // Flat outputs have only names to work with, so they draw these as if they were frames.
 const (
 	Guessed  = "[guessed]"   // between a guessed caller and its callee
+	Async    = "[async]"     // between a caller and the task that it awaits
 	NoFrames = "[no frames]" // for a complete stack that has none to show
 
 	truncatedPrefix = "[truncated: "
@@ -37,3 +38,6 @@ func Unknown(language string) string { return unknownPrefix + language + "]" }
 
 // IsUnknown reports whether a name comes from [Unknown].
 func IsUnknown(name string) bool { return strings.HasPrefix(name, unknownPrefix) }
+
+// NoAwaiters is what the async view says if it has nothing to add to the managed one.
+const NoAwaiters = "no task with known awaiters was running, so each shows only its own chain; Node records awaiters, and Python from 3.14"

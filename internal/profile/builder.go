@@ -84,7 +84,21 @@ func keyOf(l *stack.Location) locationKey {
 	if pc.IsReturn() {
 		key.traits++
 	}
+	if l.Suspended || l.AsyncEnd != 0 {
+		key.traits |= asyncTraits(l)
+	}
 	return key
+}
+
+func asyncTraits(l *stack.Location) uint64 {
+	traits := uint64(l.AsyncEnd) << 3
+	if l.Suspended {
+		traits |= 2
+	}
+	if l.Async {
+		traits |= 4
+	}
+	return traits
 }
 
 func (b *Builder) location(key locationKey, l *stack.Location) int32 {
@@ -152,7 +166,13 @@ func (b *Builder) AddAt(time uint64, s Sample) {
 func (b *Builder) add(s Sample) int32 {
 	samples := b.profile.Samples
 	hash := hashindex.Mix(hashindex.Mix(uint64(s.Thread)<<32, uint64(s.Stack.End)), uint64(s.Stack.Leaf))
-	if index, found := b.samples.Find(hash, func(i int32) bool { return samples[i].Thread == s.Thread && samples[i].Stack == s.Stack }); found {
+	if !s.Labels.IsEmpty() {
+		hash = hashindex.Mix(hash, hashindex.Of(s.Labels))
+	}
+	isWanted := func(i int32) bool {
+		return samples[i].Thread == s.Thread && samples[i].Stack == s.Stack && samples[i].Labels == s.Labels
+	}
+	if index, found := b.samples.Find(hash, isWanted); found {
 		samples[index].Count += s.Count
 		samples[index].Value += s.Value
 		return index

@@ -92,6 +92,7 @@ func (p *Profile) rekey(key Key, locations []Location, convert func(*rekeying, S
 	q.Timeline = slices.Clone(p.Timeline)
 	if key.IsScalar() {
 		q.biases = nil // they go by location
+		q.loadedWith = nil
 	}
 	r := &rekeying{Builder: NewBuilder(&q), frames: map[stack.Frame]int32{}}
 	moved := make([]int32, len(p.Samples))
@@ -107,6 +108,7 @@ func (p *Profile) rekey(key Key, locations []Location, convert func(*rekeying, S
 
 func (r *rekeying) locationOf(frame stack.Frame) int32 {
 	marks.SetGuessed(&frame.Location, frame.Guessed)
+	frame.Suspended = false // the view has been applied
 	index, ok := r.frames[frame]
 	if !ok {
 		index = int32(len(r.profile.Locations))

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -41,6 +42,8 @@ type Profile struct {
 	// Timeline holds every sample in the order of its arrival, or nothing if times were not kept.
 	Timeline []Tick
 	biases   map[placed][]biasSince
+	// loadedWith has, for a location that no trace had, some of the same module that one did.
+	loadedWith map[int32][]int32
 }
 
 // An Original is a file that holds more than the Profile that was read from it. The addresses of that
@@ -102,10 +105,11 @@ func (t *Thread) Label() string {
 // An Origin says what a process is part of. Unknown fields are empty.
 type Origin struct{ Service, Container string }
 
-// A Sample is the sum of all samples with one thread and stack.
+// A Sample is the sum of all samples with one thread, stack and set of labels.
 type Sample struct {
 	Thread int32 // index into Profile.Threads
 	Stack  StackID
+	Labels labels.Set
 	Count  int64
 	Value  int64
 }
@@ -118,6 +122,11 @@ func (p *Profile) Stack(id StackID, filter stack.Filter, scratch []stack.Frame) 
 		frames = location.AppendFrames(frames, location.Symbols)
 	}
 	return filter.Apply(stack.Stack{Frames: frames, End: id.End})
+}
+
+// HasTasks reports whether any stack says who awaits it, if only that nobody does.
+func (p *Profile) HasTasks() bool {
+	return slices.ContainsFunc(p.Locations, func(l Location) bool { return l.AsyncEnd != 0 || l.Async })
 }
 
 // maxWarnings is more than a recording has reason for, but a file can hold any number.

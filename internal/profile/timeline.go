@@ -51,7 +51,7 @@ func (p *Profile) StackAt(tick Tick, filter stack.Filter, scratch []stack.Frame)
 	for node := sample.Stack.Leaf; node != NoNode; node = p.Nodes[node].Caller {
 		index := p.Nodes[node].Location
 		l := p.Locations[index]
-		if history := p.biases[placed{int32(p.Threads[sample.Thread].PID), index}]; len(history) > 0 {
+		if history := p.biasesOf(int32(p.Threads[sample.Thread].PID), index); len(history) > 0 {
 			later := sort.Search(len(history), func(i int) bool { return history[i].time > tick.Time })
 			l.Bias = history[max(later-1, 0)].bias
 			if l.PC.IsReturn() {
@@ -63,6 +63,15 @@ func (p *Profile) StackAt(tick Tick, filter stack.Filter, scratch []stack.Frame)
 		frames = l.AppendFrames(frames, l.Symbols)
 	}
 	return filter.Apply(stack.Stack{Frames: frames, End: sample.Stack.End})
+}
+
+func (p *Profile) biasesOf(pid, location int32) []biasSince {
+	for _, other := range p.loadedWith[location] {
+		if history := p.biases[placed{pid, other}]; len(history) > 0 {
+			return history
+		}
+	}
+	return p.biases[placed{pid, location}]
 }
 
 // A Span is one or more samples with the same stack, laid on an axis that has the profile's unit.

@@ -16,6 +16,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
+	"github.com/truestack-dev/truestack/internal/process/tailcall"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/tracker"
@@ -199,6 +200,7 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 func (r *Recorder) Profile() *profile.Profile {
 	// Naming needs memory of its own, so the rings and the caches go first.
 	r.stopCapture()
+	r.profile.RecoverTailCalls(tailcall.NewFinder().Between)
 	r.profile.Symbolize(objfile.Release)
 	return r.profile
 }

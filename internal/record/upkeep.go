@@ -5,6 +5,7 @@ package record
 import (
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/process/tailcall"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -31,6 +32,7 @@ func (r *Recorder) Rotate() *profile.Profile {
 	r.addCaveats()
 	r.profile = &profile.Profile{Title: done.Title, Event: done.Event, Unit: done.Unit, Period: done.Period, Start: now}
 	r.tracker.SetBuilder(profile.NewBuilder(r.profile))
+	done.RecoverTailCalls(tailcall.NewFinder().Between)
 	done.Symbolize(r.modules.Named)
 	return done
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
+	"github.com/truestack-dev/truestack/internal/process/tailcall"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/tracker"
@@ -101,6 +102,7 @@ func replay(rec *perfdata.Recording, in *input) (*profile.Profile, error) {
 	if !in.Modules.NoSymbols && handler.inKernel {
 		kernel.Symbols = found.kernelSymbols(kernel, rec.Kernel.Anchor)
 	}
+	p.RecoverTailCalls(tailcall.NewFinder().Between)
 	p.Symbolize(objfile.Release)
 	return p, nil
 }

@@ -16,7 +16,9 @@ import (
 type Selection struct {
 	// Each is an ID, a name, or a pattern with * and ?. A sample must match one of each list that has any.
 	Threads, Processes []string
-	From, To           time.Duration // since the first sample; a To of 0 is the end
+	// Labels has the values or patterns for some keys. A sample must match one for each key.
+	Labels   map[string][]string
+	From, To time.Duration // since the first sample; a To of 0 is the end
 }
 
 // HasWindow reports whether the selection needs sample times.
@@ -36,10 +38,13 @@ func (s *Selection) clip(whole time.Duration) time.Duration {
 	return max(0, whole-s.From)
 }
 
-// apply drops the samples of other threads. Readers have dealt with the window.
+// apply drops the samples of other threads and labels. Readers have dealt with the window.
 func (s *Selection) apply(p *profile.Profile) error {
 	if s.HasWindow() && len(p.Samples) == 0 {
 		return errors.New("no sample is between --from and --to, which count from the first sample")
+	}
+	if err := s.applyLabels(p); err != nil {
+		return err
 	}
 	if len(s.Threads) == 0 && len(s.Processes) == 0 {
 		return nil

@@ -27,6 +27,8 @@ type Site struct {
 	// IsReplaced is for the host to set, if the frames that it gives say all that this one would.
 	// Only the raw view then shows it, or the glue in its module.
 	IsReplaced bool
+	// AsyncEnd is for the host to set, if this frame runs a task whose awaiters it has given.
+	AsyncEnd stack.End
 }
 
 // The tokens of native frames in a stack that has a replaced one.
@@ -118,11 +120,16 @@ func (w *Walker) appendSite(trace *stack.Trace, site *hostedFrame) stack.End {
 	first := len(trace.Locations)
 	locations, end := site.host.AppendFrames(trace.Locations, &w.cursor, &site.Site)
 	for i := first; i < len(locations); i++ {
+		if locations[i].Suspended { // the step to it is not one of the stack's
+			locations[i].Via = stack.ViaRuntime
+			continue
+		}
 		if locations[i].Via != stack.ViaGuess {
 			locations[i].Via = native.Via
 		}
 		native.Via = stack.ViaRuntime
 	}
+	native.AsyncEnd = site.AsyncEnd
 	if site.IsReplaced {
 		native.Kind = stack.KindTrampoline
 		native.Token = TokenReplaced

@@ -81,7 +81,7 @@ import posix; posix._exit(0)`
 	})
 	built := func(name string, tables, short bool, from string, compiler string, flags ...string) {
 		all = append(all, workload{name, byTables[tables], short, func(t *testing.T) *verify.Report {
-			program := testprog.Compile(t, compiler, flags...)
+			program := testprog.Compile(t, compiler, withDebugData(flags, tables)...)
 			if !tables {
 				eraseTables(t, program, program)
 			}
@@ -111,6 +111,14 @@ import posix; posix._exit(0)`
 	goProgram("goroutines, from the first instruction")
 	goProgram("the same, linked with C", linkedWithC...)
 	return all
+}
+
+// withDebugData lets tail calls be recovered. It would bring a table of its own.
+func withDebugData(flags []string, tables bool) []string {
+	if !tables {
+		return flags
+	}
+	return append([]string{"-g"}, flags...)
 }
 
 // eraseTables copies a file with zeros for its unwind tables.
@@ -156,6 +164,7 @@ func TestAccuracy(t *testing.T) {
 					t.Errorf("a table other than the kernel's was used:\n%s", text(report))
 				}
 				counts[i] = report.Counts
+				t.Logf("tail calls: %+v", report.TailCalls)
 				if report.Wrong > 0 {
 					t.Error(text(report))
 				} else if report.Flagged+report.Unjudged > 0 || report.TableFaults > 0 {

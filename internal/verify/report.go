@@ -15,7 +15,8 @@ type Report struct {
 	Counts
 	Threads int `json:"threads"`
 	// TableFaults is the number of instructions at which a table was found wrong, whatever came of it.
-	TableFaults int `json:"table_faults"`
+	TableFaults int       `json:"table_faults"`
+	TailCalls   TailCalls `json:"tail_calls"`
 	// Modules counts by the module of the instruction, and Via by how its caller was found.
 	Modules map[string]*Counts `json:"modules"`
 	Via     map[string]*Counts `json:"via"`
@@ -99,6 +100,7 @@ type outcome struct {
 	// blameFirst says that the step which failed has worked from other instructions, so the fault
 	// lies in the registers that the first step restored.
 	blameFirst bool
+	isTailCall bool // the frames on the stack are right, but not one that was recovered
 }
 
 // A place is an address of a module's own.
@@ -251,7 +253,7 @@ func (f *Finding) followedOnlyTables() bool {
 	switch v := f.outcome.verdict; {
 	case v == exact:
 		return true
-	case v == unjudged, v == flagged && f.first.trace.End != stack.EndBadAddress:
+	case f.outcome.isTailCall, v == unjudged, v == flagged && f.first.trace.End != stack.EndBadAddress:
 		return false
 	}
 	steps := f.first.trace.Locations[1:min(f.outcome.at+1, len(f.first.trace.Locations))]

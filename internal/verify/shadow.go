@@ -23,6 +23,8 @@ type call struct {
 	older *claims
 	// walked says that the walker has found ret at least once.
 	walked bool
+	// jumps has the end of each that noteJump has seen.
+	jumps []uint64
 }
 
 // A home is where the stack pointer was before a frame moved it to another stack or out of the frame.
@@ -116,6 +118,7 @@ func (s *shadow) advance(m move) (nonLocal bool) {
 	if m.to == m.from {
 		return false
 	}
+	s.noteJump(m)
 	switch {
 	case m.to == position{next, m.from.sp} && !s.convention.CallPushes && next != inst.Target && next != s.top.ret:
 		// An earlier instruction can make any other conditional, and this one was passed over.

@@ -52,6 +52,9 @@ func (r *Report) WriteText(out io.Writer, color terminal.Color) error {
 			fmt.Fprintf(w, "  %s  %s\n", figures, line.meaning)
 		}
 	}
+	if tail := r.TailCalls; tail.Recovered > 0 {
+		fmt.Fprintf(w, "\n  Their stacks have %s from tail calls, of which %d did not happen.\n", terminal.Count(tail.Recovered, "frame"), tail.Wrong)
+	}
 	r.writeCounts(w, "module", r.Modules)
 	r.writeCounts(w, "via", r.Via)
 	writeFindings(w, color.Paint(terminal.Yellow, "Flagged most often at:"), r.FlaggedAt[:min(maxBrief, len(r.FlaggedAt))])

@@ -13,6 +13,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/marks"
+	"github.com/truestack-dev/truestack/internal/process/tailcall"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -40,6 +41,7 @@ type checker struct {
 	parked    map[uint64]parked // by the address of a task's record
 	scheduler vm.Tasks          // nil unless the program has tasks
 	taskKinds []stack.Kind
+	tailCalls *tailcall.Finder
 	report    *Report
 	now       observation
 }
@@ -91,6 +93,7 @@ func Run(ctx context.Context, cpu arch.CPU, target Target, options Options) (*Re
 	c.walker = unwind.NewWalker(cpu.Layout())
 	c.walker.OmitsHosted = true
 	c.memory = stackReader{target: target}
+	c.tailCalls = tailcall.NewFinder()
 	c.taskKinds = taskKinds()
 	c.shadows = shadows{
 		convention: cpu.Convention(), layout: cpu.Layout(), suspended: map[uint64]*call{}, word: c.readWord, returned: c.returned,
@@ -207,6 +210,12 @@ func (c *checker) check(t *thread, stop *Stop) bool {
 	if result.verdict == wrong && result.call.interrupted {
 		if injected := c.withInjectedCall(t.top, result.call); injected != nil {
 			result = compare(&o.trace, injected, t.home.excuses())
+		}
+	}
+	if result.verdict <= flagged && !result.away && !c.options.FramePointer {
+		if at := c.judgeTailCalls(o.trace.Locations[:result.at], t.top); at != 0 {
+			c.report.add(o, outcome{verdict: wrong, at: at, truth: returnAddresses(t.top), isTailCall: true}, 1)
+			return true
 		}
 	}
 	switch result.verdict {

@@ -46,6 +46,9 @@ const (
 	atLocListsBase
 	atDwoName
 	atDwoID
+	atAllTailCalls
+	atCallPC
+	atReturnPC
 	slotCount
 )
 
@@ -62,6 +65,8 @@ var standardSlots = [...]slot{
 	dwarf.AttrLanguage: atLanguage, dwarf.AttrStmtList: atStmtList, dwarf.AttrCompDir: atCompDir,
 	dwarf.AttrStrOffsetsBase: atStrOffsetsBase, dwarf.AttrAddrBase: atAddrBase,
 	dwarf.AttrRnglistsBase: atRangesBase, dwarf.AttrLoclistsBase: atLocListsBase, dwarf.AttrDwoName: atDwoName,
+	dwarf.AttrCallAllCalls: atAllTailCalls, dwarf.AttrCallAllTailCalls: atAllTailCalls,
+	dwarf.AttrCallPC: atCallPC, dwarf.AttrCallReturnPC: atReturnPC,
 }
 
 func slotOf(attribute uint64) slot {
@@ -71,6 +76,8 @@ func slotOf(attribute uint64) slot {
 	switch attribute {
 	case 0x2007: // MIPS_linkage_name
 		return atLinkageName
+	case 0x2116, 0x2117: // GNU_all_tail_call_sites, GNU_all_call_sites
+		return atAllTailCalls
 	case 0x2130: // GNU_dwo_name
 		return atDwoName
 	case 0x2131: // GNU_dwo_id

@@ -274,7 +274,6 @@ func (u *unit) isC() bool {
 
 // holdsNoCode reports whether no function can be defined among an entry's children.
 func (u *unit) holdsNoCode(a *abbrev) bool {
-	const tagGNUCallSite = 0x4109
 	switch a.tag {
 	case dwarf.TagEnumerationType, dwarf.TagArrayType, dwarf.TagSubroutineType, dwarf.TagCallSite, tagGNUCallSite:
 		return true

@@ -93,16 +93,24 @@ func (r *reader) stackOf(text []byte) profile.StackID {
 		}
 	}
 	r.path = r.path[:0]
-	for name, rest, more := cutName(text); ; {
-		next, after, further := cutName(rest)
-		if string(name) != marks.Guessed || len(r.path) == 0 {
-			r.path = append(r.path, r.location(name, string(next) == marks.Guessed))
+	var caller []byte
+	var step stack.Location
+	hasCaller := false
+	for name := range bytes.SplitSeq(text, []byte{';'}) {
+		switch {
+		case hasCaller && string(name) == marks.Guessed:
+			step.Via = stack.ViaGuess
+		case hasCaller && string(name) == marks.Async:
+			step.Async = true
+		default:
+			if hasCaller {
+				r.path = append(r.path, r.location(caller, step))
+			}
+			caller, hasCaller = name, true
+			step = stack.Location{Via: marks.ViaUnstated}
 		}
-		if !more {
-			break
-		}
-		name, rest, more = next, after, further
 	}
+	r.path = append(r.path, r.location(caller, step))
 	slices.Reverse(r.path)
 	id.Leaf = r.builder.Path(r.path)
 	return id
@@ -110,19 +118,16 @@ func (r *reader) stackOf(text []byte) profile.StackID {
 
 func cutName(text []byte) (name, rest []byte, more bool) { return bytes.Cut(text, []byte{';'}) }
 
-func (r *reader) location(name []byte, guessed bool) int32 {
-	via := marks.ViaUnstated
-	if guessed {
-		via = stack.ViaGuess
-	}
+// location takes the marks of the step from its callee.
+func (r *reader) location(name []byte, step stack.Location) int32 {
 	hash := hashindex.OfBytes(name)
 	if index, found := r.locations.Find(hash, func(i int32) bool {
 		l := &r.profile.Locations[i]
-		return l.Via == via && l.Symbols[0].Function == string(name)
+		return l.Via == step.Via && l.Async == step.Async && l.Symbols[0].Function == string(name)
 	}); found {
 		return index
 	}
-	l := profile.Location{Location: stack.Location{Via: via}, Symbols: []stack.Symbol{{Function: string(name)}}}
+	l := profile.Location{Location: step, Symbols: []stack.Symbol{{Function: string(name)}}}
 	switch {
 	case bytes.HasSuffix(name, []byte("_[k]")):
 		l.Kind = stack.KindKernel

@@ -19,6 +19,10 @@ type frame struct {
 	Kind                   stack.Kind
 	Via                    stack.Via
 	Inlined, Guessed, Glue bool
+	Hidden, Async          bool
+	TailCall               bool `json:"tail_call"`
+	LostTailCalls          bool `json:"lost_tail_calls"`
+	Generated              *stack.Position
 }
 
 type address uint64
@@ -34,6 +38,7 @@ type stackReader struct {
 	profile   *profile.Profile
 	modules   map[[2]string]*stack.Module
 	files     map[string]string // one copy of each name
+	positions map[stack.Position]*stack.Position
 	locations hashindex.Index
 
 	path     []int32
@@ -42,7 +47,7 @@ type stackReader struct {
 }
 
 func newStackReader(p *profile.Profile) stackReader {
-	return stackReader{profile: p, modules: map[[2]string]*stack.Module{}, files: map[string]string{}}
+	return stackReader{profile: p, modules: map[[2]string]*stack.Module{}, files: map[string]string{}, positions: map[stack.Position]*stack.Position{}}
 }
 
 func (r *stackReader) start() { r.path, r.open.Symbols = r.path[:0], r.open.Symbols[:0] }
@@ -52,7 +57,7 @@ func (r *stackReader) add(f *frame) error {
 	switch {
 	case len(r.open.Symbols) == 0:
 		r.begin(f, true)
-	case !r.previous.Inlined || r.previous.PC != f.PC || f.Guessed:
+	case !r.previous.Inlined || r.previous.PC != f.PC || f.Guessed || f.Async || f.LostTailCalls:
 		r.finish()
 		// No call comes before the address of a signal's trampoline, nor before that of what it interrupted.
 		r.begin(f, f.Via == stack.ViaRegisters || f.Kind == stack.KindSignal || r.previous.Kind == stack.KindSignal)
@@ -63,14 +68,17 @@ func (r *stackReader) add(f *frame) error {
 	if !wrapper {
 		r.open.Kind = f.Kind
 	}
-	r.open.Symbols = append(r.open.Symbols, stack.Symbol{Function: f.Function, File: f.File, Line: f.Line, Column: f.Column, Wrapper: wrapper, Glue: f.Glue})
+	r.open.Symbols = append(r.open.Symbols, stack.Symbol{
+		Function: f.Function, File: f.File, Line: f.Line, Column: f.Column, Wrapper: wrapper, Glue: f.Glue,
+		Hidden: f.Hidden, Generated: r.sharedPosition(f.Generated),
+	})
 	r.previous = *f
 	return nil
 }
 
 // begin takes the innermost logical frame of a physical one.
 func (r *stackReader) begin(f *frame, exact bool) {
-	l := stack.Location{Kind: f.Kind, Via: f.Via}
+	l := stack.Location{Kind: f.Kind, Via: f.Via, Async: f.Async, TailCall: f.TailCall, LostTailCalls: f.LostTailCalls}
 	addr := f.PC
 	marks.SetGuessed(&l, f.Guessed)
 	if f.Module != "" {
@@ -121,4 +129,15 @@ func (r *stackReader) shared(file string) string {
 	}
 	r.files[file] = file
 	return file
+}
+
+// sharedPosition lets equal symbols compare equal.
+func (r *stackReader) sharedPosition(p *stack.Position) *stack.Position {
+	if p == nil {
+		return nil
+	}
+	if r.positions[*p] == nil {
+		r.positions[*p] = p
+	}
+	return r.positions[*p]
 }

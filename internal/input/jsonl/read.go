@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -33,6 +34,15 @@ type sample struct {
 	depth        *int
 	frames       int
 	hasFrames    bool
+	labels       map[string]string
+}
+
+func (s *sample) labelSet() labels.Set {
+	var pairs []labels.Pair
+	for key, value := range s.labels {
+		pairs = append(pairs, labels.Pair{Key: key, Value: value})
+	}
+	return labels.Of(pairs)
 }
 
 // Options say which samples to read.
@@ -113,6 +123,8 @@ func (r *reader) readField(key string) error {
 		to = &s.lost
 	case "end":
 		to = &s.end
+	case "labels":
+		to = &s.labels
 	case "depth":
 		to = &s.depth
 	default:
@@ -205,7 +217,7 @@ func (r *reader) add(s *sample) error {
 	r.last = max(r.last, at)
 	if !outside {
 		id := profile.StackID{Leaf: r.builder.Path(r.stacks.finish()), End: cmp.Or(s.end, stack.EndUnknown)}
-		r.builder.AddAt(at, profile.Sample{Thread: r.builder.Thread(s.thread), Stack: id, Count: count, Value: value})
+		r.builder.AddAt(at, profile.Sample{Thread: r.builder.Thread(s.thread), Stack: id, Labels: s.labelSet(), Count: count, Value: value})
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/saved"
@@ -88,13 +89,30 @@ func (f *foreign) place(to *profile.Location, from *location, _ int) {
 	}
 }
 
-func (*foreign) identify(all labels) (profile.Thread, stack.End, error) {
+func (*foreign) identify(all labelList) (profile.Thread, stack.End, error) {
 	var end stack.End
 	if marked := all.text(saved.LabelEnd); marked == "" || end.UnmarshalText([]byte(marked)) != nil {
 		end = stack.EndComplete
 	}
 	return foreignThread(all), end, nil
 }
+
+func (*foreign) labelsOf(all labelList) labels.Set { return foreignLabels(all) }
+
+func foreignLabels(all labelList) labels.Set {
+	var found []labels.Pair
+	for _, l := range all {
+		if l.isText && l.key != saved.LabelEnd && !slices.Contains(threadKeys, l.key) {
+			found = append(found, labels.Pair{Key: l.key, Value: l.text})
+		}
+	}
+	return labels.Of(found)
+}
+
+// threadKeys are those that foreignThread reads.
+var threadKeys = []string{saved.LabelPID, saved.LabelTID, saved.LabelProcess, saved.LabelThread, "thread_id", "comm", "thread_name", "thread_comm"}
+
+func (*foreign) complete(locations []int32, _ int) ([]int32, error) { return locations, nil }
 
 func (f *foreign) weigh(values []int64) (count, value int64, counts bool) {
 	if f.count >= 0 {
@@ -104,7 +122,7 @@ func (f *foreign) weigh(values []int64) (count, value int64, counts bool) {
 	return 1, values[f.value], values[f.value] != 0
 }
 
-func foreignThread(all labels) profile.Thread {
+func foreignThread(all labelList) profile.Thread {
 	number := func(keys ...string) (n int) {
 		for _, key := range keys {
 			written, _ := strconv.Atoi(cmp.Or(all.text(key), "0"))

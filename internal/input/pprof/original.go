@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/saved"
 	"github.com/truestack-dev/truestack/stack"
@@ -23,18 +24,24 @@ type copier struct {
 	out       *bufio.Writer
 	encoder   *saved.Encoder
 	profile   *profile.Profile
-	kept      map[profile.Thread]bool
+	kept      map[origin]bool
 	named     map[uint64]bool // the IDs of mappings whose locations have gained names
 	additions saved.Functions
 	location  location
 	sample    sample
 }
 
+// An origin is what samples are selected by.
+type origin struct {
+	thread profile.Thread
+	labels labels.Set
+}
+
 // Write implements profile.Original.
 func (o *original) Write(out *bufio.Writer, p *profile.Profile) error {
-	c := copier{tables: o.tables, out: out, profile: p, kept: map[profile.Thread]bool{}, named: map[uint64]bool{}}
+	c := copier{tables: o.tables, out: out, profile: p, kept: map[origin]bool{}, named: map[uint64]bool{}}
 	for _, s := range p.Samples {
-		c.kept[p.Threads[s.Thread]] = true
+		c.kept[origin{p.Threads[s.Thread], s.Labels}] = true
 	}
 	if err := o.content.each(c.noteNamed); err != nil {
 		return err
@@ -91,7 +98,7 @@ func (c *copier) copy(f field, s *stream) error {
 	var more saved.Message // a message takes further fields at its end
 	switch f.tag {
 	case saved.ProfileSample:
-		if c.profile.Selected && c.readSample(&c.sample, data) == nil && !c.kept[foreignThread(c.sample.labels)] {
+		if c.profile.Selected && c.readSample(&c.sample, data) == nil && !c.kept[origin{foreignThread(c.sample.labels), foreignLabels(c.sample.labels)}] {
 			return nil
 		}
 	case saved.ProfileMapping:

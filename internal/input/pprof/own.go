@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/saved"
 	"github.com/truestack-dev/truestack/stack"
@@ -72,7 +73,10 @@ func newOwn(t *tables, n *saved.Notes, p *profile.Profile) *own {
 
 func (o *own) place(to *profile.Location, from *location, index int) {
 	t := o.Traits[o.Locations[index]]
-	to.Location = stack.Location{PC: stack.ReturnAddress(from.address + 1), Kind: t.Kind, Via: t.Via}
+	to.Location = stack.Location{
+		PC: stack.ReturnAddress(from.address + 1), Kind: t.Kind, Via: t.Via,
+		TailCall: t.TailCall, LostTailCalls: t.LostTailCalls, Async: t.Async, Suspended: t.Suspended, AsyncEnd: t.AsyncEnd,
+	}
 	if t.Exact {
 		to.PC = stack.ExactPC(from.address)
 	}
@@ -89,15 +93,21 @@ func (o *own) place(to *profile.Location, from *location, index int) {
 		s.File = o.Respelled.Original(s.File)
 		_, s.Wrapper = slices.BinarySearch(o.Wrappers, from.lines[i].function)
 		_, s.Glue = slices.BinarySearch(o.Glue, from.lines[i].function)
+		_, s.Hidden = slices.BinarySearch(o.Hidden, from.lines[i].function)
+	}
+	for ; len(o.Generated) > 0 && o.Generated[0].Location <= index+1; o.Generated = o.Generated[1:] {
+		if g := &o.Generated[0]; uint(g.Depth) < uint(len(to.Symbols)) {
+			to.Symbols[g.Depth].Generated = &stack.Position{File: o.Respelled.Original(g.File), Line: g.Line, Column: g.Column}
+		}
 	}
 	if len(to.Symbols) > 0 && index < len(o.Offsets) {
 		to.Symbols[len(to.Symbols)-1].Start = saved.StartOf(from.address, o.Offsets[index])
 	}
 }
 
-func (o *own) identify(all labels) (profile.Thread, stack.End, error) {
+func (o *own) identify(all labelList) (profile.Thread, stack.End, error) {
 	for _, l := range slices.Backward(all) { // the first of a key counts
-		if l.isText && !saved.IsOwnLabel(l.key) {
+		if _, isSamples := o.SampleLabels[l.key]; l.isText && !isSamples && !saved.IsOwnLabel(l.key) {
 			if o.profile.Labels == nil {
 				o.profile.Labels = map[string]string{}
 			}
@@ -111,6 +121,32 @@ func (o *own) identify(all labels) (profile.Thread, stack.End, error) {
 		Name: o.Respelled.Original(all.text(saved.LabelThread)), Process: o.Respelled.Original(all.text(saved.LabelProcess)),
 		Origin: profile.Origin{Service: o.Respelled.Original(all.text(saved.LabelService)), Container: all.text(saved.LabelContainer)},
 	}, end, err
+}
+
+func (o *own) labelsOf(all labelList) labels.Set {
+	var found []labels.Pair
+	for _, l := range all {
+		if key, isSamples := o.SampleLabels[l.key]; isSamples && l.isText {
+			found = append(found, labels.Pair{Key: o.Respelled.Original(key), Value: o.Respelled.Original(l.text)})
+		}
+	}
+	return labels.Of(found)
+}
+
+func (o *own) complete(locations []int32, sample int) ([]int32, error) {
+	if len(o.Awaiters) == 0 || o.Awaiters[0].Sample != sample {
+		return locations, nil
+	}
+	a := o.Awaiters[0]
+	o.Awaiters = o.Awaiters[1:]
+	isMissing := func(id int32) bool { return id < 1 || int(id) > len(o.Locations) }
+	if uint(a.After) > uint(len(locations)) || slices.ContainsFunc(a.Locations, isMissing) || len(locations)+len(a.Locations) > profile.MaxFrames {
+		return nil, errors.New("its awaiters in the profile's notes are damaged")
+	}
+	for i := range a.Locations {
+		a.Locations[i]-- // from an ID to an index
+	}
+	return slices.Insert(locations, a.After, a.Locations...), nil
 }
 
 func (*own) weigh(values []int64) (count, value int64, counts bool) {

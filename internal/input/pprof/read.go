@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/saved"
 	"github.com/truestack-dev/truestack/stack"
@@ -33,7 +34,10 @@ type dialect interface {
 	// place fills in a location whose Symbols are those of its lines, as the file spells them.
 	place(to *profile.Location, from *location, index int)
 	// identify says whose a sample is, and how its stack ends.
-	identify(labels) (profile.Thread, stack.End, error)
+	identify(labelList) (profile.Thread, stack.End, error)
+	labelsOf(labelList) labels.Set
+	// complete adds the locations that a sample does not list itself.
+	complete(locations []int32, sample int) ([]int32, error)
 	weigh(values []int64) (count, value int64, counts bool)
 }
 
@@ -104,7 +108,7 @@ type body struct {
 	sample   sample
 	samples  int
 	// Neighbours mostly have the same labels, and comparing is cheaper than looking a thread up.
-	lastLabels   labels
+	lastLabels   labelList
 	last         profile.Sample
 	count, value int64 // the sums of magnitudes
 }
@@ -166,6 +170,11 @@ func (b *body) addSample(data []byte) error {
 		b.lastLabels = append(b.lastLabels[:0], s.labels...)
 		b.last.Thread = b.builder.Thread(thread)
 		b.last.Stack.End = end
+		b.last.Labels = b.labelsOf(s.labels)
+	}
+	locations, err := b.complete(s.locations, b.samples)
+	if err != nil {
+		return err
 	}
 	count, value, counts := b.weigh(s.values)
 	if !counts {
@@ -176,7 +185,7 @@ func (b *body) addSample(data []byte) error {
 	if min(b.count, b.value) < 0 {
 		return errors.New("the values are too large to sum")
 	}
-	b.last.Stack.Leaf = b.builder.Path(s.locations)
+	b.last.Stack.Leaf = b.builder.Path(locations)
 	b.last.Count = count
 	b.last.Value = value
 	b.builder.Add(b.last)

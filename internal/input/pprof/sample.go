@@ -12,10 +12,10 @@ import (
 type sample struct {
 	locations []int32 // indexes, innermost first
 	values    []int64
-	labels    labels
+	labels    labelList
 }
 
-type labels []label
+type labelList []label
 
 // A label has a text, or else a number.
 type label struct {
@@ -80,7 +80,7 @@ func (t *tables) addLabel(s *sample, f field) error {
 }
 
 // text returns the first text with a key, or "".
-func (all labels) text(key string) string {
+func (all labelList) text(key string) string {
 	for _, l := range all {
 		if l.isText && l.key == key {
 			return l.text
@@ -90,7 +90,7 @@ func (all labels) text(key string) string {
 }
 
 // number returns the first number with a key, or 0.
-func (all labels) number(key string) int {
+func (all labelList) number(key string) int {
 	for _, l := range all {
 		if !l.isText && l.key == key {
 			return int(l.number)

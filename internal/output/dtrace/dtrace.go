@@ -49,6 +49,9 @@ func spellScalar(s stack.Stack, key profile.Key) string {
 		if s.Frames[i].Guessed {
 			lines = append(lines, marks.Guessed)
 		}
+		if s.Frames[i].Async {
+			lines = append(lines, marks.Async)
+		}
 		lines = append(lines, spellFrame(&s.Frames[i]))
 	}
 	if s.End != stack.EndComplete {

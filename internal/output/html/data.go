@@ -138,7 +138,7 @@ func (e *encoder) site(frame logical.FrameID) int32 {
 	return int32(frame)
 }
 
-var markerKinds = map[string]string{marks.NoFrames: "empty", marks.Guessed: "guessed"}
+var markerKinds = map[string]string{marks.NoFrames: "empty", marks.Guessed: "guessed", marks.Async: "async"}
 
 func (e *encoder) marker(name string) int32 {
 	kind := cmp.Or(markerKinds[name], "truncated")

@@ -20,6 +20,7 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
 	write := func(sample *profile.Sample) {
 		thread := &p.Threads[sample.Thread]
 		line.PID, line.Process, line.ID, line.Name = thread.PID, thread.Process, thread.TID, thread.Name
+		line.Labels = sample.Labels
 		out.Write(&line)
 		line.Start, line.Lost, line.Warnings = 0, 0, nil
 	}

@@ -19,6 +19,7 @@ type FrameID int32
 type Call struct {
 	Frame   FrameID
 	Guessed bool // frames may be missing between this frame and its callee
+	Async   bool // it awaits its callee
 }
 
 // Stacks applies one filter to the stacks of one profile.
@@ -54,9 +55,10 @@ func functionOf(f *stack.Frame) Function {
 type source struct {
 	location, function, line int32
 	kind                     stack.Kind
+	asyncEnd                 stack.End
 }
 
-type traits uint8
+type traits uint16
 
 const (
 	guessed traits = 1 << iota
@@ -67,7 +69,14 @@ const (
 	revealsCaller // the view shows its caller, though it hides others of that kind
 	glue
 	unknown
+	async
+	absent   // it is not on the stack, and the view is not of awaiters
+	endsTask // the view ends before it
+	hiddenByLanguage
 )
+
+// descriptive are the traits that give the filter nothing to do.
+const descriptive = glue | unknown | hiddenByLanguage
 
 // New looks at each distinct frame once, in the order of memory, and asks the filter's predicates
 // about it then.
@@ -85,6 +94,7 @@ func New(p *profile.Profile, filter stack.Filter) *Stacks {
 		described: make([]Function, 0, min(count/3, keptFunctions)),
 	}
 	functions := hashindex.New(count)
+	isAsync := filter.View == stack.ViewAsync
 	viewHides := viewHider(filter.View)
 	revealsTrampoline := trampolineRevealer(filter.View)
 	var reveals []bool // by function
@@ -103,8 +113,9 @@ func New(p *profile.Profile, filter stack.Filter) *Stacks {
 					s.described = append(s.described, function)
 				}
 			}
-			s.sources = append(s.sources, source{int32(i), number, int32(frame.Line), frame.Kind})
-			s.traits = append(s.traits, guessed.when(frame.Guessed)|outOfView.when(viewHides(frame.Kind))|
+			s.sources = append(s.sources, source{int32(i), number, int32(frame.Line), frame.Kind, frame.AsyncEnd})
+			s.traits = append(s.traits, guessed.when(frame.Guessed)|outOfView.when(viewHides(frame))|
+				async.when(frame.Async)|absent.when(frame.Suspended && !isAsync)|endsTask.when(frame.AsyncEnd != 0 && isAsync)|hiddenByLanguage.when(frame.Hidden)|
 				revealsCaller.when(reveals[number])|glue.when(frame.Glue)|unknown.when(marks.IsUnknown(frame.Function))|
 				skipped.when(holds(filter.Skip, frame))|hidden.when(holds(filter.Hide, frame))|bottom.when(holds(filter.Bottom, frame)))
 		}
@@ -130,16 +141,19 @@ func holds(predicate func(*stack.Frame) bool, frame *stack.Frame) bool {
 }
 
 // viewHider learns which kinds a view hides by trying each as an ordinary caller.
-func viewHider(view stack.View) func(stack.Kind) bool {
-	var known, hides [256]bool
-	return func(kind stack.Kind) bool {
-		if !known[kind] {
-			pair := make([]stack.Frame, 2)
-			pair[0].Kind, pair[1].Kind = kind, kind
-			known[kind] = true
-			hides[kind] = stack.Filter{View: view}.Apply(stack.Stack{Frames: pair}).Depth() < 2
+func viewHider(view stack.View) func(*stack.Frame) bool {
+	var known, hides [2 * 256]bool
+	return func(frame *stack.Frame) bool {
+		class := 2 * int(frame.Kind)
+		if frame.Hidden {
+			class++
 		}
-		return hides[kind]
+		if !known[class] {
+			like := stack.Frame{Location: stack.Location{Kind: frame.Kind}, Symbol: stack.Symbol{Hidden: frame.Hidden}}
+			known[class] = true
+			hides[class] = stack.Filter{View: view}.Apply(stack.Stack{Frames: []stack.Frame{like, like}}).Depth() < 2
+		}
+		return hides[class]
 	}
 }
 
@@ -199,17 +213,20 @@ func (s *Stacks) Stack(id profile.StackID) ([]Call, stack.End) {
 	for node := id.Leaf; node != profile.NoNode; node = s.profile.Nodes[node].Caller {
 		location := s.profile.Nodes[node].Location
 		for frame := s.first[location]; frame < s.first[location+1]; frame++ {
+			if s.traits[frame]&absent != 0 {
+				continue
+			}
 			// A caller that is merely out of view is left out here, since the filter takes far longer.
-			if s.traits[frame]&^(glue|unknown) == outOfView && len(calls) > 0 && s.traits[calls[len(calls)-1].Frame]&revealsCaller == 0 {
+			if s.traits[frame]&^descriptive == outOfView && len(calls) > 0 && s.traits[calls[len(calls)-1].Frame]&revealsCaller == 0 {
 				continue
 			}
 			all |= s.traits[frame]
-			calls = append(calls, Call{frame, s.traits[frame]&guessed != 0})
+			calls = append(calls, Call{frame, s.traits[frame]&guessed != 0, s.traits[frame]&async != 0})
 		}
 	}
 	s.calls = calls
 	// Most stacks have nothing for the filter to act on.
-	if all&^(guessed|revealsCaller|glue|unknown) != 0 || s.filter.MaxDepth > 0 && len(calls) > s.filter.MaxDepth {
+	if all&^(guessed|async|revealsCaller|descriptive) != 0 || s.filter.MaxDepth > 0 && len(calls) > s.filter.MaxDepth {
 		calls, id.End = s.apply(id.End)
 	}
 	slices.Reverse(calls)
@@ -222,6 +239,9 @@ func (s *Stacks) standIn(frame *stack.Frame, call Call) {
 	frame.Token = uint64(call.Frame)
 	frame.Kind = s.sources[call.Frame].kind
 	frame.Guessed = call.Guessed
+	frame.Async = call.Async
+	frame.AsyncEnd = s.sources[call.Frame].asyncEnd
+	frame.Hidden = s.traits[call.Frame]&hiddenByLanguage != 0
 	frame.Glue = s.traits[call.Frame]&glue != 0
 }
 
@@ -239,7 +259,7 @@ func (s *Stacks) apply(end stack.End) ([]Call, stack.End) {
 	kept := s.filter.Apply(stack.Stack{Frames: s.frames, End: end})
 	calls := s.calls[:len(kept.Frames)]
 	for i := range calls {
-		calls[i] = Call{idOf(&kept.Frames[i]), kept.Frames[i].Guessed}
+		calls[i] = Call{idOf(&kept.Frames[i]), kept.Frames[i].Guessed, kept.Frames[i].Async}
 	}
 	return calls, kept.End
 }

@@ -17,6 +17,9 @@ func (s *Stacks) Path(path []int32, id profile.StackID, frame func(FrameID) int3
 	}
 	for _, call := range calls {
 		path = append(path, frame(call.Frame))
+		if call.Async {
+			path = append(path, marker(marks.Async))
+		}
 		if call.Guessed {
 			path = append(path, marker(marks.Guessed))
 		}

@@ -146,11 +146,14 @@ func (d *dictionary) stack(id profile.StackID) encodedStack {
 	var list []int32
 	for rest := s.Frames; len(rest) > 0; {
 		n := 1
-		for n < len(rest) && rest[n-1].Inlined && rest[n].Location == rest[0].Location && !rest[n].Guessed {
+		for n < len(rest) && rest[n-1].Inlined && rest[n].PC == rest[0].PC && rest[n].Module == rest[0].Module && rest[n].Kind == rest[0].Kind && markersOf(&rest[n]) == 0 {
 			n++
 		}
 		if rest[0].Guessed {
 			list = append(list, d.marker(marks.Guessed))
+		}
+		if rest[0].Async {
+			list = append(list, d.marker(marks.Async))
 		}
 		list, rest = append(list, d.location(rest[:n]...)), rest[n:]
 	}
@@ -165,24 +168,30 @@ func (d *dictionary) stack(id profile.StackID) encodedStack {
 	return d.stacks[id]
 }
 
+// markersOf counts those that stand between a frame and its callee.
+func markersOf(f *stack.Frame) (count int) {
+	if f.Guessed {
+		count++
+	}
+	if f.Async {
+		count++
+	}
+	return count
+}
+
 // cutToFit cuts the root end until the frames and their markers are within the limit, if there is
 // one. A store that had to cut the stack itself might take off the leaf, and would leave no mark.
 func cutToFit(s stack.Stack, limit int) stack.Stack {
 	size := len(s.Frames)
 	for i := range s.Frames {
-		if s.Frames[i].Guessed {
-			size++
-		}
+		size += markersOf(&s.Frames[i])
 	}
 	if limit == 0 || size < limit || size == limit && s.End == stack.EndComplete {
 		return s
 	}
 	for size >= limit && len(s.Frames) > 1 {
 		last := len(s.Frames) - 1
-		size--
-		if s.Frames[last].Guessed {
-			size--
-		}
+		size -= 1 + markersOf(&s.Frames[last])
 		s.Frames, s.End = s.Frames[:last], stack.EndDepthLimit
 	}
 	return s

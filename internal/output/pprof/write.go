@@ -107,6 +107,9 @@ func (e *encoder) functionID(s *stack.Symbol) uint64 {
 		if s.Wrapper {
 			e.notes.Wrappers = append(e.notes.Wrappers, id)
 		}
+		if s.Hidden {
+			e.notes.Hidden = append(e.notes.Hidden, id)
+		}
 		if s.Glue {
 			e.notes.Glue = append(e.notes.Glue, id)
 		}
@@ -137,11 +140,17 @@ func (e *encoder) locations(p *profile.Profile) {
 			summed = append(summed, id)
 			line = line[:0].Line(id, s)
 			m = m.Nested(saved.LocationLine, line)
+			if g := s.Generated; g != nil {
+				e.notes.Generated = append(e.notes.Generated, saved.Generated{Location: i + 1, Depth: j, File: e.Respelled.Spell(g.File), Line: g.Line, Column: g.Column})
+			}
 		}
 		e.Emit(saved.ProfileLocation, m)
 		line = e.notes.Checksum.Add(summed, line)
 
-		t := saved.Traits{Kind: l.Kind, Via: l.Via, Exact: !l.PC.IsReturn(), Unnamed: len(l.Symbols) == 0}
+		t := saved.Traits{
+			Kind: l.Kind, Via: l.Via, Exact: !l.PC.IsReturn(), Unnamed: len(l.Symbols) == 0,
+			TailCall: l.TailCall, LostTailCalls: l.LostTailCalls, Async: l.Async, Suspended: l.Suspended, AsyncEnd: l.AsyncEnd,
+		}
 		e.notes.Locations[i] = slices.Index(e.notes.Traits, t)
 		if e.notes.Locations[i] < 0 {
 			e.notes.Locations[i] = len(e.notes.Traits)
@@ -164,10 +173,12 @@ func (e *encoder) samples(p *profile.Profile) {
 	}
 	endLabels := map[stack.End]saved.Message{}
 	var m, packed saved.Message
-	for _, s := range p.Samples {
+	var ids []uint64
+	for i, s := range p.Samples {
 		packed = packed[:0]
-		for node := s.Stack.Leaf; node != profile.NoNode; node = p.Nodes[node].Caller {
-			packed = protowire.AppendVarint(packed, uint64(p.Nodes[node].Location)+1)
+		ids = e.ownFrames(ids[:0], p, i)
+		for _, id := range ids {
+			packed = protowire.AppendVarint(packed, id)
 		}
 		m = m[:0].Nested(saved.SampleLocations, packed)
 		packed = protowire.AppendVarint(protowire.AppendVarint(packed[:0], uint64(s.Count)), uint64(s.Value))
@@ -175,8 +186,25 @@ func (e *encoder) samples(p *profile.Profile) {
 			endLabels[s.Stack.End] = e.label(saved.LabelEnd, saved.LabelText, e.StringID(s.Stack.End.String()))
 		}
 		m = append(append(m.Nested(saved.SampleValues, packed), endLabels[s.Stack.End]...), threadLabels[s.Thread]...)
+		for key, value := range s.Labels.All() {
+			m = append(m, e.label(e.sampleKey(p, key), saved.LabelText, e.StringID(value))...)
+		}
 		e.Emit(saved.ProfileSample, m)
 	}
+}
+
+// sampleKey returns how the file spells the key of a program's label, which may be one of ours too.
+func (e *encoder) sampleKey(p *profile.Profile, key string) string {
+	const prefix = "label."
+	spelled := key
+	if _, isCommon := p.Labels[key]; isCommon || saved.IsOwnLabel(key) || strings.HasPrefix(key, prefix) {
+		spelled = prefix + key
+	}
+	if e.notes.SampleLabels == nil {
+		e.notes.SampleLabels = map[string]string{}
+	}
+	e.notes.SampleLabels[e.Respelled.Spell(spelled)] = e.Respelled.Spell(key)
+	return spelled
 }
 
 // label returns a field of a sample, or nothing for a value that is zero or empty.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/output/hot"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
@@ -42,6 +43,9 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter, options Options
 	out.headline(p, t.samples+p.Inexact)
 	for _, warning := range p.Warnings {
 		out.linef("%s %s", out.Paint(terminal.Yellow, "warning:"), terminal.Text(warning))
+	}
+	if filter.View == stack.ViewAsync && !p.HasTasks() {
+		out.linef("%s %s", out.Paint(terminal.Yellow, "note:"), marks.NoAwaiters)
 	}
 	if p.Inexact > 0 {
 		part := terminal.Percent(p.Inexact, t.samples+p.Inexact)

@@ -22,18 +22,18 @@ type group struct {
 
 // frameKey leaves out how a frame was found, which text does not show unless it was a guess.
 type frameKey struct {
-	module           *stack.Module
-	pc, token        uint64
-	function, file   string
-	line             int
-	kind             stack.Kind
-	inlined, guessed bool
+	module                  *stack.Module
+	pc, token               uint64
+	function, file          string
+	line                    int
+	kind                    stack.Kind
+	inlined, guessed, async bool
 }
 
 type frameNumbers map[frameKey]int32
 
 func (n frameNumbers) of(f *stack.Frame) int32 {
-	key := frameKey{f.Module, f.PC.Addr(), f.Token, f.Function, f.File, f.Line, f.Kind, f.Inlined, f.Guessed}
+	key := frameKey{f.Module, f.PC.Addr(), f.Token, f.Function, f.File, f.Line, f.Kind, f.Inlined, f.Guessed, f.Async}
 	number, ok := n[key]
 	if !ok {
 		number = int32(len(n))
@@ -88,12 +88,16 @@ func (g *group) roster() string {
 		}
 		ids[m.Name] = append(ids[m.Name], m.ID)
 	}
-	parts := make([]string, len(names))
-	for i, name := range names {
+	const mostNames = 256 // thousands of tasks can each have their own
+	parts := make([]string, min(len(names), mostNames))
+	for i, name := range names[:len(parts)] {
 		parts[i] = ranges(ids[name])
 		if name != "" {
 			parts[i] += ` "` + terminal.Text(name) + `"`
 		}
+	}
+	if len(names) > mostNames {
+		parts = append(parts, fmt.Sprintf("and %d more names, which --format json lists", len(names)-mostNames))
 	}
 	return strings.Join(parts, "; ")
 }

@@ -23,7 +23,10 @@ func WriteJSON(w io.Writer, p *dumped.Process) error {
 	}
 	e.array("threads", "\n  ", len(p.Threads), func(i int) { e.thread(&p.Threads[i]) })
 	if len(p.Goroutines) > 0 {
-		e.array("goroutines", "\n  ", len(p.Goroutines), func(i int) { e.goroutine(&p.Goroutines[i]) })
+		e.array("goroutines", "\n  ", len(p.Goroutines), func(i int) { e.task(&p.Goroutines[i]) })
+	}
+	if len(p.Tasks) > 0 {
+		e.array("tasks", "\n  ", len(p.Tasks), func(i int) { e.task(&p.Tasks[i]) })
 	}
 	e.close()
 	e.buf = append(e.buf, '\n')
@@ -62,10 +65,11 @@ func (e *jsonEncoder) threadFields(t *dumped.Thread) {
 	e.stack(t.Stack)
 }
 
-func (e *jsonEncoder) goroutine(g *dumped.Thread) {
+func (e *jsonEncoder) task(g *dumped.Thread) {
 	e.open()
 	e.key("id")
 	e.buf = strconv.AppendUint(e.buf, uint64(g.ID), 10)
+	e.text("name", g.Name)
 	e.text("state", g.State)
 	e.number("wait_ns", int64(g.Wait))
 	e.number("tid", int64(g.Carrier))
@@ -92,6 +96,10 @@ func (e *jsonEncoder) stack(s stack.Stack) {
 		e.flag("inlined", f.Inlined)
 		e.flag("guessed", f.Guessed)
 		e.flag("glue", f.Glue)
+		e.flag("hidden", f.Hidden)
+		e.flag("async", f.Async)
+		e.flag("tail_call", f.TailCall)
+		e.flag("lost_tail_calls", f.LostTailCalls)
 		e.close()
 	})
 }
@@ -102,6 +110,14 @@ func (e *jsonEncoder) place(f *stack.Frame) {
 	e.text("file", f.File)
 	e.number("line", int64(f.Line))
 	e.number("column", int64(f.Column))
+	if f.Generated != nil {
+		e.key("generated")
+		e.open()
+		e.text("file", f.Generated.File)
+		e.number("line", int64(f.Generated.Line))
+		e.number("column", int64(f.Generated.Column))
+		e.close()
+	}
 	if f.Module != nil {
 		e.text("module", f.Module.Path)
 		e.text("build_id", f.Module.BuildID)

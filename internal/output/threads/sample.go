@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/truestack-dev/truestack/internal/dumped"
+	"github.com/truestack-dev/truestack/internal/labels"
 )
 
 // A Sample is a thread at an event, or the sum of several with one stack.
@@ -20,6 +21,7 @@ type Sample struct {
 	Start        int64 // of the recording, in nanoseconds since 1970
 	Lost         uint64
 	Warnings     []string
+	Labels       labels.Set
 }
 
 // A SampleWriter writes each sample as one line of JSON.
@@ -52,10 +54,28 @@ func (w *SampleWriter) Write(s *Sample) {
 	if len(s.Warnings) > 0 {
 		e.array("warnings", "", len(s.Warnings), func(i int) { e.quote(s.Warnings[i]) })
 	}
+	e.labels(s.Labels)
 	e.threadFields(&s.Thread)
 	e.close()
 	e.buf = append(e.buf, '\n')
 	e.drain()
+}
+
+func (e *jsonEncoder) labels(set labels.Set) {
+	if set.IsEmpty() {
+		return
+	}
+	e.key("labels")
+	e.open()
+	separator := ""
+	for key, value := range set.All() {
+		e.buf = append(e.buf, separator...)
+		e.quote(key)
+		e.buf = append(e.buf, ": "...)
+		e.quote(value)
+		separator = ", "
+	}
+	e.close()
 }
 
 // Flush writes what is left.

@@ -24,6 +24,9 @@ func WriteText(w io.Writer, p *dumped.Process, color bool) error {
 	for _, g := range groupMembers(p.Goroutines) {
 		out.group("goroutine", g)
 	}
+	for _, g := range groupMembers(p.Tasks) {
+		out.group("task", g)
+	}
 	return out.Flush()
 }
 
@@ -45,6 +48,9 @@ func (out printer) process(p *dumped.Process) {
 	text := out.Paint(terminal.Bold, title) + ": " + terminal.Count(int64(len(p.Threads)), "thread")
 	if len(p.Goroutines) > 0 {
 		text += ", " + terminal.Count(int64(len(p.Goroutines)), "goroutine")
+	}
+	if len(p.Tasks) > 0 {
+		text += ", " + terminal.Count(int64(len(p.Tasks)), "task")
 	}
 	if p.Signal != "" {
 		text += ", " + out.Paint(terminal.Red, "ended by "+terminal.Text(p.Signal))
@@ -77,6 +83,12 @@ func (out printer) group(noun string, g *group) {
 			if frame.Guessed {
 				out.linef("%s%s", margin, out.Paint(terminal.Yellow, "[guessed: a caller may be missing here]"))
 			}
+			if frame.Async {
+				out.linef("%s%s", margin, out.Paint(terminal.Cyan, "[async: awaited by]"))
+			}
+			if frame.LostTailCalls {
+				out.linef("%s%s", margin, out.Paint(terminal.Faint, "[tail calls: which ones is not known]"))
+			}
 			out.linef("  %s  %s", out.Paint(terminal.Faint, fmt.Sprintf("%-*s", width, "#"+strconv.Itoa(i))), out.frame(frame))
 		}
 		if r.times > 1 {
@@ -101,6 +113,9 @@ func (out printer) frame(f *stack.Frame) string {
 	text := out.Paint(terminal.Bold, terminal.Text(f.Name()))
 	if f.Inlined {
 		text += " " + out.Paint(terminal.Cyan, "[inlined]")
+	}
+	if f.TailCall {
+		text += " " + out.Paint(terminal.Cyan, "[tail call]")
 	}
 	switch f.Kind {
 	case stack.KindNative, stack.KindGo:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/marks"
+	"github.com/truestack-dev/truestack/internal/symbols"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -50,6 +51,18 @@ func (m *Module) nameByStart(addr uint64) string {
 	default:
 		return m.Code.Module().NameAt(start)
 	}
+}
+
+// IsNamed reports whether its frames get names: they are wanted, and the file is still the one that ran.
+func (m *Module) IsNamed() bool { return !m.owner.options.NoSymbols && !m.changed && !m.File.Changed() }
+
+// Table returns its symbols.
+func (m *Module) Table() *symbols.Table { return m.symbols }
+
+// FunctionStart returns the start of the function that holds an address, as the unwind tables have it.
+func (m *Module) FunctionStart(addr uint64) (start uint64, ok bool) {
+	m.guard(func() { start, ok = m.rules.FunctionStart(addr) })
+	return start, ok
 }
 
 // FunctionNamed returns the address of the function that a symbol table has under a name.

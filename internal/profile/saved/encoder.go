@@ -92,11 +92,11 @@ func (t *Functions) Add(s *stack.Symbol) (id uint64, isNew bool) {
 }
 
 type function struct {
-	name, linkage, file string
-	startLine           int
-	wrapper, glue       bool
+	name, linkage, file   string
+	startLine             int
+	wrapper, glue, hidden bool
 }
 
 func functionOf(s *stack.Symbol) function {
-	return function{s.Function, s.Linkage, s.File, s.StartLine, s.Wrapper, s.Glue}
+	return function{s.Function, s.Linkage, s.File, s.StartLine, s.Wrapper, s.Glue, s.Hidden}
 }

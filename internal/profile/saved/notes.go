@@ -51,6 +51,28 @@ type Notes struct {
 	Offsets   []int64   `json:"offsets,omitempty"`  // for each location: see OffsetOf
 	Checksum  Checksum  `json:"checksum"`
 	Respelled Spellings `json:"respelled,omitempty"`
+
+	Hidden    []uint64    `json:"hidden,omitempty"`    // function IDs
+	Awaiters  []Awaiters  `json:"awaiters,omitempty"`  // in the order of their samples
+	Generated []Generated `json:"generated,omitempty"` // in the order of their locations
+	// SampleLabels has the keys of the labels that a program gave its samples, by how the file spells them.
+	SampleLabels map[string]string `json:"sample_labels,omitempty"`
+}
+
+// Awaiters are the suspended frames that a sample's list of locations leaves out.
+type Awaiters struct {
+	Sample    int     `json:"sample"` // counts from 0
+	After     int     `json:"after"`  // so many of its own locations
+	Locations []int32 `json:"locations"`
+}
+
+// Generated is the position from which a source map has given one line of a location.
+type Generated struct {
+	Location int    `json:"location"`
+	Depth    int    `json:"depth,omitempty"` // among the location's lines, from 0
+	File     string `json:"file"`
+	Line     int    `json:"line"`
+	Column   int    `json:"column"`
 }
 
 // OffsetOf returns 1 for an address at the start of its function, and so on; 0 if that is unknown.
@@ -104,6 +126,12 @@ type Traits struct {
 	Via     stack.Via  `json:"via"`
 	Exact   bool       `json:"exact,omitempty"`
 	Unnamed bool       `json:"unnamed,omitempty"` // the location's one line only spells its address
+
+	TailCall      bool      `json:"tail_call,omitempty"`
+	LostTailCalls bool      `json:"lost_tail_calls,omitempty"`
+	Async         bool      `json:"async,omitempty"`
+	Suspended     bool      `json:"suspended,omitempty"`
+	AsyncEnd      stack.End `json:"async_end,omitempty"`
 }
 
 // A Checksum ties the notes to the locations. Tools that rewrite a profile keep its comments but

@@ -3,6 +3,7 @@ package symtab
 import (
 	"bytes"
 	stdelf "debug/elf"
+	"iter"
 
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/interval"
@@ -14,6 +15,7 @@ type Stubs struct {
 	ranges  interval.Set
 	targets []relocation
 	symbols elf.SymbolTable
+	slots   map[uint64]relocation // nil until it is needed
 }
 
 type relocation struct {
@@ -51,25 +53,34 @@ func (s *Stubs) add(start, size uint64, target relocation) {
 	s.targets = append(s.targets, target)
 }
 
-func readRelocations(file *elf.File, name string) []relocation {
-	var all []relocation
-	section := file.Section(name)
-	for r := wire.NewReader(file.RawData(section)); r.Len() > 0; {
-		entry := relocation{slot: r.Uint(file.WordSize)}
-		info := r.Uint(file.WordSize)
-		if file.WordSize == 8 {
-			entry.symbol = stdelf.R_SYM64(info)
-		} else {
-			entry.symbol = stdelf.R_SYM32(uint32(info))
-		}
-		if section.Type != stdelf.SHT_REL {
-			entry.addend = r.Uint(file.WordSize)
-		}
+func readRelocations(file *elf.File, name string) (all []relocation) {
+	for entry := range relocationsIn(file, name) {
 		if name != ".rela.dyn" || entry.symbol != 0 {
 			all = append(all, entry)
 		}
 	}
 	return all
+}
+
+func relocationsIn(file *elf.File, name string) iter.Seq[relocation] {
+	return func(yield func(relocation) bool) {
+		section := file.Section(name)
+		for r := wire.NewReader(file.RawData(section)); r.Len() > 0; {
+			entry := relocation{slot: r.Uint(file.WordSize)}
+			info := r.Uint(file.WordSize)
+			if file.WordSize == 8 {
+				entry.symbol = stdelf.R_SYM64(info)
+			} else {
+				entry.symbol = stdelf.R_SYM32(uint32(info))
+			}
+			if section.Type != stdelf.SHT_REL {
+				entry.addend = r.Uint(file.WordSize)
+			}
+			if !yield(entry) {
+				return
+			}
+		}
+	}
 }
 
 // decodeAMD64 reads each stub's first instruction, since linkers order and split the tables freely.

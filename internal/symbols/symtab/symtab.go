@@ -29,7 +29,8 @@ type Table struct {
 	firsts []uint32 // the ID of each table's first entry
 	ranges interval.Set
 
-	internalNames map[string]Match // nil until it is needed
+	internalNames map[string]Match            // nil until it is needed
+	movedParts    map[string][]interval.Range // the same; by the name of their function
 }
 
 // New merges the symbol tables of a file and of its debug files, of which any may be nil.

@@ -28,7 +28,7 @@
 /** @typedef {{pid: number, tid: number, name: string, process: string}} Thread */
 
 /**
- * A function, or a marker whose kind is "root", "truncated", "guessed" or "empty".
+ * A function, or a marker whose kind is "root", "truncated", "guessed", "async" or "empty".
  * @typedef {{id: number, name: string, module: string, kind: string, inlined: boolean}} Func
  */
 

@@ -10,6 +10,7 @@ const MARKER_MEANINGS = {
   "[truncated: bad-address]": "The next step led outside the code or the stack.",
   "[truncated: unknown]": "It is not known whether these stacks have more callers.",
   "[guessed]": "Nothing confirms this step: a caller may be missing here.",
+  "[async]": "The caller has not called what follows, but awaits it.",
   "[no frames]": "The filters hid every frame of these stacks.",
   all: "All stacks of the chosen threads.",
 };
