@@ -13,10 +13,12 @@ import (
 )
 
 // A callGraph is the calls that a source file allows. It marks each with a comment on its line: "# caller > callee, …".
+// A line that does not run has "# never".
 type callGraph struct {
 	file  string
 	root  string
 	calls map[call]bool
+	dead  map[int]bool // by line
 
 	samples, marked int
 	seen            map[string]bool // callees
@@ -30,9 +32,10 @@ type call struct {
 }
 
 func readCallGraph(t testing.TB, file, root string) *callGraph {
-	g := &callGraph{file: file, root: root, calls: map[call]bool{}, seen: map[string]bool{}, wrong: testprog.Folded{}}
+	g := &callGraph{file: file, root: root, calls: map[call]bool{}, dead: map[int]bool{}, seen: map[string]bool{}, wrong: testprog.Folded{}}
 	comment := regexp.MustCompile(`  # (.+ > .+)$`)
 	for i, line := range strings.Split(testprog.ReadFile(t, file), "\n") {
+		g.dead[i+1] = strings.HasSuffix(line, "  # never")
 		match := comment.FindStringSubmatch(line)
 		if match == nil {
 			continue
@@ -47,7 +50,7 @@ func readCallGraph(t testing.TB, file, root string) *callGraph {
 
 // fresh returns the same graph with nothing judged.
 func (g *callGraph) fresh() *callGraph {
-	return &callGraph{file: g.file, root: g.root, calls: g.calls, seen: map[string]bool{}, wrong: testprog.Folded{}}
+	return &callGraph{file: g.file, root: g.root, calls: g.calls, dead: g.dead, seen: map[string]bool{}, wrong: testprog.Folded{}}
 }
 
 func (g *callGraph) judgeSaved(t testing.TB, recording saved) {
@@ -77,6 +80,9 @@ func (g *callGraph) judge(s stack.Stack, count int) {
 		}
 		if callee != nil && !g.calls[call{frame.Function, frame.Line, callee.Function}] {
 			g.wrong[fmt.Sprintf("%s:%d calls %s in %s", frame.Function, frame.Line, callee.Function, spell(s))] += count
+		}
+		if g.dead[frame.Line] {
+			g.wrong["a line that never runs is in "+spell(s)] += count
 		}
 		g.seen[frame.Function] = true
 		callee = frame

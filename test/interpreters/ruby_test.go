@@ -144,6 +144,16 @@ func TestRubyFreedCodeLendsNoName(t *testing.T) {
 	})
 }
 
+func TestRubyClassesThatShareAMethodLendNoName(t *testing.T) {
+	eachRuby(t, func(t *testing.T, ruby string) {
+		r := withBPF(t, "-F", "3999", "--view", "managed")
+		r.Enough = holdsAll(200, "Object#via_apple;*;Object#descend", "Object#via_berry;*;Object#descend")
+		stacks := r.Spin(t, ruby, "--disable-gems", rubyFile("shared.rb"))
+		wantSome(t, stacks, "Object#via_apple;Basket::Apple#work", "Object#via_berry;Basket::Berry#work")
+		wantNone(t, stacks, "Object#via_apple;Basket::Berry#work", "Object#via_berry;Basket::Apple#work")
+	})
+}
+
 func TestRubyDeepRecursionIsWholeOrMarked(t *testing.T) {
 	eachRuby(t, func(t *testing.T, ruby string) {
 		r := withBPF(t, "-F", "499", "--view", "managed")

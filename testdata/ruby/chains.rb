@@ -6,7 +6,12 @@ def a1(x)
   y = a2(x)  # Object#a1 > Object#a2
   a4(y)  # Object#a1 > Object#a4
 end
-def a4(x) = x - 1
+def a4(x)
+  if x.nil?
+    puts "no"  # never
+  end
+  x - 1
+end
 
 module Sized  # <main> > <module:Sized>
   def size = Box::Lid.fits(@value)  # Sized#size > Box::Lid.fits

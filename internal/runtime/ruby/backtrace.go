@@ -39,6 +39,10 @@ func (i *interpreter) locate(frames []frame) {
 			if !f.hasStalePC {
 				line = i.lineAt(f.code, f.pc)
 			}
+			// After a jump, the instruction before the pc is one that was skipped.
+			if f.isBetweenInstructions && f.code.holds(f.pc+word) && i.lineAt(f.code, f.pc+word) != line {
+				line = 0
+			}
 			id := i.functionOf(naming{owner: f.owner, label: label, file: file, firstLine: firstLine})
 			f.location = i.names.Locate(id, line, stack.KindInterpreted)
 		}

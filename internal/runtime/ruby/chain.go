@@ -17,6 +17,8 @@ type frame struct {
 
 	// hasStalePC says that YJIT is running it, which stores the pc only before a call.
 	hasStalePC bool
+	// isBetweenInstructions says that its pc may be that of the instruction which is running, or of the next.
+	isBetweenInstructions bool
 	// isFromC says that it is a method in C that C has called.
 	isFromC bool
 	// location has no module if the frame is never shown.
@@ -149,6 +151,8 @@ func (i *interpreter) readThread(w *walk, copied *unwind.Cursor, site *unwind.Si
 		w.frames = w.frames[1:]
 	} else if len(w.frames) > 0 && isInYJIT && !isFilling {
 		w.frames[0].hasStalePC = true
+	} else if len(w.frames) > 0 {
+		w.frames[0].isBetweenInstructions = i.image.Moved(i.bias).Contains(i.target.Sampled.Regs.PC.Addr())
 	}
 	i.locate(w.frames)
 }

@@ -15,10 +15,11 @@ type function struct {
 type entry struct {
 	methodKey
 	addr, id, code uint64
-	isOld          bool
+	// isLasting says that it is old, and that no other class has its definition, and so its serial number.
+	isLasting bool
 }
 
-// A methodKey is never another method's, since each definition has a new serial number.
+// A methodKey is never another lasting method's, since each definition has a new serial number.
 type methodKey struct{ serial, owner uint64 }
 
 // A method is what is remembered of an old one.
@@ -41,7 +42,7 @@ func (l *layout) entryAt(from *source, addr uint64) entry {
 	return entry{
 		methodKey: methodKey{serial: wordAt(definition, definitionSerial), owner: wordAt(object, entryOwner)},
 		addr:      addr, id: wordAt(definition, definitionID), code: wordAt(definition, definitionCode),
-		isOld: l.areOld(flags),
+		isLasting: l.areOld(flags) && wordAt(definition, 0)&sharingBits == 0,
 	}
 }
 
@@ -52,7 +53,7 @@ func (r *chainReader) functionAt(at sources, isFar bool) function {
 	f := function{entry: r.entryAt(r.copied, at.entry)}
 	f.at = sources{code: at.code, entry: f.entry.addr}
 	runsItself := at.code != 0 && at.code == f.entry.code
-	isRecalled := isFar && f.entry.isOld
+	isRecalled := isFar && f.entry.isLasting
 	if isRecalled {
 		recallsCode := runsItself && r.areOld(wordAt(r.copied.read(at.code, word), 0))
 		m := r.recall(&f.entry, recallsCode)
@@ -75,7 +76,7 @@ func (r *chainReader) functionAt(at sources, isFar bool) function {
 	if at.code != 0 {
 		f.code = r.copiedCode(at.code)
 	}
-	if !isRecalled && f.entry.isOld {
+	if !isRecalled && f.entry.isLasting {
 		r.keep(&f, runsItself)
 	}
 	copy(r.recent[1:], r.recent[:])

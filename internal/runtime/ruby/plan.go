@@ -111,6 +111,7 @@ func (c *copier) copyFrame(frame plan.Slot) {
 			c.Copy(definition, 0, definitionSize)
 			method.LeaveIf(plan.Below(frame, c.firstFar))
 			method.LeaveIf(plan.Below(c.Mask(flags, uint64(c.oldFlags)), c.oldMark))
+			method.LeaveIf(isSet(c.Mask(c.Load(definition, 0), sharingBits)))
 			whole.LeaveIf(isZero(code))
 			c.Set(owner, plan.Zero)
 			method.LeaveIf(isSet(c.Subtract(code, c.Load(definition, definitionCode))))

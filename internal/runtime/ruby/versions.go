@@ -81,8 +81,10 @@ const (
 	environmentSize                                      = 24
 	specialsEntry                                        = 8 // in the object that holds $~, which takes the entry's place
 
-	entryDefinition, entryOwner, entrySize         = 16, 32, 40
-	definitionCode, definitionInvoker              = 8, 16
+	entryDefinition, entryOwner, entrySize = 16, 32, 40
+	definitionCode, definitionInvoker      = 8, 16
+	// sharingBits of its first word count the further entries that have it, in one place or another.
+	sharingBits                                    = 0x0ffffffe_ffffffe0
 	definitionID, definitionSerial, definitionSize = 32, 40, 48
 
 	codeBody, codeSize                              = 16, 24
