@@ -30,7 +30,10 @@ dist:
 packages:
 	scripts/install-packages.sh
 
-test: packages $(SPEEDSCOPE) $(TYPESCRIPT)
+# Debian's Java has no virtual threads, and its Python records no awaiters. Without micromamba their tests are skipped.
+NEWER := $(if $(shell command -v micromamba),$(TOOLS)/jdk21/bin/java $(TOOLS)/python3.14/bin/python)
+
+test: packages $(SPEEDSCOPE) $(TYPESCRIPT) $(NEWER)
 	set -e; for module in $(MODULES); do (cd $$module && go test -timeout 30m ./...); done
 
 lint: $(LINT)
@@ -70,7 +73,8 @@ test-go-versions: packages $(OLD_GO)
 	TRUESTACK_TEST_GO='go $(OLD_GO)' go test -timeout 1h -run 'TestGo' ./...
 
 test-runtimes: test-interpreters $(NODES) $(JDKS) $(TYPESCRIPT)
-	TRUESTACK_TEST_NODE='$(NODES)' TRUESTACK_TEST_JAVA='java $(JDKS)' go test -timeout 1h -count 1 -v ./test/runtimes -full
+	TRUESTACK_TEST_NODE='$(NODES)' TRUESTACK_TEST_JAVA='java $(JDKS)' TRUESTACK_TEST_VIRTUAL_JAVA='$(JDKS)' \
+		go test -timeout 1h -count 1 -v ./test/runtimes -full
 
 test-interpreters: packages $(PYTHONS) $(RUBIES) $(PHPS)
 	TRUESTACK_TEST_PYTHON='/usr/bin/python3 $(PYTHONS)' TRUESTACK_TEST_RUBY='/usr/bin/ruby $(RUBIES)' TRUESTACK_TEST_PHP='/usr/bin/php8.2 $(PHPS)' \

@@ -63,6 +63,7 @@ func (t *target) readCore(c *core.Core, files *coreFiles, space *process.Space) 
 	for i := range t.tasks {
 		t.tasks[i].regions = c.Threads[0].Snapshot.Regions
 	}
+	t.walkOwnTasks()
 }
 
 // dumpCompressedCore goes through a file, since a core can be larger than our memory.

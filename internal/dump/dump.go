@@ -5,10 +5,12 @@ package dump
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/dumped"
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -27,12 +29,14 @@ type Options struct {
 type target struct {
 	dumped.Process // without threads or goroutines
 
-	cpu        arch.CPU
-	space      unwind.Space
-	stopped    []capture.Stopped
-	now        uint64 // on the samples' clock, or 0 if that is not known
-	schedulers []vm.Tasks
-	tasks      []task
+	cpu         arch.CPU
+	space       unwind.Space
+	stopped     []capture.Stopped
+	now         uint64 // on the samples' clock, or 0 if that is not known
+	schedulers  []vm.Tasks
+	tasks       []task
+	taskWalkers []vm.TaskWalker
+	walkedTasks []vm.WalkedTask
 
 	walker   *unwind.Walker
 	early    map[int]stack.Trace // of the threads that were walked before the others, by ID
@@ -93,5 +97,20 @@ func (t *target) resolve(filter stack.Filter) *dumped.Process {
 		})
 	}
 	result.Goroutines = t.resolveTasks(names, filter)
+	for _, task := range t.walkedTasks {
+		result.Tasks = append(result.Tasks, dumped.Thread{
+			ID: int(task.ID), Name: task.Name, State: task.State, Carrier: task.Carrier, Stack: filter.Apply(names.expand(task.Trace)),
+		})
+	}
+	if filter.View == stack.ViewAsync && !t.knowsAwaiters() {
+		result.Notes = append(result.Notes, marks.NoAwaiters)
+	}
 	return &result
+}
+
+func (t *target) knowsAwaiters() bool {
+	tells := func(trace stack.Trace) bool {
+		return slices.ContainsFunc(trace.Locations, func(l stack.Location) bool { return l.AsyncEnd != 0 || l.Async })
+	}
+	return slices.ContainsFunc(t.traces, tells) || slices.ContainsFunc(t.walkedTasks, func(task vm.WalkedTask) bool { return tells(task.Trace) })
 }

@@ -70,6 +70,8 @@ type liveProcess struct {
 	loaded   []capture.Mapping // the executable mappings that code has
 	files    []*elf.File       // those that they were found to hold
 	copier   ptrace.StackCopier
+
+	haltsSleepers bool
 }
 
 func dumpLive(id int, options Options) (*dumped.Process, error) {
@@ -110,6 +112,7 @@ func dumpLive(id int, options Options) (*dumped.Process, error) {
 	p.loadCode(time.Now())
 	p.findSchedulers(p.code)
 	p.wakeReaders()
+	p.haltsSleepers = p.mayHaveTasks()
 	p.copier = ptrace.StackCopier{Memory: p.memory, Machine: p.machine, Mappings: p.mappings, Plan: p.code.Plan().Steps, Limit: maxStackCopy}
 	if err := ptrace.Pause(pid, p.machine, p); err != nil {
 		return nil, err
@@ -199,7 +202,7 @@ func (p *liveProcess) wakeReaders() {
 // ReadSleeper implements ptrace.Reader.
 func (p *liveProcess) ReadSleeper(thread *capture.Stopped, allRegisters bool) bool {
 	// Any thread that woke could run tasks while they are being listed.
-	if len(p.schedulers) > 0 {
+	if p.haltsSleepers {
 		return false
 	}
 	thread.Snapshot.Time = clock.Now()
@@ -236,6 +239,7 @@ func (p *liveProcess) ReadHalted(stopped []capture.Stopped, leftAsleep func(tid 
 	if p.code.ReadsLate() {
 		p.loadCode(p.pausedAt)
 		p.walk()
+		p.walkOwnTasks()
 	}
 	// The descriptor belongs to the program that was prepared for. It gives EOF once that has gone.
 	if _, err := p.memory.ReadAt(make([]byte, 1), 0); errors.Is(err, io.EOF) {

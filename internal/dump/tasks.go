@@ -22,6 +22,7 @@ type task struct {
 
 // findSchedulers reads what does not change as the program runs.
 func (t *target) findSchedulers(space *process.Space) {
+	t.taskWalkers = space.TaskWalkers()
 	for _, scheduler := range space.Tasks() {
 		if err := scheduler.PrepareTasks(); err != nil {
 			t.Notes = append(t.Notes, err.Error())
@@ -42,6 +43,31 @@ func (t *target) readTasks() {
 		for i := range found {
 			t.tasks = append(t.tasks, task{Task: found[i], scheduler: scheduler})
 		}
+	}
+}
+
+// mayHaveTasks reports whether a thread that woke during the dump could change them.
+func (t *target) mayHaveTasks() bool {
+	return len(t.schedulers) > 0 || slices.ContainsFunc(t.taskWalkers, vm.TaskWalker.MayHaveTasks)
+}
+
+// walkOwnTasks needs the program to stand still.
+func (t *target) walkOwnTasks() {
+	if len(t.taskWalkers) == 0 {
+		return
+	}
+	t.walk()
+	threads := make([]vm.WalkedThread, len(t.stopped))
+	for i := range t.stopped {
+		threads[i] = vm.WalkedThread{Stopped: &t.stopped[i], Trace: &t.traces[i]}
+	}
+	for _, walker := range t.taskWalkers {
+		found, err := walker.WalkTasks(threads)
+		if err != nil {
+			t.Notes = append(t.Notes, err.Error())
+		}
+		slices.SortStableFunc(found, func(a, b vm.WalkedTask) int { return cmp.Compare(a.ID, b.ID) })
+		t.walkedTasks = append(t.walkedTasks, found...)
 	}
 }
 

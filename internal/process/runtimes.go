@@ -179,6 +179,11 @@ func (s *Space) Plan() Plan {
 // Tasks returns the runtimes that have stacks with no thread.
 func (s *Space) Tasks() []vm.Tasks { return slices.Collect(partsOf[vm.Tasks](&s.runtimes)) }
 
+// TaskWalkers returns those that walk such stacks themselves.
+func (s *Space) TaskWalkers() []vm.TaskWalker {
+	return slices.Collect(partsOf[vm.TaskWalker](&s.runtimes))
+}
+
 // ReadsLate reports whether a walk reads the process itself, beside the snapshot.
 func (s *Space) ReadsLate() bool { return len(s.runtimes.codes) > 0 }
 
@@ -199,10 +204,14 @@ func (s *Space) Watch() {
 
 // Observe implements unwind.Observer.
 func (s *Space) Observe(snapshot *unwind.Snapshot) {
-	s.runtimes.target.Sampled = snapshot
-	if snapshot != nil {
-		s.runtimes.target.Walks++
+	target := s.runtimes.target
+	target.Sampled = snapshot
+	if snapshot == nil || len(s.runtimes.instances) == 0 {
+		return
 	}
+	target.Walks++
+	target.Walked.Thread = snapshot.Thread
+	target.Walked.SP, _ = snapshot.Regs.Get(target.CPU.Layout().SP)
 }
 
 // ThreadName returns the name that its language has for the thread of the latest walk.

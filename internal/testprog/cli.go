@@ -79,9 +79,9 @@ func ReadFile(t testing.TB, path string) string {
 
 // Dumped is the JSON of "truestack dump".
 type Dumped struct {
-	Signal              string
-	Notes               []string
-	Threads, Goroutines []DumpedThread
+	Signal                     string
+	Notes                      []string
+	Threads, Goroutines, Tasks []DumpedThread
 }
 
 // A DumpedThread is a thread or a goroutine.
@@ -96,7 +96,14 @@ type DumpedThread struct {
 type DumpedFrame struct {
 	PC, Function, File, Module, Kind, Via string
 	Line                                  int
-	Inlined, Guessed                      bool
+	Column                                int
+	Inlined, Guessed, Async               bool
+	TailCall                              bool `json:"tail_call"`
+	LostTailCalls                         bool `json:"lost_tail_calls"`
+	Generated                             *struct {
+		File         string
+		Line, Column int
+	}
 }
 
 // Dump runs "truestack dump".
@@ -111,7 +118,7 @@ func ParseDump(t testing.TB, text string) (d Dumped) {
 	if err := json.Unmarshal([]byte(text), &d); err != nil {
 		t.Fatalf("%v in %.1000s", err, text)
 	}
-	for _, thread := range slices.Concat(d.Threads, d.Goroutines) {
+	for _, thread := range slices.Concat(d.Threads, d.Goroutines, d.Tasks) {
 		if thread.Depth != len(thread.Frames) {
 			t.Errorf("a depth of %d has %d frames", thread.Depth, len(thread.Frames))
 		}
@@ -129,6 +136,9 @@ func Fold(threads ...DumpedThread) Folded {
 		}
 		for _, frame := range slices.Backward(thread.Frames) {
 			names = append(names, frame.Function)
+			if frame.Async {
+				names = append(names, "[async]")
+			}
 			if frame.Guessed {
 				names = append(names, "[guessed]")
 			}

@@ -29,6 +29,9 @@ enum op {
 	OP_JUMP_IF_BELOW,
 	OP_SCALE,
 	OP_COPY_UP_TO,
+	OP_SHIFT_RIGHT,
+	OP_AND,
+	OP_XOR,
 };
 
 struct step {
@@ -173,6 +176,15 @@ INLINE enum progress take_step(struct run *run, const struct plan *plan, struct 
 		break;
 	case OP_MASK:
 		*a = b & step->value;
+		break;
+	case OP_SHIFT_RIGHT:
+		*a = b >> ((run->slots[step->c % NUM_SLOTS] + step->value) % 64);
+		break;
+	case OP_AND:
+		*a = b & run->slots[step->c % NUM_SLOTS];
+		break;
+	case OP_XOR:
+		*a = b ^ run->slots[step->c % NUM_SLOTS];
 		break;
 	case OP_REGISTER:
 		*a = n < sizeof sample->regs / 8 ? ((u64 *)&sample->regs)[n] : 0;

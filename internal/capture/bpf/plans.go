@@ -126,6 +126,7 @@ var encodedOps = [...]programOp{
 	plan.OpLoad: programOpOP_LOAD, plan.OpCopy: programOpOP_COPY, plan.OpStack: programOpOP_STACK, plan.OpAnchor: programOpOP_ANCHOR,
 	plan.OpJumpIfEqual: programOpOP_JUMP_IF_EQUAL, plan.OpJumpIfBelow: programOpOP_JUMP_IF_BELOW,
 	plan.OpScale: programOpOP_SCALE, plan.OpCopyUpTo: programOpOP_COPY_UP_TO,
+	plan.OpShiftRight: programOpOP_SHIFT_RIGHT, plan.OpAnd: programOpOP_AND, plan.OpXor: programOpOP_XOR,
 }
 
 func encodePlan(steps plan.Plan) *programPlan {

@@ -51,6 +51,9 @@ const (
 	programOpOP_JUMP_IF_BELOW  programOp = 10
 	programOpOP_SCALE          programOp = 11
 	programOpOP_COPY_UP_TO     programOp = 12
+	programOpOP_SHIFT_RIGHT    programOp = 13
+	programOpOP_AND            programOp = 14
+	programOpOP_XOR            programOp = 15
 )
 
 type programPlan struct {

@@ -69,6 +69,28 @@ func (b *Builder) Mask(value Slot, bits uint64) Slot {
 	return b.compute(Step{Op: OpMask, B: value, Value: bits})
 }
 
+// ShiftRight gives a value without its lowest bits.
+func (b *Builder) ShiftRight(value Slot, bits uint64) Slot {
+	return b.compute(Step{Op: OpShiftRight, B: value, Value: bits})
+}
+
+// ShiftRightBy is ShiftRight with a number of bits that is in a slot.
+func (b *Builder) ShiftRightBy(value, bits Slot) Slot {
+	return b.compute(Step{Op: OpShiftRight, B: value, C: bits})
+}
+
+// And gives the bits that two values share.
+func (b *Builder) And(value, other Slot) Slot { return b.compute(Step{Op: OpAnd, B: value, C: other}) }
+
+// Xor gives the bits in which two values differ.
+func (b *Builder) Xor(value, other Slot) Slot { return b.compute(Step{Op: OpXor, B: value, C: other}) }
+
+// Keep is Load of a word that is copied too, for a runtime that will take the same way again.
+func (b *Builder) Keep(addr Slot, offset int64) Slot {
+	b.Copy(addr, offset, wordSize)
+	return b.Load(addr, offset)
+}
+
 // Load gives the word at an offset from an address. Right after a Copy that holds the word, it is the
 // very word that was copied, and costs no second read.
 func (b *Builder) Load(addr Slot, offset int64) Slot {
@@ -121,6 +143,15 @@ func Equal(a, b Slot) Condition { return Condition{jump: OpJumpIfEqual, a: a, b:
 
 // Below holds if a < b.
 func Below(a, b Slot) Condition { return Condition{jump: OpJumpIfBelow, a: a, b: b} }
+
+// IsZero holds if a value is 0.
+func IsZero(value Slot) Condition { return Equal(value, Zero) }
+
+// IsSet holds if it is not.
+func IsSet(value Slot) Condition { return Below(Zero, value) }
+
+// Always holds.
+var Always = IsZero(Zero)
 
 // Not holds if c does not.
 func Not(c Condition) Condition {

@@ -53,6 +53,12 @@ func (p Plan) Run(regs *unwind.Registers, threadPointer uint64, memory io.Reader
 			*a = b - c
 		case OpMask:
 			*a = b & step.Value
+		case OpShiftRight:
+			*a = b >> ((c + step.Value) % 64)
+		case OpAnd:
+			*a = b & c
+		case OpXor:
+			*a = b ^ c
 		case OpRegister:
 			*a, _ = regs.Get(unwind.Reg(step.N))
 		case OpPC:

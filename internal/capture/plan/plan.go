@@ -63,6 +63,9 @@ const (
 	OpJumpIfBelow             // go to step N if A < B
 	OpScale                   // A = B + C * Value
 	OpCopyUpTo                // like OpCopy, of C bytes if that is fewer
+	OpShiftRight              // A = B >> (C+Value)%64
+	OpAnd                     // A = B & C
+	OpXor                     // A = B ^ C
 )
 
 // A Stack is one that a runtime has made or switched from. A capture copies a thread's stack up to the

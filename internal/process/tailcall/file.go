@@ -171,5 +171,5 @@ func (f *file) mayLeave(inst *arch.Inst, addr uint64) bool {
 		return false
 	}
 	// Clang lists no call through memory, even where it says that it lists all.
-	return inst.Through == arch.Temp || !f.Table().RulesOutTailCall(addr, addr+uint64(inst.Len))
+	return inst.Through == arch.Unknown || !f.Table().RulesOutTailCall(addr, addr+uint64(inst.Len))
 }

@@ -13,8 +13,6 @@ const (
 	curgSince125, curgBefore125 = 184, 192
 )
 
-var always = plan.Equal(plan.Zero, plan.Zero)
-
 // threadLayout is what a plan needs to know of a program.
 type threadLayout struct {
 	conventions
@@ -78,7 +76,7 @@ func (l threadLayout) write(b *plan.Builder) {
 			alone.LeaveIf(plan.Below(sp, low))
 			alone.LeaveIf(plan.Not(plan.Below(sp, high)))
 			b.Stack(low, high, plan.Zero)
-			thread.LeaveIf(always)
+			thread.LeaveIf(plan.Always)
 		})
 		b.Copy(m, 0, mCopied)
 		l.writeGoroutine(b, m, curg)
@@ -169,7 +167,7 @@ func (l threadLayout) writeSystemStack(b *plan.Builder, m, g0, storage plan.Slot
 		b.Block(func(own *plan.Block) {
 			leaveIfMadeByC(b, own, m, storage)
 			b.Stack(b.Load(g0, 0), b.Load(g0, gStackHigh), plan.Zero)
-			system.LeaveIf(always)
+			system.LeaveIf(plan.Always)
 		})
 		// It only estimates the bounds of one that a C library has made. From there C may have called Go.
 		b.Stack(plan.Zero, plan.Zero, b.Load(g0, gSchedSP))

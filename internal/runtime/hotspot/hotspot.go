@@ -11,6 +11,7 @@
 package hotspot
 
 import (
+	"debug/elf"
 	"fmt"
 	"time"
 
@@ -47,6 +48,13 @@ func (library) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
 	if symbol, ok := mapped.File.CachedSymbol(stubListSymbol); ok {
 		r.stubs.list = symbol.Value + mapped.Bias
 	}
+	r.machine = mapped.File.Machine
+	r.statics = map[string]uint64{}
+	for _, name := range staticSymbols {
+		if symbol, ok := mapped.File.CachedSymbol(name); ok {
+			r.statics[name] = symbol.Value + mapped.Bias
+		}
+	}
 	find := func(c *counter, name string, first uint64) {
 		if symbol, ok := mapped.File.CachedSymbol(name); ok {
 			*c = counterAt(field{offset: symbol.Value + mapped.Bias, size: wordSize})
@@ -72,8 +80,14 @@ type reader struct {
 	mem     memory
 	exports exports
 	// layout is nil until the JVM has set itself up, and stays so if it is refused.
-	layout  *layout
-	frames  *frames // set with layout
+	layout *layout
+	// These are set with layout.
+	frames  *frames
+	version *version
+	structs *structs
+
+	machine elf.Machine
+	statics map[string]uint64 // the addresses of the staticSymbols that the library has
 	refused bool
 	triedAt uint64
 
@@ -96,7 +110,20 @@ type reader struct {
 	nearby               [nearbyCode]byte
 	stubs                stubList
 	checkedNonSafepoints bool
+
+	threadList
+	objects                           *objects
+	continuations                     *continuations
+	soughtObjects, lacksContinuations bool
+	isYielding                        unwind.Local[bool]
 }
+
+var _ interface {
+	vm.Code
+	vm.Planner
+	vm.ThreadNamer
+	vm.TaskWalker
+} = (*reader)(nil)
 
 func newReader(target *vm.Target, found exports) *reader {
 	r := &reader{
@@ -154,8 +181,11 @@ func (r *reader) start(sampledAt uint64) bool {
 	r.heaps = readHeaps(&r.mem, l)
 	if len(r.heaps) > 0 {
 		r.layout = l
+		r.version = v
+		r.structs = s
 		r.frames = newFrames(r.target.CPU, newDialect(release))
 		r.checkCounters()
+		r.findContinuations()
 	}
 	return r.layout != nil
 }
@@ -173,7 +203,10 @@ func (r *reader) forget() {
 	}
 	fresh := newReader(r.target, r.exports)
 	fresh.layout, fresh.heaps, fresh.stubs.list, fresh.checkedNonSafepoints = r.layout, r.heaps, r.stubs.list, r.checkedNonSafepoints
-	fresh.frames = r.frames
+	fresh.frames, fresh.version, fresh.structs, fresh.statics = r.frames, r.version, r.structs, r.statics
+	fresh.machine = r.machine
+	fresh.objects, fresh.soughtObjects = r.objects, r.soughtObjects
+	fresh.continuations, fresh.lacksContinuations = r.continuations, r.lacksContinuations
 	fresh.watch = r.watch
 	*r = *fresh
 }

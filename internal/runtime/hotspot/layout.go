@@ -29,6 +29,7 @@ type layout struct {
 	method struct {
 		size             uint64
 		constant, access field
+		flags            field // only in JDK 17
 	}
 	constMethod struct {
 		size, hasLineTable                 uint64
@@ -51,6 +52,12 @@ type layout struct {
 	flag struct {
 		size                    uint64
 		all, count, name, value field
+	}
+	thread struct {
+		all, count, elements                   field
+		object, stackBase, stackSize, osThread field
+		state, pendingMonitor, waitingMonitor  field
+		pthread                                field // of its OSThread
 	}
 	callStubReturn, javaHeap, collections field
 }
@@ -85,6 +92,8 @@ func newLayout(s *structs, v *version) *layout {
 	l.pcDesc.size, l.pcDesc.pc, l.pcDesc.scope = s.size("PcDesc"), s.field("PcDesc::_pc_offset"), s.field("PcDesc::_scope_decode_offset")
 	l.method.size, l.method.constant, l.method.access = s.size("Method"), s.field("Method::_constMethod"), s.field("Method::_access_flags")
 
+	l.method.flags = s.fields["Method::_flags"]
+
 	c := &l.constMethod
 	c.size, c.words = s.size("ConstMethod"), s.field("ConstMethod::_constMethod_size")
 	c.pool, c.codeSize, c.name = s.field("ConstMethod::_constants"), s.field("ConstMethod::_code_size"), s.field("ConstMethod::_name_index")
@@ -106,6 +115,13 @@ func newLayout(s *structs, v *version) *layout {
 	f := &l.flag
 	f.size, f.all, f.count = s.size("JVMFlag"), s.field("JVMFlag::flags"), s.field("JVMFlag::numFlags")
 	f.name, f.value = s.field("JVMFlag::_name"), s.field("JVMFlag::_addr")
+
+	t := &l.thread
+	t.all, t.count, t.elements = s.field("ThreadsSMRSupport::_java_thread_list"), s.field("ThreadsList::_length"), s.field("ThreadsList::_threads")
+	t.count.size = 4
+	t.object, t.osThread, t.pthread = s.field("JavaThread::_threadObj"), s.field(v.osThread), s.field("OSThread::_pthread_id")
+	t.stackBase, t.stackSize, t.state = s.field("JavaThread::_stack_base"), s.field("JavaThread::_stack_size"), s.field("JavaThread::_thread_state")
+	t.pendingMonitor, t.waitingMonitor = s.field("JavaThread::_current_pending_monitor"), s.field("JavaThread::_current_waiting_monitor")
 
 	l.callStubReturn = s.field("StubRoutines::_call_stub_return_address")
 	l.javaHeap, l.collections = s.field(javaHeapField), s.field(collectionsField)

@@ -1,6 +1,7 @@
 package hotspot
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -97,7 +98,11 @@ func (r *reader) readMethod(addr uint64, before *method) (*method, *poolOwner) {
 	l, c := r.layout, &r.layout.constMethod
 	header := r.mem.Peek(addr, l.method.size)
 	constant, native := l.method.constant.in(header), l.method.access.in(header)&accessNative != 0
+	flags := l.method.flags.in(header)
 	header = r.mem.Peek(constant, c.size)
+	if l.method.flags.size == 0 {
+		flags = c.flags.in(header)
+	}
 	id := methodIdentity{code: constant + c.size, codeSize: c.codeSize.in(header), nameIndex: c.name.in(header)}
 	end, hasLines := constant+c.words.in(header)*wordSize, c.flags.in(header)&c.hasLineTable != 0
 	owner := r.ownerOf(c.pool.in(header))
@@ -110,7 +115,7 @@ func (r *reader) readMethod(addr uint64, before *method) (*method, *poolOwner) {
 		return nil, owner
 	}
 	m := &method{methodIdentity: id, native: native}
-	m.function = intern(r.names.functions, function{name: externalName(owner.name) + "." + name, file: owner.file})
+	m.function = intern(r.names.functions, function{name: externalName(owner.name) + "." + name, file: owner.file, isHidden: flags&r.version.hiddenBit != 0})
 	if hasLines {
 		m.lines = readLines(r.numbers(r.mem.Span(m.code+m.codeSize, end), 0))
 	}
@@ -149,13 +154,15 @@ func (r *reader) readClass(addr uint64) class {
 	return c
 }
 
-// externalName spells a class as Java does. A hidden class's name ends in a slash and an address.
+// varyingPart ends the name of a hidden class: its address, and in JDK 17 the number of a lambda.
+var varyingPart = regexp.MustCompile(`(?:(\$\$Lambda)\$\d+)?\+0x[0-9a-f]+$`)
+
+// externalName spells a class as Java does, but the same in every run.
 func externalName(internal string) string {
-	name := strings.ReplaceAll(internal, "/", ".")
-	if i := strings.LastIndex(name, "+0x"); i >= 0 {
-		return name[:i] + "/" + name[i+1:]
+	if strings.Contains(internal, "+0x") {
+		internal = varyingPart.ReplaceAllString(internal, "$1")
 	}
-	return name
+	return strings.ReplaceAll(internal, "/", ".")
 }
 
 func (r *reader) poolSymbol(pool, index uint64) string {

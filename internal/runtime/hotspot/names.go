@@ -3,7 +3,10 @@ package hotspot
 import "github.com/truestack-dev/truestack/stack"
 
 // A function is a Java method or a stub, by name alone, so it outlives its class.
-type function struct{ name, file string }
+type function struct {
+	name, file string
+	isHidden   bool // from Java's own traces
+}
 
 // A place is a line of a function, under the callers that it was inlined into.
 type place struct {
@@ -64,7 +67,7 @@ func (n *names) Symbols(addr, token uint64) (symbols []stack.Symbol) {
 		p = n.byToken[token-1]
 	}
 	for ; p != nil; p = p.caller {
-		symbols = append(symbols, stack.Symbol{Function: p.name, File: p.file, Line: int(p.line)})
+		symbols = append(symbols, stack.Symbol{Function: p.name, File: p.file, Line: int(p.line), Hidden: p.isHidden})
 	}
 	return symbols
 }

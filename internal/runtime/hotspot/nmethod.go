@@ -77,6 +77,20 @@ func (n *nmethod) outermost() *place {
 }
 
 func (n *nmethod) describe(pc stack.PC) (*unwind.Rule, *place) {
+	rule, at := n.describeAny(pc)
+	switch {
+	case n.kind != stack.KindVMNative || at == nil:
+	case at.name == entryMethod && pc.IsReturn(): // it takes its stack pointer back from the thread, which hides the frame's size
+		return n.frames.rule(n.built(), n.kind, stack.ViaRuntime), at
+	case at.name == yieldMethod:
+		yielding := *rule
+		yielding.Identify = func(frame *unwind.Cursor, _ *stack.Location) { *n.isYielding.In(frame) = true }
+		return &yielding, at
+	}
+	return rule, at
+}
+
+func (n *nmethod) describeAny(pc stack.PC) (*unwind.Rule, *place) {
 	if pc.IsReturn() && n.kind == stack.KindJIT && (pc.Addr() == n.deoptEntry || pc.Addr() == n.deoptMHEntry) {
 		return n.deoptimized(), n.outermost()
 	}

@@ -100,6 +100,7 @@ func (r *reader) Watch() {
 		return
 	}
 	r.polledAt = now
+	r.findContinuations()
 	if r.classFrees.value != frees && now < r.hurryUntil {
 		r.keepHurrying()
 	}

@@ -64,6 +64,8 @@ func (s *stub) describe(pc stack.PC) (*unwind.Rule, *place) {
 		name = in.name
 	}
 	switch {
+	case pc.IsReturn() && s.statics[barrierSymbol] != 0 && pc.Addr() == s.mem.Word(s.statics[barrierSymbol]):
+		return s.atBarrier(), s.names.stub("continuation's return barrier")
 	case pc.IsReturn() && pc.Addr() == s.mem.get(0, s.layout.callStubReturn):
 		return s.frames.callStub, s.names.stub("call_stub")
 	case pc.IsReturn() && !s.followsCall(pc.Addr()):
@@ -84,6 +86,13 @@ func (s *stub) describe(pc stack.PC) (*unwind.Rule, *place) {
 		}
 		return s.analyzed(pc, in), name
 	}
+}
+
+func (s *stub) atBarrier() *unwind.Rule {
+	if c := s.findContinuations(); c != nil {
+		return c.barrierRule()
+	}
+	return &unwind.Rule{Kind: stack.KindTrampoline, End: stack.EndNoRule}
 }
 
 func (s *stub) swept(pc stack.PC, entry *flow.Known) *unwind.Rule {

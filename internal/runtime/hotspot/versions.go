@@ -26,6 +26,14 @@ type version struct {
 	loaderNameAfterNext uint64
 	// byteBias is added to each byte of a compressed number, so that none is zero.
 	byteBias uint32
+
+	// hiddenBit marks a method that Java's traces leave out. It is in methodFlags, or in JDK 17 in Method::_flags.
+	hiddenBit                     uint64
+	fieldTable, isCollecting      string
+	narrowPointers, narrowClasses string // start the names of their base and shift
+	osThread                      string
+	// preempts says that a virtual thread is frozen while it waits for a monitor.
+	preempts bool
 }
 
 var jdk17 = version{
@@ -49,12 +57,22 @@ var jdk17 = version{
 	hasLineTable:     "ConstMethod::_has_linenumber_table",
 
 	loaderNameAfterNext: 3 * wordSize,
+
+	hiddenBit:      1 << 3,
+	fieldTable:     "InstanceKlass::_fields",
+	isCollecting:   "CollectedHeap::_is_gc_active",
+	narrowPointers: "CompressedOops::_narrow_oop.",
+	narrowClasses:  "CompressedKlassPointers::_narrow_klass.",
+	osThread:       "JavaThread::_osthread",
 }
 
 var jdk21 = func() version {
 	v := jdk17
 	v.methodFlags, v.hasLineTable = "ConstMethod::_flags._flags", "ConstMethodFlags::_misc_has_linenumber_table"
 	v.byteBias, v.loaderNameAfterNext = 1, 4*wordSize
+	v.hiddenBit = 1 << 12
+	v.fieldTable = "InstanceKlass::_fieldinfo_stream"
+	v.isCollecting = "CollectedHeap::_is_stw_gc_active"
 	return v
 }()
 
@@ -74,6 +92,10 @@ var jdk25 = func() version {
 	v.scopesEnd = sum{"nmethod::_immutable_data", "nmethod::_immutable_data_size"}
 	v.metadataBegin = sum{"CodeBlob::_mutable_data", "CodeBlob::_relocation_size"}
 	v.metadataEnd = sum{"CodeBlob::_mutable_data", "CodeBlob::_mutable_data_size"}
+	v.narrowPointers = "CompressedOops::"
+	v.narrowClasses = "CompressedKlassPointers::"
+	v.osThread = "Thread::_osthread"
+	v.preempts = true
 	return v
 }()
 
@@ -102,6 +124,27 @@ const (
 	accessNative = 0x100
 	freeSegment  = 0xff
 )
+
+// The variables that lead to virtual threads, and through ZGC's pointers. Only the symbol table has them.
+const (
+	barrierSymbol     = "_ZN12StubRoutines19_cont_returnBarrierE"
+	entryReturnSymbol = "_ZN17ContinuationEntry10_return_pcE"
+	tailSymbol        = "_ZN28jdk_internal_vm_Continuation12_tail_offsetE"
+	mountedSymbol     = "_ZN28jdk_internal_vm_Continuation15_mounted_offsetE"
+	chunkStackSymbol  = "_ZN23InstanceStackChunkKlass16_offset_of_stackE"
+	chunkParentSymbol = "_ZN26jdk_internal_vm_StackChunk14_parent_offsetE"
+	chunkTopSymbol    = "_ZN26jdk_internal_vm_StackChunk10_sp_offsetE"
+	chunkBottomSymbol = "_ZN26jdk_internal_vm_StackChunk14_bottom_offsetE"
+	youngSymbol       = "_ZN11ZGeneration6_youngE"
+	oldSymbol         = "_ZN11ZGeneration4_oldE"
+	youngMaskSymbol   = "ZPointerRemappedYoungMask"
+	oldMaskSymbol     = "ZPointerRemappedOldMask"
+)
+
+var staticSymbols = []string{
+	barrierSymbol, entryReturnSymbol, tailSymbol, mountedSymbol, chunkStackSymbol, chunkParentSymbol, chunkTopSymbol,
+	chunkBottomSymbol, youngSymbol, oldSymbol, youngMaskSymbol, oldMaskSymbol,
+}
 
 // A role says how the code in a blob, or in a part of the interpreter, treats the stack.
 type role uint8

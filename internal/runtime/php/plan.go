@@ -10,10 +10,6 @@ const (
 	endAnchor   unwind.AnchorKey = 'p'<<16 | 'h'<<8 | 'e' // the plan has met none of its limits
 )
 
-var always = plan.Equal(plan.Zero, plan.Zero)
-
-func isZero(value plan.Slot) plan.Condition { return plan.Equal(value, plan.Zero) }
-
 // A copier writes the plan. It spares a frame the copies that the one before has had.
 type copier struct {
 	*plan.Builder
@@ -26,7 +22,7 @@ func (i *interpreter) copyChain(b *plan.Builder) {
 	innermost := b.Load(globals, i.currentFrame)
 	b.Anchor(frameAnchor, innermost)
 	b.Block(func(running *plan.Block) {
-		running.LeaveIf(isZero(innermost))
+		running.LeaveIf(plan.IsZero(innermost))
 		c := copier{Builder: b, layout: i.layout, lastFunction: b.Constant(0), lastClass: b.Constant(0), lastFile: b.Constant(0)}
 		c.copyOp(b.Register(opRegister))
 		b.Copy(globals, i.throwingOp, word)
@@ -42,21 +38,21 @@ func (i *interpreter) copyChain(b *plan.Builder) {
 func (c *copier) copyCallee(frame plan.Slot, block *plan.Block) {
 	c.Block(func(ordinary *plan.Block) {
 		function := c.Load(frame, frameFunction)
-		ordinary.LeaveIf(isZero(function))
+		ordinary.LeaveIf(plan.IsZero(function))
 		c.copyRunning(frame, function)
-		block.LeaveIf(always)
+		block.LeaveIf(plan.Always)
 	})
 	generator := c.Add(frame, -c.generatorPlaceholder)
 	block.LeaveIf(plan.Not(plan.Equal(generator, c.Load(frame, frameThis))))
 	c.Block(func(each *plan.Block) {
 		c.Copy(generator, c.generatorFrame, int(c.generatorDelegate+word-c.generatorFrame))
 		delegate := c.Load(generator, c.generatorDelegate)
-		each.LeaveIf(isZero(delegate))
+		each.LeaveIf(plan.IsZero(delegate))
 		waiting := c.Load(generator, c.generatorFrame)
 		c.Copy(waiting, 0, frameSize)
 		c.copyRunning(waiting, c.Load(waiting, frameFunction))
 		c.Set(generator, delegate)
-		each.RepeatIf(always)
+		each.RepeatIf(plan.Always)
 	})
 }
 
@@ -78,7 +74,7 @@ func (c *copier) copyFunction(function plan.Slot, block *plan.Block) {
 	class := c.Load(function, functionClass)
 	c.copyString(c.Load(function, functionName))
 	c.Block(func(other *plan.Block) {
-		other.LeaveIf(isZero(class))
+		other.LeaveIf(plan.IsZero(class))
 		other.LeaveIf(plan.Equal(class, c.lastClass))
 		c.Set(c.lastClass, class)
 		c.Copy(class, className, word)

@@ -55,10 +55,6 @@ func (i *interpreter) learnShortcut(threadPointer, state uint64) {
 	}
 }
 
-var always = plan.Equal(plan.Zero, plan.Zero)
-
-func isZero(value plan.Slot) plan.Condition { return plan.Equal(value, plan.Zero) }
-
 func (i *interpreter) copyStates(b *plan.Builder) {
 	threadPointer := b.ThreadPointer()
 	b.Anchor(threadAnchor, threadPointer)
@@ -80,14 +76,14 @@ func (i *interpreter) copyStates(b *plan.Builder) {
 	}
 	b.Block(func(eachInterpreter *plan.Block) {
 		b.Block(func(eachState *plan.Block) {
-			eachState.LeaveIf(isZero(state))
+			eachState.LeaveIf(plan.IsZero(state))
 			b.Block(func(own *plan.Block) {
 				own.LeaveIf(isAnothers(state))
 				i.copyState(b, own, state)
 			})
 			eachInterpreter.LeaveIf(plan.Equal(state, onlyState))
 			b.Advance(state, state, i.nextThread)
-			eachState.RepeatIf(always)
+			eachState.RepeatIf(plan.Always)
 		})
 		b.Advance(interpreter, interpreter, i.nextInterpreter)
 		b.Advance(state, interpreter, i.firstThread)
@@ -104,7 +100,7 @@ func (l *layout) copyState(b *plan.Builder, block *plan.Block, state plan.Slot) 
 	b.Copy(state, l.threadTop, l.stateSize())
 	top := b.Load(state, l.threadTop)
 	if l.cframeTop == none {
-		block.LeaveIf(isZero(top))
+		block.LeaveIf(plan.IsZero(top))
 		b.Anchor(stateAnchor, state)
 		l.copyFrames(b, top, func(plan.Slot) {})
 		return
@@ -112,7 +108,7 @@ func (l *layout) copyState(b *plan.Builder, block *plan.Block, state plan.Slot) 
 	// A new _PyCFrame is linked before it is filled in. If its frames do not lead to its caller's, those are copied too.
 	callers := b.Load(b.Load(top, l.cframeCaller), l.cframeTop)
 	b.Advance(top, top, l.cframeTop)
-	block.LeaveIf(isZero(b.Index(top, callers, 1)))
+	block.LeaveIf(plan.IsZero(b.Index(top, callers, 1)))
 	b.Anchor(stateAnchor, state)
 	b.Block(func(pass *plan.Block) {
 		l.copyFrames(b, top, func(frame plan.Slot) {
@@ -186,13 +182,13 @@ func (l *layout) copyString(b *plan.Builder, text plan.Slot) {
 		size := b.Load(text, l.stringLength)
 		state := b.Load(text, l.stringState)
 		b.Block(func(ascii *plan.Block) {
-			ascii.LeaveIf(isZero(b.Mask(state, stringIsASCII<<l.stringKindBit)))
+			ascii.LeaveIf(plan.IsZero(b.Mask(state, stringIsASCII<<l.stringKindBit)))
 			b.CopyUpTo(text, l.asciiData, size, plan.MaxCopy)
-			whole.LeaveIf(always)
+			whole.LeaveIf(plan.Always)
 		})
 		for _, width := range []int64{2, 4} {
 			b.Block(func(wide *plan.Block) {
-				wide.LeaveIf(isZero(b.Mask(state, uint64(width)<<l.stringKindBit)))
+				wide.LeaveIf(plan.IsZero(b.Mask(state, uint64(width)<<l.stringKindBit)))
 				b.Set(size, b.Index(plan.Zero, size, width))
 			})
 		}

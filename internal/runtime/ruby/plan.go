@@ -19,12 +19,6 @@ const (
 	firstVariables = 4
 )
 
-var always = plan.Equal(plan.Zero, plan.Zero)
-
-func isZero(value plan.Slot) plan.Condition { return plan.Equal(value, plan.Zero) }
-
-func isSet(value plan.Slot) plan.Condition { return plan.Below(plan.Zero, value) }
-
 // A copier writes the plan. Its slots last from one frame to the next.
 type copier struct {
 	*plan.Builder
@@ -42,7 +36,7 @@ func (i *interpreter) copyThread(b *plan.Builder) {
 	b.Block(func(block *plan.Block) {
 		thread := i.loadThread(b)
 		b.Anchor(threadAnchor, thread)
-		block.LeaveIf(isZero(thread))
+		block.LeaveIf(plan.IsZero(thread))
 		b.Copy(b.PC(), 0, codeAhead)
 		b.Copy(thread, i.threadName, word)
 		c.copyString(b.Load(thread, i.threadName))
@@ -63,7 +57,7 @@ func (i *interpreter) copyThread(b *plan.Builder) {
 	c.oldMark = b.Constant(uint64(i.oldFlags))
 	c.entryMark = b.Constant(entryType)
 	b.Block(func(each *plan.Block) {
-		each.LeaveIf(isZero(frame))
+		each.LeaveIf(plan.IsZero(frame))
 		b.Block(func(next *plan.Block) {
 			c.copyFrame(frame)
 			b.Set(frame, b.Add(frame, i.frameSize))
@@ -111,10 +105,10 @@ func (c *copier) copyFrame(frame plan.Slot) {
 			c.Copy(definition, 0, definitionSize)
 			method.LeaveIf(plan.Below(frame, c.firstFar))
 			method.LeaveIf(plan.Below(c.Mask(flags, uint64(c.oldFlags)), c.oldMark))
-			method.LeaveIf(isSet(c.Mask(c.Load(definition, 0), sharingBits)))
-			whole.LeaveIf(isZero(code))
+			method.LeaveIf(plan.IsSet(c.Mask(c.Load(definition, 0), sharingBits)))
+			whole.LeaveIf(plan.IsZero(code))
 			c.Set(owner, plan.Zero)
-			method.LeaveIf(isSet(c.Subtract(code, c.Load(definition, definitionCode))))
+			method.LeaveIf(plan.IsSet(c.Subtract(code, c.Load(definition, definitionCode))))
 			c.Copy(code, 0, word) // it can be younger than its method's entry
 			whole.LeaveIf(plan.Equal(c.Mask(c.Load(code, 0), uint64(c.oldFlags)), c.oldMark))
 		})
@@ -129,7 +123,7 @@ func (c *copier) copyFrame(frame plan.Slot) {
 			c.Set(c.recent[0], function)
 		})
 		c.copyOwner(owner)
-		whole.LeaveIf(isZero(code))
+		whole.LeaveIf(plan.IsZero(code))
 		c.copyCode(code)
 	})
 }
@@ -138,9 +132,9 @@ func (c *copier) copyFrame(frame plan.Slot) {
 func (c *copier) copyEnvironments(environment plan.Slot) {
 	c.Block(func(each *plan.Block) {
 		c.Copy(environment, environmentEntry, environmentSize)
-		each.LeaveIf(isSet(c.Mask(c.Load(environment, environmentFlags), localFlag)))
+		each.LeaveIf(plan.IsSet(c.Mask(c.Load(environment, environmentFlags), localFlag)))
 		c.Set(environment, c.Mask(c.Load(environment, environmentOuter), addressBits))
-		each.RepeatIf(isSet(environment))
+		each.RepeatIf(plan.IsSet(environment))
 	})
 	c.Advance(environment, environment, environmentEntry)
 }
@@ -157,18 +151,18 @@ func (c *copier) copyEntry(method *plan.Block, entry plan.Slot) (flags plan.Slot
 	c.Block(func(indirect *plan.Block) {
 		kind := c.Mask(flags, internalTypeMask)
 		indirect.LeaveIf(plan.Equal(kind, c.entryMark))
-		method.LeaveIf(isSet(c.Add(kind, -specialsType)))
+		method.LeaveIf(plan.IsSet(c.Add(kind, -specialsType)))
 		c.Advance(entry, entry, specialsEntry)
 		c.Copy(entry, 0, entrySize)
 		c.Advance(flags, entry, 0)
-		method.LeaveIf(isSet(c.unlessType(entry, internalTypeMask, entryType)))
+		method.LeaveIf(plan.IsSet(c.unlessType(entry, internalTypeMask, entryType)))
 	})
 	return flags
 }
 
 func (c *copier) copyOwner(owner plan.Slot) {
 	c.Block(func(block *plan.Block) {
-		block.LeaveIf(isZero(owner))
+		block.LeaveIf(plan.IsZero(owner))
 		block.LeaveIf(plan.Equal(owner, c.lastOwner))
 		c.Set(c.lastOwner, owner)
 		if c.className == none {
@@ -182,7 +176,7 @@ func (c *copier) copyOwner(owner plan.Slot) {
 func (c *copier) copyClassName(class plan.Slot) {
 	c.Copy(class, 0, c.classSize())
 	c.Block(func(singleton *plan.Block) {
-		singleton.LeaveIf(isSet(c.unlessType(class, typeMask|uint64(c.singletonFlag), classType|c.singletonFlag)))
+		singleton.LeaveIf(plan.IsSet(c.unlessType(class, typeMask|uint64(c.singletonFlag), classType|c.singletonFlag)))
 		c.Advance(class, class, c.classAttached)
 		c.Copy(class, 0, c.classSize())
 	})
@@ -199,17 +193,17 @@ func (c *copier) copyNameAmongVariables(class plan.Slot) {
 			c.Copy(class, 0, c.classSize())
 			other := c.unlessType(class, typeMask|uint64(c.singletonFlag), classType|c.singletonFlag)
 			c.Set(value, c.copyVariables(class))
-			each.LeaveIf(isSet(other))
-			search.LeaveIf(isSet(isSecond))
+			each.LeaveIf(plan.IsSet(other))
+			search.LeaveIf(plan.IsSet(isSecond))
 			c.Set(isSecond, class)
 			c.Advance(class, value, 0)
-			each.RepeatIf(always)
+			each.RepeatIf(plan.Always)
 		})
 		end := c.Add(value, firstVariables*c.variableSize())
 		c.Block(func(each *plan.Block) {
 			c.Advance(class, value, 0)
 			c.copyString(class)
-			search.LeaveIf(isZero(c.unlessType(class, typeMask, stringType)))
+			search.LeaveIf(plan.IsZero(c.unlessType(class, typeMask, stringType)))
 			c.Set(value, c.Add(value, c.variableSize()))
 			each.RepeatIf(plan.Below(value, end))
 		})
@@ -235,7 +229,7 @@ func (c *copier) copyVariables(class plan.Slot) plan.Slot {
 func (c *copier) copyCode(code plan.Slot) {
 	c.Block(func(block *plan.Block) {
 		c.Copy(code, 0, codeSize)
-		block.LeaveIf(isSet(c.unlessType(code, internalTypeMask, codeType)))
+		block.LeaveIf(plan.IsSet(c.unlessType(code, internalTypeMask, codeType)))
 		body := c.Load(code, codeBody)
 		c.Copy(body, 0, c.bodySize())
 		file := c.Load(body, bodyFile)
@@ -243,7 +237,7 @@ func (c *copier) copyCode(code plan.Slot) {
 		block.LeaveIf(plan.Equal(file, c.lastFile))
 		c.Set(c.lastFile, file)
 		c.Copy(file, 0, stringSize)
-		c.If(isZero(c.unlessType(file, typeMask, arrayType)), func() { c.Advance(file, file, arrayEmbedded) })
+		c.If(plan.IsZero(c.unlessType(file, typeMask, arrayType)), func() { c.Advance(file, file, arrayEmbedded) })
 		c.copyString(file)
 	})
 }
@@ -253,12 +247,12 @@ func (c *copier) copyString(object plan.Slot) {
 		c.Copy(object, 0, stringSize)
 		length := c.Load(object, stringLength)
 		c.Block(func(embedded *plan.Block) {
-			embedded.LeaveIf(isSet(c.Mask(c.Load(object, 0), stringIsApart)))
+			embedded.LeaveIf(plan.IsSet(c.Mask(c.Load(object, 0), stringIsApart)))
 			if c.embeddedText == stringText {
 				whole.LeaveIf(plan.Below(length, c.Constant(stringSize-stringText+1)))
 				c.CopyUpTo(object, stringText, length, plan.MaxCopy)
 			}
-			whole.LeaveIf(always)
+			whole.LeaveIf(plan.Always)
 		})
 		c.CopyUpTo(c.Load(object, stringText), 0, length, plan.MaxCopy)
 	})

@@ -1,8 +1,6 @@
 package v8
 
 import (
-	"fmt"
-	"os"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/codemap"
@@ -66,11 +64,7 @@ func (r *reader) enterIsolate(thread int) {
 
 // stillRuns reports whether an isolate's thread is there, so that no other heap can have taken its place.
 func (r *reader) stillRuns(i *isolate) bool {
-	if i.thread == 0 || i.thread == r.target.PID {
-		return true
-	}
-	_, err := os.Stat(fmt.Sprintf("/proc/%d/task/%d", r.target.PID, i.thread))
-	return err == nil
+	return i.thread == 0 || i.thread == r.target.PID || r.target.HasThread(i.thread)
 }
 
 // dropEndedIsolates keeps each for long enough that its short life still hastens the reading of the next.

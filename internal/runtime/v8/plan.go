@@ -40,7 +40,7 @@ func (r *reader) Plan() (plan.Plan, bool) {
 			})
 			chain.LeaveIf(plan.Not(plan.Below(frame, caller)))
 			b.Set(frame, caller)
-			chain.RepeatIf(plan.Equal(plan.Zero, plan.Zero))
+			chain.RepeatIf(plan.Always)
 		})
 	}), true
 }

@@ -117,3 +117,25 @@ type Watcher interface {
 	// Watch is called between batches of samples.
 	Watch()
 }
+
+// A TaskWalker is the same part as [Tasks], for tasks whose frames lie on no stack that the walker could read.
+type TaskWalker interface {
+	// MayHaveTasks is asked before a halt. If it reports false, threads that sleep are left alone.
+	MayHaveTasks() bool
+	// WalkTasks needs the process to stand still. With an error, it still returns those that it could read.
+	WalkTasks(threads []WalkedThread) ([]WalkedTask, error)
+}
+
+// A WalkedThread is a thread with its trace.
+type WalkedThread struct {
+	*capture.Stopped
+	Trace *stack.Trace
+}
+
+// A WalkedTask is a task with its trace.
+type WalkedTask struct {
+	ID          uint64
+	Name, State string
+	Carrier     int // the thread that runs it, or 0
+	Trace       stack.Trace
+}

@@ -14,6 +14,7 @@
 package vm
 
 import (
+	"fmt"
 	"io"
 	"iter"
 	"os"
@@ -108,6 +109,7 @@ type Target struct {
 	// Sampled is the snapshot being walked, or nil between walks.
 	Sampled *unwind.Snapshot
 	Walks   uint64      // counts those that have begun
+	Walked  Walked      // of the latest
 	Warn    func(error) // repeats are dropped
 	// StandsStill says that a thread does not run between its snapshot and its walk, so what its
 	// frames point to is still there.
@@ -123,6 +125,18 @@ type Target struct {
 	Open func(capture.Mapping) (*os.File, error)
 	// Origin is nil if the process is running here, or nothing is known of it.
 	Origin *Origin
+}
+
+// Walked says whose stack a walk was of.
+type Walked struct {
+	Thread int // as in the snapshot
+	SP     uint64
+}
+
+// HasThread reports whether a thread of a running process is still there.
+func (t *Target) HasThread(tid int) bool {
+	_, err := os.Stat(fmt.Sprintf("/proc/%d/task/%d", t.PID, tid))
+	return err == nil
 }
 
 // An Origin says where to find the files that a process has left behind.

@@ -1,0 +1,206 @@
+package hotspot
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/truestack-dev/truestack/internal/codemap"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+const (
+	virtualThreadClass = "java/lang/VirtualThread"
+	containersClass    = "jdk/internal/vm/ThreadContainers"
+	trackingClass      = containersClass + "$RootContainer$TrackingRootContainer"
+	countingClass      = containersClass + "$RootContainer$CountingRootContainer"
+	entryMethod        = "jdk.internal.vm.Continuation.enterSpecial"
+	yieldMethod        = "jdk.internal.vm.Continuation.doYield"
+)
+
+var stateNames = []string{
+	"NEW", "STARTED", "RUNNABLE", "RUNNING", "PARKING", "PARKED", "PINNED", "TIMED_PARKING", "TIMED_PARKED", "TIMED_PINNED", "UNPARKED",
+	"YIELDING", "YIELDED", "BLOCKING", "BLOCKED", "UNBLOCKED", "WAITING", "WAIT", "TIMED_WAITING", "TIMED_WAIT", "TERMINATED",
+}
+
+// MayHaveTasks implements vm.TaskWalker.
+func (r *reader) MayHaveTasks() bool {
+	return r.layout != nil && r.version != &jdk17 && (r.statics[entryReturnSymbol] == 0 || r.mem.Word(r.statics[entryReturnSymbol]) != 0)
+}
+
+// WalkTasks implements vm.TaskWalker. It finds the virtual threads as jcmd does, through their containers.
+func (r *reader) WalkTasks(threads []vm.WalkedThread) ([]vm.WalkedTask, error) {
+	if !r.MayHaveTasks() {
+		return nil, nil
+	}
+	r.advance(codemap.Now)
+	c := r.findContinuations()
+	switch {
+	case c == nil:
+		return nil, errors.New("virtual threads are not shown: they can be read only on x86-64, and if libjvm.so has its symbol table")
+	case c.isMoving():
+		return nil, errors.New("virtual threads are not shown, since the collector was moving them; dump again")
+	}
+	classes := c.bootClasses(virtualThreadClass, containersClass, trackingClass, countingClass)
+	if classes[virtualThreadClass] == nil || classes[containersClass] == nil {
+		return nil, nil
+	}
+	census := census{continuations: c, seen: map[uint64]bool{}}
+	census.addContainers(classes)
+	states := map[uint32]string{}
+	for _, name := range stateNames {
+		if value := c.staticBytes(classes[virtualThreadClass], name); value != nil {
+			states[uint32(vm.WordAt(value, 0))] = strings.ReplaceAll(strings.ToLower(name), "_", " ")
+		}
+	}
+	carriers := c.carriersAmong(threads)
+	var tasks []vm.WalkedTask
+	for _, thread := range census.found {
+		const isSuspended = 1 << 8
+		state := states[uint32(vm.WordAt(c.bytesOf(thread, "state"), 0))&^isSuspended]
+		if state != "new" && state != "terminated" {
+			tasks = append(tasks, c.walkVirtual(thread, state, carriers))
+		}
+	}
+	switch {
+	case census.unread > 0:
+		return tasks, fmt.Errorf("%d of the records that lead to virtual threads cannot be read", census.unread)
+	case classes[countingClass] != nil:
+		return tasks, errors.New("with -Djdk.trackAllThreads=false, only the virtual threads of executors and scopes are shown")
+	}
+	return tasks, nil
+}
+
+// carriersAmong returns the threads by their java.lang.Thread.
+func (c *continuations) carriersAmong(threads []vm.WalkedThread) map[uint64]*vm.WalkedThread {
+	carriers := map[uint64]*vm.WalkedThread{}
+	for i := range threads {
+		if thread, ok := threads[i].Snapshot.Anchor(threadAnchor); ok {
+			carriers[c.identity(c.handle(thread+c.layout.thread.object.offset))] = &threads[i]
+		}
+	}
+	return carriers
+}
+
+func (o *objects) identity(object uint64) uint64 {
+	if o.colors == nil {
+		return object
+	}
+	return object & o.colors.offsetMask
+}
+
+func (c *continuations) walkVirtual(thread uint64, state string, carriers map[uint64]*vm.WalkedThread) vm.WalkedTask {
+	task := vm.WalkedTask{ID: vm.WordAt(c.bytesOf(thread, "tid"), 0), Name: c.text(c.follow(thread, "name")), State: state}
+	continuation := c.follow(thread, "cont")
+	if isMounted := byte(vm.WordAt(c.bytesOf(continuation, "mounted"), 0)) != 0; isMounted {
+		task.Trace.End = stack.EndNoRule // it is between its carrier's stack and the heap
+		if carrier := carriers[c.identity(c.follow(thread, "carrierThread"))]; carrier != nil {
+			task.Carrier = carrier.TID
+			task.Trace = c.ownPart(carrier.Trace)
+		}
+		return task
+	}
+	now := heapView{c.readNow, c.pointerIn}
+	task.Trace.Locations, task.Trace.End = c.appendFrozen(nil, now, continuation)
+	if task.Trace.End == 0 {
+		task.Trace.End = stack.EndComplete
+	}
+	return task
+}
+
+func (c *continuations) readNow(addr uint64, size int) ([]byte, bool) {
+	data := c.mem.Span(addr, addr+uint64(size))
+	return data, data != nil
+}
+
+// ownPart leaves out the carrier's frames.
+func (c *continuations) ownPart(trace *stack.Trace) stack.Trace {
+	for i, l := range slices.Backward(trace.Locations) {
+		if symbols := l.Symbols(); l.Module == c.module && len(symbols) == 1 && symbols[0].Function == entryMethod {
+			return stack.Trace{Locations: trace.Locations[:i], End: stack.EndComplete}
+		}
+	}
+	if trace.End == stack.EndComplete {
+		return stack.Trace{End: stack.EndNoRule}
+	}
+	return *trace
+}
+
+// A census collects virtual threads.
+type census struct {
+	*continuations
+	found  []uint64
+	seen   map[uint64]bool // any object
+	unread int
+}
+
+func (s *census) isNew(object uint64) bool {
+	const mostObjects = 1 << 24
+	if object == 0 || s.seen[s.identity(object)] || len(s.seen) == mostObjects {
+		return false
+	}
+	s.seen[s.identity(object)] = true
+	if s.classOf(object).name == "" {
+		s.unread++
+		return false
+	}
+	return true
+}
+
+func (s *census) addContainers(classes map[string]*javaClass) {
+	if tracking := classes[trackingClass]; tracking != nil {
+		s.addThreads(s.pointerIn(s.staticBytes(tracking, "VTHREADS")))
+	}
+	registry := s.pointerIn(s.staticBytes(classes[containersClass], "CONTAINER_REGISTRY"))
+	if registry == 0 {
+		s.unread++
+	}
+	for _, reference := range s.keysOf(registry) {
+		s.addContainer(s.follow(reference, "referent"))
+	}
+	for _, thread := range s.listThreads() {
+		s.addScopes(s.handle(thread.addr + s.layout.thread.object.offset))
+	}
+	for i := 0; i < len(s.found); i++ { //nolint:intrange // it grows
+		s.addScopes(s.found[i])
+	}
+}
+
+// addScopes adds the threads that one has forked in structured scopes.
+func (s *census) addScopes(owner uint64) {
+	for scope := s.follow(owner, "headStackableScopes"); s.isNew(scope); scope = s.follow(scope, "previous") {
+		s.addContainer(scope)
+	}
+}
+
+func (s *census) addContainer(container uint64) {
+	s.addThreads(s.follow(container, "threads"))
+	s.addThreads(s.follow(container, "virtualThreads"))
+	s.addThreads(s.follow(container, "flock", "threads"))
+}
+
+func (s *census) addThreads(set uint64) {
+	for _, thread := range s.keysOf(set) {
+		if s.isNew(thread) && s.classOf(thread).name == virtualThreadClass {
+			s.found = append(s.found, thread)
+		}
+	}
+}
+
+// keysOf takes the key set of a ConcurrentHashMap, which may be growing into a second table.
+func (s *census) keysOf(set uint64) (keys []uint64) {
+	for _, table := range []uint64{s.follow(set, "map", "table"), s.follow(set, "map", "nextTable")} {
+		for slot := range slices.Chunk(s.elements(table), int(s.pointerSize())) {
+			node := s.pointerIn(slot)
+			if inTree := s.follow(node, "first"); inTree != 0 {
+				node = inTree
+			}
+			for ; s.isNew(node); node = s.follow(node, "next") {
+				keys = append(keys, s.follow(node, "key"))
+			}
+		}
+	}
+	return keys
+}
