@@ -11,8 +11,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/truestack-dev/truestack/internal/runtime/hotspot"
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
+
+// Between safepoints the JVM's own tables can give the wrong one of two inlined copies of a method, and so another depth.
+const noRecursiveInlining = "-XX:MaxRecursiveInlineLevel=0 -XX:C1MaxRecursiveInlineLevel=0"
 
 // eachCollector runs a test on the JDKs that have virtual threads. It gives a command that lacks only its arguments.
 func eachCollector(t *testing.T, test func(t *testing.T, command []string)) {
@@ -27,7 +31,7 @@ func eachCollector(t *testing.T, test func(t *testing.T, command []string)) {
 		}
 		for _, flags := range collectors {
 			t.Run(flags, func(t *testing.T) {
-				test(t, slices.Concat([]string{java}, strings.Fields(flags), []string{"-Xmx96m", "-cp", classes, "Virtual"}))
+				test(t, slices.Concat([]string{java}, strings.Fields(flags), strings.Fields(hotspot.InlineOptions+" "+noRecursiveInlining), []string{"-Xmx96m", "-cp", classes, "Virtual"}))
 			})
 		}
 	})

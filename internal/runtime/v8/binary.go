@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
 // A build is what the file that holds V8 says of it. Addresses are the file's own.
@@ -23,9 +24,13 @@ type build struct {
 	builtins, collectors []routine
 	// Instance types.
 	streamType, sharedType, scopeInfoType, scriptType, bytecodeType, codeType uint16
+	asyncFunctionType, asyncGeneratorType, requestType                        uint16
+	promiseType, reactionType, capabilityType, oddballType                    uint16
 	// bytecodeSizes has the size of each bytecode, then with each of the two prefixes that widen it.
 	bytecodeSizes []byte
 	collections   *collections // nil if they cannot be found
+	builtinTable  vm.Span      // empty if it has no symbol
+	wasmState     uint64       // the variable that leads to all WebAssembly code, or 0
 }
 
 type routine struct {
@@ -81,6 +86,11 @@ func readBuild(file *elf.File) (*build, error) {
 	b.streamType, b.sharedType = instanceType("InstructionStream", "INSTRUCTION_STREAM"), instanceType("SharedFunctionInfo", "SHARED_FUNCTION_INFO")
 	b.scopeInfoType, b.scriptType = instanceType("ScopeInfo", "SCOPE_INFO"), instanceType("Script", "SCRIPT")
 	b.bytecodeType, b.codeType = instanceType("BytecodeArray", "BYTECODE_ARRAY"), instanceType("Code", "CODE")
+	b.asyncFunctionType = instanceType("JSAsyncFunctionObject", "JS_ASYNC_FUNCTION_OBJECT")
+	b.asyncGeneratorType = instanceType("JSAsyncGeneratorObject", "JS_ASYNC_GENERATOR_OBJECT")
+	b.requestType = instanceType("AsyncGeneratorRequest", "ASYNC_GENERATOR_REQUEST")
+	b.promiseType, b.reactionType = instanceType("JSPromise", "JS_PROMISE"), instanceType("PromiseReaction", "PROMISE_REACTION")
+	b.capabilityType, b.oddballType = instanceType("PromiseCapability", "PROMISE_CAPABILITY"), instanceType("Oddball", "ODDBALL")
 	for _, routines := range [][]routine{b.builtins, b.collectors} {
 		slices.SortFunc(routines, func(a, b routine) int { return cmp.Compare(a.start, b.start) })
 	}
@@ -105,6 +115,10 @@ func (b *build) note(file *elf.File, s elf.Symbol, name []byte, values map[strin
 	case has(internalName + "11interpreter9Bytecodes14kBytecodeSizesE"):
 		data := file.BytesAt(s.Value)
 		b.bytecodeSizes = bytes.Clone(data[:min(s.Size, uint64(len(data)))])
+	case string(name) == internalName+"12_GLOBAL__N_1L16builtin_metadataE":
+		b.builtinTable = vm.Span{Start: s.Value, End: s.Value + s.Size}
+	case string(name) == internalName+"4wasm12_GLOBAL__N_117global_wasm_stateE":
+		b.wasmState = s.Value
 	case string(name) == markCompactName || string(name) == markLiveObjectsName:
 		data := file.BytesAt(s.Value)
 		code[string(name)] = data[:min(s.Size, uint64(len(data)))]

@@ -21,7 +21,7 @@ type builtins struct {
 
 // glue matches the builtins that only pass a call on, or run one bytecode.
 var glue = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`Handler$|Trampoline|^(CEntry|JS.*Entry|JS.*Construct|Call|Construct|Interpreter|Baseline|Adaptor|CompileLazy)`)
+	return regexp.MustCompile(`Handler$|Trampoline|^(CEntry|JS.*Entry|JS.*Construct|Call|Construct|Interpreter|Baseline|Adaptor|CompileLazy|(Generic)?JSToWasm|WasmToJs)`)
 })
 
 // entries are the builtins through which C++ calls JavaScript.
@@ -69,6 +69,9 @@ func (b *builtins) describe(pc stack.PC) *unwind.Rule {
 		rule.Identify = b.identifyInterpreted
 	case kind == stack.KindNative:
 		rule.Identify = b.identifyNative
+	}
+	if pc.IsReturn() && slices.Contains(resumers, name) {
+		rule.Host = awaiters{b.reader}
 	}
 	return rule
 }

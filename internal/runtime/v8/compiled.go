@@ -49,13 +49,18 @@ func (c *compiled) drop() {
 	c.r.codes.Remove(c.Start, c.End, 0)
 }
 
-// generatedAt reports false for code that is not in a heap.
+// generatedAt reports false for code that is not V8's.
 func (r *reader) generatedAt(addr, mappingStart uint64) (codeRange, bool) {
 	recent := r.recentCodes.at(addr)
 	if c := *recent; c != nil && c.Contains(addr) && r.isLive(&c.sighting) {
 		return c.codeRange, true
 	}
 	known, wasKnown := r.codes.Lookup(addr, codemap.Now)
+	if r.counterOf(addr) == 0 && (!wasKnown || r.collections != nil) {
+		if code, isWasm := r.wasmAt(addr); isWasm {
+			return code, true
+		}
+	}
 	c := known.Code
 	if !wasKnown || !c.isStillThere() {
 		if !wasKnown && r.sampledAt < r.foreignUntil[addr/pageSize] && r.counterOf(addr) == 0 {

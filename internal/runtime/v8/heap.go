@@ -72,7 +72,11 @@ func (h *heap) array(pointer, size uint64) []byte {
 
 // text returns a string of a name's length, or "".
 func (h *heap) text(pointer uint64) (_ string, ok bool) {
-	const longest = 4096
+	const longestName = 4096
+	return h.longText(pointer, longestName)
+}
+
+func (h *heap) longText(pointer, longest uint64) (_ string, ok bool) {
 	var units []uint16
 	if !h.eachPiece(pointer, 0, longest, 0, func(piece []byte, wide bool) { units = appendUnits(units, piece, wide) }) {
 		return "", false

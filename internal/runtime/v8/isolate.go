@@ -27,11 +27,13 @@ type isolate struct {
 
 	codes     codemap.Map[*compiled]
 	functions map[uint64]*function // by bytecode
+	suspended map[uint64]*function // by SharedFunctionInfo
+	wasm      *wasmCodes           // nil until some is asked for
 	sources   map[sourceKey]*source
 	scripts   map[scriptKey]*script
 	// codeMappings are the starts of the mappings in which the heap has had code.
 	codeMappings map[uint64]bool
-	// foreignUntil has the pages of another maker's code, such as WebAssembly's, and when to search each again.
+	// foreignUntil has the pages of another maker's code, and when to search each again.
 	foreignUntil map[uint64]uint64
 }
 
@@ -44,6 +46,8 @@ func newIsolate(thread int) *isolate {
 func (i *isolate) forget() {
 	i.codes = codemap.Map[*compiled]{}
 	i.functions = map[uint64]*function{}
+	i.suspended = map[uint64]*function{}
+	i.wasm = nil
 	i.sources = map[sourceKey]*source{}
 	i.scripts = map[scriptKey]*script{}
 	i.codeMappings = map[uint64]bool{}

@@ -23,7 +23,9 @@ func (r *reader) noteReplaced(old *sighting) {
 
 // mayRepeat reports whether all the addresses of a function may have been another's a moment earlier.
 // That is likely of evaluated code even before it has been seen to happen.
-func (r *reader) mayRepeat(s *source) bool { return r.sampledAt < r.churnsUntil || s.script.name == "" }
+func (r *reader) mayRepeat(s *source) bool {
+	return r.sampledAt < r.churnsUntil || s.script.isEvaluated
+}
 
 // witnesses reports whether a frame's JSFunction, read late, bears out a function that is not proven.
 // A JSFunction that has moved leaves its old copy behind for a while, so its type is not asked for.

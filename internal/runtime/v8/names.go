@@ -84,8 +84,12 @@ func (r *reader) identifyInterpreted(frame *unwind.Cursor, location *stack.Locat
 	if !isPointer(r.slot(frame, contextSlot)) || offset == 0 {
 		return
 	}
-	// The offset counts from the array's tagged pointer.
-	at := site{function: r.functionOf(frame, r.slot(frame, bytecodeSlot), r.slot(frame, functionSlot)), offset: max(0, int64(smi(offset))+1-int64(r.bytecodes))}
+	at := site{function: r.functionOf(frame, r.slot(frame, bytecodeSlot), r.slot(frame, functionSlot)), offset: r.bytecodeOffset(offset)}
 	location.Kind = stack.KindInterpreted
 	r.names.name(location, at)
+}
+
+// bytecodeOffset takes a small integer that counts from the array's tagged pointer.
+func (v *version) bytecodeOffset(offset uint64) int64 {
+	return max(0, int64(smi(offset))+pointerTag-int64(v.bytecodes))
 }

@@ -13,9 +13,14 @@ const (
 )
 
 // Plan implements vm.Planner. A JSFunction is young, and soon moves. So for each frame on the chain, the
-// plan copies the word of its JSFunction that leads to the lasting part. Then it notes the heap's epoch.
+// plan copies the word of its JSFunction that leads to the lasting part. It also notes the heap's epoch,
+// and copies the awaiters of the task that is running.
 func (r *reader) Plan() (plan.Plan, bool) {
-	return plan.Build(func(b *plan.Builder) {
+	final := r.findHandlers()
+	if !final && r.steps != nil {
+		return r.steps, false
+	}
+	r.steps = plan.Build(func(b *plan.Builder) {
 		counter := b.Constant(0) // until a frame has led to one
 		tag := b.Constant(pointerTag)
 		isUntagged := func(value plan.Slot) plan.Condition { return plan.Not(plan.Equal(b.Mask(value, word-1), tag)) }
@@ -27,22 +32,31 @@ func (r *reader) Plan() (plan.Plan, bool) {
 		})
 
 		frame := b.Register(r.cpu.Layout().FP)
+		callee := b.Constant(0) // the JSFunction of the frame before, if that had one
+		resumer := b.Constant(0)
 		b.Block(func(chain *plan.Block) {
 			b.Copy(frame, functionSlot, word-functionSlot)
 			caller := b.Load(frame, 0)
-			b.Block(func(script *plan.Block) {
-				closure := b.Load(frame, functionSlot)
-				script.LeaveIf(isUntagged(closure))
-				script.LeaveIf(isUntagged(b.Load(frame, contextSlot)))
-				b.Copy(closure, int64(r.shared)-pointerTag, word)
-				script.LeaveIf(plan.Below(plan.Zero, counter))
-				r.writeEpoch(b, closure, counter)
+			b.Block(func(either *plan.Block) {
+				b.Block(func(script *plan.Block) {
+					closure := b.Load(frame, functionSlot)
+					script.LeaveIf(isUntagged(closure))
+					script.LeaveIf(isUntagged(b.Load(frame, contextSlot)))
+					b.Copy(closure, int64(r.shared)-pointerTag, word)
+					b.Set(callee, closure)
+					either.LeaveIf(plan.IsSet(counter))
+					r.writeEpoch(b, closure, counter)
+					either.LeaveIf(plan.Always)
+				})
+				r.writeAwaiters(b, callee, resumer)
+				b.Set(callee, plan.Zero)
 			})
 			chain.LeaveIf(plan.Not(plan.Below(frame, caller)))
 			b.Set(frame, caller)
 			chain.RepeatIf(plan.Always)
 		})
-	}), true
+	})
+	return r.steps, final
 }
 
 // writeEpoch follows an object's page to its heap's counter. It sets found if that is one.

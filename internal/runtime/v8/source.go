@@ -12,9 +12,11 @@ import (
 
 // A script is a file of JavaScript. Positions in it count UTF-16 units.
 type script struct {
-	name       string
-	firstLine  int
-	lineStarts []int32 // but for the first; nil if the source cannot be read
+	name        string
+	firstLine   int
+	lineStarts  []int32 // but for the first; nil if the source cannot be read
+	isEvaluated bool
+	sourceMap   *sourceMap // nil if it has none
 }
 
 // A source is a function as it was written.
@@ -22,6 +24,7 @@ type source struct {
 	name   string
 	script *script
 	start  int
+	nameAt int // only if the script has a source map
 }
 
 const noPosition = -1
@@ -30,6 +33,9 @@ func (s *source) at(position int) stack.Symbol {
 	symbol := stack.Symbol{Function: s.name, File: s.script.name}
 	symbol.StartLine, _ = s.script.locate(s.start)
 	symbol.Line, symbol.Column = s.script.locate(position)
+	if s.script.sourceMap != nil {
+		return s.translate(symbol)
+	}
 	return symbol
 }
 
@@ -80,6 +86,10 @@ func (r *reader) sourceWith(shared uint64, key sourceKey) *source {
 	name := r.field(shared, r.scopeInfo)
 	if s.script == nil || !r.readNameOrScope(name, s) {
 		return nil
+	}
+	s.nameAt = noPosition
+	if s.script.sourceMap != nil && s.name != "" {
+		s.nameAt = r.findName(s, r.field(key.addr, scriptSource))
 	}
 	// Strings that the collector moves meanwhile would be another's.
 	if now, _, _ := r.keyOf(shared); now != key || r.field(shared, r.scopeInfo) != name {
@@ -146,8 +156,15 @@ func (r *reader) scriptWith(key scriptKey) *script {
 	text, name := vm.WordAt(data, scriptSource), vm.WordAt(data, scriptName)
 	s := &script{firstLine: smi(vm.WordAt(data, scriptFirstLine))}
 	s.name, _ = r.text(name) // that of evaluated code is undefined
+	s.isEvaluated = s.name == ""
 	s.lineStarts = r.lineStarts(text)
-	if r.field(key.addr, scriptSource) != text || r.field(key.addr, scriptName) != name {
+	ownURL, mapURL := r.field(key.addr, scriptURL), r.field(key.addr, scriptMapURL)
+	chosen, _ := r.text(ownURL)
+	s.name = cmp.Or(s.name, chosen)
+	s.sourceMap = r.readSourceMap(s, text, mapURL)
+	s.name = cmp.Or(chosen, s.name)
+	hasMoved := r.field(key.addr, scriptURL) != ownURL || r.field(key.addr, scriptMapURL) != mapURL
+	if hasMoved || r.field(key.addr, scriptSource) != text || r.field(key.addr, scriptName) != name {
 		return nil
 	}
 	r.scripts[key] = s
@@ -192,7 +209,13 @@ func (p position) offset() int   { return int(p>>1&(1<<30-1)) - 1 }
 func (p position) inlining() int { return int(p>>31&(1<<16-1)) - 1 }
 
 // positionAt returns the last entry of a table of source positions at or before an offset in the code.
-func positionAt(table []byte, offset int64) (p position) {
+func positionAt(table []byte, offset int64) position {
+	before, _ := positionsAround(table, offset)
+	return before
+}
+
+// positionsAround also returns the next entry, or 0.
+func positionsAround(table []byte, offset int64) (p, next position) {
 	var at int64
 	for len(table) > 0 {
 		// The step's sign only says whether a statement starts there.
@@ -202,10 +225,13 @@ func positionAt(table []byte, offset int64) (p position) {
 		}
 		move, m := binary.Varint(table[n:])
 		at += max(step, -step-1)
-		if m <= 0 || at > offset {
+		if m <= 0 {
 			break
+		}
+		if at > offset {
+			return p, p + position(move)
 		}
 		p, table = p+position(move), table[n+m:]
 	}
-	return p
+	return p, 0
 }

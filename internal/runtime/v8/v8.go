@@ -18,7 +18,9 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/codemap"
+	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -32,6 +34,10 @@ type reader struct {
 	target *vm.Target
 	// file is that which holds V8. Its builtins may be mapped a second time, near the heap's code.
 	file                       string
+	image                      *elf.File
+	bias                       uint64
+	steps                      plan.Plan // the latest
+	handlers                   []handler // nil until they are known
 	builtinCode, collectorCode *unwind.Code
 	// callerHasNoFrame tells a baseline function that its frame is not built yet.
 	callerHasNoFrame unwind.Local[bool]
@@ -49,8 +55,9 @@ type reader struct {
 	recentCodes *recentCodes
 	streamMap   uint64 // the first word of every InstructionStream, once one is found
 
-	names    *names
-	goneCode *unwind.Code
+	names              *names
+	goneCode, goneWasm *unwind.Code
+	wasmFiles          []wasmFile
 	// These measure what the isolates hold.
 	heldObjects, heldBytes int
 }
@@ -74,19 +81,25 @@ const errUntested = vm.Doubt("on arm64 only Node 20 has been tested, so check Ja
 
 // Attach implements vm.Binary.
 func (b *build) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
-	if target.Memory == nil {
+	if target.Memory == nil || b.isCopyOfBuiltins(mapped) {
 		return nil
 	}
 	if b.dialect == &arm64Dialect && !b.testedOnArm64 {
 		target.Warn(errUntested)
 	}
-	r := &reader{build: b, heap: heap{Memory: vm.Memory{ReaderAt: target.Memory}}, target: target, file: mapped.File.Path}
+	r := &reader{build: b, heap: heap{Memory: vm.Memory{ReaderAt: target.Memory}}, target: target, file: mapped.File.Path, image: mapped.File, bias: mapped.Bias}
 	r.isolates = map[int]*isolate{}
 	r.counters = map[uint64]uint64{}
 	r.builtinCode = unwind.NewCode(mapped.Code.Module(), &builtins{reader: r, text: mapped.File})
 	r.collectorCode = unwind.NewCode(collectorModule, collector{mapped.Code})
 	r.forget()
 	return r
+}
+
+// isCopyOfBuiltins holds for the second mapping of those, whose bias does not lead to V8's variables.
+func (b *build) isCopyOfBuiltins(m vm.Mapped) bool {
+	const slack = 64 << 10 // the largest page
+	return m.Start-m.Bias+slack >= b.builtins[0].start && m.End-m.Bias <= b.builtins[len(b.builtins)-1].end+slack
 }
 
 // forget starts another module of names, so that the last can be freed once no profile refers to it.
@@ -98,6 +111,8 @@ func (r *reader) forget() {
 	r.names = newNames()
 	r.recentCodes = new(recentCodes)
 	r.goneCode = unwind.NewCode(r.names.module, goneRules{r.dialect})
+	r.goneWasm = unwind.NewCode(r.names.module, goneWasm{r})
+	r.wasmFiles = nil
 	r.types = map[uint64]uint16{}
 }
 

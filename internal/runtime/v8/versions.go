@@ -28,6 +28,11 @@ type version struct {
 	flagsShift  uint8
 	startsFirst bool
 
+	builtinID    int64 // in a SharedFunctionInfo
+	reactionNext int64 // in a PromiseReaction; its two handlers and its promise follow
+	// In a WasmCode, the pointer to its tables and its function's index; and the size of a record of an inlined call.
+	wasmTables, wasmIndex, wasmInlining uint64
+
 	testedOnArm64 bool
 }
 
@@ -37,18 +42,21 @@ var versions = map[[2]uint32]*version{
 		deoptData: 16, positions: 24, flags: 48, instructionSize: 56, baselineKind: 11, literals: 2, outermost: 6, inlinings: 7,
 		shared: 24, scopeInfo: 16, script: 32, bytecodePositions: 32, bytecodes: 54, flagsShift: 32,
 		literalID: 52, pageToHeap: []int64{16}, collectorHeap: 32, testedOnArm64: true,
+		builtinID: 8, reactionNext: 8, wasmTables: 16, wasmIndex: 44, wasmInlining: 12,
 	},
 	{12, 4}: {
 		deoptData: 8, positions: 16, flags: 48, instructionSize: 52, baselineKind: 10, literals: 2, outermost: 6, inlinings: 7,
 		shared: 32, scopeInfo: 16, script: 32, bytecodePositions: 24, bytecodes: 64, flagsShift: 32,
 		literalID: 52, pageToHeap: []int64{8, 24},
 		operands: "5333213432103311111111111111111101111121", beginOperation: 12,
+		builtinID: 8, reactionNext: 16, wasmTables: 16, wasmIndex: 44, wasmInlining: 13,
 	},
 	{13, 6}: {
 		deoptData: 8, positions: 16, flags: 52, instructionSize: 56, baselineKind: 10, literals: 3, outermost: 7, inlinings: 8,
 		shared: 32, scopeInfo: 24, script: 40, bytecodePositions: 24, bytecodes: 64, startsFirst: true,
 		literalID: 60, pageToHeap: []int64{8, 64}, wrapsShared: true,
 		safepointCount: 4, operands: "643321343331003311101111111111111111101111121", beginOperation: 14,
+		builtinID: 16, reactionNext: 16, wasmTables: 24, wasmIndex: 56, wasmInlining: 13,
 	},
 }
 
@@ -72,6 +80,7 @@ const (
 	wrapped                = 8 // in a SharedFunctionInfoWrapper, or an InterpreterData
 
 	scriptSource, scriptName, scriptFirstLine, scriptID = 8, 16, 24, 64
+	scriptURL, scriptMapURL                             = 112, 120
 
 	scopeFlags, scopeLocals, scopeRest = 8, 24, 32
 	maxInlineLocals                    = 75 // more have their names in one table

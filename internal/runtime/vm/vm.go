@@ -23,6 +23,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -137,6 +138,17 @@ type Walked struct {
 func (t *Target) HasThread(tid int) bool {
 	_, err := os.Stat(fmt.Sprintf("/proc/%d/task/%d", t.PID, tid))
 	return err == nil
+}
+
+// OpenInRoot opens a regular file by the path that the process has for it.
+func (t *Target) OpenInRoot(path string) (*os.File, error) {
+	switch {
+	case t.PID != 0:
+		return mapped.OpenIn(fmt.Sprintf("/proc/%d/root", t.PID), path)
+	case t.Origin != nil:
+		return mapped.OpenIn(t.Origin.Root, path)
+	}
+	return nil, os.ErrNotExist
 }
 
 // An Origin says where to find the files that a process has left behind.

@@ -1,0 +1,153 @@
+// Package wasm names the functions of a WebAssembly module, and gives their lines from its DWARF.
+package wasm
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/truestack-dev/truestack/internal/format/wire"
+)
+
+// Magic starts every module.
+const Magic = "\x00asm"
+
+// A Module holds copies of all that it needs.
+type Module struct {
+	Name  string
+	names map[uint32]string
+	// NameSection is as the file has it.
+	NameSection []byte
+
+	imports uint32   // the functions that come before those with a body
+	bodies  []uint64 // where each starts in the code section; only with DWARF
+	debug   map[string][]byte
+	lines   []row // nil until they are needed
+}
+
+const (
+	customSection, importSection, codeSection = 0, 2, 10
+	maxRead                                   = 256 << 20
+)
+
+var errDamaged = errors.New("the module is cut short or malformed")
+
+// Read takes only the sections that give names and lines.
+func Read(file *io.SectionReader) (*Module, error) {
+	const headerSize, maxSections, longestHead = 8, 1 << 12, 64
+	m := &Module{names: map[uint32]string{}, debug: map[string][]byte{}}
+	var code, imports *io.SectionReader
+	budget := int64(maxRead)
+	load := func(section *io.SectionReader) []byte {
+		if section == nil || section.Size() > budget {
+			return nil
+		}
+		budget -= section.Size()
+		data := make([]byte, section.Size())
+		n, _ := section.ReadAt(data, 0)
+		return data[:n]
+	}
+	for at, count := int64(headerSize), 0; at < file.Size() && count < maxSections; count++ {
+		r := wire.NewReader(load(io.NewSectionReader(file, at, longestHead)))
+		kind, size := r.U8(), r.ULEB()
+		start := at + int64(r.Pos())
+		if r.Failed() || size > uint64(file.Size()-start) {
+			return nil, errDamaged
+		}
+		end := start + int64(size)
+		switch kind {
+		case importSection:
+			imports = io.NewSectionReader(file, start, end-start)
+		case codeSection:
+			code = io.NewSectionReader(file, start, end-start)
+		case customSection:
+			name := string(r.Bytes(r.ULEB()))
+			start = min(at+int64(r.Pos()), end)
+			if contents := io.NewSectionReader(file, start, end-start); name == "name" {
+				m.NameSection = load(contents)
+			} else if strings.HasPrefix(name, ".debug_") && !strings.HasPrefix(name, ".debug_loc") {
+				m.debug[name] = load(contents)
+			}
+		}
+		at = end
+	}
+	m.readNames()
+	if m.debug[".debug_line"] != nil && m.countImports(load(imports)) {
+		m.findBodies(load(code))
+	}
+	return m, nil
+}
+
+func (m *Module) readNames() {
+	const ofModule, ofFunctions = 0, 1
+	for r := wire.NewReader(m.NameSection); r.Len() > 0; {
+		kind := r.U8()
+		part := wire.NewReader(r.Bytes(r.ULEB()))
+		switch kind {
+		case ofModule:
+			m.Name = string(part.Bytes(part.ULEB()))
+		case ofFunctions:
+			for left := part.ULEB(); left > 0 && part.Len() > 0; left-- {
+				index := uint32(part.ULEB())
+				m.names[index] = string(part.Bytes(part.ULEB()))
+			}
+		}
+	}
+}
+
+// FunctionName returns "" for a function that has none.
+func (m *Module) FunctionName(index uint32) string { return m.names[index] }
+
+// countImports reports whether it has understood them all.
+func (m *Module) countImports(section []byte) bool {
+	const function, table, memory, global, tag = 0, 1, 2, 3, 4
+	if len(section) == 0 {
+		return true
+	}
+	r := wire.NewReader(section)
+	skipType := func() {
+		const reference, nullableReference = 0x64, 0x63
+		if kind := r.U8(); kind == reference || kind == nullableReference {
+			r.SLEB()
+		}
+	}
+	skipLimits := func() {
+		hasMaximum := r.U8()&1 != 0
+		r.ULEB()
+		if hasMaximum {
+			r.ULEB()
+		}
+	}
+	for left := r.ULEB(); left > 0 && !r.Failed(); left-- {
+		r.Skip(r.ULEB())
+		r.Skip(r.ULEB())
+		switch r.U8() {
+		case function:
+			r.ULEB()
+			m.imports++
+		case table:
+			skipType()
+			skipLimits()
+		case memory:
+			skipLimits()
+		case global:
+			skipType()
+			r.U8()
+		case tag:
+			r.U8()
+			r.ULEB()
+		default:
+			return false
+		}
+	}
+	return !r.Failed() && r.Len() == 0
+}
+
+func (m *Module) findBodies(section []byte) {
+	r := wire.NewReader(section)
+	for left := r.ULEB(); left > 0 && r.Len() > 0; left-- {
+		size := r.ULEB()
+		m.bodies = append(m.bodies, r.Pos())
+		r.Skip(size)
+	}
+}
