@@ -77,7 +77,8 @@ test-runtimes: test-interpreters $(NODES) $(JDKS) $(TYPESCRIPT)
 		go test -timeout 1h -count 1 -v ./test/runtimes -full
 
 test-interpreters: packages $(PYTHONS) $(RUBIES) $(PHPS)
-	TRUESTACK_TEST_PYTHON='/usr/bin/python3 $(PYTHONS)' TRUESTACK_TEST_RUBY='/usr/bin/ruby $(RUBIES)' TRUESTACK_TEST_PHP='/usr/bin/php8.2 $(PHPS)' \
+	TRUESTACK_TEST_PYTHON='/usr/bin/python3 $(PYTHONS)' TRUESTACK_TEST_ASYNC_PYTHON='$(filter %3.14/bin/python %3.14t/bin/python,$(PYTHONS))' \
+		TRUESTACK_TEST_RUBY='/usr/bin/ruby $(RUBIES)' TRUESTACK_TEST_PHP='/usr/bin/php8.2 $(PHPS)' \
 		sh -ec 'go test -count 1 ./internal/runtime/...; go test -timeout 2h -count 1 -v ./test/interpreters -full'
 
 test-runtimes-arm64: packages $(ARM64)

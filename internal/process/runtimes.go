@@ -12,6 +12,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -182,6 +183,19 @@ func (s *Space) Tasks() []vm.Tasks { return slices.Collect(partsOf[vm.Tasks](&s.
 // TaskWalkers returns those that walk such stacks themselves.
 func (s *Space) TaskWalkers() []vm.TaskWalker {
 	return slices.Collect(partsOf[vm.TaskWalker](&s.runtimes))
+}
+
+// Pollers returns the runtimes whose tasks can be read while the process runs.
+func (s *Space) Pollers() []vm.Poller { return slices.Collect(partsOf[vm.Poller](&s.runtimes)) }
+
+// Labels returns those that the program had given to the thread of a snapshot.
+func (s *Space) Labels(snapshot *unwind.Snapshot) labels.Set {
+	for labeler := range partsOf[vm.Labeler](&s.runtimes) {
+		if set := labeler.Labels(snapshot); !set.IsEmpty() {
+			return set
+		}
+	}
+	return labels.Set{}
 }
 
 // ReadsLate reports whether a walk reads the process itself, beside the snapshot.

@@ -168,7 +168,11 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 	})
 	for ctx.Err() == nil {
 		r.tracker.WatchRuntimes()
-		r.source.Wait(r.tracker.MaxDelay())
+		delay := r.tracker.MaxDelay()
+		if r.options.Event.waits {
+			delay = r.tracker.PollTasks(delay, r.warn)
+		}
+		r.source.Wait(delay)
 		r.read(false)
 		r.coverNewCPUs()
 		r.tracker.ForgetPast()

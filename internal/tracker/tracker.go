@@ -86,6 +86,7 @@ type target struct {
 	// known holds once we have seen the process start, or have read its state.
 	known    bool
 	activeAt uint64
+	poll     poll
 
 	parent     int
 	origin     profile.Origin
@@ -235,6 +236,7 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 	walked := profile.Sample{Stack: t.stacks.walk(sample, p.space, th.last), Count: 1, Value: sample.Value}
 	if sample.User == capture.UserCaptured {
 		th.askForName(p.space, now)
+		walked.Labels = p.space.Labels(&sample.Snapshot)
 	}
 	if th.index == unlisted {
 		name := cmp.Or(th.ownName, th.name)
@@ -291,6 +293,7 @@ func (t *Tracker) forgetCode(pid int, at uint64) {
 	p := t.target(pid)
 	p.space.Clear(at)
 	p.program = t.newProgram()
+	p.poll = poll{}
 	t.passOnPlan(pid, p)
 }
 

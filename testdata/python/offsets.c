@@ -86,6 +86,38 @@ static void frames(void)
 #endif
 }
 
+static void tasks(void)
+{
+#if PY_MINOR_VERSION < 11
+	FIELD(generatorFrame, PyCoroObject, cr_frame);
+#else
+	FIELD(generatorFrame, PyCoroObject, cr_iframe);
+	FIELD(generatorState, PyCoroObject, cr_frame_state);
+#endif
+#if PY_MINOR_VERSION >= 13
+	VALUE(stateAwaiting, (unsigned char)FRAME_SUSPENDED_YIELD_FROM);
+#elif PY_MINOR_VERSION >= 11
+	VALUE(stateAwaiting, (unsigned char)FRAME_SUSPENDED);
+#endif
+#if PY_MINOR_VERSION >= 11
+	VALUE(stateCreated, (unsigned char)FRAME_CREATED);
+#endif
+#if PY_MINOR_VERSION == 9
+	FIELD(frameStackTop, PyFrameObject, f_stacktop);
+#elif PY_MINOR_VERSION == 10
+	FIELD(frameStackTop, PyFrameObject, f_valuestack);
+#elif PY_MINOR_VERSION < 14
+	FIELD(frameStackTop, _PyInterpreterFrame, stacktop);
+#else
+	FIELD(frameStackTop, _PyInterpreterFrame, stackpointer);
+#endif
+#if PY_MINOR_VERSION < 12
+	FIELD(modules, PyInterpreterState, modules);
+#else
+	PUBLISHED(modules, PyInterpreterState, imports.modules, interpreter_state.imports_modules);
+#endif
+}
+
 static void code(void)
 {
 	PUBLISHED(codeFile, PyCodeObject, co_filename, code_object.filename);
@@ -156,6 +188,7 @@ int main(void)
 {
 	threads();
 	frames();
+	tasks();
 	code();
 	objects();
 }

@@ -56,6 +56,8 @@ type program struct {
 	bySize     map[int32]*unwind.Rule
 	dialect    dialect // nil on other CPUs
 	curgOffset func() uint64
+	setsLabels func() bool
+	constants  vm.Span
 	hasLink    bool // a call leaves the return address in a register
 	link       unwind.Reg
 	walk       unwind.Local[walkState]
@@ -81,6 +83,13 @@ func (Runtime) Load(file vm.File) (vm.Binary, error) {
 	b.analysis = sync.OnceValue(func() *flow.Analyzer {
 		return flow.New(file.CPU, file.ELF, flow.Module{Convention: &convention, PreferSP: true})
 	})
+	b.setsLabels = sync.OnceValue(func() bool {
+		_, isLinked := table.FuncNamed("runtime/pprof.runtime_setProfLabel")
+		return isLinked
+	})
+	if rodata := file.ELF.Section(".rodata"); rodata != nil {
+		b.constants = vm.Span{Start: rodata.Addr, End: rodata.Addr + rodata.Size}
+	}
 	b.dialect = dialectOf(file.ELF.Machine, b)
 	if b.dialect != nil {
 		b.curgOffset = sync.OnceValue(b.dialect.findCurgOffset)

@@ -16,13 +16,16 @@ type instance struct {
 	memory  reader
 	gOffset int64 // as in a threadLayout
 
+	labels     labelLayout
+	labelTries int
+
 	// The rest is known once it is prepared.
 	sought, prepared bool
 	allgs            uint64
 	reasons          uint64 // the array of the names of reasons to wait, or 0
 	reasonNames      [256]string
 
-	g struct{ size, m, syscallSP, syscallPC, status, id, waitSince, waitReason, lockedM, creator uint64 }
+	g struct{ size, m, syscallSP, syscallPC, status, id, waitSince, waitReason, lockedM, creator, entry uint64 }
 	m struct{ size, gsignal, curg, vdsoSP uint64 }
 }
 
@@ -74,9 +77,13 @@ func (r *instance) findLayouts() bool {
 		}
 		m := r.memory.structAt(r.memory.word(g.fields["m"].kind + pointerElem))
 		r.g.size, r.m.size = g.size, m.size
+		if r.program.setsLabels() {
+			_, isRecent := g.fields["fipsIndicator"] // it came with Go 1.24 too
+			r.labels = labelLayout{offset: int64(g.fields["labels"].offset), isSlice: isRecent}
+		}
 		return g.offsets(map[string]*uint64{
 			"m": &r.g.m, "syscallsp": &r.g.syscallSP, "syscallpc": &r.g.syscallPC, "atomicstatus": &r.g.status, "goid": &r.g.id,
-			"waitsince": &r.g.waitSince, "waitreason": &r.g.waitReason, "lockedm": &r.g.lockedM, "gopc": &r.g.creator,
+			"waitsince": &r.g.waitSince, "waitreason": &r.g.waitReason, "lockedm": &r.g.lockedM, "gopc": &r.g.creator, "startpc": &r.g.entry,
 		}) && m.offsets(map[string]*uint64{"gsignal": &r.m.gsignal, "curg": &r.m.curg, "vdsoSP": &r.m.vdsoSP}) &&
 			g.fields["sched"].offset == gSchedSP && g.size > gSchedSP
 	}

@@ -23,6 +23,7 @@ type threadLayout struct {
 	curgOffsets []int64
 	// These are 0 if they are not known.
 	gsignalOffset, vdsoSPOffset int64
+	labels                      labelLayout
 }
 
 // Probe implements vm.Prober. A thread is recognized by records that point to each other. Its g is found
@@ -45,9 +46,11 @@ func layoutFor(d dialect, cpu *unwind.CPU) threadLayout {
 // Plan implements vm.Planner.
 func (r *instance) Plan() (plan.Plan, bool) {
 	final := r.findGOffset()
+	final = r.findLabels() && final
 	layout := layoutFor(r.program.dialect, r.program.cpu)
 	layout.gOffset = r.gOffset
 	layout.curgOffsets = []int64{int64(r.program.curgOffset())}
+	layout.labels = r.labels
 	if r.prepared {
 		layout.gsignalOffset = int64(r.m.gsignal)
 		layout.vdsoSPOffset = int64(r.m.vdsoSP)
@@ -68,6 +71,7 @@ func (l threadLayout) write(b *plan.Builder) {
 		b.Anchor(mAnchor, m)
 
 		curg := l.findGoroutine(b, m)
+		l.labels.write(b, curg)
 		// Only C can have called a goroutine from another stack, so most samples need nothing else.
 		b.Block(func(alone *plan.Block) {
 			leaveIfMadeByC(b, alone, m, storage)

@@ -18,11 +18,13 @@ const maxGoroutines = 1 << 22
 
 const (
 	statusIdle, statusRunning, statusWaiting, statusDead, statusLeaked, statusDeadExtra = 0, 2, 4, 6, 10, 11
+	statusRunnable, statusPreempted                                                     = 1, 9
 	statusScanBit                                                                       = 0x1000
 )
 
 var statusNames = map[uint32]string{
-	1: "runnable", statusRunning: "running", 3: "syscall", statusWaiting: "waiting", 8: "copystack", 9: "preempted", statusLeaked: "leaked",
+	statusRunnable: "runnable", statusRunning: "running", 3: "syscall", statusWaiting: "waiting", 8: "copystack",
+	statusPreempted: "preempted", statusLeaked: "leaked",
 }
 
 // PrepareTasks implements vm.Tasks.

@@ -34,12 +34,22 @@ func (c *chain) closeGroup(tie uint64) {
 // A chainReader reads nothing but what the plan has copied, in the plan's order.
 type chainReader struct {
 	*interpreter
-	copied *unwind.Cursor
+	copied copies
 	state  []byte // from threadTop
 	cframe uint64
 	// The plan copies neither again for the next frame.
 	code *code
 	file sampledFile
+
+	task, taskRoot uint64 // the task that is running and its outermost frame, or 0
+	wasInGenerator bool   // the frame before was a generator's or a coroutine's
+}
+
+// copies is the part of an *unwind.Cursor that a reader needs.
+type copies interface {
+	Bytes(addr uint64, size int) ([]byte, bool)
+	Word(addr uint64) (uint64, bool)
+	PC() stack.PC
 }
 
 func wordAt(data []byte, offset int64) uint64 { return vm.WordAt(data, uint64(offset)) }
@@ -57,6 +67,7 @@ func (r *chainReader) stateField(offset int64) uint64 { return wordAt(r.state, o
 // read fills a chain from a thread state.
 func (r *chainReader) read(c *chain, state uint64) {
 	r.state, _ = r.copied.Bytes(state+uint64(r.threadTop), r.stateSize())
+	r.task, r.taskRoot = r.rootOfRunningTask(state)
 	top := r.stateField(r.threadTop)
 	if r.cframeTop == none {
 		r.readFrom(c, top)
@@ -135,12 +146,20 @@ func (r *chainReader) addFrame(c *chain, addr uint64, frame []byte, isInnermost 
 	}
 	instruction, isInCode := r.instructionOf(frame)
 	hasReturned := r.threadFreeStart != none && r.stateField(r.threadFreeStart) <= addr && addr < r.stateField(r.threadFreeEnd)
+	if r.code.stepsTasks && r.wasInGenerator && r.minor >= firstToRecordAwaiters { // the plan has not copied its task
+		c.frames = append(c.frames, r.endOfAwaiters(stack.EndMemoryMissing))
+	}
 	switch {
 	case (hasReturned || !isInCode) && !isInnermost:
 		return stack.EndBadAddress
 	case hasReturned || !isInCode: // the compiler has put off some of the stores that set it up
 	case r.minor < 11 || instruction >= int64(r.code.firstTraced) || frame[r.frameOwner] == ownedByGenerator:
 		c.frames = append(c.frames, r.names.Locate(r.code.function, r.lineAt(r.code, instruction), stack.KindInterpreted))
+	}
+	r.wasInGenerator = r.minor >= 11 && frame[r.frameOwner] == ownedByGenerator && addr != r.taskRoot
+	if addr == r.taskRoot {
+		awaiters := awaitReader{chainReader: &chainReader{interpreter: r.interpreter, copied: r.copied}}
+		c.frames = awaiters.appendAwaiters(c.frames, r.task)
 	}
 	r.outermost.frame = addr
 	switch {

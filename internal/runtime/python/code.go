@@ -57,6 +57,7 @@ type code struct {
 
 	function     vm.FunctionID
 	startsThread bool
+	stepsTasks   bool
 	table        lineTable
 	hasAllLines  bool
 }
@@ -107,6 +108,7 @@ func (r *chainReader) learn(c *code, frame []byte) {
 		return
 	}
 	c.startsThread = strings.HasSuffix(f.File, "/threading.py") && (f.Name == "Thread._bootstrap" || f.Name == "_bootstrap")
+	c.stepsTasks = strings.HasSuffix(f.File, "/asyncio/events.py") && f.Name == "Handle._run"
 	if r.minor < 11 {
 		f.Name = r.qualify(f, wordAt(frame, r.frameGlobals))
 	}

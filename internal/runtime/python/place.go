@@ -1,9 +1,6 @@
 package python
 
 import (
-	"path"
-	"strings"
-
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -22,7 +19,8 @@ type walk struct {
 func (i *interpreter) startWalk(copied *unwind.Cursor) (w walk) {
 	i.forgetIfLarge()
 	w.threadPointer, w.hasPlan = copied.Anchor(threadAnchor)
-	w.hasGreenlets = i.hasGreenlets()
+	i.noteFiles()
+	w.hasGreenlets = i.loadedGreenlet
 	w.chains = i.chains[:0]
 	for _, anchor := range copied.Anchors() {
 		if anchor.Key == stateAnchor && len(w.chains) < mostStates {
@@ -33,15 +31,6 @@ func (i *interpreter) startWalk(copied *unwind.Cursor) (w walk) {
 		}
 	}
 	return w
-}
-
-// hasGreenlets looks only at the files that are new.
-func (i *interpreter) hasGreenlets() bool {
-	for _, file := range i.target.Files[min(i.filesSeen, len(i.target.Files)):] {
-		i.loadedGreenlet = i.loadedGreenlet || strings.HasPrefix(path.Base(file.Path), "_greenlet.")
-	}
-	i.filesSeen = len(i.target.Files)
-	return i.loadedGreenlet
 }
 
 // AppendFrames implements unwind.Host for the loop.

@@ -31,10 +31,12 @@ const mostSearches = 4
 
 // Plan implements vm.Planner.
 func (i *interpreter) Plan() (steps plan.Plan, final bool) {
+	i.noteFiles()
 	if i.steps == nil {
 		i.steps = plan.Build(i.copyStates)
 	}
-	return i.steps, i.hasShortcut || i.searches >= mostSearches
+	mayLoadTasks := i.minor >= firstToRecordAwaiters && i.tasks == nil
+	return i.steps, (i.hasShortcut || i.searches >= mostSearches) && !mayLoadTasks
 }
 
 // learnShortcut takes what a plan has found. A wrong answer only costs time, since the plan checks it.
@@ -79,7 +81,10 @@ func (i *interpreter) copyStates(b *plan.Builder) {
 			eachState.LeaveIf(plan.IsZero(state))
 			b.Block(func(own *plan.Block) {
 				own.LeaveIf(isAnothers(state))
-				i.copyState(b, own, state)
+				b.Block(func(*plan.Block) { i.copyState(b, own, state) })
+				if i.tasks != nil {
+					i.copyAwaiters(b, state)
+				}
 			})
 			eachInterpreter.LeaveIf(plan.Equal(state, onlyState))
 			b.Advance(state, state, i.nextThread)
@@ -130,20 +135,26 @@ func (l *layout) copyFrames(b *plan.Builder, top plan.Slot, visit func(frame pla
 				endingInOwner := b.Load(frame, l.frameOwner+1-word)
 				each.LeaveIf(plan.Below(lastOtherOwner, endingInOwner))
 			}
-			code := b.Load(frame, l.frameCode)
-			if l.minor >= 14 {
-				code = b.Mask(code, referenceBits)
-			}
-			if l.isFreeThreaded {
-				index := b.Mask(b.Load(frame, l.frameCopy), math.MaxUint32)
-				b.If(plan.Below(plan.Zero, index), func() {
-					b.Copy(b.Index(b.Load(code, l.codeCopies), index, word), l.copiesEntries, word)
-				})
-			}
-			each.LeaveIf(plan.Equal(code, lastCode))
-			b.Set(lastCode, code)
-			l.copyCode(b, code, lastFile)
+			l.copyCodeOf(b, frame, lastCode, lastFile)
 		})
+	})
+}
+
+func (l *layout) copyCodeOf(b *plan.Builder, frame, lastCode plan.Slot, lastFile fileSlots) {
+	b.Block(func(whole *plan.Block) {
+		code := b.Load(frame, l.frameCode)
+		if l.minor >= 14 {
+			code = b.Mask(code, referenceBits)
+		}
+		if l.isFreeThreaded {
+			index := b.Mask(b.Load(frame, l.frameCopy), math.MaxUint32)
+			b.If(plan.Below(plan.Zero, index), func() {
+				b.Copy(b.Index(b.Load(code, l.codeCopies), index, word), l.copiesEntries, word)
+			})
+		}
+		whole.LeaveIf(plan.Equal(code, lastCode))
+		b.Set(lastCode, code)
+		l.copyCode(b, code, lastFile)
 	})
 }
 

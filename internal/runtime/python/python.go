@@ -41,6 +41,8 @@ type build struct {
 	runtime uint64 // _PyRuntime
 
 	loop, collector, gilWaits []vm.Span
+	delegates                 delegateTypes
+	builtinTasks              *taskOffsets // nil unless _asyncio is part of the file
 }
 
 // Load implements vm.Runtime.
@@ -68,6 +70,8 @@ func readBuild(file vm.File) (*build, error) {
 		return nil, fmt.Errorf("this Python 3.%d lacks the symbol %s or _PyRuntime", layout.minor, loopName)
 	}
 	b.collector = findCollector(native, layout.minor)
+	b.delegates = findDelegateTypes(file.ELF)
+	b.builtinTasks = readTaskOffsets(file.ELF)
 	b.gilWaits = findGILWaits(native)
 	return b, nil
 }
@@ -88,12 +92,14 @@ type interpreter struct {
 
 	filesSeen      int // of the target's
 	loadedGreenlet bool
+	tasks          *taskOffsets // nil until a version that records awaiters has loaded _asyncio
 }
 
 var _ interface {
 	vm.Planner
 	vm.Frames
 	vm.ThreadNamer
+	vm.TaskWalker
 	vm.Follower
 } = (*interpreter)(nil)
 
@@ -104,7 +110,7 @@ func (b *build) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
 	}
 	return &interpreter{
 		build: b, objects: objects{fields: b.layout, Memory: vm.Memory{ReaderAt: target.Memory}},
-		target: target, bias: mapped.Bias, attachedAt: clock.Now(), functions: newFunctions(),
+		target: target, bias: mapped.Bias, attachedAt: clock.Now(), functions: newFunctions(), tasks: b.builtinTasks,
 	}
 }
 

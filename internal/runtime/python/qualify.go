@@ -27,7 +27,7 @@ func (i *interpreter) qualify(f vm.Function, globals uint64) string {
 	if isGenerated || f.Name == "<module>" {
 		return f.Name
 	}
-	if _, isKnown := i.qualified[f]; !isKnown && i.searchedAt[globals] <= i.target.Sampled.Time {
+	if _, isKnown := i.qualified[f]; !isKnown && i.searchedAt[globals] <= i.sampledAt() {
 		i.searchedAt[globals] = clock.Now()
 		pages := plan.NewPages(i.ReaderAt)
 		defer pages.Release()
@@ -135,4 +135,12 @@ func (s *search) noteCode(code uint64, scope string, depth int) {
 			s.noteCode(constant, qualified+".", depth+1)
 		}
 	}
+}
+
+// sampledAt is the present where no snapshot is being walked.
+func (i *interpreter) sampledAt() uint64 {
+	if i.target.Sampled == nil {
+		return clock.Now()
+	}
+	return i.target.Sampled.Time
 }

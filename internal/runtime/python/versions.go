@@ -24,6 +24,8 @@ type layout struct {
 
 	frameCaller, frameCode, frameInstruction, frameOwner, frameIsEntry, frameGlobals, frameLocals int64
 	frameProgress                                                                                 int64 // says whether the loop is running it
+	frameStackTop, generatorFrame, generatorState, modules                                        int64
+	stateAwaiting, stateCreated                                                                   int64 // values of a generator's state
 	// Without the GIL each thread runs its own copy of the bytecode.
 	frameCopy, codeCopies, copiesEntries int64
 
@@ -80,6 +82,12 @@ func (l *layout) fields() []field {
 		{"frameGlobals", &l.frameGlobals, [...]int64{48, 48, none, none, none, none, none}, private},
 		{"frameProgress", &l.frameProgress, [...]int64{116, 80, none, none, none, none, none}, private},
 		{"frameLocals", &l.frameLocals, [...]int64{360, 352, 72, 72, 72, 80, 80}, [...]int64{256, 280, 280}},
+		{"frameStackTop", &l.frameStackTop, [...]int64{72, 64, 64, 64, 64, 64, 64}, private},
+		{"generatorFrame", &l.generatorFrame, [...]int64{16, 16, 80, 72, 72, 72, 88}, private},
+		{"generatorState", &l.generatorState, [...]int64{none, none, 75, 67, 67, 67, 83}, private},
+		{"stateAwaiting", &l.stateAwaiting, [...]int64{none, none, 255, 255, 255, 255, 255}, private},
+		{"stateCreated", &l.stateCreated, [...]int64{none, none, 254, 254, 253, 253, 253}, private},
+		{"modules", &l.modules, [...]int64{856, 856, 888, 944, 7656, 7688, 7712}, [...]int64{88, 96, 96}},
 		{"codeName", &l.codeName, [...]int64{112, 112, 128, 128, 128, 128, 144}, [...]int64{296, 336, 336}},
 		{"codeFile", &l.codeFile, [...]int64{104, 104, 112, 112, 112, 112, 128}, [...]int64{280, 320, 320}},
 		{"codeLines", &l.codeLines, [...]int64{120, 120, 136, 136, 136, 136, 152}, [...]int64{304, 344, 344}},

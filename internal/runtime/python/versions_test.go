@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
@@ -77,7 +78,7 @@ func TestDamagedOffsetsAreRefusedOrHarmless(t *testing.T) {
 					refused++
 					continue
 				}
-				(&interpreter{build: &build{layout: &l}}).Plan()
+				(&interpreter{build: &build{layout: &l}, target: &vm.Target{}, tasks: &taskOffsets{}, planner: planner{hasShortcut: true}}).Plan()
 				l.headerOf(make([]byte, l.codeEnd))
 				intAt(make([]byte, l.frameSize()), l.frameCopy)
 			}

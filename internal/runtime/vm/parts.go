@@ -6,6 +6,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/codemap"
+	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -138,4 +139,24 @@ type WalkedTask struct {
 	Name, State string
 	Carrier     int // the thread that runs it, or 0
 	Trace       stack.Trace
+}
+
+// A Poller is a [Tasks] that can read those which wait while the process runs.
+type Poller interface {
+	// PollTasks fails only if it can read none. What it gives to visit is valid until that returns.
+	PollTasks(visit func(*Waiting)) error
+}
+
+// A Waiting is a task that no thread runs.
+type Waiting struct {
+	Group      string // stands for a thread's name, such as "goroutines: select"
+	IsRunnable bool   // it waits only for a CPU
+	Snapshot   unwind.Snapshot
+	Labels     labels.Set
+}
+
+// A Labeler is an instance whose program can say what a thread is doing.
+type Labeler interface {
+	// Labels reads them from what the plan has copied.
+	Labels(snapshot *unwind.Snapshot) labels.Set
 }
