@@ -62,6 +62,7 @@ fuzz: packages
 
 accuracy: packages
 	go test -timeout 1h -count 1 -run TestAccuracy -v ./internal/verify -full -update
+	go test -timeout 1h -count 1 -run GDB -v ./test/tailcalls -full
 
 accuracy-firmware: packages
 	go test -timeout 1h -count 1 -run TestAccuracy -v ./test/firmware -full -update

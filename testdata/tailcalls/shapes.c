@@ -77,7 +77,11 @@ SHAPE(pointed, through_pointer)
 SHAPE(switched, switching)
 SHAPE(moved, split)
 SHAPE(library, into_library)
+#ifdef NO_CYCLE
+SHAPE(circular, dead_end)
+#else
 APART void *circular(void *x) { return (void *)(long)(even(3 + (int)(long)x) + 1); }
+#endif
 
 static void *(*volatile shapes[])(void *) = {only, forked, pointed, switched, moved, circular, library, NULL};
 
