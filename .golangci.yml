@@ -24,7 +24,7 @@ linters:
           files: ["${config-path}/stack/*.go", "${config-path}/internal/codemap/*.go", "!$test"]
           allow: [$gostd]
         unwind:
-          files: ["**/internal/unwind/**", "${config-path}/internal/marks/*.go", "!$test"]
+          files: ["**/internal/unwind/**", "${config-path}/internal/marks/*.go", "${config-path}/internal/labels/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/truestack-dev/truestack/stack
@@ -62,6 +62,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/clock
             - github.com/truestack-dev/truestack/internal/procfs
             - github.com/truestack-dev/truestack/internal/format
+            - github.com/truestack-dev/truestack/internal/labels
             - github.com/truestack-dev/truestack/internal/marks
             - github.com/truestack-dev/truestack/internal/output/terminal
             - github.com/truestack-dev/truestack/internal/runtime
@@ -89,6 +90,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/clock
             - github.com/truestack-dev/truestack/internal/codemap
             - github.com/truestack-dev/truestack/internal/format
+            - github.com/truestack-dev/truestack/internal/labels
             - github.com/truestack-dev/truestack/internal/marks
             - github.com/truestack-dev/truestack/internal/process/
             - github.com/truestack-dev/truestack/internal/procfs
@@ -101,6 +103,7 @@ linters:
           deny: *ours
           allow:
             - github.com/truestack-dev/truestack/stack
+            - github.com/truestack-dev/truestack/internal/labels
             - github.com/truestack-dev/truestack/internal/marks
             - github.com/truestack-dev/truestack/internal/output/terminal
             - github.com/truestack-dev/truestack/internal/profile
@@ -111,6 +114,7 @@ linters:
           allow:
             - github.com/truestack-dev/truestack/stack
             - github.com/truestack-dev/truestack/internal/input
+            - github.com/truestack-dev/truestack/internal/labels
             - github.com/truestack-dev/truestack/internal/marks
             - github.com/truestack-dev/truestack/internal/profile
         output:
@@ -122,6 +126,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/atomicfile
             - github.com/truestack-dev/truestack/internal/output
             - github.com/truestack-dev/truestack/internal/dumped
+            - github.com/truestack-dev/truestack/internal/labels
             - github.com/truestack-dev/truestack/internal/marks
             - github.com/truestack-dev/truestack/internal/profile
         shared-jobs:
@@ -135,6 +140,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/clock
             - github.com/truestack-dev/truestack/internal/codemap
             - github.com/truestack-dev/truestack/internal/format
+            - github.com/truestack-dev/truestack/internal/labels
             - github.com/truestack-dev/truestack/internal/marks
             - github.com/truestack-dev/truestack/internal/output/terminal
             - github.com/truestack-dev/truestack/internal/process

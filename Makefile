@@ -33,8 +33,9 @@ packages:
 # Debian's Java has no virtual threads, and its Python records no awaiters. Without micromamba their tests are skipped.
 NEWER := $(if $(shell command -v micromamba),$(TOOLS)/jdk21/bin/java $(TOOLS)/python3.14/bin/python)
 
+# The lint target runs go vet.
 test: packages $(SPEEDSCOPE) $(TYPESCRIPT) $(NEWER)
-	set -e; for module in $(MODULES); do (cd $$module && go test -timeout 30m ./...); done
+	set -e; for module in $(MODULES); do (cd $$module && go test -vet=off -timeout 30m ./...); done
 
 lint: $(LINT)
 	set -e; for module in $(MODULES); do (cd $$module && go vet -tags kernels ./... && $(LINT) run --build-tags kernels --allow-parallel-runners); done

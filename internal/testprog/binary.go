@@ -40,7 +40,8 @@ func MainWith(m *testing.M, command string) {
 
 var buildBinary = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(scratchDir, "truestack")
-	cmd := exec.Command("go", "build", "-o", path, commandPackage)
+	// With the flags of a release, the build cache serves test/install too.
+	cmd := exec.Command("go", "build", "-trimpath", "-o", path, commandPackage)
 	cmd.Dir, cmd.Env = Root(), append(os.Environ(), "CGO_ENABLED=0")
 	if os.Getenv("TRUESTACK_TEST_RACE") != "" {
 		cmd.Env = append(cmd.Env, "CGO_ENABLED=1", "GOFLAGS=-race")

@@ -58,11 +58,11 @@ func TestAsyncioDumpListsSuspendedTasks(t *testing.T) {
 			var got []string
 			dumped := testprog.Dump(t, target)
 			for _, task := range dumped.Tasks {
-				line := task.Name
+				line := []string{task.Name}
 				for _, f := range task.Frames {
-					line += fmt.Sprintf("\t%s@%s:%d", f.Function[strings.LastIndex(f.Function, ".")+1:], f.File, f.Line)
+					line = append(line, fmt.Sprintf("%s@%s:%d", f.Function[strings.LastIndex(f.Function, ".")+1:], f.File, f.Line))
 				}
-				got = append(got, line)
+				got = append(got, strings.Join(line, "\t"))
 			}
 			if slices.Sort(got); !slices.Equal(got, want) || len(dumped.Notes) > 0 {
 				t.Errorf("%s gives %q and\n%s\nwant\n%s", target, dumped.Notes, strings.Join(got, "\n"), strings.Join(want, "\n"))

@@ -88,7 +88,7 @@ func (s *search) explore(call *step) {
 	const mostFunctions, mostSteps = 256, 1024
 	s.seen = map[*function]bool{}
 	s.steps = []*step{call}
-	for i := 0; i < len(s.steps); i++ { //nolint:intrange // steps grows
+	for i := 0; i < len(s.steps); i++ {
 		if len(s.seen) > mostFunctions || len(s.steps) > mostSteps {
 			s.steps[i].to = nil
 		}

@@ -2,6 +2,7 @@ package hotspot
 
 import (
 	"encoding/binary"
+	"maps"
 	"math"
 	"unicode/utf16"
 
@@ -104,9 +105,7 @@ func (o *objects) classAt(addr uint64, depth int) *javaClass {
 		return c
 	}
 	if super := o.mem.get(addr, o.fields.super); super != 0 {
-		for name, offset := range o.classAt(super, depth+1).offsets {
-			c.offsets[name] = offset
-		}
+		maps.Copy(c.offsets, o.classAt(super, depth+1).offsets)
 	}
 	o.addFields(c, read.loader == bootLoader)
 	if (read.permanent || o.target.StandsStill || o.target.PID == 0) && len(o.classes) < mostKept {

@@ -147,11 +147,13 @@ func (i *interpreter) readThread(w *walk, copied *unwind.Cursor, site *unwind.Si
 	isFilling := isInYJIT && i.publishesEarly && isFillingFrame(i.codeFrom(copied))
 	top, end := framesOf(context)
 	w.frames, w.cut = reader.read(top, end, isFilling)
-	if len(w.frames) > 0 && i.isHalfBuilt(&w.frames[0]) {
+	switch {
+	case len(w.frames) == 0:
+	case i.isHalfBuilt(&w.frames[0]):
 		w.frames = w.frames[1:]
-	} else if len(w.frames) > 0 && isInYJIT && !isFilling {
+	case isInYJIT && !isFilling:
 		w.frames[0].hasStalePC = true
-	} else if len(w.frames) > 0 {
+	default:
 		w.frames[0].isBetweenInstructions = i.image.Moved(i.bias).Contains(i.target.Sampled.Regs.PC.Addr())
 	}
 	i.locate(w.frames)
