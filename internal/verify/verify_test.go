@@ -128,8 +128,8 @@ func TestGoIsJudgedAtEveryInstruction(t *testing.T) {
 		// late says that some goroutines are older than the start, and so are consistent at best.
 		late bool
 	}{
-		{"as it starts goroutines and threads", pure, options{from: "runtime.execute", steps: 50_000}, 2, false},
-		{"on threads that C starts", buildGo(t, linkedWithC...), options{from: "runtime.execute", steps: 50_000}, 2, false},
+		{"as it starts goroutines and threads", pure, options{from: "runtime.gogo", steps: 50_000}, 2, false},
+		{"on threads that C starts", buildGo(t, linkedWithC...), options{from: "runtime.gogo", steps: 50_000}, 2, false},
 		{"as C starts it", buildGo(t, "-ldflags=-linkmode=external -extldflags=-static"), options{steps: 50_000}, 1, false},
 		{"as stacks grow and panics unwind", pure, options{from: "main.work", steps: 50_000}, 2, true},
 	} {
