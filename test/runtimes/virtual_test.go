@@ -22,7 +22,7 @@ const noRecursiveInlining = "-XX:MaxRecursiveInlineLevel=0 -XX:C1MaxRecursiveInl
 func eachCollector(t *testing.T, test func(t *testing.T, command []string)) {
 	testprog.Each(t, "TRUESTACK_TEST_VIRTUAL_JAVA", testprog.Tool(t, "jdk21/bin/java"), func(t *testing.T, java string) {
 		classes := testprog.TempDir(t)
-		testprog.Run(t, "", testprog.Beside(t, java, "javac"), "-d", classes, testprog.Testdata("jvm", "Virtual.java"))
+		testprog.Run(t, "", testprog.Beside(t, java, "javac"), "-d", classes, testprog.Testdata("jvm", "virtual", "Virtual.java"))
 		collectors := []string{"-XX:+UseG1GC", "-XX:+UseZGC"}
 		if *full && strings.Contains(testprog.Run(t, "", java, "--version"), " 21.") {
 			collectors = append(collectors, "-XX:+UseZGC -XX:+ZGenerational")
