@@ -180,6 +180,7 @@ func TestAnnouncedCodeAtOneAddress(t *testing.T) {
 	jit := buildJIT(t)
 	for _, mode := range []string{"jitdump", "perfmap", "gdb"} {
 		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
 			underHardships(t, nil, []string{jit, mode, "twins"}, func(t *testing.T, stacks testprog.Folded, stdout string) {
 				_ = os.Remove("/tmp/perf-" + strings.TrimSpace(stdout) + ".map") // only one mode makes it
 				wantNone(t, stacks, "run_a;*;jit_b", "run_b;*;jit_a")

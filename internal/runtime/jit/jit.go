@@ -35,6 +35,7 @@ type reader struct {
 	memory  pages
 	// updatedAt is the time up to which the sources and the pages have been read.
 	updatedAt uint64
+	filesSeen int    // how many the process had mapped by then
 	askedAt   uint64 // when it was last asked about an address, or attached
 	settledAt int    // the number of changes to the timelines when sightings were last settled
 
@@ -99,6 +100,10 @@ func (r *reader) Lookup(addr, time uint64, _ vm.Mapping) (codemap.Range[*unwind.
 // catchUp reads the sources if they may have more to say about a time, and returns that time. A
 // snapshot with no time is taken to be of the present.
 func (r *reader) catchUp(time uint64) uint64 {
+	// A reading can be later than a sample, and yet come before the news that the jitdump was mapped.
+	if len(r.target.Files) != r.filesSeen {
+		r.update()
+	}
 	timeless := time == 0 || time == codemap.Now
 	if !timeless && time <= r.updatedAt {
 		return time
@@ -126,6 +131,7 @@ func (r *reader) update() {
 		changes += s.codes().changes
 	}
 	r.updatedAt = now
+	r.filesSeen = len(r.target.Files)
 	r.memory.forget()
 	// Looking into a long history is slow, so it is kept short.
 	const changesToKeep = 4096
