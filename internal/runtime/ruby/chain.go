@@ -153,8 +153,8 @@ func (i *interpreter) readThread(w *walk, copied *unwind.Cursor, site *unwind.Si
 		w.frames = w.frames[1:]
 	case isInYJIT && !isFilling:
 		w.frames[0].hasStalePC = true
-	default:
-		w.frames[0].isBetweenInstructions = i.image.Moved(i.bias).Contains(i.target.Sampled.Regs.PC.Addr())
+	default: // also in the C library, which YJIT calls as it compiles the target of a jump
+		w.frames[0].isBetweenInstructions = !isInYJIT
 	}
 	i.locate(w.frames)
 }
