@@ -34,6 +34,8 @@ func (f Filter) Apply(s Stack) Stack {
 			if f.MaxDepth > 0 && len(kept) == f.MaxDepth {
 				return Stack{Frames: kept, End: EndDepthLimit}
 			}
+			// What is lost is native code, between two frames that stay.
+			pending.lostTailCalls = pending.lostTailCalls && len(kept) > 0 && f.View.showsMachine()
 			pending.giveTo(frame)
 			kept = append(kept, *frame)
 		}
@@ -64,16 +66,17 @@ func (s *steps) giveTo(frame *Frame) {
 	*s = steps{}
 }
 
+func (v View) showsMachine() bool { return v == ViewDefault || v == ViewRaw }
+
 func (v View) shows(frame *Frame, innermost bool, callee string) bool {
-	showsMachine := v == ViewDefault || v == ViewRaw
 	switch frame.Kind {
 	case KindTrampoline:
 		// Time spent in a trampoline, or a panic raised by one, is its own and not its caller's.
 		return v == ViewRaw || v == ViewDefault && innermost && !frame.Glue || raisesGoPanic(callee)
 	case KindGo, KindJIT, KindInterpreted, KindVMNative:
-		return showsMachine || !frame.Hidden
+		return v.showsMachine() || !frame.Hidden
 	default:
-		return showsMachine
+		return v.showsMachine()
 	}
 }
 

@@ -81,3 +81,27 @@ func TestEndNames(t *testing.T) {
 		}
 	}
 }
+
+func TestLostTailCallsLieBetweenFramesThatStay(t *testing.T) {
+	isMiddle := func(f *stack.Frame) bool { return f.Function == "middle" }
+	for name, c := range map[string]struct {
+		filter stack.Filter
+		want   bool
+	}{
+		"hidden":  {stack.Filter{Hide: isMiddle}, true},
+		"managed": {stack.Filter{View: stack.ViewManaged}, false},
+		"skipped": {stack.Filter{Skip: func(f *stack.Frame) bool { return f.Function != "root" }}, false},
+	} {
+		frames := make([]stack.Frame, 3)
+		for i, function := range []string{"leaf", "middle", "root"} {
+			frames[i].Function = function
+			frames[i].Kind = stack.KindJIT
+		}
+		frames[1].Kind = stack.KindNative
+		frames[1].LostTailCalls = true
+		kept := c.filter.Apply(stack.Stack{Frames: frames, End: stack.EndComplete}).Frames
+		if got := kept[len(kept)-1].LostTailCalls; got != c.want {
+			t.Errorf("%s: the root has the mark: %v", name, got)
+		}
+	}
+}

@@ -67,6 +67,23 @@ func TestOnlyWhatIsProvenIsShown(t *testing.T) {
 	}
 }
 
+func TestHiddenWaysInventNoFrame(t *testing.T) {
+	source := testprog.Testdata("tailcalls", "hidden.c")
+	build := func(flags ...string) string {
+		return testprog.Compile(t, "gcc", append([]string{"-O2", "-g", source}, flags...)...)
+	}
+	library := build("-DLIBRARY", "-shared", "-fPIC")
+	interposer := build("-DINTERPOSER", "-shared", "-fPIC")
+	for name, program := range map[string]string{
+		"retpoline":  build("-mindirect-branch=thunk"),
+		"inline":     build("-mindirect-branch=thunk-inline"),
+		"ifunc":      build("-DIFUNC"),
+		"interposed": build("-DUSER", "-Wl,--no-as-needed", interposer, library),
+	} {
+		t.Run(name, func(t *testing.T) { spell(blocked(t, program, 1)).Want(t, 1, "main;?;rest") })
+	}
+}
+
 func TestRust(t *testing.T) {
 	program := testprog.Compile(t, "rustc", "-O", "-g", testprog.Testdata("tailcalls", "layers.rs"))
 	spell(blocked(t, program, 1)).Want(t, 1, "layers::main;(layers::first);(layers::second);layers::rest")

@@ -2,7 +2,9 @@ package tailcall
 
 import (
 	"debug/elf"
+	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/truestack-dev/truestack/internal/arch"
@@ -18,6 +20,7 @@ type file struct {
 	hasDWARF  func() bool
 	stubs     func() *symtab.Stubs
 	exports   map[string][]uint64  // nil until it is needed
+	ifuncs    map[string]bool      // among those
 	functions map[uint64]*function // by entry; nil where none starts
 }
 
@@ -55,14 +58,24 @@ func (f *file) hasLine(addr uint64) bool {
 func (f *file) exported(name string) []uint64 {
 	if f.exports == nil {
 		f.exports = map[string][]uint64{}
+		f.ifuncs = map[string]bool{}
 		table := f.File.SymbolTable(elf.SHT_DYNSYM)
 		for s := range table.Defined() {
+			if s.Type == elf.STT_GNU_IFUNC {
+				f.ifuncs[string(table.Name(s))] = true
+			}
 			if key := string(table.Name(s)); !slices.Contains(f.exports[key], f.File.FirstInstruction(s.Value)) {
 				f.exports[key] = append(f.exports[key], f.File.FirstInstruction(s.Value))
 			}
 		}
 	}
 	return f.exports[name]
+}
+
+// isCLibrary reports a file whose ifuncs all lead to leaves, such as the variants of memcpy.
+func (f *file) isCLibrary() bool {
+	name := path.Base(f.File.Path)
+	return strings.HasPrefix(name, "libc.so") || strings.HasPrefix(name, "libm.so")
 }
 
 // functionsAt returns none unless one starts at each address.
@@ -151,6 +164,10 @@ func (f *function) readExits() []exit {
 				f.noteJump(&inst, addr)
 			}
 			addr += uint64(inst.Len)
+			// A retpoline calls into its own middle, and then returns to an address that it has stored.
+			if inst.Flow == arch.Call && !inst.Indirect && inst.Target > addr && inst.Target < part.End {
+				f.exits = append(f.exits, exit{end: addr})
+			}
 		}
 	}
 	return f.exits
@@ -159,7 +176,7 @@ func (f *function) readExits() []exit {
 func (f *function) noteJump(inst *arch.Inst, addr uint64) {
 	e := exit{end: addr + uint64(inst.Len)}
 	e.to, e.isFixed = f.file.targetOf(inst, addr)
-	if e.isFixed && (e.to.Name != "" || !f.holds(e.to.Own)) || !e.isFixed && f.file.mayLeave(inst, addr) {
+	if e.isFixed && (e.to.Name != "" || e.to.IsChosen || !f.holds(e.to.Own)) || !e.isFixed && f.file.mayLeave(inst, addr) {
 		f.exits = append(f.exits, e)
 	}
 }

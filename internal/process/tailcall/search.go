@@ -27,6 +27,7 @@ type search struct {
 type step struct {
 	from *function // nil for the call
 	end  uint64
+	name string      // by which the loader has bound it, if it has
 	to   []*function // none if that is not known
 	// arrives says that it can lead to the callee by jumps that are known, and mayArrive by any.
 	arrives, mayArrive bool
@@ -37,7 +38,7 @@ func (s *search) run() chain {
 	if !isFixed || s.isPlainCall(called) {
 		return chain{}
 	}
-	call := &step{to: s.resolve(s.caller.file, called)}
+	call := &step{name: called.Name, to: s.resolve(s.caller.file, called)}
 	s.explore(call)
 	s.markArrivals()
 	entered := s.pastStubs(call.to)
@@ -57,7 +58,23 @@ func (s *search) run() chain {
 	if slices.ContainsFunc(found.jumps, func(p place) bool { return !s.isShown(p.file) || !p.file.hasLine(p.addr-1) }) {
 		return chain{isLost: true}
 	}
+	if len(found.jumps) > 0 && slices.ContainsFunc(s.steps, s.mayBeInterposed) {
+		return chain{isLost: true}
+	}
 	return found
+}
+
+// mayBeInterposed reports a step by a name that two files define. Only the loader knows which it took.
+func (s *search) mayBeInterposed(st *step) bool {
+	if st.name == "" || !st.arrives {
+		return false
+	}
+	isShared, isKnown := s.sharedNames[st.name]
+	if !isKnown {
+		isShared = st.to[0].file.AnotherExports(st.name)
+		s.sharedNames[st.name] = isShared
+	}
+	return isShared
 }
 
 // isPlainCall spares most pairs the reading of any symbol.
@@ -73,11 +90,18 @@ func (s *search) isShown(f *file) bool { return f == s.callee.file || f == s.cal
 
 // resolve returns several functions for a name that has several versions.
 func (s *search) resolve(from *file, to symtab.Binding) []*function {
+	if to.IsChosen && !from.isCLibrary() {
+		return nil
+	}
 	if to.Name == "" {
 		return from.functionsAt(to.Own)
 	}
 	for _, f := range append([]*file{s.callee.file, from}, s.libraries...) {
-		if entries := f.exported(to.Name); len(entries) > 0 {
+		entries := f.exported(to.Name)
+		if f.ifuncs[to.Name] && !f.isCLibrary() {
+			return nil
+		}
+		if len(entries) > 0 {
 			return f.functionsAt(entries...)
 		}
 	}
@@ -98,7 +122,7 @@ func (s *search) explore(call *step) {
 			}
 			s.seen[f] = true
 			for _, e := range f.readExits() {
-				next := &step{from: f, end: e.end}
+				next := &step{from: f, end: e.end, name: e.to.Name}
 				if e.isFixed {
 					next.to = s.resolve(f.file, e.to)
 				}

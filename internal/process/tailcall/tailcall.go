@@ -22,6 +22,8 @@ type Finder struct {
 	// libraries are where a name is sought that neither the caller's file nor the callee's defines.
 	libraries []*file
 	chains    map[[2]place]chain // by callee and caller
+	// sharedNames says of a name whether several files define it.
+	sharedNames map[string]bool
 }
 
 type place struct {
@@ -31,7 +33,7 @@ type place struct {
 
 // NewFinder returns one that knows no file yet.
 func NewFinder() *Finder {
-	return &Finder{files: map[*stack.Module]*file{}, chains: map[[2]place]chain{}}
+	return &Finder{files: map[*stack.Module]*file{}, chains: map[[2]place]chain{}, sharedNames: map[string]bool{}}
 }
 
 // Know tells of a module before any pair in it is asked about.

@@ -9,11 +9,13 @@ import (
 type Binding struct {
 	Name string
 	Own  uint64
+	// IsChosen says that Own is an ifunc, whose result the loader takes.
+	IsChosen bool
 }
 
 func (s *Stubs) bindingOf(r relocation) Binding {
 	if r.symbol == 0 {
-		return Binding{Own: r.addend}
+		return Binding{Own: r.addend, IsChosen: r.isChosen}
 	}
 	return Binding{Name: string(s.symbols.Name(s.symbols.At(int(r.symbol))))}
 }

@@ -21,6 +21,13 @@ type Stubs struct {
 type relocation struct {
 	slot, addend uint64
 	symbol       uint32
+	isChosen     bool
+}
+
+// chosenKinds are the IRELATIVE relocations.
+var chosenKinds = map[stdelf.Machine]uint32{
+	stdelf.EM_X86_64: uint32(stdelf.R_X86_64_IRELATIVE), stdelf.EM_386: uint32(stdelf.R_386_IRELATIVE),
+	stdelf.EM_AARCH64: uint32(stdelf.R_AARCH64_IRELATIVE), stdelf.EM_ARM: uint32(stdelf.R_ARM_IRELATIVE), stdelf.EM_RISCV: 58,
 }
 
 var stubSections = []string{".plt", ".plt.sec", ".plt.got", ".iplt"}
@@ -64,14 +71,16 @@ func readRelocations(file *elf.File, name string) (all []relocation) {
 
 func relocationsIn(file *elf.File, name string) iter.Seq[relocation] {
 	return func(yield func(relocation) bool) {
-		section := file.Section(name)
+		section, chosen := file.Section(name), chosenKinds[file.Machine]
 		for r := wire.NewReader(file.RawData(section)); r.Len() > 0; {
 			entry := relocation{slot: r.Uint(file.WordSize)}
 			info := r.Uint(file.WordSize)
 			if file.WordSize == 8 {
 				entry.symbol = stdelf.R_SYM64(info)
+				entry.isChosen = stdelf.R_TYPE64(info) == chosen
 			} else {
 				entry.symbol = stdelf.R_SYM32(uint32(info))
+				entry.isChosen = stdelf.R_TYPE32(uint32(info)) == chosen
 			}
 			if section.Type != stdelf.SHT_REL {
 				entry.addend = r.Uint(file.WordSize)
