@@ -126,7 +126,7 @@ func (o *own) identify(all labelList) (profile.Thread, stack.End, error) {
 func (o *own) labelsOf(all labelList) labels.Set {
 	var found []labels.Pair
 	for _, l := range all {
-		if key, isSamples := o.SampleLabels[l.key]; isSamples && l.isText {
+		if key, isSamples := o.SampleLabels[l.key]; isSamples {
 			found = append(found, labels.Pair{Key: o.Respelled.Original(key), Value: o.Respelled.Original(l.text)})
 		}
 	}
@@ -134,19 +134,21 @@ func (o *own) labelsOf(all labelList) labels.Set {
 }
 
 func (o *own) complete(locations []int32, sample int) ([]int32, error) {
-	if len(o.Awaiters) == 0 || o.Awaiters[0].Sample != sample {
-		return locations, nil
-	}
-	a := o.Awaiters[0]
-	o.Awaiters = o.Awaiters[1:]
 	isMissing := func(id int32) bool { return id < 1 || int(id) > len(o.Locations) }
-	if uint(a.After) > uint(len(locations)) || slices.ContainsFunc(a.Locations, isMissing) || len(locations)+len(a.Locations) > profile.MaxFrames {
-		return nil, errors.New("its awaiters in the profile's notes are damaged")
+	inserted := 0
+	for len(o.Awaiters) > 0 && o.Awaiters[0].Sample == sample {
+		a := o.Awaiters[0]
+		o.Awaiters = o.Awaiters[1:]
+		if uint(a.After) > uint(len(locations)-inserted) || slices.ContainsFunc(a.Locations, isMissing) || len(locations)+len(a.Locations) > profile.MaxFrames {
+			return nil, errors.New("its awaiters in the profile's notes are damaged")
+		}
+		for i := range a.Locations {
+			a.Locations[i]-- // from an ID to an index
+		}
+		locations = slices.Insert(locations, inserted+a.After, a.Locations...)
+		inserted += len(a.Locations)
 	}
-	for i := range a.Locations {
-		a.Locations[i]-- // from an ID to an index
-	}
-	return slices.Insert(locations, a.After, a.Locations...), nil
+	return locations, nil
 }
 
 func (*own) weigh(values []int64) (count, value int64, counts bool) {

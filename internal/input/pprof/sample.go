@@ -73,7 +73,7 @@ func (t *tables) addLabel(s *sample, f field) error {
 		return errNoText
 	case len(s.labels) == maxLabels:
 		return errors.New("it has over 65,536 labels")
-	case n[saved.LabelText]|n[saved.LabelNumber]|n[saved.LabelUnit] != 0:
+	default:
 		s.labels = append(s.labels, label{t.textAt(n[saved.LabelKey]), t.textAt(n[saved.LabelText]), int64(n[saved.LabelNumber]), n[saved.LabelText] != 0})
 	}
 	return nil

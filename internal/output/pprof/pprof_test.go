@@ -15,6 +15,7 @@ import (
 	pb "github.com/google/pprof/profile"
 	"pgregory.net/rapid"
 
+	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/internal/output/folded"
 	"github.com/truestack-dev/truestack/internal/output/pprof"
 	"github.com/truestack-dev/truestack/internal/profile"
@@ -71,6 +72,23 @@ func TestEverythingButTokensIsSaved(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestRunsOfAwaitersAndEmptyLabelsAreSaved(t *testing.T) {
+	want := profiletest.Parse("main;awaitsOuter;outer;awaitsInner;inner 1")
+	for i := range want.Locations {
+		want.Locations[i].Suspended = strings.HasPrefix(want.Locations[i].Symbols[0].Function, "awaits")
+	}
+	want.Samples[0].Labels = labels.Of([]labels.Pair{{Key: "tenant"}})
+	got, err := profiletest.ReadSaved(bytes.NewReader(save(t, want)))
+	must(t, err)
+	var order []string
+	for node := got.Samples[0].Stack.Leaf; node != profile.NoNode; node = got.Nodes[node].Caller {
+		order = append(order, got.Locations[got.Nodes[node].Location].Symbols[0].Function)
+	}
+	if strings.Join(order, " ") != "inner awaitsInner outer awaitsOuter main" || got.Samples[0].Labels != want.Samples[0].Labels {
+		t.Errorf("got %v with %v", order, got.Samples[0].Labels)
+	}
 }
 
 // The file must never be regenerated: it stands for those that users have saved.

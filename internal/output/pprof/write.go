@@ -187,7 +187,7 @@ func (e *encoder) samples(p *profile.Profile) {
 		}
 		m = append(append(m.Nested(saved.SampleValues, packed), endLabels[s.Stack.End]...), threadLabels[s.Thread]...)
 		for key, value := range s.Labels.All() {
-			m = append(m, e.label(e.sampleKey(p, key), saved.LabelText, e.StringID(value))...)
+			m = append(m, e.anyLabel(e.sampleKey(p, key), saved.LabelText, e.StringID(value))...)
 		}
 		e.Emit(saved.ProfileSample, m)
 	}
@@ -212,5 +212,9 @@ func (e *encoder) label(key string, field int, value uint64) saved.Message {
 	if value == 0 {
 		return nil
 	}
+	return e.anyLabel(key, field, value)
+}
+
+func (e *encoder) anyLabel(key string, field int, value uint64) saved.Message {
 	return saved.Message{}.Nested(saved.SampleLabel, saved.Message{}.Number(saved.LabelKey, e.StringID(key)).Number(field, value))
 }

@@ -59,7 +59,7 @@ type Notes struct {
 	SampleLabels map[string]string `json:"sample_labels,omitempty"`
 }
 
-// Awaiters are the suspended frames that a sample's list of locations leaves out.
+// Awaiters are one run of the suspended frames that a sample's list of locations leaves out.
 type Awaiters struct {
 	Sample    int     `json:"sample"` // counts from 0
 	After     int     `json:"after"`  // so many of its own locations
