@@ -50,8 +50,8 @@ func TestGoWaitsShowTheGoroutines(t *testing.T) {
 			stacks := r.Run(t, "--", prog, "1")
 			receiving, locking := stacks.With("main.receive;*;runtime.gopark").Exact(), stacks.With("main.lock;*;runtime.gopark").Exact()
 			alternating := stacks.With("main.alternate;*;time.Sleep;runtime.gopark")
-			// All three wait for all the time, so they weigh the same.
-			for _, other := range []testprog.Folded{locking, alternating} {
+			// All four wait for all the time, so they weigh the same.
+			for _, other := range []testprog.Folded{locking, alternating, stacks.With("main.finalize")} {
 				if ratio := float64(other.Total()) / float64(receiving.Total()); receiving.Total() == 0 || ratio < 0.7 || ratio > 1.05 {
 					t.Errorf("-e %s gives%v%v", event, receiving, other)
 				}

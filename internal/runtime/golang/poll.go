@@ -24,11 +24,11 @@ func (r *instance) PollTasks(visit func(*vm.Waiting)) error {
 		g := r.memory.bytes(addr, r.g.size)
 		status := uint32(vm.WordAt(g, r.g.status)) &^ statusScanBit
 		isRunnable := status == statusRunnable || status == statusPreempted
-		if !isRunnable && status != statusWaiting && status != statusLeaked || r.isRuntimesOwn(vm.WordAt(g, r.g.entry)) {
+		if !isRunnable && status != statusWaiting && status != statusLeaked {
 			continue
 		}
 		task := r.task(unwind.Region{Addr: addr, Data: g}, status, nil)
-		if !task.Stack.Holds(task.Stack.LeftAt) {
+		if r.isRuntimesOwn(vm.WordAt(g, r.g.entry), task.State) || !task.Stack.Holds(task.Stack.LeftAt) {
 			continue
 		}
 		size := min(task.Stack.High-task.Stack.LeftAt, mostCopied)
@@ -53,7 +53,16 @@ func (r *instance) isUnchanged(addr uint64, before []byte) bool {
 }
 
 // isRuntimesOwn takes where a goroutine has started. Go's own traces leave out the same ones.
-func (r *instance) isRuntimesOwn(entry uint64) bool {
+func (r *instance) isRuntimesOwn(entry uint64, state string) bool {
 	f, ok := r.program.table.FuncAt(entry - r.bias)
-	return ok && strings.HasPrefix(f.Name(), "runtime.") && f.Name() != "runtime.main"
+	if !ok {
+		return false
+	}
+	switch f.Name() {
+	case "runtime.main", "runtime.corostart":
+		return false
+	case "runtime.runfinq", "runtime.runFinalizers", "runtime.runCleanups": // they call the program's code
+		return state == "finalizer wait" || state == "cleanup wait"
+	}
+	return strings.HasPrefix(f.Name(), "runtime.")
 }

@@ -1,10 +1,11 @@
-// Goroutines with pprof labels: two that work, and three that wait in their own ways.
+// Goroutines with pprof labels: two that work, and four that wait in their own ways.
 package main
 
 import (
 	"context"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/pprof"
 	"strconv"
 	"sync"
@@ -45,6 +46,11 @@ func receive(never chan int) { <-never }
 //go:noinline
 func lock(held *sync.Mutex) { held.Lock() }
 
+// finalize runs on a goroutine that the runtime has started.
+//
+//go:noinline
+func finalize() { <-make(chan int) }
+
 // alternate waits three times as long in one place as in the other.
 func alternate() {
 	for {
@@ -65,6 +71,8 @@ func main() {
 	held.Lock()
 	go lock(&held)
 	go alternate()
+	runtime.SetFinalizer(new([32]byte), func(*[32]byte) { finalize() })
+	runtime.GC()
 	pprof.Do(context.Background(), pprof.Labels("role", "listener"), func(context.Context) { go receive(make(chan int)) })
 	time.Sleep(100 * time.Millisecond)
 	for end := time.Now().Add(time.Duration(seconds * float64(time.Second))); time.Now().Before(end); {
