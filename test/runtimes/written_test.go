@@ -85,6 +85,9 @@ func TestNodeAwaitersStandAboveTheirTask(t *testing.T) {
 			t.Errorf("the default view has awaiters:%v", found)
 		}
 		stacks, _ := testprog.Report(t, saved, "--view", "async")
+		if said := testprog.Succeed(t, "report", saved, "--view", "async"); !strings.Contains(said.Stdout+said.Stderr, "what awaits its task is not known") {
+			t.Errorf("the summary gives another cause:\n%s%s", said.Stdout, said.Stderr)
+		}
 		for leaf, chain := range chains {
 			all := stacks.With(leaf + ";burn")
 			if whole := all.With(chain); all.Share(whole) < 0.99 {
@@ -182,4 +185,28 @@ func TestNodeSourceMapGivesNames(t *testing.T) {
 //# sourceMappingURL=data:application/json,%7B%22version%22:3,%22sources%22:[%22long.ts%22],%22names%22:[%22outer%22,%22inner%22],%22mappings%22:%22AAAA,SAASA,CAAC,GACRC,IAEF,MAAMA,CAAC%22%7D`
 	_, thread := blockedIn(t, exec.Command(testprog.Need(t, "node"), testprog.WriteFile(t, "short.js", script)), "managed", "inner")
 	testprog.Fold(thread).Want(t, 1, "outer;inner")
+}
+
+func TestNodeColumnsEqualItsOwn(t *testing.T) {
+	// Calls follow each other with no bytecode between them, and each line has several.
+	const script = `const idle = () => idle, cell = new Int32Array(new SharedArrayBuffer(4));
+function rest() { require("fs").writeSync(1, new Error().stack + "\nready\n"); Atomics.wait(cell, 0, 0); }
+function inner() { rest()
+()(); }
+function outer() { idle(); inner(); idle(); }
+function first() { outer()(); }
+Promise.resolve().then(first);`
+	file := testprog.WriteFile(t, "columns.js", script)
+	anyNode(t, func(t *testing.T, node string) {
+		trace, thread := blockedIn(t, exec.Command(node, file), "async", "rest")
+		for _, function := range []string{"inner", "outer", "first"} {
+			i := slices.IndexFunc(thread.Frames, func(f testprog.DumpedFrame) bool { return f.Function == function })
+			if i < 0 || !strings.Contains(trace, fmt.Sprintf("at %s (%s:%d:%d)", function, file, thread.Frames[i].Line, thread.Frames[i].Column)) {
+				t.Errorf("%s differs: %+v\n%s", function, thread.Frames, trace)
+			}
+		}
+		if thread.End != "unknown" {
+			t.Errorf("a callback of then, whose awaiters are not read, ends as %s", thread.End)
+		}
+	})
 }

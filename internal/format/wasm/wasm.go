@@ -2,6 +2,7 @@
 package wasm
 
 import (
+	"crypto/sha256"
 	"errors"
 	"io"
 	"strings"
@@ -16,8 +17,8 @@ const Magic = "\x00asm"
 type Module struct {
 	Name  string
 	names map[uint32]string
-	// NameSection is as the file has it.
-	NameSection []byte
+	// Digest is equal for modules that give the same names and lines.
+	Digest [sha256.Size]byte
 
 	imports uint32   // the functions that come before those with a body
 	bodies  []uint64 // where each starts in the code section; only with DWARF
@@ -37,7 +38,8 @@ func Read(file *io.SectionReader) (*Module, error) {
 	const headerSize, maxSections, longestHead = 8, 1 << 12, 64
 	m := &Module{names: map[uint32]string{}, debug: map[string][]byte{}}
 	var code, imports *io.SectionReader
-	budget := int64(maxRead)
+	var names []byte
+	budget, digest := int64(maxRead), sha256.New()
 	load := func(section *io.SectionReader) []byte {
 		if section == nil || section.Size() > budget {
 			return nil
@@ -45,6 +47,7 @@ func Read(file *io.SectionReader) (*Module, error) {
 		budget -= section.Size()
 		data := make([]byte, section.Size())
 		n, _ := section.ReadAt(data, 0)
+		digest.Write(data[:n])
 		return data[:n]
 	}
 	for at, count := int64(headerSize), 0; at < file.Size() && count < maxSections; count++ {
@@ -64,23 +67,24 @@ func Read(file *io.SectionReader) (*Module, error) {
 			name := string(r.Bytes(r.ULEB()))
 			start = min(at+int64(r.Pos()), end)
 			if contents := io.NewSectionReader(file, start, end-start); name == "name" {
-				m.NameSection = load(contents)
+				names = load(contents)
 			} else if strings.HasPrefix(name, ".debug_") && !strings.HasPrefix(name, ".debug_loc") {
 				m.debug[name] = load(contents)
 			}
 		}
 		at = end
 	}
-	m.readNames()
+	m.readNames(names)
 	if m.debug[".debug_line"] != nil && m.countImports(load(imports)) {
 		m.findBodies(load(code))
 	}
+	m.Digest = [sha256.Size]byte(digest.Sum(nil))
 	return m, nil
 }
 
-func (m *Module) readNames() {
+func (m *Module) readNames(section []byte) {
 	const ofModule, ofFunctions = 0, 1
-	for r := wire.NewReader(m.NameSection); r.Len() > 0; {
+	for r := wire.NewReader(section); r.Len() > 0; {
 		kind := r.U8()
 		part := wire.NewReader(r.Bytes(r.ULEB()))
 		switch kind {

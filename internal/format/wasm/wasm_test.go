@@ -3,6 +3,7 @@ package wasm_test
 import (
 	"bytes"
 	"io"
+	"strings"
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/format/wasm"
@@ -19,4 +20,18 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestDigestTellsModulesThatDifferOnlyInTheirLines(t *testing.T) {
+	digestOf := func(data string) [32]byte {
+		m, err := wasm.Read(io.NewSectionReader(strings.NewReader(data), 0, int64(len(data))))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return m.Digest
+	}
+	module := testprog.ReadFile(t, testprog.Wasm(t, "-g"))
+	if digestOf(module) == digestOf(strings.ReplaceAll(module, "kernel.c", "others.c")) {
+		t.Error("they are taken for one")
+	}
 }

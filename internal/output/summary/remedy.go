@@ -19,6 +19,7 @@ type detail uint8
 const (
 	noDetail detail = iota
 	hiddenGuess
+	unknownAwaiters
 	noUserStack
 	foreignCPU
 	unmappedCode
@@ -61,6 +62,8 @@ func (c cause) remedy(memoryRemedy string) string {
 	switch c.detail {
 	case hiddenGuess:
 		return "the filters hid a guessed frame and all its callers; --view raw without --hide shows them"
+	case unknownAwaiters:
+		return "the stack is whole, but what awaits its task is not known, or is more than one; --view managed shows its callers"
 	case noUserStack:
 		return "sampled in the kernel during exec or exit, when there is no user stack; nothing to fix"
 	case foreignCPU:

@@ -84,15 +84,29 @@ func newTally(p *profile.Profile, filter stack.Filter) *tally {
 			t.cut += weight
 			calls = calls[len(calls)-limit:]
 		}
-		if end == stack.EndComplete {
+		switch {
+		case end == stack.EndComplete:
 			t.complete += weight
-		} else if end != stack.EndDepthLimit || !reachesLimit {
+		case end == stack.EndDepthLimit && reachesLimit:
+		case filter.View == stack.ViewAsync && end == asyncEndOf(p, sample):
+			t.addCause(cause{end, unknownAwaiters}, "", weight)
+		default:
 			t.addFault(outermostOf(p, sample), sample.Stack.End, end, weight)
 		}
 		t.addUnnamed(stacks, calls, weight, p.Event == "offcpu" || p.Event == "wall")
 		t.scale.Add(calls, p.Weight(sample))
 	}
 	return t
+}
+
+// asyncEndOf returns 0 for a stack that is in no task.
+func asyncEndOf(p *profile.Profile, sample *profile.Sample) stack.End {
+	for node := sample.Stack.Leaf; node != profile.NoNode; node = p.Nodes[node].Caller {
+		if end := p.Locations[p.Nodes[node].Location].AsyncEnd; end != 0 {
+			return end
+		}
+	}
+	return 0
 }
 
 // outermostOf returns nil for an empty stack.
@@ -112,6 +126,10 @@ func (t *tally) addFault(outermost *profile.Location, walked, shown stack.End, w
 	if outermost != nil && !slices.Contains([]detail{hiddenGuess, noUserStack, foreignCPU}, c.detail) {
 		module = cmp.Or(logical.ModuleName(outermost.Module), "unknown code")
 	}
+	t.addCause(c, module, weight)
+}
+
+func (t *tally) addCause(c cause, module string, weight int64) {
 	if t.faults[c] == nil {
 		t.faults[c] = &share{modules: map[string]int64{}}
 	}

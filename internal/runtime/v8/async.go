@@ -177,6 +177,17 @@ func (a awaiters) AppendFrames(frames []stack.Location, native *unwind.Cursor, a
 	return c.frames, 0
 }
 
+// callback is the unwind.Host of the builtins that run a callback of then. Its awaiters are not read.
+type callback struct{}
+
+var callbackRunners = []string{"PromiseFulfillReactionJob", "PromiseRejectReactionJob"}
+
+// AppendFrames implements unwind.Host.
+func (callback) AppendFrames(frames []stack.Location, _ *unwind.Cursor, at *unwind.Site) ([]stack.Location, stack.End) {
+	at.AsyncEnd = stack.EndUnknown
+	return frames, 0
+}
+
 // A linkReader reads what the plan has copied.
 type linkReader struct {
 	*reader

@@ -73,6 +73,9 @@ func (b *builtins) describe(pc stack.PC) *unwind.Rule {
 	if pc.IsReturn() && slices.Contains(resumers, name) {
 		rule.Host = awaiters{b.reader}
 	}
+	if pc.IsReturn() && slices.Contains(callbackRunners, name) {
+		rule.Host = callback{}
+	}
 	return rule
 }
 

@@ -216,7 +216,7 @@ func positionAt(table []byte, offset int64) position {
 
 // positionsAround also returns the next entry, or 0.
 func positionsAround(table []byte, offset int64) (p, next position) {
-	var at int64
+	at := int64(-1) // which V8 keeps for a function's entry
 	for len(table) > 0 {
 		// The step's sign only says whether a statement starts there.
 		step, n := binary.Varint(table)

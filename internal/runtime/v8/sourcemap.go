@@ -11,8 +11,7 @@ import (
 	"sync"
 	"unicode/utf16"
 
-	"github.com/go-sourcemap/sourcemap"
-
+	"github.com/truestack-dev/truestack/internal/format/sourcemap"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -20,7 +19,7 @@ const largestMap = 128 << 20
 
 // A sourceMap is parsed when a frame is first named.
 type sourceMap struct {
-	consumer func() *sourcemap.Consumer // gives nil for one that is damaged
+	parsed func() *sourcemap.Map // gives nil for one that is damaged
 }
 
 // readSourceMap takes a script's text and the value of its sourceMappingURL. It returns nil if there is no map.
@@ -45,12 +44,12 @@ func (r *reader) readSourceMap(s *script, text, link uint64) *sourceMap {
 		return nil
 	}
 	r.heldBytes += len(data)
-	return &sourceMap{sync.OnceValue(func() *sourcemap.Consumer {
-		consumer, err := parseSourceMap(location, data)
+	return &sourceMap{sync.OnceValue(func() *sourcemap.Map {
+		parsed, err := sourcemap.Parse(location, data)
 		if err != nil {
 			complain(err)
 		}
-		return consumer
+		return parsed
 	})}
 }
 
@@ -90,36 +89,11 @@ func (r *reader) readFile(name string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, largestMap))
 }
 
-func parseSourceMap(location string, data []byte) (consumer *sourcemap.Consumer, err error) {
-	defer func() {
-		if recover() != nil { // the library trusts a map's indexes
-			consumer, err = nil, errors.New("it is malformed")
-		}
-	}()
-	if path.IsAbs(location) {
-		location = (&url.URL{Scheme: "file", Path: location}).String()
-	}
-	return sourcemap.Parse(location, data)
-}
-
-// An origin is what a map says of one place in a script.
-type origin struct {
-	stack.Position
-	name string
-}
-
-func (m *sourceMap) find(line, column int) (found origin, ok bool) {
-	consumer := m.consumer()
-	if consumer == nil || line == 0 {
+func (m *sourceMap) find(line, column int) (found sourcemap.Origin, ok bool) {
+	if m.parsed() == nil {
 		return found, false
 	}
-	defer func() { ok = recover() == nil && ok }()
-	found.File, found.name, found.Line, found.Column, ok = consumer.Source(line, column-1)
-	found.Column++
-	if file, err := url.Parse(found.File); err == nil && file.Scheme == "file" {
-		found.File = file.Path
-	}
-	return found, ok && found.File != ""
+	return m.parsed().Find(line, column)
 }
 
 // translate takes the symbol of a place in the generated script.
@@ -128,7 +102,7 @@ func (s *source) translate(generated stack.Symbol) stack.Symbol {
 	at, ok := m.find(generated.Line, generated.Column)
 	start, hasStart := m.find(s.script.locate(s.start))
 	if generated.Line == 0 && hasStart {
-		at, ok = origin{Position: stack.Position{File: start.File}}, true
+		at, ok = sourcemap.Origin{File: start.File}, true
 	}
 	if !ok {
 		return generated
@@ -141,8 +115,8 @@ func (s *source) translate(generated stack.Symbol) stack.Symbol {
 	// A name counts only if its entry starts just where the function's own name does.
 	if s.nameAt != noPosition {
 		named, isMapped := m.find(s.script.locate(s.nameAt))
-		if before, _ := m.find(s.script.locate(s.nameAt - 1)); isMapped && named.name != "" && named != before {
-			symbol.Function = named.name
+		if before, _ := m.find(s.script.locate(s.nameAt - 1)); isMapped && named.Name != "" && named != before {
+			symbol.Function = named.Name
 		}
 	}
 	return symbol

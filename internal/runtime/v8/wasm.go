@@ -1,7 +1,6 @@
 package v8
 
 import (
-	"bytes"
 	"io"
 	"math"
 
@@ -204,7 +203,7 @@ func (r *reader) readWasmFile(module uint64) *wasm.Module {
 		}
 		file := wasmFile{vm.Span{Start: start, End: start + size}, read}
 		for _, earlier := range r.wasmFiles {
-			if earlier.Span == file.Span && bytes.Equal(earlier.NameSection, read.NameSection) {
+			if earlier.Span == file.Span && earlier.Digest == read.Digest {
 				return earlier.Module
 			}
 		}
