@@ -73,14 +73,15 @@ func (r *stackReader) add(low, high uint64) {
 }
 
 // extend reads more for a walk that ran out of memory, and reports whether there was any to try.
-func (r *stackReader) extend(t *thread) bool {
+// A runtime with tasks has told of all its stacks.
+func (r *stackReader) extend(t *thread, hasTasks bool) bool {
 	if runtime, ok := r.target.(RuntimeReader); ok && !r.hasRuntime {
 		runtime.AddRuntime(&r.snapshot)
 		r.hasRuntime = true
 		return true
 	}
 	const maxReach = 1 << 20
-	if r.cut || !r.open || t.reach >= maxReach || len(r.snapshot.Anchors) > 0 {
+	if r.cut || !r.open || t.reach >= maxReach || hasTasks {
 		return false
 	}
 	t.reach = max(firstReach, 2*t.reach)

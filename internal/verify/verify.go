@@ -197,7 +197,7 @@ func (c *checker) check(t *thread, stop *Stop) bool {
 		return false
 	}
 	c.walker.Walk(o.space, snapshot, &o.trace)
-	for o.trace.End == stack.EndMemoryMissing && c.memory.extend(t) {
+	for o.trace.End == stack.EndMemoryMissing && c.memory.extend(t, c.scheduler != nil) {
 		c.walker.Walk(o.space, snapshot, &o.trace)
 	}
 	t.kind = o.trace.Locations[0].Kind

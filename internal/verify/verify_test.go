@@ -109,6 +109,13 @@ func TestFibersRaiseNoFalseAlarm(t *testing.T) {
 	}
 }
 
+func TestInterpreterThatIsJoinedLateIsReadToItsRoot(t *testing.T) {
+	report := run(t, options{from: "pthread_create", steps: 2000}, testprog.Need(t, "/usr/bin/python3"), "-I", "-S", "-c", "import _thread; _thread.start_new_thread(int, ())")
+	if report.Exact+report.Consistent != report.Steps {
+		t.Error(text(report))
+	}
+}
+
 func buildGo(t *testing.T, flags ...string) string {
 	program := filepath.Join(t.TempDir(), "prog")
 	testprog.Run(t, "", "go", slices.Concat([]string{"build", "-o", program}, flags, []string{source("goroutines/main.go")})...)
