@@ -15,7 +15,9 @@ func WantJavaTrace(t testing.TB, threads []DumpedThread, listing string) {
 	trace, _, _ = strings.Cut(trace, "\n\n")
 	var got, want []string
 	for _, match := range regexp.MustCompile(`\tat (\S+)\((?:\S+/)?(.*)\)`).FindAllStringSubmatch(trace, -1) {
-		want = append(want, match[1]+" "+match[2])
+		if !strings.Contains(match[1], "$$Lambda") { // jstack shows these, and Java's own traces do not
+			want = append(want, match[1]+" "+match[2])
+		}
 	}
 	i := slices.IndexFunc(threads, func(thread DumpedThread) bool { return Fold(thread).With("Blocked.pause").Total() > 0 })
 	if i < 0 {
