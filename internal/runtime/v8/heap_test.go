@@ -106,7 +106,8 @@ func TestPositionsGiveLinesAndColumns(t *testing.T) {
 	s := &source{name: "f", start: 4, script: &script{name: "a.js", firstLine: 100, lineStarts: []int32{4, 10}}}
 	var table []byte
 	// Each entry is a step in the code, which is negative inside a statement, and a move in twice the position.
-	for _, entry := range [][2]int64{{0, 2 * (5 + 1)}, {-3 - 1, 2 * 7}, {200, 2 * -9}} {
+	// The first step is from -1.
+	for _, entry := range [][2]int64{{1, 2 * (5 + 1)}, {-3 - 1, 2 * 7}, {200, 2 * -9}} {
 		table = binary.AppendVarint(binary.AppendVarint(table, entry[0]), entry[1])
 	}
 	f := &function{source: s, positions: table}
