@@ -210,6 +210,9 @@ func (p position) inlining() int { return int(p>>31&(1<<16-1)) - 1 }
 
 // positionAt returns the last entry of a table of source positions at or before an offset in the code.
 func positionAt(table []byte, offset int64) position {
+	if offset == noPosition {
+		return 0
+	}
 	before, _ := positionsAround(table, offset)
 	return before
 }
