@@ -124,7 +124,9 @@ func checkChains(t *testing.T, g *callGraph, command []string, functions ...stri
 		r.Flags = append(r.Flags, "-F", "9999")
 		saved := save(t, &r)
 		keepCPUsBusy(t)
-		for seconds := 1.0; g.samples < want; seconds = min(3*seconds, 10) {
+		// One late halt weighs as dozens of samples, so a share near the limit is judged on more of them.
+		isClose := func() bool { return g.marked > g.samples/200 && g.samples < 40_000 }
+		for seconds := 1.0; g.samples < want || isClose(); seconds = min(3*seconds, 10) {
 			r.Run(t, append(append([]string{"--"}, command...), fmt.Sprint(seconds))...)
 			g.judgeSaved(t, saved)
 		}

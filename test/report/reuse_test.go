@@ -2,6 +2,7 @@ package report_test
 
 import (
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -84,6 +85,11 @@ func TestTwoProgramsWithOnePath(t *testing.T) {
 }
 
 func TestBuildIDThatPerfHasPadded(t *testing.T) {
-	stacks, _ := testprog.Report(t, perfScript(t, `"$0" 0.1`, build(t, "-Wl,--build-id=0x0123456789")))
+	prog := build(t, "-Wl,--build-id=0x0123456789")
+	var stacks testprog.Folded
+	for seconds := 1; stacks.Total() < 100 && seconds < 100; seconds *= 3 {
+		stacks, _ = testprog.Report(t, perfScript(t, `"$0" "$1"e-1`, prog, strconv.Itoa(seconds)))
+	}
+	t.Log(stacks)
 	stacks.With("spin").WantShare(t, "main;outer;spin", 0.9)
 }
