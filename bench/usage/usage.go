@@ -28,6 +28,16 @@ type Usage struct {
 // Run runs the command. The benchmark fails if the command does.
 func Run(b testing.TB, cmd *exec.Cmd) Usage {
 	b.Helper()
+	u, err := Try(b, cmd)
+	if err != nil {
+		b.Fatalf("%v: %v\n%s", cmd.Args, err, u.Stderr)
+	}
+	return u
+}
+
+// Try is Run for a command that may fail.
+func Try(b testing.TB, cmd *exec.Cmd) (Usage, error) {
+	b.Helper()
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	start := time.Now()
@@ -52,12 +62,10 @@ func Run(b testing.TB, cmd *exec.Cmd) Usage {
 	if err := unix.ClockGettime(^int32(pid)<<3|schedulerClock, &own); err != nil {
 		b.Fatal(err)
 	}
-	if err := cmd.Wait(); err != nil {
-		b.Fatalf("%v: %v\n%s", cmd.Args, err, &stderr)
-	}
+	err := cmd.Wait()
 	u.CPU, u.Stderr = time.Duration(own.Nano()), stderr.String()
 	u.ChildCPU = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime() - u.CPU
-	return u
+	return u, err
 }
 
 // Memory returns what Usage.Memory is the peak of.
