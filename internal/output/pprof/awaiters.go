@@ -26,5 +26,5 @@ func (e *encoder) noteAwaiter(sample, after int, id int32) {
 		runs[last].Locations = append(runs[last].Locations, id)
 		return
 	}
-	e.notes.Awaiters = append(runs, saved.Awaiters{Sample: sample, After: after, Locations: []int32{id}})
+	e.notes.Awaiters = append(e.notes.Awaiters, saved.Awaiters{Sample: sample, After: after, Locations: []int32{id}})
 }
