@@ -37,6 +37,15 @@ func eachCollector(t *testing.T, test func(t *testing.T, command []string)) {
 	})
 }
 
+func TestJVMThatIsRecordedFromItsStartHasFrozenCallers(t *testing.T) {
+	eachCollector(t, func(t *testing.T, command []string) {
+		testprog.NeedRoot(t)
+		r := testprog.Recording{Flags: []string{"-F", "3999"}, Enough: func(f testprog.Folded) bool { return f.With("Virtual.burn").Total() > 2000 }}
+		// The plan that copies frozen frames comes only after the first of them.
+		r.Spin(t, command...).With("Virtual.berryWork;Virtual.burn").WantShare(t, "Virtual.berry;Virtual.berryDown", 0.5)
+	})
+}
+
 func TestJVMVirtualThreadsHaveTheirFrozenCallers(t *testing.T) {
 	chains := map[string]string{
 		"apple": "Virtual.apple;" + strings.Repeat("Virtual.appleDown;", 3) + "Virtual.appleLoop;Virtual.appleWork;Virtual.burn",

@@ -38,13 +38,17 @@ type javaClass struct {
 	statics map[string]uint64 // from its mirror
 }
 
-// heapObjects returns nil if the JVM does not describe its heap.
+// heapObjects returns nil if the JVM does not describe its heap, or has none yet.
 func (r *reader) heapObjects() *objects {
 	if r.soughtObjects || r.layout == nil {
 		return r.objects
 	}
-	r.soughtObjects = true
 	s, v := r.structs, r.version
+	// A JVM that is starting makes its first class loader only once the heap and the space for classes have their addresses.
+	if r.mem.get(0, s.field("ClassLoaderDataGraph::_head")) == 0 {
+		return nil
+	}
+	r.soughtObjects = true
 	o := &objects{reader: r, classes: map[uint64]*javaClass{}}
 	o.fields = objectFields{
 		super: s.field("Klass::_super"), nextClass: s.field("Klass::_next_link"), mirror: s.field("Klass::_java_mirror"),
