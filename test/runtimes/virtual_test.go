@@ -58,7 +58,7 @@ func TestJVMVirtualThreadsHaveTheirFrozenCallers(t *testing.T) {
 		cmd := exec.Command(command[0], append(command[1:], "300")...)
 		testprog.Await(t, cmd)
 		r := testprog.Recording{Flags: []string{"--view", "managed", "-F", "3999"}}
-		r.Enough = func(f testprog.Folded) bool { return f.With("Virtual.burn").Total() >= scaled(2000, 30_000) }
+		r.Enough = func(f testprog.Folded) bool { return f.With("Virtual.burn").Total() >= scaled(12_000, 30_000) }
 		stacks := r.Attach(t, cmd.Process.Pid)
 		for kind, chain := range chains {
 			stacks.With("Virtual."+kind+"Work;Virtual.burn").WantShare(t, "java.util.concurrent.ForkJoinWorkerThread.run;*;java.lang.VirtualThread.run;*;"+chain, 0.99)
