@@ -37,6 +37,8 @@ NEWER := $(if $(shell command -v micromamba),$(TOOLS)/jdk21/bin/java $(TOOLS)/py
 test: packages $(SPEEDSCOPE) $(TYPESCRIPT) $(NEWER)
 	set -e; for module in $(MODULES); do (cd $$module && go test -vet=off -timeout 30m ./...); done
 
+# The linter's cache holds absolute paths. Another checkout's entries would lose their nolint lines, so each has its own.
+lint: export GOLANGCI_LINT_CACHE := $(LINT_HOME)/cache$(CURDIR)
 lint: $(LINT)
 	set -e; for module in $(MODULES); do (cd $$module && go vet -tags kernels ./... && $(LINT) run --build-tags kernels --allow-parallel-runners); done
 
