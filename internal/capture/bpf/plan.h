@@ -2,8 +2,7 @@
 //
 // Runs a plan exactly as internal/capture/plan does, which explains the steps.
 //
-// A run keeps its state on its own stack and in its own records, so another may interrupt it. Old
-// verifiers follow every round of a loop, so the loops are short, and nested over global functions.
+// A run keeps its state in its own records, so another may interrupt it.
 
 enum plan_limit {
 	NUM_SLOTS = 32,
@@ -70,8 +69,10 @@ enum {
 	PACK = 4 * (COPY_HEADER + MAX_COPY),
 	SMALL_COPY = 64,
 	MAX_PACKS = MAX_COPIED / (PACK * 3 / 4) + 1, // all but the last are over three quarters full
+	FEW_PACKS = 18,
 	FEW_STEPS = 4,
-	MANY_STEPS = 64 * FEW_STEPS,
+	SOME_STEPS = 24 * FEW_STEPS,
+	MANY_STEPS = 24 * SOME_STEPS,
 };
 
 // A chunk that holds many copies: each a struct copy, and then its bytes in whole words.
@@ -85,7 +86,7 @@ struct copy {
 	u64 addr, size;
 };
 
-// With the frames of the calls around it, this fills the stack that Linux 6.1 allows.
+// On the stack, the verifier would check each of its bytes at every call.
 struct run {
 	u64 slots[NUM_SLOTS];
 	u64 latest_addr; // of the latest copy, which ends the pack
@@ -252,12 +253,21 @@ CHECKED_ONCE int take_few_steps(struct run *run, const struct plan *plan, struct
 	return GOES_ON;
 }
 
+CHECKED_ONCE int take_some_steps(struct run *run, const struct plan *plan, struct sample *sample, struct pack *pack)
+{
+	enum progress progress = GOES_ON;
+#pragma nounroll
+	for (int i = 0; i < SOME_STEPS / FEW_STEPS && progress == GOES_ON; i++)
+		progress = take_few_steps(run, plan, sample, pack);
+	return progress;
+}
+
 CHECKED_ONCE int take_many_steps(struct run *run, const struct plan *plan, struct sample *sample, struct pack *pack)
 {
 	enum progress progress = GOES_ON;
 #pragma nounroll
-	for (int i = 0; i < MANY_STEPS / FEW_STEPS && progress == GOES_ON; i++)
-		progress = take_few_steps(run, plan, sample, pack);
+	for (int i = 0; i < MANY_STEPS / SOME_STEPS && progress == GOES_ON; i++)
+		progress = take_some_steps(run, plan, sample, pack);
 	return progress;
 }
 
@@ -283,33 +293,49 @@ CHECKED_ONCE int fill_pack(struct run *run, const struct plan *plan, struct samp
 	return progress;
 }
 
+CHECKED_ONCE int fill_few_packs(struct run *run, const struct plan *plan, struct sample *sample)
+{
+	enum progress progress = NEEDS_PACK;
+#pragma nounroll
+	for (int i = 0; i < FEW_PACKS && progress != ENDED; i++)
+		progress = fill_pack(run, plan, sample);
+	return progress;
+}
+
 // A child runs its parent's program until it execs.
 INLINE struct assignment *assignment_of(struct task_struct *task, u32 pid)
 {
 	struct assignment *own = map_lookup(&assignments, &pid);
-	if (own || !(task->group_leader->flags & PF_FORKNOEXEC))
+	if (own)
 		return own;
-	u32 parent = visible_pid(task->real_parent);
+	struct task_struct *leader = KERNEL_FIELD(task, group_leader);
+	if (!(KERNEL_FIELD(leader, flags) & PF_FORKNOEXEC))
+		return 0;
+	u32 parent = visible_pid(KERNEL_FIELD(task, real_parent));
 	return map_lookup(&assignments, &parent);
 }
 
-CHECKED_ONCE int run_plan(struct sample *sample)
+// Tags the sample, and returns the index of its plan.
+CHECKED_ONCE int choose_plan(struct sample *sample)
 {
-	if (!sample)
+	struct assignment *assignment = sample ? assignment_of(current_task(), sample->pid) : 0;
+	if (!assignment)
 		return 0;
-	struct task_struct *task = current_task();
-	struct assignment *assignment = assignment_of(task, sample->pid);
-	u32 index = 0;
-	if (assignment) {
-		index = assignment->index;
-		sample->plan_tag = assignment->tag;
-	}
+	sample->plan_tag = assignment->tag;
+	return assignment->index;
+}
+
+CHECKED_ONCE int run_plan(struct run *run, struct sample *sample)
+{
+	u32 index = choose_plan(sample);
 	struct plan *plan = map_lookup(&plans, &index);
-	struct run run = {};
+	if (!run || !plan)
+		return 0;
+	*run = (struct run){};
 	// Most plans end before their first copy, and so need no pack.
-	enum progress progress = take_many_steps(&run, plan, sample, 0);
+	enum progress progress = take_many_steps(run, plan, sample, 0);
 #pragma nounroll
-	for (int i = 0; i < MAX_PACKS && progress != ENDED; i++)
-		progress = fill_pack(&run, plan, sample);
+	for (int i = 0; i <= MAX_PACKS / FEW_PACKS && progress != ENDED; i++)
+		progress = fill_few_packs(run, plan, sample);
 	return 0;
 }

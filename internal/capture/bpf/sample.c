@@ -6,6 +6,10 @@
 // and what its plan asks for to a ring. It uses nothing newer than Linux 5.15, except in the entry
 // points that end in with_vma.
 //
+// Every recording waits for the verifier, which follows each round of a loop and each way through it. So
+// loops are short and plain, and nested over global functions. Pointers in the kernel's structs are read with
+// KERNEL_FIELD: for each that it sees loaded, the verifier searches all of the kernel's types.
+//
 // A sample is one struct sample followed by its chunks, perhaps with other threads' records between.
 // The first is submitted last, so a reader that sees it can read the rest.
 
@@ -109,27 +113,36 @@ CHECKED_ONCE int copy_pages(u64 addr, u64 end)
 }
 
 // Copies the block at addr of a stack that ends at end.
-CHECKED_ONCE int copy_block(u64 addr, u64 end)
+INLINE int copy_block(u64 addr, u64 end)
 {
 	if (end - addr > BLOCK)
 		end = addr + BLOCK;
 	return copy_chunk(addr, end - addr) ?: copy_pages(addr, end);
 }
 
-// Copies a stack from sp to its top or, if that is 0, to the first block with nothing in it.
-CHECKED_ONCE int copy_stack(u64 sp, u64 top)
+// Is added to the chunks of the last block to copy.
+enum { LAST_BLOCK = 1 << 30 };
+
+// Copies a block of the stack from sp to its top or, if that is 0, to the first block with nothing in it.
+CHECKED_ONCE int copy_nth_block(u64 sp, u64 top, u64 n)
 {
-	u64 addr = (sp - RED_ZONE) & ~7ULL, end = addr + RED_ZONE + stack_limit;
+	u64 start = (sp - RED_ZONE) & ~7ULL, end = start + RED_ZONE + stack_limit;
 	if (top && top < end)
 		end = top;
+	u64 addr = start + n * BLOCK;
+	if (addr >= end)
+		return LAST_BLOCK;
+	u32 chunks = copy_block(addr, end);
+	bool is_last = end - addr <= BLOCK || chunks >= RING_FULL || (!chunks && !top);
+	return is_last ? chunks + LAST_BLOCK : chunks;
+}
+
+CHECKED_ONCE int copy_stack(u64 sp, u64 top)
+{
 	int chunks = 0;
-	for (u64 i = 0; i <= stack_limit / BLOCK + 1 && addr < end; i++, addr += BLOCK) {
-		int more = copy_block(addr, end);
-		chunks += more;
-		if ((u32)more >= RING_FULL || (!more && !top))
-			break;
-	}
-	return chunks;
+	for (u64 n = 0; n <= stack_limit / BLOCK + 1 && !(chunks & LAST_BLOCK); n++)
+		chunks += copy_nth_block(sp, top, n);
+	return chunks & ~LAST_BLOCK;
 }
 
 INLINE int copy_kernel_frames(void *context)
@@ -156,13 +169,20 @@ INLINE u64 user_word(u64 addr)
 #include "plan.h"
 #include "stacks.h"
 
+// A sample's first record. The reader passes over the run.
+struct head {
+	struct sample sample;
+	struct run run;
+};
+
 INLINE int take_sample(void *context, enum record_kind kind, u32 pid, s64 value, bool in_kernel, const bool has_find_vma)
 {
-	struct sample *sample = ring_reserve(&ring, sizeof *sample, 0);
-	if (!sample) {
+	struct head *head = ring_reserve(&ring, sizeof *head, 0);
+	if (!head) {
 		__sync_fetch_and_add(&lost, kind == RECORD_SAMPLE);
 		return 0;
 	}
+	struct sample *sample = &head->sample;
 	struct task_struct *task = current_task();
 	sample->kind = kind;
 	sample->writer = current_thread();
@@ -179,11 +199,11 @@ INLINE int take_sample(void *context, enum record_kind kind, u32 pid, s64 value,
 	sample->chunks = in_kernel ? copy_kernel_frames(context) : 0;
 	if (task->flags & (PF_KTHREAD | PF_IO_WORKER)) {
 		sample->user_state = USER_NONE;
-	} else if (!task->mm || !task->mm->start_stack) { // in an exit, or in an exec with the old registers
+	} else if (!main_stack_start(task)) { // in an exit, or in an exec with the old registers
 		sample->user_state = USER_GONE;
 	} else {
 		sample->user_state = user_state(&sample->regs);
-		run_plan(sample);
+		run_plan(&head->run, sample);
 		sample->chunks += has_find_vma ? copy_stacks_with_vma(sample) : copy_stacks_without_vma(sample);
 	}
 
@@ -232,7 +252,7 @@ SECTION("raw_tp/sched_process_exit") int follow_exit(void *context)
 {
 	struct task_struct *task = current_task();
 	u32 pid = visible_pid(task);
-	if (!note_exit(task, pid) || !copies_last_stacks || !task->mm || ring_query(&ring, RING_QUERY_UNREAD) >= wake_at)
+	if (!note_exit(task, pid) || !copies_last_stacks || !KERNEL_FIELD(task, mm) || ring_query(&ring, RING_QUERY_UNREAD) >= wake_at)
 		return 0;
 	return take_sample(context, RECORD_LAST_STACK, pid, 0, false, false);
 }

@@ -8,13 +8,20 @@ static long note_vma_end(struct task_struct *task, struct vm_area_struct *vma, u
 	return 0;
 }
 
+// Returns 0 for a thread that has no memory, or is in an exec.
+INLINE u64 main_stack_start(struct task_struct *task)
+{
+	struct mm_struct *mm = KERNEL_FIELD(task, mm);
+	return mm ? KERNEL_FIELD(mm, start_stack) : 0;
+}
+
 // Returns the top of the stack that holds sp, or 0 if nothing tells.
 INLINE u64 stack_top(struct task_struct *task, u64 sp, const bool has_find_vma)
 {
-	struct mm_struct *mm = task->mm;
+	struct mm_struct *mm = KERNEL_FIELD(task, mm);
 	// The stack pointer runs ahead of the mapping when a large frame has not been touched yet.
-	u64 main_top = mm->start_stack + 8;
-	if (main_top - sp <= mm->stack_vm * PAGE + (8 << 20))
+	u64 main_top = KERNEL_FIELD(mm, start_stack) + 8;
+	if (main_top - sp <= KERNEL_FIELD(mm, stack_vm) * PAGE + (8 << 20))
 		return main_top;
 
 	// glibc and musl put a thread's control block at the top of its stack. Looking up the mapping
@@ -39,15 +46,29 @@ CHECKED_ONCE u64 signal_frame_if_size(u64 top, u64 size)
 	return is_signal_frame(frame, top, size) ? frame : 0;
 }
 
+enum { FEW_SIZES = 16 };
+
+CHECKED_ONCE u64 signal_frame_among_sizes(u64 top, u64 least)
+{
+#pragma nounroll
+	for (u64 i = 0; i < FEW_SIZES; i++) {
+		u64 size = least + i * FP_STATE_ALIGN;
+		u64 frame = signal_frame_if_size(top, size);
+		if (frame) {
+			fp_state_size = size;
+			return frame;
+		}
+	}
+	return 0;
+}
+
 // Returns the frame of the signal that moved a thread to the alternate stack with this top, or 0.
 CHECKED_ONCE u64 find_signal_frame(u64 top)
 {
 	u64 frame = signal_frame_if_size(top, fp_state_size);
-	for (u64 size = MIN_FP_STATE; size <= MAX_FP_STATE && !frame; size += FP_STATE_ALIGN) {
-		frame = signal_frame_if_size(top, size);
-		if (frame)
-			fp_state_size = size;
-	}
+#pragma nounroll
+	for (u64 size = MIN_FP_STATE; size <= MAX_FP_STATE && !frame; size += FEW_SIZES * FP_STATE_ALIGN)
+		frame = signal_frame_among_sizes(top, size);
 	return frame;
 }
 
@@ -138,7 +159,6 @@ INLINE int copy_stacks_in_use(struct task_struct *task, struct sample *sample, c
 	return chunks;
 }
 
-// These keep their variables off the stack while the plan runs, which needs most of it.
 CHECKED_ONCE int copy_stacks_with_vma(struct sample *sample)
 {
 	return sample ? copy_stacks_in_use(current_task(), sample, true) : 0;
