@@ -20,18 +20,17 @@ type hostCode struct {
 	hosted *unwind.Code
 }
 
-func hostsOf(parts iter.Seq[vm.Frames]) (codes []vm.Code) {
+func hostsOf(parts iter.Seq[vm.Frames]) (codes []hostCode) {
 	for part := range parts {
 		for _, hosted := range part.Hosts() {
-			codes = append(codes, &hostCode{span: hosted.Span, host: hosted.Host, saved: hosted.Saved})
+			codes = append(codes, hostCode{span: hosted.Span, host: hosted.Host, saved: hosted.Saved})
 		}
 	}
 	return codes
 }
 
-func (h *hostCode) Claims() vm.Span { return h.span }
-
-func (h *hostCode) Lookup(addr, _ uint64, mapping vm.Mapping) (codemap.Range[*unwind.Code], bool) {
+// lookup takes the mapping of an address in the span.
+func (h *hostCode) lookup(mapping *vm.Mapping) (codemap.Range[*unwind.Code], bool) {
 	if mapping.Generated {
 		return mapping.Range, false
 	}
@@ -40,7 +39,7 @@ func (h *hostCode) Lookup(addr, _ uint64, mapping vm.Mapping) (codemap.Range[*un
 		h.hosted = unwind.NewCode(mapping.Code.Module(), h)
 	}
 	// Another library may have taken the interpreter's place.
-	isHost := h.span.Contains(addr) && mapping.Code == h.native
+	isHost := mapping.Code == h.native
 	return codemap.Range[*unwind.Code]{Start: h.span.Start, End: h.span.End, Bias: mapping.Bias, Code: h.hosted}, isHost
 }
 

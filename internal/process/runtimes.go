@@ -22,6 +22,7 @@ import (
 type runtimes struct {
 	target    *vm.Target
 	instances []instance // by rank
+	hosts     []hostCode // are asked first
 	codes     []vm.Code  // in the order in which they are asked
 	plan      Plan
 	// unplanned says that plan may lack the part of an instance.
@@ -76,7 +77,8 @@ func (r *runtimes) attach(binaries []objfile.Binary, m vm.Mapped) {
 		}
 		if attached != nil {
 			r.instances = slices.Insert(r.instances, at, instance{attached, b, m})
-			r.codes = slices.Concat(hostsOf(partsOf[vm.Frames](r)), slices.Collect(partsOf[vm.Code](r)))
+			r.hosts = hostsOf(partsOf[vm.Frames](r))
+			r.codes = slices.Collect(partsOf[vm.Code](r))
 			r.unplanned = true
 		}
 	}
@@ -115,7 +117,22 @@ func (r *runtimes) noteFile(m vm.Mapped) {
 func (r *runtimes) lookup(addr, time uint64, mapping vm.Mapping) codemap.Range[*unwind.Code] {
 	// What is left once the spans that would be answered differently are cut off.
 	rest := vm.Span{Start: mapping.Start, End: mapping.End}
-	found := mapping.Range
+	within := func(found codemap.Range[*unwind.Code]) codemap.Range[*unwind.Code] {
+		found.Start = max(found.Start, rest.Start)
+		found.End = min(found.End, rest.End)
+		return found
+	}
+	for i := range r.hosts {
+		host := &r.hosts[i]
+		if !host.span.Contains(addr) {
+			rest = beside(rest, host.span, addr)
+			continue
+		}
+		if answer, ok := host.lookup(&mapping); ok {
+			return within(answer)
+		}
+		rest = vm.Span{Start: addr, End: addr + 1}
+	}
 	for _, code := range r.codes {
 		claimed := code.Claims()
 		if !mapping.Generated && !claimed.Contains(addr) {
@@ -123,14 +140,11 @@ func (r *runtimes) lookup(addr, time uint64, mapping vm.Mapping) codemap.Range[*
 			continue
 		}
 		if answer, ok := code.Lookup(addr, time, mapping); ok {
-			found = answer
-			break
+			return within(answer)
 		}
 		rest = vm.Span{Start: addr, End: addr + 1} // it may know the very next address
 	}
-	found.Start = max(found.Start, rest.Start)
-	found.End = min(found.End, rest.End)
-	return found
+	return within(mapping.Range)
 }
 
 // beside returns the part of a span that is on the same side of another as addr.
@@ -199,7 +213,7 @@ func (s *Space) Labels(snapshot *unwind.Snapshot) labels.Set {
 }
 
 // ReadsLate reports whether a walk reads the process itself, beside the snapshot.
-func (s *Space) ReadsLate() bool { return len(s.runtimes.codes) > 0 }
+func (s *Space) ReadsLate() bool { return len(s.runtimes.hosts)+len(s.runtimes.codes) > 0 }
 
 // MaxDelay returns how soon after a sample its walk should happen, or limit if that is sooner.
 func (s *Space) MaxDelay(limit time.Duration) time.Duration {

@@ -124,7 +124,7 @@ func isShared(path string) bool {
 // Lookup implements unwind.Space.
 func (s *Space) Lookup(addr, time uint64) (codemap.Range[*unwind.Code], bool) {
 	r, ok := s.Map.Lookup(addr, time)
-	if !ok || len(s.runtimes.codes) == 0 {
+	if !ok || !s.ReadsLate() {
 		return r, ok
 	}
 	return s.runtimes.lookup(addr, time, vm.Mapping{Range: r, Generated: objfile.IsGenerated(r.Code)}), true

@@ -61,6 +61,7 @@ type Sampler struct {
 	probes      probes
 	plans       planTable
 	planned     []unwind.Region // of the sample being decoded
+	fetched     byte            // keeps the compiler from dropping the reads of fetch
 	followers   []io.Closer
 	thins       bool // the program takes one in several of a counter's events
 }

@@ -87,12 +87,23 @@ func (s *Sampler) decode(head *programSample, position uint64) {
 			sample.Kernel = appendKernelFrames(sample.Kernel, data)
 			sample.KernelCut = len(sample.Kernel) >= s.kernelLimit
 		case programRecordKindRECORD_PACK:
+			s.fetched += fetch(data)
 			s.planned = appendPacked(s.planned, data)
 		default:
 			sample.Snapshot.Regions = append(sample.Snapshot.Regions, unwind.Region{Addr: chunk.Addr, Data: data})
 		}
 	}
 	sample.Snapshot.Regions = append(sample.Snapshot.Regions, s.planned...)
+}
+
+// fetch reads each cache line of what another CPU has written. These reads overlap, while those that follow
+// a pack's headers would each wait for the one before.
+func fetch(data []byte) (sum byte) {
+	const cacheLine = 64
+	for i := 0; i < len(data); i += cacheLine {
+		sum += data[i]
+	}
+	return sum
 }
 
 // appendPacked adds the copies in a struct pack of plan.h.

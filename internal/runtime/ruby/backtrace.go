@@ -15,18 +15,22 @@ func (i *interpreter) locate(frames []frame) {
 	var line int
 	var shown *frame // the nearest caller that has a name
 	isInInternals := false
+	if more := len(frames) - len(i.lastStack); more > 0 {
+		i.lastStack = append(i.lastStack, make([]lastFrame, more)...)
+	}
 	for n := range slices.Backward(frames) {
 		f := &frames[n]
+		last := &i.lastStack[len(frames)-1-n]
 		switch {
 		case f.magic() == cMethodMagic:
-			f.location = i.locateInC(f, i.symbolName(f.entry.id), file, line)
+			f.location = i.locateInC(f, last, i.nameOfMethod(last, f.entry.id), file, line)
 		case !f.runsCode():
 			continue
 		case f.code == nil:
 			f.location = i.names.Locate(i.functionOf(naming{}), 0, stack.KindInterpreted)
 			file, line = "", 0
 		case f.code.isShownAsC || i.isInternal(f):
-			f.location = i.locateInC(f, f.code.label, file, line)
+			f.location = i.locateInC(f, last, f.code.label, file, line)
 		default:
 			label := i.labelOf(f)
 			firstLine := int(int32(f.code.firstLine))
@@ -37,13 +41,13 @@ func (i *interpreter) locate(frames []frame) {
 			}
 			file, line = f.code.file, 0
 			if !f.hasStalePC {
-				line = i.lineAt(f.code, f.pc)
+				line = i.lineOf(last, f)
 			}
 			// After a jump, the instruction before the pc is one that was skipped.
 			if f.isBetweenInstructions && f.code.holds(f.pc+word) && i.lineAt(f.code, f.pc+word) != line {
 				line = 0
 			}
-			id := i.functionOf(naming{owner: f.owner, label: label, file: file, firstLine: firstLine})
+			id := i.functionLike(last, naming{owner: f.owner, label: label, file: file, firstLine: firstLine})
 			f.location = i.names.Locate(id, line, stack.KindInterpreted)
 		}
 		// What one of Ruby's own methods calls is its own affair, up to the next code of the program's.
@@ -73,8 +77,8 @@ func (i *interpreter) labelOf(f *frame) string {
 	}
 }
 
-func (i *interpreter) locateInC(f *frame, label, file string, line int) stack.Location {
-	return i.names.Locate(i.functionOf(naming{owner: f.owner, label: label, file: file}), line, stack.KindVMNative)
+func (i *interpreter) locateInC(f *frame, last *lastFrame, label, file string, line int) stack.Location {
+	return i.names.Locate(i.functionLike(last, naming{owner: f.owner, label: label, file: file}), line, stack.KindVMNative)
 }
 
 func (l *layout) isInternal(f *frame) bool {

@@ -16,7 +16,8 @@ type functions struct {
 	texts       map[string]string
 	symbolNames map[uint64]string
 	shapes      map[uint32][firstVariables]string
-	weight      int // about the bytes that all this has taken
+	lastStack   []lastFrame // outermost first
+	weight      int         // about the bytes that all this has taken
 }
 
 func newFunctions() *functions {
