@@ -39,7 +39,8 @@ test: packages $(SPEEDSCOPE) $(TYPESCRIPT) $(NEWER)
 
 # The linter's cache holds absolute paths. Another checkout's entries would lose their nolint lines, so each has its own.
 lint: export GOLANGCI_LINT_CACHE := $(LINT_HOME)/cache$(CURDIR)
-lint: $(LINT)
+lint: $(LINT) $(TYPESCRIPT)
+	node $(TYPESCRIPT)/bin/tsc -p internal/output/html/page
 	set -e; for module in $(MODULES); do (cd $$module && go vet -tags kernels ./... && $(LINT) run --build-tags kernels --allow-parallel-runners); done
 
 # The other systems that truestack builds for.

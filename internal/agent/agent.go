@@ -72,6 +72,9 @@ func Run(ctx context.Context, options Options) error {
 	a.Record.Modules.Indexes = false       // building one would break the memory budget, and delay the end
 	a.Record.ReportEvery = a.Interval / 10 // an interval ends at the first report after its time
 	a.Record.Modules.Warn = func(err error) { a.Log.Warn(err.Error()) }
+	if a.Store == nil {
+		a.Record.Timing = profile.BoundedTimes
+	}
 	if err := a.prepare(); err != nil {
 		return err
 	}

@@ -31,6 +31,7 @@ type agentFlags struct {
 	labels           []string
 	maxDisk          byteSize
 	sampleType       string
+	commandLines     bool
 	logFormat        string
 	logLevel         slog.Level
 }
@@ -61,6 +62,7 @@ profiles wait on disk. SIGTERM flushes.`,
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 			defer stop()
 			f.options.Record = f.recordOptions(record.CPUTime(f.hz), f.moduleOptions())
+			f.options.Record.CommandLines = f.commandLines
 			f.options.Filter, f.options.MaxDisk = f.filter, int64(f.maxDisk)
 			return agent.Run(ctx, f.options)
 		},
@@ -76,6 +78,7 @@ profiles wait on disk. SIGTERM flushes.`,
 	flags.DurationVar(&f.options.Interval, "interval", 15*time.Second, "make a profile every `TIME`")
 	flags.StringVar(&f.options.Service, "service", "", "call every process the service `NAME` (default: its systemd service, or else its own name)")
 	flags.StringArrayVar(&f.labels, "label", nil, "add the label `KEY=VALUE` to every profile; may repeat")
+	flags.BoolVar(&f.commandLines, "command-lines", false, "keep each process's command line, which may hold secrets")
 	flags.StringVar(&f.options.Listen, "listen", "", "serve /metrics and /healthz at `[HOST]:PORT`; with no host, on loopback")
 	flags.StringVar(&f.logFormat, "log-format", "text", "log as `FORMAT` text or json")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "log from `LEVEL` up: debug, info, warn or error")

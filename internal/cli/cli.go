@@ -14,10 +14,11 @@ import (
 	"github.com/truestack-dev/truestack/internal/version"
 )
 
-// The exit statuses that every command shares.
+// The exit statuses.
 const (
 	statusFailure = 1
 	statusUsage   = 2
+	statusGrew    = 3 // of report --fail-above
 )
 
 // A usageError is a mistake in the command line.
@@ -75,7 +76,8 @@ func Main(args []string) int {
 	// Cobra has checked the flags and arguments by now, so later errors are not about usage.
 	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
 		started = true
-		warnOfRepeats(cmd, args[1:])
+		noteSettings(cmd, args[1:])
+		warnOfRepeats(cmd)
 	}
 	root.SetArgs(args[1:])
 	cmd, err := root.ExecuteC()

@@ -15,6 +15,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/output/summary"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/report"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -25,13 +26,24 @@ type outputFlags struct {
 	key       profile.Key
 	keyGiven  bool
 	exactOnly bool
+	choices   []string
+	sourceFlags
 }
 
 func (f *outputFlags) register(flags *pflag.FlagSet, defaults string) {
 	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write `FILE`, in the format of its suffix: "+output.Formats()+"; may repeat"+defaults)
 	flags.StringVar(&f.format, "format", "", "the format `NAME` for '-o -', which is standard output")
-	flags.TextVar(&f.key, "by", profile.KeyStack, "sum samples by `KEY`: stack, ustack, kstack, caller, ucaller, stackdepth or ustackdepth; with no -o, print them as DTrace does")
+	flags.TextVar(&f.key, "by", profile.KeyStack, "sum samples by `KEY`: stack, ustack, kstack, caller, ucaller, stackdepth, ustackdepth, process or thread; with no -o, print the sums")
 	flags.BoolVar(&f.exactOnly, "exact-only", false, "drop samples whose stack is incomplete or has a guessed step, and count them")
+	f.sourceFlags.register(flags)
+}
+
+// timing returns how much of a timeline the targets need.
+func (f *outputFlags) timing(targets []output.Target) profile.Timing {
+	if f.key.IsOwner() {
+		return max(output.Timing(targets), profile.BoundedTimes)
+	}
+	return output.Timing(targets)
 }
 
 // plan takes the paths to write if the user has named none. From here on, a closed pipe does not end us.
@@ -46,6 +58,9 @@ func (f *outputFlags) plan(defaults ...string) ([]output.Target, error) {
 	targets, err := output.Plan(f.outputs, f.format)
 	if errors.Is(err, output.ErrFormat) {
 		err = usageError{err}
+	}
+	if err == nil && f.embedsSource && !slices.ContainsFunc(targets, output.Target.IsPage) {
+		err = usagef("--embed-source puts source text into the page, so it needs -o FILE.html")
 	}
 	return targets, err
 }
@@ -71,9 +86,17 @@ func (d *delivery) status() error {
 
 // write writes every output of a recording that it can, and the summary. A recording cannot be made
 // again, so if no output takes it, it goes somewhere else.
-func (f *outputFlags) write(targets []output.Target, p *profile.Profile, filter stack.Filter, options summary.Options) error {
-	d := f.deliver(targets, p, filter)
-	summarize(p, filter, options, d.files)
+func (f *outputFlags) write(targets []output.Target, p *profile.Profile, stacks *stackFlags, options summary.Options) error {
+	if f.embedsSource {
+		find, done, err := report.FindSources(p, "", report.Options{Modules: stacks.moduleOptions()}, f.places)
+		if err != nil {
+			return err
+		}
+		defer done()
+		p.FindSource = find
+	}
+	d := f.deliver(targets, p, stacks.filter)
+	summarize(p, stacks.filter, options, d.files)
 	if d.written > 0 {
 		return d.status()
 	}
@@ -87,6 +110,7 @@ func (f *outputFlags) write(targets []output.Target, p *profile.Profile, filter 
 
 func (f *outputFlags) deliver(targets []output.Target, p *profile.Profile, filter stack.Filter) (d delivery) {
 	holdHeapTight()
+	p.Choices = f.choices
 	for each := p; each != nil && f.exactOnly; each = each.Base {
 		each.KeepExact(filter)
 	}

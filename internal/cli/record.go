@@ -73,6 +73,7 @@ func checkRate(hz int) error {
 
 func (f *recordFlags) run(cmd *cobra.Command, command []string) error {
 	f.keyGiven = cmd.Flags().Changed("by")
+	f.choices = choices(cmd)
 	switch err := cmp.Or(checkRate(f.hz), f.check()); {
 	case err != nil:
 		return err
@@ -127,7 +128,7 @@ func (f *recordFlags) runRemote(cmd *cobra.Command, args []string) error {
 	}
 	var p *profile.Profile
 	f.sample(ctx, func(ctx context.Context, show progress.Func) {
-		p, err = remote.Record(ctx, firmware.RecordOptions{Hz: f.hz, KeepTimes: output.WantTimes(targets), Progress: show})
+		p, err = remote.Record(ctx, firmware.RecordOptions{Hz: f.hz, Timing: f.timing(targets), Progress: show})
 	})
-	return cmp.Or(err, remote.Close(), f.write(targets, p, f.filter, summary.Options{Names: summary.Names{Off: f.noSymbols}}))
+	return cmp.Or(err, remote.Close(), f.write(targets, p, &f.stackFlags, summary.Options{Names: summary.Names{Off: f.noSymbols}}))
 }

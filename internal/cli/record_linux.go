@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/truestack-dev/truestack/internal/output"
 	"github.com/truestack-dev/truestack/internal/output/progress"
 	"github.com/truestack-dev/truestack/internal/output/summary"
 	"github.com/truestack-dev/truestack/internal/record"
@@ -51,7 +50,9 @@ func (f *recordFlags) runLocal(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	options := f.recordOptions(event, f.moduleOptions())
-	options.KeepTimes, options.NoJVMOptions = output.WantTimes(targets), f.noJVMOptions
+	options.Timing = f.timing(targets)
+	options.NoJVMOptions = f.noJVMOptions
+	options.CommandLines = true
 	options.MayHalt = true
 	if err := options.CheckHalting(); err != nil && options.Capture == record.CapturePtrace {
 		return usageError{err}
@@ -91,7 +92,7 @@ func (f *recordFlags) runLocal(cmd *cobra.Command, args []string) error {
 	if timedOut && command != nil {
 		command.Forward(syscall.SIGTERM)
 	}
-	err = f.write(targets, recorder.Profile(), f.filter, summary.Options{MemoryRemedy: recorder.MemoryRemedy(), Names: summary.Names{Off: f.noSymbols}})
+	err = f.write(targets, recorder.Profile(), &f.stackFlags, summary.Options{MemoryRemedy: recorder.MemoryRemedy(), Names: summary.Names{Off: f.noSymbols}})
 	if command == nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -11,46 +10,35 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// repeatsKey is that of the repeats in the context of a command that logs them itself.
-type repeatsKey struct{}
-
-// logsRepeats is the annotation of such a command.
+// logsRepeats is the annotation of a command that logs repeated flags itself.
 const logsRepeats = "logs repeats"
 
-func warnOfRepeats(cmd *cobra.Command, args []string) {
-	messages := repeats(cmd.Root(), args)
+func warnOfRepeats(cmd *cobra.Command) {
 	if _, logs := cmd.Annotations[logsRepeats]; logs {
-		cmd.SetContext(context.WithValue(cmd.Context(), repeatsKey{}, messages))
 		return
 	}
-	for _, message := range messages {
+	for _, message := range repeats(settingsOf(cmd)) {
 		warnf("%s", message)
 	}
 }
 
 func logRepeats(cmd *cobra.Command, log *slog.Logger) {
-	messages, _ := cmd.Context().Value(repeatsKey{}).([]string)
-	for _, message := range messages {
+	for _, message := range repeats(settingsOf(cmd)) {
 		log.Warn(message)
 	}
 }
 
 // repeats says which flags were given more than once and can hold only one value. The help
 // of every other flag says that it may repeat.
-func repeats(root *cobra.Command, args []string) (messages []string) {
-	cmd, args, err := root.Find(args)
-	if err != nil || cmd.DisableFlagParsing {
-		return nil
-	}
+func repeats(settings []setting) (messages []string) {
 	var order []*pflag.Flag
 	given := map[*pflag.Flag][]string{}
-	_ = cmd.Flags().ParseAll(args, func(flag *pflag.Flag, value string) error { // they have been parsed once
-		if given[flag] == nil {
-			order = append(order, flag)
+	for _, s := range settings {
+		if given[s.flag] == nil {
+			order = append(order, s.flag)
 		}
-		given[flag] = append(given[flag], value)
-		return nil
-	})
+		given[s.flag] = append(given[s.flag], s.value)
+	}
 	for _, flag := range order {
 		values := given[flag]
 		mayRepeat := strings.Contains(flag.Usage, "may repeat")

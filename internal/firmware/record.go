@@ -16,9 +16,9 @@ import (
 
 // RecordOptions say how to sample a remote target.
 type RecordOptions struct {
-	Hz        int // samples for each second that the target runs
-	KeepTimes bool
-	Progress  func(elapsed time.Duration, samples, complete, lost uint64)
+	Hz       int // samples for each second that the target runs
+	Timing   profile.Timing
+	Progress func(elapsed time.Duration, samples, complete, lost uint64)
 }
 
 // Record halts the target, copies its stacks and resumes it, until the context is done. If the stub
@@ -30,7 +30,7 @@ func (r *Remote) Record(ctx context.Context, options RecordOptions) (*profile.Pr
 		p.Event = "wall"
 	}
 	builder := profile.NewBuilder(p)
-	builder.KeepTimes = options.KeepTimes
+	builder.Timing = options.Timing
 	var samples, complete uint64
 	var err error
 	for err == nil && ctx.Err() == nil {

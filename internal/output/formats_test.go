@@ -46,7 +46,7 @@ func TestNamesStayTextEverywhere(t *testing.T) {
 		p := profiletest.Profile(t)
 		for _, f := range append([]format{{name: "tables", write: writeTables}}, formats[1:]...) {
 			text := render(t, f.write, p, stack.Filter{})
-			isJSON := f.timed
+			isJSON := f.timing == profile.AllTimes
 			if !utf8.ValidString(text) || !isJSON && strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }) {
 				t.Fatalf("%s has raw bytes of a name: %q", f.name, text)
 			}
@@ -135,11 +135,11 @@ func TestJSONLinesReadBack(t *testing.T) {
 		for line := range strings.Lines(text) {
 			_ = json.Indent(&indented, []byte(line), "", "\t")
 		}
-		read, err := jsonlin.Read(strings.NewReader(strings.ReplaceAll(indented.String(), "\n", "\r\n")), jsonlin.Options{})
+		read, err := jsonlin.Read(strings.NewReader(strings.ReplaceAll(indented.String(), "\n", "\r\n")), profile.Untimed)
 		if err != nil {
 			t.Fatal(err)
 		}
-		again, err := jsonlin.Read(strings.NewReader(render(t, jsonl.Write, read, raw)), jsonlin.Options{})
+		again, err := jsonlin.Read(strings.NewReader(render(t, jsonl.Write, read, raw)), profile.Untimed)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -28,26 +28,29 @@ import (
 type format struct {
 	name, suffix string
 	write        func(io.Writer, *profile.Profile, stack.Filter) error
-	timed        bool // it shows when each sample was taken, if the profile says
-	compares     bool // it shows what has changed since the profile's base
-	saves        bool // it holds the whole profile, so no filter or key applies
-	signed       bool // it lists sums and no shares, so it can hold negative ones
+	timing       profile.Timing // how much of a timeline it has a use for
+	compares     bool           // it shows what has changed since the profile's base
+	saves        bool           // it holds the whole profile, so no filter or key applies
+	signed       bool           // it lists sums and no shares, so it can hold negative ones
 }
 
 var formats = []format{
-	{name: "pprof", suffix: ".pb.gz", write: unfiltered(pprof.Write), saves: true, signed: true},
+	{name: "pprof", suffix: ".pb.gz", write: unfiltered(pprof.Write), timing: profile.BoundedTimes, saves: true, signed: true},
 	{name: "folded", suffix: ".folded", write: folded.Write, compares: true, signed: true},
-	{name: "html", suffix: ".html", write: html.Write, compares: true},
+	{name: "html", suffix: ".html", write: html.Write, timing: profile.BoundedTimes, compares: true},
 	{name: "svg", suffix: ".svg", write: svg.Write, compares: true},
 	{name: "text", suffix: ".txt", write: writeText, compares: true, signed: true},
-	{name: "jsonl", suffix: ".jsonl", write: jsonl.Write, timed: true, signed: true},
-	{name: "speedscope", suffix: ".speedscope.json", write: speedscope.Write, timed: true},
-	{name: "cpuprofile", suffix: ".cpuprofile", write: cpuprofile.Write, timed: true},
+	{name: "jsonl", suffix: ".jsonl", write: jsonl.Write, timing: profile.AllTimes, signed: true},
+	{name: "speedscope", suffix: ".speedscope.json", write: speedscope.Write, timing: profile.AllTimes},
+	{name: "cpuprofile", suffix: ".cpuprofile", write: cpuprofile.Write, timing: profile.AllTimes},
 }
 
 func writeText(w io.Writer, p *profile.Profile, filter stack.Filter) error {
 	if p.Base != nil {
 		return hot.WriteFunctions(w, p, filter, hot.Options{})
+	}
+	if p.Key.IsOwner() {
+		return hot.WriteOwners(w, p, hot.Options{})
 	}
 	return dtrace.Write(w, p, filter)
 }
@@ -112,10 +115,17 @@ func Plan(paths []string, formatName string) ([]Target, error) {
 	return targets, nil
 }
 
-// WantTimes reports whether any of the targets has a use for a profile's timeline.
-func WantTimes(targets []Target) bool {
-	return slices.ContainsFunc(targets, func(t Target) bool { return t.format.timed })
+// Timing returns the most of a timeline that any of the targets has a use for.
+func Timing(targets []Target) profile.Timing {
+	most := profile.Untimed
+	for _, t := range targets {
+		most = max(most, t.format.timing)
+	}
+	return most
 }
+
+// IsPage reports whether the target is the HTML page.
+func (t Target) IsPage() bool { return t.format.name == "html" }
 
 func findFormat(matches func(format) bool) *format {
 	if i := slices.IndexFunc(formats, matches); i >= 0 {

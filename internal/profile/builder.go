@@ -7,11 +7,10 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// A Builder interns traces into a Profile and sums their samples. Its memory grows only with what
-// is distinct.
+// A Builder interns traces into a Profile and sums their samples. Unless it keeps all times, its
+// memory grows only with what is distinct.
 type Builder struct {
-	// KeepTimes makes AddAt fill the timeline, which grows with every sample.
-	KeepTimes bool
+	Timing Timing // of the timeline that AddAt fills
 
 	profile   *Profile
 	locations hashindex.Index
@@ -19,6 +18,7 @@ type Builder struct {
 	nodes     hashindex.Index
 	threads   map[Thread]int32
 	samples   hashindex.Index
+	coarsened int // how many ticks were left by the latest coarsening
 
 	// The last trace, root first. The next one mostly shares its callers, and comparing is
 	// cheaper than hashing.
@@ -155,11 +155,21 @@ func (b *Builder) Thread(thread Thread) int32 {
 // Add adds a sample to the sum for its thread and stack.
 func (b *Builder) Add(s Sample) { b.add(s) }
 
-// AddAt adds one sample that was taken at the given time.
+// AddAt adds a sample that was taken at the given time. Its count must fit in 31 bits.
 func (b *Builder) AddAt(time uint64, s Sample) {
 	index := b.add(s)
-	if b.KeepTimes {
-		b.profile.Timeline = append(b.profile.Timeline, Tick{Time: time, Value: s.Value, Sample: index})
+	b.addTick(Tick{Time: time, Value: s.Value, Sample: index, Count: int32(s.Count)})
+}
+
+func (b *Builder) addTick(tick Tick) {
+	if b.Timing == Untimed {
+		return
+	}
+	p := b.profile
+	p.Timeline = append(p.Timeline, tick)
+	if b.Timing == BoundedTimes && len(p.Timeline) > max(MaxTicks+len(p.Samples), b.coarsened+MaxTicks/2) {
+		p.coarsen()
+		b.coarsened = len(p.Timeline)
 	}
 }
 

@@ -10,10 +10,10 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// A Key is the part of a stack that samples are summed by. The names are DTrace's.
+// A Key is the part of a sample that samples are summed by. The names are DTrace's, but for the last two.
 type Key uint8
 
-// The keys. Those with no letter in front are the kernel's, but for KeyStack, which is everything.
+// The keys. Of those of a stack, the ones with no letter in front are the kernel's, but for KeyStack, which is everything.
 const (
 	KeyStack Key = iota
 	KeyUStack
@@ -22,9 +22,11 @@ const (
 	KeyUCaller
 	KeyStackDepth
 	KeyUStackDepth
+	KeyProcess
+	KeyThread
 )
 
-var keyNames = []string{"stack", "ustack", "kstack", "caller", "ucaller", "stackdepth", "ustackdepth"}
+var keyNames = []string{"stack", "ustack", "kstack", "caller", "ucaller", "stackdepth", "ustackdepth", "process", "thread"}
 
 // MarshalText returns the key's name.
 func (k Key) MarshalText() ([]byte, error) { return []byte(keyNames[k]), nil }
@@ -42,8 +44,14 @@ func (k *Key) UnmarshalText(text []byte) error {
 // IsScalar reports whether the key is one value, which stands as the only frame of its stack.
 func (k Key) IsScalar() bool { return k >= KeyCaller }
 
+// IsOwner reports whether the key says whose a sample is.
+func (k Key) IsOwner() bool { return k == KeyProcess || k == KeyThread }
+
 // By returns the profile summed by a key, and the filter that is still to be applied to that.
 func (p *Profile) By(key Key, filter stack.Filter) (*Profile, stack.Filter) {
+	if key.IsOwner() {
+		return p.byOwner(key, filter, p.Base == nil), stack.Filter{View: stack.ViewRaw}
+	}
 	if p.Base != nil && key != KeyStack {
 		compared := *p
 		compared.Base, _ = p.Base.By(key, filter)
@@ -62,8 +70,8 @@ func (p *Profile) By(key Key, filter stack.Filter) (*Profile, stack.Filter) {
 	}
 	var s stack.Stack
 	whole := p
-	return p.rekey(key, nil, func(r *rekeying, id StackID) StackID {
-		s = whole.Stack(id, filter, s.Frames)
+	return p.rekey(key, nil, func(r *rekeying, sample *Sample) StackID {
+		s = whole.Stack(sample.Stack, filter, s.Frames)
 		switch {
 		case key == KeyStackDepth || key == KeyUStackDepth:
 			depth := stack.Frame{Symbol: stack.Symbol{Function: strconv.Itoa(s.Depth())}}
@@ -76,6 +84,29 @@ func (p *Profile) By(key Key, filter stack.Filter) (*Profile, stack.Filter) {
 	}), stack.Filter{View: stack.ViewRaw}
 }
 
+// byOwner leaves each stack its end. IDs differ from one run to the next, so a comparison goes without them.
+func (p *Profile) byOwner(key Key, filter stack.Filter, withIDs bool) *Profile {
+	filter.MaxDepth = 0
+	var s stack.Stack
+	q := p.rekey(key, nil, func(r *rekeying, sample *Sample) StackID {
+		thread := p.Threads[sample.Thread]
+		if !withIDs {
+			thread.PID = 0
+			thread.TID = 0
+		}
+		name := thread.Label()
+		if key == KeyProcess {
+			name = thread.ProcessLabel()
+		}
+		s = p.Stack(sample.Stack, filter, s.Frames)
+		return r.chain([]int32{r.locationOf(stack.Frame{Symbol: stack.Symbol{Function: name}})}, s.End)
+	})
+	if p.Base != nil {
+		q.Base = p.Base.byOwner(key, filter, withIDs)
+	}
+	return q
+}
+
 // A rekeying is a profile that is being made from the stacks of another.
 type rekeying struct {
 	*Builder
@@ -83,7 +114,7 @@ type rekeying struct {
 	scratch []int32
 }
 
-func (p *Profile) rekey(key Key, locations []Location, convert func(*rekeying, StackID) StackID) *Profile {
+func (p *Profile) rekey(key Key, locations []Location, convert func(*rekeying, *Sample) StackID) *Profile {
 	q := *p
 	q.Key = key
 	q.Locations = locations
@@ -97,7 +128,7 @@ func (p *Profile) rekey(key Key, locations []Location, convert func(*rekeying, S
 	r := &rekeying{Builder: NewBuilder(&q), frames: map[stack.Frame]int32{}}
 	moved := make([]int32, len(p.Samples))
 	for i, sample := range p.Samples {
-		sample.Stack = convert(r, sample.Stack)
+		sample.Stack = convert(r, &sample)
 		moved[i] = r.add(sample)
 	}
 	for i := range q.Timeline {
@@ -135,7 +166,8 @@ func (r *rekeying) chain(locations []int32, end stack.End) StackID {
 	return StackID{Leaf: r.Path(locations), End: end}
 }
 
-func (p *Profile) kernelSide(r *rekeying, id StackID) StackID {
+func (p *Profile) kernelSide(r *rekeying, sample *Sample) StackID {
+	id := sample.Stack
 	locations, kernel := p.split(r, id)
 	end := stack.EndComplete
 	if kernel == len(locations) && id.End != stack.EndMemoryMissing && id.End != stack.EndNoRule {
@@ -146,8 +178,8 @@ func (p *Profile) kernelSide(r *rekeying, id StackID) StackID {
 	return r.chain(locations[:kernel], end)
 }
 
-func (p *Profile) userSide(r *rekeying, id StackID) StackID {
-	locations, kernel := p.split(r, id)
+func (p *Profile) userSide(r *rekeying, sample *Sample) StackID {
+	locations, kernel := p.split(r, sample.Stack)
 	user := locations[kernel:]
 	if kernel > 0 && len(user) > 0 && marks.FollowsCutKernel(&p.Locations[user[0]].Location) {
 		unmarked := p.Locations[user[0]]
@@ -155,5 +187,5 @@ func (p *Profile) userSide(r *rekeying, id StackID) StackID {
 		user[0] = int32(len(r.profile.Locations))
 		r.profile.Locations = append(r.profile.Locations, unmarked)
 	}
-	return r.chain(user, id.End)
+	return r.chain(user, sample.Stack.End)
 }

@@ -15,13 +15,16 @@ import (
 
 // A Profile is samples summed by thread and stack, unfiltered.
 type Profile struct {
-	Title    string // what was recorded, such as the command line
-	Event    string // what a sample's Value measures, such as "cpu"
-	Unit     string // of Value and Period, such as "nanoseconds"
-	Period   int64
-	Start    time.Time
-	Duration time.Duration
-	Lost     uint64 // samples that were taken but never arrived
+	Title  string // what was recorded, such as the command line
+	Event  string // what a sample's Value measures, such as "cpu"
+	Unit   string // of Value and Period, such as "nanoseconds"
+	Period int64
+	// Every is how many events made one sample. It is 0 if only a timer chose them, or if that is not known.
+	Every     int64
+	Start     time.Time
+	StartTime uint64 // Start on the clock of the timeline
+	Duration  time.Duration
+	Lost      uint64 // samples that were taken but never arrived
 	// Warnings say what the samples miss or may have wrong, a sentence each. They are saved with the profile.
 	Warnings []string
 	// Unchecked says that the stacks are another tool's, which are complete unless it said otherwise.
@@ -33,6 +36,11 @@ type Profile struct {
 	Key          Key      // what By has left of the stacks
 	Base         *Profile // an earlier profile to compare this one with, or nil
 
+	File    string   // from which it was read as a base
+	Choices []string // the flags that have chosen its samples and frames, as they were given
+	// FindSource is nil unless the user wants the page to hold the text of source files.
+	FindSource SourceFinder
+
 	Labels map[string]string // of every sample, such as its host
 
 	Locations []Location
@@ -41,9 +49,23 @@ type Profile struct {
 	Samples   []Sample
 	// Timeline holds every sample in the order of its arrival, or nothing if times were not kept.
 	Timeline []Tick
-	biases   map[placed][]biasSince
+	Grain    time.Duration // by how much a tick may be earlier than its samples
+	// Skipped is how long after the recording's first sample the timeline begins, since some were dropped.
+	Skipped time.Duration
+	biases  map[placed][]biasSince
 	// loadedWith has, for a location that no trace had, some of the same module that one did.
 	loadedWith map[int32][]int32
+}
+
+// A SourceFinder takes a frame that has a file.
+type SourceFinder func(*stack.Frame) Source
+
+// A Source is the text of a frame's file.
+type Source struct {
+	Path  string   // where it was found
+	Lines []string // none if it was not
+	// Doubt says why it was not found, or may not be the text that ran. It is empty if nothing speaks against it.
+	Doubt string
 }
 
 // An Original is a file that holds more than the Profile that was read from it. The addresses of that
@@ -92,6 +114,21 @@ type Thread struct {
 	Name     string
 	Process  string // the name of the process's main thread
 	Origin
+	Launch
+}
+
+// A Launch says how a process was started. Unknown fields are zero.
+type Launch struct {
+	Parent  int
+	Command string // its arguments, as a shell would take them
+}
+
+// ProcessLabel names the thread's process for a person.
+func (t *Thread) ProcessLabel() string {
+	if t.PID == 0 {
+		return cmp.Or(t.Process, "all processes")
+	}
+	return fmt.Sprintf("%s (%d)", cmp.Or(t.Process, "process"), t.PID)
 }
 
 // Label names the thread for a person.
@@ -160,12 +197,12 @@ func (p *Profile) KeepSamples(keep func(*Sample) bool) {
 			kept = append(kept, sample)
 		}
 	}
-	for i := range p.Timeline {
-		p.Timeline[i].Sample = moved[p.Timeline[i].Sample]
-	}
 	p.Samples = kept
 	p.Selected = true
-	p.Timeline = slices.DeleteFunc(p.Timeline, func(t Tick) bool { return t.Sample == dropped })
+	p.keepTicks(func(tick *Tick) bool {
+		tick.Sample = moved[tick.Sample]
+		return tick.Sample != dropped
+	})
 }
 
 // DropNegative drops the samples with a negative sum, which has no share of a whole, and returns their number.

@@ -13,6 +13,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/procfs"
+	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -63,6 +64,18 @@ func wallTime(monotonic uint64) time.Time {
 		age = 0
 	}
 	return time.Now().Add(-age)
+}
+
+// checkStartTime allows for a time namespace too. The first sample then has to stand for the start.
+func checkStartTime(p *profile.Profile) {
+	const slack = time.Second
+	if len(p.Timeline) == 0 {
+		return
+	}
+	first := p.Ticks()[0].Time
+	if since := time.Duration(first - p.StartTime); since < -slack || since > p.Duration+slack {
+		p.StartTime = first
+	}
 }
 
 func liveKernel(noSymbols bool) *stack.Module {

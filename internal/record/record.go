@@ -30,10 +30,12 @@ type Options struct {
 	Capture Capture
 	// MayHalt lets CaptureAuto halt the threads of a process that cannot be read otherwise.
 	MayHalt    bool
-	StackLimit int             // the most bytes to copy of one stack
-	KeepTimes  bool            // gives the profile a timeline
-	Origins    bool            // tells each thread its service and container
-	Modules    objfile.Options // its Warn also gets what the capture cannot see
+	StackLimit int // the most bytes to copy of one stack
+	Timing     profile.Timing
+	// CommandLines tells each thread that of its process. They may hold secrets.
+	CommandLines bool
+	Origins      bool            // tells each thread its service and container
+	Modules      objfile.Options // its Warn also gets what the capture cannot see
 	// ReportEvery, if not 0, is the longest time that Run may wait between two reports.
 	ReportEvery time.Duration
 	// NoJVMOptions leaves a command's environment as it is.
@@ -91,7 +93,7 @@ func New(options Options) (*Recorder, error) {
 		options: options,
 		cpu:     cpu.Layout(),
 		sweptAt: time.Now(),
-		profile: &profile.Profile{Event: event.name, Unit: event.unit, Period: event.period},
+		profile: &profile.Profile{Event: event.name, Unit: event.unit, Period: event.period, Every: int64(event.every)},
 	}
 	options.Modules.Freed = func() { r.tracker.ForgetRules() }
 	options.Modules.Warn = r.warn
@@ -100,13 +102,12 @@ func New(options Options) (*Recorder, error) {
 	if err := r.open(); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
-	builder := profile.NewBuilder(r.profile)
-	builder.KeepTimes = options.KeepTimes
 	tracking := tracker.Options{
-		Host: liveHost{r.modules, r.session}, CPU: r.cpu, Builder: builder, Kernel: liveKernel(options.Modules.NoSymbols),
+		Host: liveHost{r.modules, r.session}, CPU: r.cpu, Builder: r.newBuilder(), Kernel: liveKernel(options.Modules.NoSymbols),
 		StackLimit: r.sampler.copyLimit(), Plans: r.sampler.planRunner(), EssentialPlansOnly: r.sampler.copier != nil,
 		Delay: min(readInterval, cmp.Or(options.ReportEvery, readInterval)), CountsPreemption: event.countsPreemption,
 	}
+	tracking.Launch = launchReader{r.session, options.CommandLines}.read
 	if options.Origins {
 		tracking.Origin = readOrigin
 	}
@@ -116,6 +117,12 @@ func New(options Options) (*Recorder, error) {
 		r.handler = childProber{r.tracker, r.sampler.probes, r.modules.Warn}
 	}
 	return r, nil
+}
+
+func (r *Recorder) newBuilder() *profile.Builder {
+	builder := profile.NewBuilder(r.profile)
+	builder.Timing = r.options.Timing
+	return builder
 }
 
 func (r *Recorder) open() (err error) {
@@ -204,6 +211,7 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 func (r *Recorder) Profile() *profile.Profile {
 	// Naming needs memory of its own, so the rings and the caches go first.
 	r.stopCapture()
+	checkStartTime(r.profile)
 	r.profile.RecoverTailCalls(tailcall.NewFinder().Between)
 	r.profile.Symbolize(objfile.Release)
 	return r.profile

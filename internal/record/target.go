@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/process"
 )
 
@@ -31,6 +32,7 @@ func (t *Target) isFamily() bool { return len(t.Command) > 0 || len(t.PIDs) > 0 
 // ended, or when ctx is. The command is nil unless the target is one.
 func (r *Recorder) Start(ctx context.Context) (context.Context, *Command, error) {
 	r.profile.Start = time.Now()
+	r.profile.StartTime = clock.Now()
 	if r.sampler.probes != nil {
 		if err := r.sampler.probes.StartProbes(); err != nil {
 			return nil, nil, r.cannotProbe(err)

@@ -5,6 +5,7 @@ package record
 import (
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/process/tailcall"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -30,8 +31,9 @@ func (r *Recorder) Rotate() *profile.Profile {
 	done, now, lost := r.profile, time.Now(), r.sampler.Lost()
 	done.Duration, done.Lost, r.lostEarlier = now.Sub(done.Start), lost-r.lostEarlier, lost
 	r.addCaveats()
-	r.profile = &profile.Profile{Title: done.Title, Event: done.Event, Unit: done.Unit, Period: done.Period, Start: now}
-	r.tracker.SetBuilder(profile.NewBuilder(r.profile))
+	r.profile = &profile.Profile{Title: done.Title, Event: done.Event, Unit: done.Unit, Period: done.Period, Start: now, StartTime: clock.Now()}
+	r.tracker.SetBuilder(r.newBuilder())
+	checkStartTime(done)
 	done.RecoverTailCalls(tailcall.NewFinder().Between)
 	done.Symbolize(r.modules.Named)
 	return done

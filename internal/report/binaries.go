@@ -91,7 +91,7 @@ func newBinaries(in *input, recorded time.Time) (*binaries, error) {
 
 func (b *binaries) close() {
 	for _, g := range b.given {
-		if !g.used {
+		if !g.used && !b.in.WantsSources {
 			b.in.Modules.Warn(fmt.Errorf("--elf %s was not used: nothing that lacks names or lines in the profile has its build ID or, lacking one, its name", g.path))
 		}
 	}

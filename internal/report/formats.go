@@ -15,19 +15,19 @@ import (
 
 // A format is a kind of file that holds a profile.
 type format struct {
-	name      string
-	recognize func(head []byte) bool // is shown the first headSize bytes
-	read      func(*input) (*profile.Profile, error)
-	timed     bool // it says when each sample was taken
-	isLog     bool
+	name       string
+	recognize  func(head []byte) bool // is shown the first headSize bytes
+	read       func(*input) (*profile.Profile, error)
+	cutsWindow bool // its reader leaves out the samples that are not in the window
+	isLog      bool
 }
 
 // The first format that recognizes a file reads it, so the least distinctive come last.
 var formats = []format{
-	{name: "perf.data", recognize: perfdata.Recognize, read: readPerfData, timed: true},
+	{name: "perf.data", recognize: perfdata.Recognize, read: readPerfData, cutsWindow: true},
 	{name: "pprof profile", recognize: pprof.Recognize, read: readPprof},
 	{name: "Zephyr log", recognize: zephyr.HasPerfBuffer, read: readZephyr, isLog: true},
-	{name: ".jsonl file", recognize: jsonl.Recognize, read: readJSONL, timed: true},
+	{name: ".jsonl file", recognize: jsonl.Recognize, read: readJSONL},
 	{name: "file of folded stacks", recognize: folded.Recognize, read: readFolded},
 }
 
@@ -48,7 +48,7 @@ func recognize(in *input) (*format, error) {
 }
 
 func readPprof(in *input) (*profile.Profile, error) {
-	p, err := pprof.Read(in, in.Event)
+	p, err := pprof.Read(in, in.Event, in.Timing)
 	if err == nil {
 		err = addSymbols(p, in)
 	}
@@ -56,16 +56,10 @@ func readPprof(in *input) (*profile.Profile, error) {
 }
 
 func readJSONL(in *input) (*profile.Profile, error) {
-	options := jsonl.Options{KeepTimes: in.KeepTimes}
-	if in.Selection.HasWindow() {
-		options.InWindow = in.Selection.inWindow
+	p, err := jsonl.Read(in, in.Timing)
+	if err == nil {
+		err = addSymbols(p, in)
 	}
-	p, err := jsonl.Read(in, options)
-	if err != nil {
-		return nil, err
-	}
-	err = addSymbols(p, in)
-	p.Duration = in.Selection.clip(p.Duration)
 	return p, err
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/process/objfile"
+	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/report"
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
@@ -16,9 +17,9 @@ import (
 // fuzzFiles wants each seed to give samples, and any other file to give a profile or an error.
 func fuzzFiles(f *testing.F, elfs []string, seeds ...string) {
 	path := filepath.Join(f.TempDir(), "input")
-	options := report.Options{ELFs: elfs, KeepTimes: true, Kallsyms: os.DevNull, Modules: objfile.Options{Warn: func(error) {}}}
+	options := report.Options{ELFs: elfs, Timing: profile.AllTimes, Kallsyms: os.DevNull, Modules: objfile.Options{Warn: func(error) {}}}
 	for _, seed := range seeds {
-		if p, err := report.Read(seed, options); err != nil || len(p.Samples) == 0 {
+		if p, err := report.Read([]string{seed}, options); err != nil || len(p.Samples) == 0 {
 			f.Fatalf("%s gives no samples: %v", seed, err)
 		}
 		f.Add([]byte(testprog.ReadFile(f, seed)))
@@ -28,7 +29,7 @@ func fuzzFiles(f *testing.F, elfs []string, seeds ...string) {
 		if err := os.WriteFile(path, data, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if p, err := report.Read(path, options); p == nil && err == nil {
+		if p, err := report.Read([]string{path}, options); p == nil && err == nil {
 			t.Error("no profile, and no error")
 		}
 	})
@@ -56,7 +57,11 @@ func FuzzSavedProfile(f *testing.F) {
 	jsonl, pprof := folded+".jsonl", folded+".pb.gz"
 	testprog.Succeed(f, "report", folded, "-o", jsonl, "-o", pprof)
 	testprog.Run(f, "", "gunzip", pprof)
-	fuzzFiles(f, nil, folded, jsonl, strings.TrimSuffix(pprof, ".gz"))
+	timed := testprog.WriteFile(f, "timed.jsonl", `{"time": 5, "start_ns": 9, "event": "wall", "unit": "nanoseconds", "value": 7, "frames": [{"function": "wait"}]}
+		{"time": 900000, "event": "wall", "value": 400, "command": "app -v", "frames": [{"function": "wait"}]}`)
+	testprog.Succeed(f, "report", timed, "-o", timed+".pb.gz")
+	testprog.Run(f, "", "gunzip", timed+".pb.gz")
+	fuzzFiles(f, nil, folded, jsonl, strings.TrimSuffix(pprof, ".gz"), timed, timed+".pb")
 }
 
 func TestMain(m *testing.M) { testprog.Main(m) }

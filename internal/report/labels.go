@@ -19,7 +19,7 @@ func (s *Selection) applyLabels(p *profile.Profile) error {
 	for i := range p.Samples {
 		set := p.Samples[i].Labels
 		if _, isKnown := chosen[set]; !isKnown {
-			chosen[set] = s.wants(withCommon(set, p))
+			chosen[set] = s.wants(maps.Collect(p.AllLabels(set).All()))
 			anyChosen = anyChosen || chosen[set]
 		}
 	}
@@ -28,13 +28,6 @@ func (s *Selection) applyLabels(p *profile.Profile) error {
 	}
 	p.KeepSamples(func(sample *profile.Sample) bool { return chosen[sample.Labels] })
 	return nil
-}
-
-func withCommon(set labels.Set, p *profile.Profile) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, p.Labels)
-	maps.Insert(all, set.All())
-	return all
 }
 
 func (s *Selection) wants(all map[string]string) bool {
@@ -51,7 +44,7 @@ func listLabels(p *profile.Profile) string {
 	const shown = 8
 	distinct := map[string]bool{}
 	for i := range p.Samples {
-		for key, value := range withCommon(p.Samples[i].Labels, p) {
+		for key, value := range p.AllLabels(p.Samples[i].Labels).All() {
 			distinct[key+"="+value] = true
 		}
 	}

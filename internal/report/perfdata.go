@@ -65,7 +65,7 @@ func replay(rec *perfdata.Recording, in *input) (*profile.Profile, error) {
 		return nil, err
 	}
 	timed := event.All((*perfdata.Event).HasTimes)
-	if in.Selection.HasWindow() && !timed {
+	if in.Selection.IsSet() && !timed {
 		return nil, errors.New("it has no sample times for --from and --to; record with 'perf record -T'")
 	}
 	cpu, err := rec.CPU()
@@ -83,18 +83,20 @@ func replay(rec *perfdata.Recording, in *input) (*profile.Profile, error) {
 		p.Event, p.Unit = "cpu", "nanoseconds"
 	}
 	builder, kernel := profile.NewBuilder(p), &stack.Module{Path: kallsyms.ModulePath}
-	builder.KeepTimes = in.KeepTimes && timed
+	if timed {
+		builder.Timing = in.Timing
+	}
 	modules := found.modulesFor(cpu)
 	host := &savedHost{binaries: found, modules: modules, rec: rec, replacements: newReplacements(rec, in.written)}
-	handler := windowed{selection: &in.Selection, host: host, Tracker: tracker.New(tracker.Options{
+	handler := windowed{window: in.Selection.Window, host: host, Tracker: tracker.New(tracker.Options{
 		Host: host, CPU: cpu.Layout(), Builder: builder, Kernel: kernel,
 	})}
 	if err := rec.Replay(event, &handler); err != nil {
 		return nil, err
 	}
-	p.Lost, p.Duration = rec.Lost, in.Selection.clip(time.Duration(handler.last-handler.first))
-	if !rec.Start.IsZero() {
-		p.Start = rec.Start.Add(time.Duration(handler.first-rec.StartClock) + in.Selection.From)
+	p.Lost = rec.Lost
+	if err := handler.describe(p); err != nil {
+		return nil, err
 	}
 	explain(rec, event, in)
 
@@ -133,22 +135,54 @@ func explain(rec *perfdata.Recording, shown perfdata.Choice, in *input) {
 type windowed struct {
 	*tracker.Tracker
 	host              *savedHost
-	selection         *Selection
-	first, last       uint64
+	window            Window
+	span              span // is known from the first sample on, unless the window cannot be placed
+	misplaced         error
+	last              uint64
 	started, inKernel bool
 }
 
 func (w *windowed) Sample(sample *capture.Sample) {
 	at := sample.Snapshot.Time
 	if !w.started {
-		w.first, w.started = at, true
+		w.started = true
+		first := w.wallTime(at)
+		w.span, w.misplaced = w.window.place(at, first, first)
 	}
 	w.last = max(w.last, at)
-	if w.selection.inWindow(at, w.first) {
+	if max(at, w.span.first) >= w.span.from && at < w.span.to {
 		w.inKernel = w.inKernel || len(sample.Kernel) > 0
 		w.Tracker.Sample(sample)
 		w.ForgetPast()
 	}
+}
+
+// wallTime is zero unless perf has tied its clock to the time of day.
+func (w *windowed) wallTime(at uint64) time.Time {
+	rec := w.host.rec
+	if rec.Start.IsZero() {
+		return time.Time{}
+	}
+	return rec.Start.Add(time.Duration(at - rec.StartClock))
+}
+
+// describe says when the samples that were passed on were taken.
+func (w *windowed) describe(p *profile.Profile) error {
+	if w.misplaced != nil {
+		return fmt.Errorf("%w; record with 'perf record -k mono'", w.misplaced)
+	}
+	if w.window.IsSet() && len(p.Samples) == 0 {
+		return emptyWindow(w.wallTime(w.span.first), time.Duration(w.last-w.span.first))
+	}
+	if len(p.Timeline) > 0 {
+		p.Skipped = time.Duration(max(p.Ticks()[0].Time, w.span.first) - w.span.first)
+	}
+	if w.started {
+		p.Start = w.wallTime(w.span.from)
+		p.StartTime = w.span.from
+		p.Duration = time.Duration(max(min(w.last, w.span.to), w.span.from) - w.span.from)
+	}
+	return nil
 }
 
 // Map keeps another file's build ID from a mapping, or the saved profile would get that file's names later.

@@ -1,13 +1,11 @@
 package report
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/truestack-dev/truestack/internal/profile"
 )
@@ -17,32 +15,12 @@ type Selection struct {
 	// Each is an ID, a name, or a pattern with * and ?. A sample must match one of each list that has any.
 	Threads, Processes []string
 	// Labels has the values or patterns for some keys. A sample must match one for each key.
-	Labels   map[string][]string
-	From, To time.Duration // since the first sample; a To of 0 is the end
+	Labels map[string][]string
+	Window
 }
 
-// HasWindow reports whether the selection needs sample times.
-func (s *Selection) HasWindow() bool { return s.From > 0 || s.To > 0 }
-
-// inWindow takes the times of a sample and of the first one.
-func (s *Selection) inWindow(at, first uint64) bool {
-	since := time.Duration(max(at, first) - first)
-	return since >= s.From && (s.To == 0 || since < s.To)
-}
-
-// clip returns the length of the part of a recording that is in the window.
-func (s *Selection) clip(whole time.Duration) time.Duration {
-	if s.To > 0 {
-		whole = min(whole, s.To)
-	}
-	return max(0, whole-s.From)
-}
-
-// apply drops the samples of other threads and labels. Readers have dealt with the window.
+// apply drops the samples of other threads and labels.
 func (s *Selection) apply(p *profile.Profile) error {
-	if s.HasWindow() && len(p.Samples) == 0 {
-		return errors.New("no sample is between --from and --to, which count from the first sample")
-	}
 	if err := s.applyLabels(p); err != nil {
 		return err
 	}

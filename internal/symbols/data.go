@@ -47,6 +47,18 @@ func (t *Table) Locals(addr uint64) (locals []dwarf.Local) {
 	return locals
 }
 
+// ChecksumOf returns that of a source file of the code at addr, if the debug data has it.
+func (t *Table) ChecksumOf(path string, addr uint64) (sum dwarf.Checksum, isKnown bool) {
+	t.read(func() {
+		r := t.load()
+		r.loadNative()
+		if r.debug != nil {
+			sum, isKnown = r.debug.ChecksumOf(path, addr)
+		}
+	})
+	return sum, isKnown
+}
+
 // AddressOf returns the address of a symbol.
 func (t *Table) AddressOf(name string) (addr uint64, found bool) {
 	t.read(func() {

@@ -13,10 +13,10 @@ var scratchDir, commandPackage string
 
 // Main runs a package's tests with an empty cache folder, and removes what [Truestack] built.
 // Call it from TestMain.
-func Main(m *testing.M) { MainWith(m, "./cmd/truestack") }
+func Main(m interface{ Run() int }) { MainWith(m, "./cmd/truestack") }
 
 // MainWith is like [Main], but builds truestack from another package of the project.
-func MainWith(m *testing.M, command string) {
+func MainWith(m interface{ Run() int }, command string) {
 	commandPackage = command
 	dir, err := os.MkdirTemp("", "truestack-test-")
 	if err == nil {

@@ -26,6 +26,7 @@ func (t *Tracker) GapStart(at uint64) {
 	for pid, p := range t.processes {
 		t.forgetCode(pid, at)
 		p.name, p.known, p.inExec = "", false, false
+		p.launch = launch{}
 		for _, th := range p.threads {
 			th.name, th.index = "", unlisted
 		}

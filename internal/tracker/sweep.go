@@ -52,18 +52,3 @@ func (t *Tracker) SetBuilder(builder *profile.Builder) {
 
 // Processes returns how many processes are being followed.
 func (t *Tracker) Processes() int { return len(t.processes) }
-
-// origin is read once for each profile, since a process can be moved.
-func (t *Tracker) origin(pid int, p *target) profile.Origin {
-	if t.options.Origin != nil && !p.originRead {
-		origin, ok := t.options.Origin(pid)
-		if !ok && p.origin == (profile.Origin{}) { // it has ended already
-			origin, ok = t.options.Origin(p.parent)
-		}
-		p.originRead = true
-		if ok {
-			p.origin = origin
-		}
-	}
-	return p.origin
-}

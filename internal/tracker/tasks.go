@@ -50,7 +50,7 @@ func (t *Tracker) pollTasksOf(pid int, p *target, pollers []vm.Poller, warn func
 		}
 		sample := capture.Sample{Thread: capture.Thread{PID: pid}, User: capture.UserCaptured, Snapshot: task.Snapshot}
 		sample.Snapshot.Time = now
-		thread := t.stacks.builder.Thread(profile.Thread{PID: pid, Name: task.Group, Process: p.name, Origin: t.origin(pid, p)})
+		thread := t.listThread(sample.Thread, task.Group, p)
 		t.stacks.add(now-weight, profile.Sample{Thread: thread, Stack: t.stacks.walk(&sample, p.space, nil), Labels: task.Labels, Count: 1, Value: int64(weight)})
 	}
 	for _, poller := range pollers {

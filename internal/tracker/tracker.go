@@ -54,6 +54,8 @@ type Options struct {
 	StackLimit int
 	// Origin says what a process is part of, unless it has ended. It may be nil.
 	Origin func(pid int) (profile.Origin, bool)
+	// Launch says how a process with that name was started, and whether asking again is of no use. It may be nil.
+	Launch func(pid int, name string) (launch profile.Launch, isFinal bool)
 }
 
 // A Tracker keeps the state of each sampled process. It implements capture.Handler.
@@ -88,7 +90,7 @@ type target struct {
 	activeAt uint64
 	poll     poll
 
-	parent     int
+	launch     launch
 	origin     profile.Origin
 	originRead bool
 }
@@ -240,7 +242,7 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 	}
 	if th.index == unlisted {
 		name := cmp.Or(th.ownName, th.name)
-		th.index = t.stacks.builder.Thread(profile.Thread{PID: sample.PID, TID: sample.TID, Name: name, Process: p.name, Origin: t.origin(sample.PID, p)})
+		th.index = t.listThread(sample.Thread, name, p)
 	}
 	walked.Thread = th.index
 	if sample.Leaving {
@@ -309,6 +311,9 @@ func (t *Tracker) Map(at uint64, thread capture.Thread, mapping capture.Mapping)
 		return
 	}
 	p := t.target(thread.PID)
+	if p.inExec { // it may have ended by its first sample's turn
+		t.readLaunch(thread.PID, p)
+	}
 	p.space.AddMapping(mapping, at, t.options.Host.Opener(thread, at))
 	t.passOnPlan(thread.PID, p)
 	t.maxDelay = p.space.MaxDelay(t.maxDelay)
@@ -324,7 +329,8 @@ func (t *Tracker) Fork(at uint64, parent, child capture.Thread) {
 		space.Inherit(p.space)
 		p = &target{
 			space: space, name: name, threads: map[int]*thread{},
-			known: p.known, activeAt: at, parent: parent.PID, program: p.program,
+			known: p.known, activeAt: at, program: p.program,
+			launch: launch{Launch: profile.Launch{Parent: parent.PID, Command: p.launch.Command}},
 		}
 		t.processes[child.PID] = p
 		t.passOnPlan(child.PID, p)
@@ -338,6 +344,7 @@ func (t *Tracker) Exec(at uint64, thread capture.Thread) {
 	p := t.target(thread.PID)
 	p.inExec, p.known, p.activeAt = true, t.gaps.open == 0, at
 	p.execAt = at
+	p.launch = launch{Launch: profile.Launch{Parent: p.launch.Parent}}
 }
 
 // Rename implements capture.Handler.

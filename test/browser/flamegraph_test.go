@@ -28,7 +28,7 @@ func server() *profile.Profile {
 
 func TestHover(t *testing.T) {
 	p := open(t, server())
-	p.expect("header", "app --serve", "100 samples", "90.0% complete", "10.0% with a guess", "10.0% truncated")
+	p.expect("header", "app --serve", "100 samples", "90.0% exact 10.0% truncated")
 	p.expect("#legend", "native go kernel inlined truncated guessed")
 	p.hover(0.1, 2)
 	p.expect("#tooltip", "serve", "Total 50.0%", "50 samples", "Self 10.0%", "serve.c:10", "/opt/app")
@@ -87,7 +87,7 @@ func TestKeysMove(t *testing.T) {
 func TestSearch(t *testing.T) {
 	p := open(t, server())
 	before := p.colors(0.3, 4)
-	for query, want := range map[string]string{"MEMCPY": "60.0%", "^(main|serve)$": "70.0%", "(*T)": "20.0%", "absent": "No match"} {
+	for query, want := range map[string]string{"MEMCPY": "60.0%", "serve": "50.0%", "(*T)": "20.0%", "absent": "No match"} {
 		p.press("/" + query)
 		p.expect("#matches", want)
 		p.press(kb.Escape)
@@ -117,7 +117,7 @@ func TestThreadFilter(t *testing.T) {
 	p := open(t, server())
 	p.press("t" + kb.ArrowDown + kb.ArrowDown + kb.Escape)
 	p.expect("#selection", "30 samples")
-	p.expect("#trust", "66.7% complete")
+	p.expect("#trust", "66.7% exact")
 	p.press(kb.ArrowDown)
 	p.expectSelected("start_thread")
 }
@@ -131,10 +131,10 @@ func TestTheme(t *testing.T) {
 	}
 	prefer := func(scheme string) {
 		features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
-		if _, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
+		if _, err := chromedp.Call(p.tab.(chromiumTab).ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
 			t.Fatal(err)
 		}
-		p.do()
+		p.did(nil)
 	}
 	prefer("light")
 	light := look()
@@ -214,55 +214,6 @@ func TestLargeProfile(t *testing.T) {
 	p.screenshot("large")
 	p.press("i/pass_")
 	p.expect("#matches", "100%")
-	p.do(chromedp.EmulateViewport(500, 700))
+	p.did(p.tab.resize(500, 700))
 	p.screenshot("narrow")
-}
-
-// wide has 100,000 boxes and none too narrow to paint, which is the most work for a frame.
-func wide() *profile.Profile {
-	var lines []string
-	for column := range 800 {
-		var line strings.Builder
-		for depth := range 125 {
-			fmt.Fprintf(&line, "f%d;", column+depth*31)
-		}
-		lines = append(lines, line.String()+" 1")
-	}
-	return profiletest.Parse(lines...)
-}
-
-// BenchmarkFrame scrolls, which repaints everything. No frame is shorter than the display's 16.7 ms.
-func BenchmarkFrame(b *testing.B) {
-	for _, c := range []struct {
-		name string
-		make func() *profile.Profile
-	}{{"compiler", profiletest.Large}, {"all-visible", wide}, {"deep", deep}} {
-		b.Run(c.name, func(b *testing.B) {
-			p := open(b, c.make())
-			var load, invert float64
-			p.eval(`performance.getEntriesByType("navigation")[0].domContentLoadedEventEnd`, &load)
-			var frames []float64
-			for b.Loop() {
-				var more []float64
-				p.eval(`(async () => {
-					const times = [];
-					for (let i = 0; i < 60; i++) {
-						const start = performance.now();
-						document.getElementById("graph").scrollTop = 1 + i;
-						await new Promise(requestAnimationFrame);
-						times.push(performance.now() - start);
-					}
-					return times;
-				})()`, &more)
-				frames = append(frames, more...)
-			}
-			p.eval(`{ const start = performance.now(); document.getElementById("inverted").click(); performance.now() - start }`, &invert)
-			slices.Sort(frames)
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(frames[len(frames)/2], "ms/frame")
-			b.ReportMetric(frames[len(frames)*95/100], "ms/frame-p95")
-			b.ReportMetric(load, "ms/load")
-			b.ReportMetric(invert, "ms/invert")
-		})
-	}
 }

@@ -8,6 +8,7 @@ replace github.com/truestack-dev/truestack => ../..
 require (
 	github.com/chromedp/cdproto v0.162.1
 	github.com/chromedp/chromedp v0.24.8
+	github.com/coder/websocket v1.8.17
 	github.com/truestack-dev/truestack v0.0.0-00010101000000-000000000000
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-func write(t *testing.T, p *profile.Profile, name string) string {
+func write(t testing.TB, p *profile.Profile, name string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	targets, err := output.Plan([]string{path}, "")
@@ -39,7 +39,7 @@ func TestSpeedscopeOpensOurFiles(t *testing.T) {
 				recorded := profiletest.Parse("main;serve+parse 60", "main;serve 10", "main;flush 30")
 				for i, sample := range recorded.Samples {
 					for range map[bool]int64{true: sample.Count}[timed] {
-						recorded.Timeline = append(recorded.Timeline, profile.Tick{Time: uint64(5e9 + 3e6*len(recorded.Timeline)), Value: 1e6, Sample: int32(i)})
+						recorded.Timeline = append(recorded.Timeline, profile.Tick{Time: uint64(5e9 + 3e6*len(recorded.Timeline)), Value: 1e6, Sample: int32(i), Count: 1})
 					}
 				}
 				// This is how its own command opens a file.
@@ -54,21 +54,6 @@ func TestSpeedscopeOpensOurFiles(t *testing.T) {
 			})
 		}
 	}
-}
-
-func TestComparison(t *testing.T) {
-	recorded := profiletest.Parse("main;grown 60", "main;same 20", "main;shrunk 20")
-	recorded.Base = profiletest.Parse("main@old;grown@old 40", "main@old;same@old 40", "main@old;shrunk@old 80", "main@old;gone@old 40")
-	p := open(t, recorded)
-	p.hover(0.3, 2)
-	p.expect("#tooltip", "grown", "+40.0 points", "from 20.0% to 60.0%")
-	p.screenshot("comparison")
-	if grown, same, shrunk := p.colors(0.3, 2)[0], p.colors(0.7, 2)[0], p.colors(0.9, 2)[0]; same != p.colors(0.5, 1)[0] || grown == same || shrunk == same || grown == shrunk {
-		t.Errorf("the colours are %s, %s and %s", grown, same, shrunk)
-	}
-	p.press("b")
-	p.hover(0.5, 2)
-	p.expect("#tooltip", "gone", "−20.0 points")
 }
 
 func TestSVGKeepsNamesAsText(t *testing.T) {

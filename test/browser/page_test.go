@@ -1,25 +1,16 @@
-// Package browser_test uses the HTML flame graph in Chromium, with the mouse and keys as a person would.
+// Package browser_test uses the HTML page in Chromium and Firefox, with the mouse and keys as a person would.
 package browser_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
-
-	"github.com/chromedp/cdproto/input"
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/runtime"
-	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 
 	"github.com/truestack-dev/truestack/internal/output/html"
 	"github.com/truestack-dev/truestack/internal/profile"
@@ -31,88 +22,100 @@ var screenshots = flag.String("screenshots", "", "save pictures of the pages in 
 
 const rowHeight = 21
 
-var (
-	browser      context.Context
-	closeBrowser = func() {}
-)
+// closers end the browsers, which all tests share.
+var closers []func()
 
-func TestMain(m *testing.M) {
-	m.Run()
-	closeBrowser()
+type suite struct{ *testing.M }
+
+func (s suite) Run() int {
+	status := s.M.Run()
+	for _, closeBrowser := range closers {
+		closeBrowser()
+	}
+	return status
 }
 
-// startBrowser starts the one browser that all tests share.
-func startBrowser(t testing.TB) context.Context {
-	t.Helper()
-	if browser == nil {
-		allocator, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-			chromedp.ExecPath(testprog.Need(t, "chromium")), chromedp.DisableGPU, chromedp.WSURLReadTimeout(2*time.Minute),
-			chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-			chromedp.Flag("no-sandbox", os.Geteuid() == 0))...)
-		ctx, _ := chromedp.NewContext(allocator)
-		if err := chromedp.Do(ctx); err != nil {
-			stop()
-			t.Fatal(err)
-		}
-		browser, closeBrowser = ctx, func() {
-			_ = chromedp.Cancel(ctx)
-			stop()
-		}
-	}
-	return browser
+func TestMain(m *testing.M) { testprog.Main(suite{m}) }
+
+// A browser opens a tab. The test fails if its page throws, or asks for what is not allowed.
+type browser func(t testing.TB, allowed func(url string) bool) tab
+
+type tab interface {
+	navigate(url string) error
+	reload() error
+	resize(width, height int) error
+	// evaluate returns the value of an expression, or of its promise, in JSON.
+	evaluate(script string) ([]byte, error)
+	press(key rune, held modifier) error
+	hover(at point) error
+	// drag is a click if it goes nowhere.
+	drag(from, to point) error
+	screenshot() ([]byte, error)
+}
+
+type modifier int
+
+const (
+	none modifier = iota
+	shift
+	control
+)
+
+type point struct{ X, Y float64 }
+
+func (p point) halfwayTo(q point) point { return point{(p.X + q.X) / 2, (p.Y + q.Y) / 2} }
+
+func inBoth(t *testing.T, test func(*testing.T, browser)) {
+	t.Run("chromium", func(t *testing.T) { test(t, chromium) })
+	t.Run("firefox", func(t *testing.T) { test(t, firefox) })
 }
 
 type page struct {
 	testing.TB
-	ctx context.Context
+	tab tab
 }
 
-// open shows a profile in a new tab. The test fails if the page throws or asks for anything more.
+// open shows a profile in Chromium.
 func open(t testing.TB, p *profile.Profile) page {
+	t.Helper()
+	return browser(chromium).open(t, p)
+}
+
+func (b browser) open(t testing.TB, p *profile.Profile) page {
 	t.Helper()
 	var content bytes.Buffer
 	if err := html.Write(&content, p, stack.Filter{}); err != nil {
 		t.Fatal(err)
 	}
-	path := testprog.WriteFile(t, "graph.html", content.String())
-	return visit(t, "file://"+path, func(url string) bool { return url == "file://"+path })
+	return b.openFile(t, testprog.WriteFile(t, "graph.html", content.String()))
 }
 
-// visit shows a page in a new tab. The test fails if the page throws or asks for what is not allowed.
+// openFile takes a path, perhaps with a view after "#".
+func (b browser) openFile(t testing.TB, path string) page {
+	t.Helper()
+	file, _, _ := strings.Cut(path, "#")
+	return b.visit(t, "file://"+path, func(url string) bool { return url == "file://"+file })
+}
+
+func (b browser) visit(t testing.TB, url string, allowed func(url string) bool) page {
+	t.Helper()
+	p := page{t, b(t, allowed)}
+	if err := p.tab.resize(1400, 800); err != nil {
+		t.Fatal(err)
+	}
+	p.did(p.tab.navigate(url))
+	return p
+}
+
 func visit(t testing.TB, url string, allowed func(url string) bool) page {
 	t.Helper()
-	tab, closeTab := chromedp.NewContext(startBrowser(t))
-	ctx, cancel := context.WithTimeout(tab, 3*time.Minute)
-	exceptions, requests := chromedp.Events(ctx, runtime.ExceptionThrown), chromedp.Events(ctx, network.RequestWillBeSent)
-	var watchers sync.WaitGroup
-	watchers.Go(func() {
-		for e, err := range exceptions {
-			if err == nil {
-				t.Errorf("the page threw: %s", e.ExceptionDetails.Exception.Description)
-			}
-		}
-	})
-	watchers.Go(func() {
-		for e, err := range requests {
-			if err == nil && !allowed(e.Request.URL) && !strings.HasPrefix(e.Request.URL, "data:") {
-				t.Errorf("the page asked for %s", e.Request.URL)
-			}
-		}
-	})
-	t.Cleanup(func() {
-		closeTab()
-		cancel()
-		watchers.Wait()
-	})
-	pg := page{t, ctx}
-	pg.do(chromedp.EmulateViewport(1400, 800), chromedp.Navigate(url))
-	return pg
+	return browser(chromium).visit(t, url, allowed)
 }
 
-// do acts, and waits until the result is painted.
-func (p page) do(actions ...chromedp.Action[chromedp.Void]) {
+// did takes the result of an action, and waits until its effect is painted.
+func (p page) did(err error) {
 	p.Helper()
-	if err := chromedp.Do(p.ctx, actions...); err != nil {
+	if err != nil {
 		p.Fatal(err)
 	}
 	p.eval(`new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))`, nil)
@@ -120,7 +123,7 @@ func (p page) do(actions ...chromedp.Action[chromedp.Void]) {
 
 func (p page) eval(script string, result any) {
 	p.Helper()
-	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[[]byte](script, chromedp.EvalAwaitPromise))
+	value, err := p.tab.evaluate(script)
 	if err == nil && result != nil {
 		err = json.Unmarshal(value, result)
 	}
@@ -131,39 +134,64 @@ func (p page) eval(script string, result any) {
 
 func (p page) press(keys string) {
 	p.Helper()
+	p.pressWith(none, keys)
+}
+
+func (p page) pressWith(held modifier, keys string) {
+	p.Helper()
 	for _, key := range keys {
-		events := kb.Encode(key)
-		if len(events) == 3 {
-			// A real key carries its character, so that a page which handles the key also stops the typing.
-			events[0].Text = events[1].Text
-			events = slices.Delete(events, 1, 2)
-		}
-		for _, event := range events {
-			if _, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, *event); err != nil {
-				p.Fatal(err)
-			}
+		if err := p.tab.press(key, held); err != nil {
+			p.Fatal(err)
 		}
 	}
-	p.do()
+	p.did(nil)
+}
+
+type bounds struct{ Left, Top, Width, Height float64 }
+
+func (p page) bounds(selector string) (b bounds) {
+	p.Helper()
+	p.eval(fmt.Sprintf(`document.querySelector(%q).getBoundingClientRect().toJSON()`, selector), &b)
+	return b
 }
 
 // point returns the place of a row, at a fraction of the graph's width.
-func (p page) point(fraction float64, row int) (x, y float64) {
+func (p page) point(fraction float64, row int) point {
 	p.Helper()
-	var box struct{ Left, Top, Width float64 }
-	p.eval(`document.getElementById("extent").getBoundingClientRect().toJSON()`, &box)
-	return box.Left + fraction*box.Width, box.Top + (float64(row)+0.5)*rowHeight
+	box := p.bounds("#extent")
+	return point{box.Left + fraction*box.Width, box.Top + (float64(row)+0.5)*rowHeight}
 }
 
 func (p page) hover(fraction float64, row int) {
 	p.Helper()
-	x, y := p.point(fraction, row)
-	p.do(chromedp.MouseEvent("mouseMoved", x, y))
+	p.did(p.tab.hover(p.point(fraction, row)))
 }
 
 func (p page) click(fraction float64, row int) {
 	p.Helper()
-	p.do(chromedp.MouseClickXY(p.point(fraction, row)))
+	at := p.point(fraction, row)
+	p.did(p.tab.drag(at, at))
+}
+
+// clickOn clicks where an element is, so it misses one that is covered or off the screen.
+func (p page) clickOn(selector string) {
+	p.Helper()
+	box := p.bounds(selector)
+	at := point{box.Left + min(box.Width/2, 40), box.Top + box.Height/2}
+	p.did(p.tab.drag(at, at))
+}
+
+// dragTime drags between two fractions of the timeline's width.
+func (p page) dragTime(from, to float64) {
+	p.Helper()
+	box := p.bounds("#time-canvas")
+	p.did(p.tab.drag(point{box.Left + from*box.Width, box.Top + 10}, point{box.Left + to*box.Width, box.Top + 10}))
+}
+
+func (p page) back() {
+	p.Helper()
+	p.eval(`new Promise((done) => { addEventListener("popstate", () => done(true), { once: true }); history.back(); })`, nil)
+	p.did(nil)
 }
 
 // text returns what can be read in an element, on one line.
@@ -184,6 +212,21 @@ func (p page) expect(selector string, parts ...string) {
 	}
 }
 
+// expectStart is for the order of rows.
+func (p page) expectStart(selector, start string) {
+	p.Helper()
+	if text := p.text(selector); !strings.HasPrefix(text, start) {
+		p.Errorf("%s says %q, want it to start with %q", selector, text, start)
+	}
+}
+
+func (p page) expectNo(selector, part string) {
+	p.Helper()
+	if text := p.text(selector); strings.Contains(text, part) {
+		p.Errorf("%s says %q, want no %q in it", selector, text, part)
+	}
+}
+
 func (p page) expectSelected(name string) {
 	p.Helper()
 	if got := p.text("#selection .name"); got != name {
@@ -191,15 +234,18 @@ func (p page) expectSelected(name string) {
 	}
 }
 
-// colors returns the distinct colours in a short strip of the canvas, above any text.
+// colors returns the distinct colours in a short strip of the graph, above any text.
 func (p page) colors(fraction float64, row int) []string {
 	p.Helper()
-	var colors []string
-	p.eval(fmt.Sprintf(`{
-		const canvas = document.getElementById("canvas");
+	return p.colorsAt("canvas", fraction, row*rowHeight+2)
+}
+
+func (p page) colorsAt(id string, fraction float64, y int) (colors []string) {
+	p.Helper()
+	p.eval(fmt.Sprintf(`((canvas) => {
 		const strip = canvas.getContext("2d").getImageData(%g * canvas.width, %d, 12, 1).data;
-		[...new Set(new Uint32Array(strip.buffer))].map((color) => color.toString(16));
-	}`, fraction, row*rowHeight+2), &colors)
+		return [...new Set(new Uint32Array(strip.buffer))].map((color) => color.toString(16));
+	})(document.getElementById(%q))`, fraction, y, id), &colors)
 	return colors
 }
 
@@ -208,8 +254,8 @@ func (p page) screenshot(name string) {
 	if *screenshots == "" {
 		return
 	}
-	p.do(chromedp.Sleep(300 * time.Millisecond))
-	picture, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
+	time.Sleep(300 * time.Millisecond) // a zoom is animated
+	picture, err := p.tab.screenshot()
 	if err == nil {
 		err = os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o644)
 	}

@@ -14,7 +14,7 @@ func TestForeignStacksAreNotCalledComplete(t *testing.T) {
 	p.expect("#trust", "90.0% not checked", "10.0% truncated")
 	var green int
 	p.eval(`document.querySelectorAll("#trust .exact").length`, &green)
-	if text := p.text("header"); green > 0 || strings.Contains(text, "complete") {
+	if text := p.text("header"); green > 0 || strings.Contains(text, "exact") {
 		t.Errorf("the header has %d green parts, and says %q", green, text)
 	}
 	p.screenshot("unchecked")
@@ -23,7 +23,7 @@ func TestForeignStacksAreNotCalledComplete(t *testing.T) {
 func TestSharesOfEndsGoByWeight(t *testing.T) {
 	waits := profiletest.Parse("main;read 999", "sleep 1 end=no-rule")
 	waits.Event, waits.Samples[1].Value = "offcpu", waits.Samples[0].Value
-	open(t, waits).expect("#trust", "50.0% complete", "50.0% truncated")
+	open(t, waits).expect("#trust", "50.0% exact", "50.0% truncated")
 	picture := visit(t, "file://"+write(t, waits, "a.svg"), isLocal)
 	var text string
 	picture.eval(`document.documentElement.textContent`, &text)

@@ -11,6 +11,7 @@ import (
 type lineFile struct {
 	name value
 	dir  uint64
+	md5  value
 	path string // empty until it is needed
 }
 
@@ -93,7 +94,7 @@ func (t *lineTable) readOldTables(r *wire.Reader, f format) {
 
 // readFileTable reads a DWARF 5 table of folders or files.
 func readFileTable(r *wire.Reader, f format) []lineFile {
-	const contentPath, contentDir = 1, 2
+	const contentPath, contentDir, contentMD5 = 1, 2, 5
 	type column struct {
 		content  uint64
 		class    class
@@ -117,6 +118,8 @@ func readFileTable(r *wire.Reader, f format) []lineFile {
 				files[i].name = v
 			case contentDir:
 				files[i].dir = v.n
+			case contentMD5:
+				files[i].md5 = v
 			}
 		}
 	}
@@ -140,6 +143,26 @@ func (t *lineTable) fileName(number uint64) string {
 		}
 	}
 	return file.path
+}
+
+// A Checksum is the MD5 of a source file.
+type Checksum [16]byte
+
+// ChecksumOf returns that of a file as it was when the code at addr was compiled. Only DWARF 5 can have one.
+func (d *Data) ChecksumOf(path string, addr uint64) (sum Checksum, isKnown bool) {
+	u, _ := d.find(addr)
+	if u == nil {
+		return sum, false
+	}
+	t := u.lineTable()
+	for i, file := range t.files {
+		if int(file.md5.size) == len(sum) && t.fileName(t.firstFile+uint64(i)) == path {
+			copy(sum[:], wire.Slice(t.section, file.md5.n, uint64(len(sum))))
+			// An assembler fills the column with zeros for the files that it was given none for.
+			return sum, sum != Checksum{}
+		}
+	}
+	return sum, false
 }
 
 func (t *lineTable) string(v value) string {

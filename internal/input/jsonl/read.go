@@ -28,7 +28,8 @@ type sample struct {
 	value, count *int64
 	event, unit  string
 	unchecked    bool
-	start        int64
+	start, every int64
+	startTime    *uint64
 	lost         uint64
 	end          stack.End
 	depth        *int
@@ -45,15 +46,7 @@ func (s *sample) labelSet() labels.Set {
 	return labels.Of(pairs)
 }
 
-// Options say which samples to read.
-type Options struct {
-	KeepTimes bool
-	// InWindow is given the time of a sample and of the first. If it is set, every sample needs a time.
-	InWindow func(at, first uint64) bool
-}
-
 type reader struct {
-	Options
 	in          *scanner
 	profile     *profile.Profile
 	builder     *profile.Builder
@@ -61,15 +54,16 @@ type reader struct {
 	sample      sample
 	first, last uint64
 	started     bool
+	startTime   *uint64 // nil if the file does not give it
 	total       int64
 }
 
 // Read reads what truestack wrote, however it has been laid out since. Addresses become offsets in
 // their modules.
-func Read(in io.Reader, options Options) (*profile.Profile, error) {
+func Read(in io.Reader, timing profile.Timing) (*profile.Profile, error) {
 	p := &profile.Profile{}
-	r := reader{Options: options, in: newScanner(in), profile: p, builder: profile.NewBuilder(p), stacks: newStackReader(p)}
-	r.builder.KeepTimes = options.KeepTimes
+	r := reader{in: newScanner(in), profile: p, builder: profile.NewBuilder(p), stacks: newStackReader(p)}
+	r.builder.Timing = timing
 	for number := 1; ; number++ {
 		r.sample = sample{}
 		err := r.in.object(r.readField)
@@ -85,6 +79,7 @@ func Read(in io.Reader, options Options) (*profile.Profile, error) {
 			return nil, fmt.Errorf("sample %d: %w", number, err)
 		}
 		p.Duration = time.Duration(r.last - r.first)
+		p.StartTime = *cmp.Or(r.startTime, &r.first)
 		return p, nil
 	}
 }
@@ -119,6 +114,14 @@ func (r *reader) readField(key string) error {
 		to = &s.unchecked
 	case "start_ns":
 		to = &s.start
+	case "start_time":
+		to = &s.startTime
+	case "every":
+		to = &s.every
+	case "ppid":
+		to = &s.thread.Parent
+	case "command":
+		to = &s.thread.Command
 	case "lost":
 		to = &s.lost
 	case "end":
@@ -147,7 +150,6 @@ func (r *reader) readWarnings() error {
 
 func (r *reader) readFrames() (err error) {
 	s := &r.sample
-	wanted := !r.isOutside(s)
 	s.frames = 0
 	r.stacks.start()
 	var f frame
@@ -157,7 +159,7 @@ func (r *reader) readFrames() (err error) {
 			return profile.ErrTooDeep
 		}
 		f = frame{}
-		if err := r.in.value("frames", &f); err != nil || !wanted {
+		if err := r.in.value("frames", &f); err != nil {
 			return err
 		}
 		return r.stacks.add(&f)
@@ -165,17 +167,13 @@ func (r *reader) readFrames() (err error) {
 	return err
 }
 
-// isOutside reports whether a sample is known not to be in the window.
-func (r *reader) isOutside(s *sample) bool {
-	if s.time == nil {
-		return false
-	}
+func (r *reader) noteTime(at uint64) {
 	if !r.started {
-		r.first = *s.time
-		r.last = *s.time
+		r.first = at
 		r.started = true
 	}
-	return r.InWindow != nil && !r.InWindow(*s.time, r.first)
+	r.first = min(r.first, at)
+	r.last = max(r.last, at)
 }
 
 func (r *reader) add(s *sample) error {
@@ -192,32 +190,30 @@ func (r *reader) add(s *sample) error {
 		return errors.New("its value or count is negative, or they add up to more than 63 bits hold")
 	case p.Event != "" && p.Event != event:
 		return fmt.Errorf("its event is %q, but that of the first is %q", event, p.Event)
-	case s.time == nil && r.InWindow != nil:
-		return errors.New("it has no time for --from and --to")
 	}
 	p.Unchecked = p.Unchecked || s.unchecked
 	p.Lost += s.lost // files may have been joined
 	if s.start != 0 && p.Start.IsZero() {
 		p.Start = time.Unix(0, s.start)
+		r.startTime = s.startTime
 	}
 	r.total += max(count, value)
 	if p.Event == "" {
 		p.Event = event
 		p.Unit = cmp.Or(s.unit, "count")
+		p.Every = max(s.every, 0)
 		if p.CountsSamples() {
 			p.Period = value / max(count, 1)
 		}
 	}
-	if s.time == nil || count != 1 {
-		r.builder.KeepTimes = false
+	if s.time != nil {
+		r.noteTime(*s.time)
+	}
+	if s.time == nil || count < 1 || count > math.MaxInt32 {
+		r.builder.Timing = profile.Untimed
 		p.Timeline = nil
 	}
-	outside := r.isOutside(s)
-	at := *cmp.Or(s.time, new(uint64))
-	r.last = max(r.last, at)
-	if !outside {
-		id := profile.StackID{Leaf: r.builder.Path(r.stacks.finish()), End: cmp.Or(s.end, stack.EndUnknown)}
-		r.builder.AddAt(at, profile.Sample{Thread: r.builder.Thread(s.thread), Stack: id, Labels: s.labelSet(), Count: count, Value: value})
-	}
+	id := profile.StackID{Leaf: r.builder.Path(r.stacks.finish()), End: cmp.Or(s.end, stack.EndUnknown)}
+	r.builder.AddAt(*cmp.Or(s.time, new(uint64)), profile.Sample{Thread: r.builder.Thread(s.thread), Stack: id, Labels: s.labelSet(), Count: count, Value: value})
 	return nil
 }

@@ -48,7 +48,7 @@ func newForeign(t *tables, value int, p *profile.Profile) *foreign {
 	t.describe(p, value)
 	p.Unchecked = true
 	if f.count < 0 && p.Event == "cpu" {
-		p.Event = "cpu-time" // there is no count for outputs to show in its place
+		p.Event = profile.CPUTime
 	}
 	wasOurs := false
 	for _, comment := range t.comments { // they outlive a merge by another tool

@@ -61,6 +61,9 @@ func newOwn(t *tables, n *saved.Notes, p *profile.Profile) *own {
 	p.Title = n.Respelled.Original(n.Title)
 	p.Lost = n.Lost
 	p.Unchecked = n.Unchecked
+	p.Every = max(n.Every, 0)
+	p.Inexact = max(n.Inexact, 0)
+	p.InexactValue = max(n.InexactValue, 0)
 	for _, warning := range n.Warnings {
 		p.Warn(n.Respelled.Original(warning))
 	}
@@ -114,12 +117,17 @@ func (o *own) identify(all labelList) (profile.Thread, stack.End, error) {
 			o.profile.Labels[o.Respelled.Original(l.key)] = o.Respelled.Original(l.text)
 		}
 	}
+	launch := profile.Launch{Parent: all.number(saved.LabelParent)}
+	if number := all.number(saved.LabelCommand); 1 <= number && number <= len(o.Commands) {
+		launch.Command = o.Respelled.Original(o.Commands[number-1])
+	}
 	var end stack.End
 	err := end.UnmarshalText([]byte(all.text(saved.LabelEnd)))
 	return profile.Thread{
 		PID: all.number(saved.LabelPID), TID: all.number(saved.LabelTID),
 		Name: o.Respelled.Original(all.text(saved.LabelThread)), Process: o.Respelled.Original(all.text(saved.LabelProcess)),
 		Origin: profile.Origin{Service: o.Respelled.Original(all.text(saved.LabelService)), Container: all.text(saved.LabelContainer)},
+		Launch: launch,
 	}, end, err
 }
 

@@ -43,16 +43,16 @@ type dialect interface {
 
 // Read reads an unzipped profile from any tool. Of several sample types it takes the named one,
 // or else the file's default. Its memory follows what is distinct, not the size of the file.
-func Read(r io.Reader, sampleType string) (*profile.Profile, error) {
+func Read(r io.Reader, sampleType string, timing profile.Timing) (*profile.Profile, error) {
 	c := &content{}
-	p, err := c.read(r, sampleType)
+	p, err := c.read(r, sampleType, timing)
 	if err != nil || p.Original == nil {
 		c.packed.Discard()
 	}
 	return p, err
 }
 
-func (c *content) read(r io.Reader, sampleType string) (*profile.Profile, error) {
+func (c *content) read(r io.Reader, sampleType string, timing profile.Timing) (*profile.Profile, error) {
 	if err := c.fill(r); err != nil {
 		return nil, err
 	}
@@ -62,9 +62,16 @@ func (c *content) read(r io.Reader, sampleType string) (*profile.Profile, error)
 	}
 	p := &profile.Profile{}
 	var d dialect
+	var times *saved.TimesReader
 	switch n, err := t.notes(); {
 	case err == nil && (sampleType == "" || sampleType == t.textAt(t.sampleTypes[ownValue].name)):
 		d = newOwn(t, n, p)
+		if n.Times != nil && timing != profile.Untimed {
+			times, err = c.readTimes(*n.Times, p)
+			if err != nil {
+				return nil, err
+			}
+		}
 	case err != nil && !errors.Is(err, errForeign):
 		return nil, err
 	default:
@@ -75,7 +82,8 @@ func (c *content) read(r io.Reader, sampleType string) (*profile.Profile, error)
 		d = newForeign(t, value, p)
 		p.Original = &original{c, t}
 	}
-	b := body{tables: t, dialect: d, profile: p, builder: profile.NewBuilder(p), symbols: make([]stack.Symbol, t.lineCount)}
+	b := body{tables: t, dialect: d, profile: p, builder: profile.NewBuilder(p), times: times, symbols: make([]stack.Symbol, t.lineCount)}
+	b.builder.Timing = profile.AllTimes
 	p.Locations = make([]profile.Location, 0, t.counts[saved.ProfileLocation])
 	if err := c.each(b.add); err != nil {
 		return nil, err
@@ -102,7 +110,8 @@ type body struct {
 	dialect
 	profile *profile.Profile
 	builder *profile.Builder
-	symbols []stack.Symbol // room for those still to come
+	times   *saved.TimesReader // nil if there are none, or they are not wanted
+	symbols []stack.Symbol     // room for those still to come
 
 	location location
 	sample   sample
@@ -188,6 +197,9 @@ func (b *body) addSample(data []byte) error {
 	b.last.Stack.Leaf = b.builder.Path(locations)
 	b.last.Count = count
 	b.last.Value = value
+	if b.times != nil {
+		return b.addTimed(b.last)
+	}
 	b.builder.Add(b.last)
 	return nil
 }

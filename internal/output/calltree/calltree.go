@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/truestack-dev/truestack/internal/output/compare"
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -27,8 +28,9 @@ type Look struct {
 // A Tree holds some stacks of a profile.
 type Tree struct {
 	Root             Node
-	Whole, BaseWhole int64 // the weights of all stacks, in the tree or not
-	Inverted         bool  // a node's children are its callers
+	Whole, BaseWhole int64         // the weights of all stacks, in the tree or not
+	Scale            compare.Scale // has no amounts without a base
+	Inverted         bool          // a node's children are its callers
 
 	names        logical.Numbering[string]
 	paths        *logical.Tree
@@ -92,6 +94,7 @@ func build(p *profile.Profile, filter stack.Filter, callee func(string) bool) *T
 	t.totals, t.Whole = t.sum(p, leaves)
 	if p.Base != nil {
 		t.base, t.BaseWhole = t.sum(p.Base, baseLeaves)
+		t.Scale = compare.NewScale(p)
 	}
 	t.Root = t.node(logical.Root, "all")
 	return t

@@ -2,11 +2,9 @@ package hot
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
-	"maps"
-	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +18,7 @@ import (
 type Options struct {
 	Top   int // how many functions; 0 is all
 	Color terminal.Color
+	Focus *regexp.Regexp // if not nil, a comparison lists only the functions that it matches
 }
 
 // WriteShares writes a narrow table, in which long names are shortened.
@@ -51,10 +50,7 @@ func WriteFunctions(w io.Writer, p *profile.Profile, filter stack.Filter, option
 		return out.Flush()
 	}
 	scale := weigh(p, filter, false)
-	amount := func(weight int64) string { return logical.Amount(p, weight) }
-	if p.CountsSamples() {
-		amount = terminal.Number
-	}
+	amount := func(weight int64) string { return logical.Figure(p, weight) }
 	functions, width := scale.Hottest(options.Top), 0
 	for _, f := range functions {
 		width = max(width, len(amount(f.Self)), len(amount(f.Total)))
@@ -65,50 +61,4 @@ func WriteFunctions(w io.Writer, p *profile.Profile, filter stack.Filter, option
 			terminal.Percent(f.Total, scale.Total), width, amount(f.Total), terminal.Text(f.Name), f.moduleNote(options.Color))
 	}
 	return out.Flush()
-}
-
-// A change holds a function's shares of the base and of the new profile, in that order.
-type change struct {
-	name        string
-	self, total [2]float64
-}
-
-func growth(shares [2]float64) float64 { return shares[1] - shares[0] }
-
-func writeChanges(out io.Writer, p *profile.Profile, filter stack.Filter, options Options) {
-	changes := map[string]*change{}
-	for side, compared := range []*profile.Profile{p.Base, p} {
-		scale := weigh(compared, filter, true)
-		for number := range scale.loads {
-			f := scale.function(int32(number))
-			if changes[f.Name] == nil {
-				changes[f.Name] = &change{name: f.Name}
-			}
-			whole := float64(max(scale.Total, 1))
-			changes[f.Name].self[side], changes[f.Name].total[side] = 100*float64(f.Self)/whole, 100*float64(f.Total)/whole
-		}
-	}
-	sorted := slices.SortedFunc(maps.Values(changes), func(a, b *change) int {
-		return cmp.Or(cmp.Compare(math.Abs(growth(b.self)), math.Abs(growth(a.self))),
-			cmp.Compare(math.Abs(growth(b.total)), math.Abs(growth(a.total))), cmp.Compare(a.name, b.name))
-	})
-	columns := func(shares [2]float64) string {
-		return fmt.Sprintf("%s %6.1f%% %6.1f%%", paintGrowth(growth(shares), options.Color), shares[0], shares[1])
-	}
-	fmt.Fprintln(out, options.Color.Paint(terminal.Faint, "   self    base     new    total    base     new  function"))
-	for _, c := range first(sorted, options.Top) {
-		fmt.Fprintf(out, "%s  %s  %s\n", columns(c.self), columns(c.total), terminal.Text(c.name))
-	}
-}
-
-// paintGrowth takes percentage points.
-func paintGrowth(points float64, color terminal.Color) string {
-	switch text := fmt.Sprintf("%+7.1f", points); {
-	case points >= 0.05:
-		return color.Paint(terminal.Red, text)
-	case points <= -0.05:
-		return color.Paint(terminal.Green, text)
-	default:
-		return color.Paint(terminal.Faint, "    0.0")
-	}
 }

@@ -20,6 +20,9 @@ func WriteTree(w io.Writer, tree *calltree.Tree, least float64, color terminal.C
 	if tree.BaseWhole > 0 {
 		heading += "  change"
 	}
+	if tree.Scale.HasAmounts {
+		heading += "    by amount"
+	}
 	fmt.Fprintln(out, color.Paint(terminal.Faint, heading+"  function"))
 	type line struct {
 		calltree.Node
@@ -37,6 +40,9 @@ func WriteTree(w io.Writer, tree *calltree.Tree, least float64, color terminal.C
 			if tree.BaseWhole > 0 {
 				fmt.Fprint(out, " ", paintGrowth(100*tree.Growth(l.Node), color))
 			}
+			if tree.Scale.HasAmounts {
+				fmt.Fprint(out, " ", paintChange(tree.Scale, weights{l.Base, l.Total}, color))
+			}
 			fmt.Fprintf(out, "  %s%s\n", color.Paint(terminal.Faint, l.lead), terminal.Text(l.Name))
 		}
 		shown := tree.Children(l.Node, func(n calltree.Node) bool {
@@ -52,6 +58,9 @@ func WriteTree(w io.Writer, tree *calltree.Tree, least float64, color terminal.C
 				pending = append(pending, line{child, l.below + "├ ", l.below + "│ "})
 			}
 		}
+	}
+	if tree.Scale.HasAmounts {
+		writeWhole(out, tree.Scale, weights{tree.BaseWhole, tree.Whole}, color)
 	}
 	return out.Flush()
 }

@@ -1,4 +1,4 @@
-// Package html writes a flame graph as one page that needs no network.
+// Package html writes a profile as one page that needs no network.
 package html
 
 import (
@@ -58,10 +58,13 @@ func title(p *profile.Profile) string {
 	return terminal.Text(p.Title)
 }
 
-func copyFile(w io.Writer, name string) error {
+// copyFile joins the script's modules into one: a page that is one file cannot import any.
+func copyFile(out *bufio.Writer, name string) error {
 	content, err := page.ReadFile(name)
-	if err == nil {
-		_, err = w.Write(content)
+	for line := range strings.Lines(string(content)) {
+		if !strings.HasPrefix(line, "import ") {
+			_, _ = out.WriteString(strings.TrimPrefix(line, "export "))
+		}
 	}
 	return err
 }

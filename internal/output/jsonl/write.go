@@ -16,16 +16,20 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
 	line.Unchecked, line.Lost, line.Warnings = p.Unchecked, p.Lost, p.Warnings
 	if !p.Start.IsZero() {
 		line.Start = p.Start.UnixNano()
+		line.StartTime = p.StartTime
 	}
+	line.Every = p.Every
 	write := func(sample *profile.Sample) {
 		thread := &p.Threads[sample.Thread]
 		line.PID, line.Process, line.ID, line.Name = thread.PID, thread.Process, thread.TID, thread.Name
+		line.Parent, line.Command = thread.Parent, thread.Command
 		line.Labels = sample.Labels
 		out.Write(&line)
-		line.Start, line.Lost, line.Warnings = 0, 0, nil
+		line.Start, line.Every, line.Lost, line.Warnings = 0, 0, 0, nil
 	}
 	for _, tick := range p.Ticks() {
 		line.Timed, line.Time, line.Value, line.Stack = true, tick.Time, tick.Value, p.StackAt(tick, filter, line.Stack.Frames)
+		line.Count = int64(tick.Count)
 		write(&p.Samples[tick.Sample])
 	}
 	for i := 0; i < len(p.Samples) && len(p.Timeline) == 0; i++ {

@@ -22,6 +22,11 @@ type Call struct {
 	Async   bool // it awaits its callee
 }
 
+// IsExact is [stack.Stack.Exact] for calls.
+func IsExact(calls []Call, end stack.End) bool {
+	return end == stack.EndComplete && !slices.ContainsFunc(calls, func(c Call) bool { return c.Guessed })
+}
+
 // Stacks applies one filter to the stacks of one profile.
 type Stacks struct {
 	profile   *profile.Profile

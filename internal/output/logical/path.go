@@ -10,6 +10,11 @@ import (
 // at least one.
 func (s *Stacks) Path(path []int32, id profile.StackID, frame func(FrameID) int32, marker func(name string) int32) []int32 {
 	calls, end := s.Stack(id)
+	return AppendPath(path, calls, end, frame, marker)
+}
+
+// AppendPath is [Stacks.Path] for what [Stacks.Stack] has returned.
+func AppendPath(path []int32, calls []Call, end stack.End, frame func(FrameID) int32, marker func(name string) int32) []int32 {
 	if end != stack.EndComplete {
 		path = append(path, marker(marks.Truncated(end)))
 	} else if len(calls) == 0 {

@@ -39,7 +39,7 @@ const (
 // A source is what the samples of one OTLP resource have in common.
 type source struct {
 	profile.Origin
-	process string
+	process, command string
 }
 
 // Encode returns as many ExportProfilesServiceRequests as it takes to keep each within a store's
@@ -85,7 +85,7 @@ func newRequest(p *profile.Profile, samples []profile.Sample, options Options) (
 	profiles := map[source]*pb.Profile{}
 	for _, sample := range samples {
 		thread := &p.Threads[sample.Thread]
-		from := source{thread.Origin, thread.Process}
+		from := source{thread.Origin, thread.Process, thread.Command}
 		if profiles[from] == nil {
 			profiles[from] = emptyProfile(p, d, options)
 			request.ResourceProfiles = append(request.ResourceProfiles, &pb.ResourceProfiles{
@@ -133,7 +133,7 @@ func emptyProfile(p *profile.Profile, d *dictionary, options Options) *pb.Profil
 }
 
 func resourceOf(from source, labels map[string]string) *resource.Resource {
-	all := map[string]string{"service.name": from.Service, "container.id": from.Container, "process.executable.name": from.process}
+	all := map[string]string{"service.name": from.Service, "container.id": from.Container, "process.executable.name": from.process, "process.command_line": from.command}
 	maps.Copy(all, labels)
 	r := &resource.Resource{}
 	for _, key := range slices.Sorted(maps.Keys(all)) {

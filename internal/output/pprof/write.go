@@ -40,9 +40,13 @@ func encode(out *bufio.Writer, p *profile.Profile) error {
 	e := encoder{Encoder: saved.NewEncoder(out), mappings: map[*stack.Module]uint64{nil: 0}}
 	e.notes = saved.Notes{Version: saved.Version, Lost: p.Lost, Unchecked: p.Unchecked, Traits: []saved.Traits{}, Respelled: e.Respelled}
 	e.notes.Title = e.Respelled.Spell(p.Title)
+	e.notes.Every = p.Every
+	e.notes.Inexact = p.Inexact
+	e.notes.InexactValue = p.InexactValue
 	e.header(p)
 	e.locations(p)
 	e.samples(p)
+	e.times(p.WithBoundedTimes())
 	text, err := json.Marshal(e.notes)
 	if err != nil {
 		return err
@@ -165,10 +169,16 @@ func (e *encoder) samples(p *profile.Profile) {
 		common = append(common, e.label(key, saved.LabelText, e.StringID(p.Labels[key]))...)
 	}
 	threadLabels := make([]saved.Message, len(p.Threads))
+	commands := map[string]uint64{"": 0}
 	for i, t := range p.Threads {
+		if _, isListed := commands[t.Command]; !isListed {
+			commands[t.Command] = uint64(len(commands))
+			e.notes.Commands = append(e.notes.Commands, e.Respelled.Spell(t.Command))
+		}
 		threadLabels[i] = slices.Concat(
 			e.label(saved.LabelPID, saved.LabelNumber, uint64(t.PID)), e.label(saved.LabelTID, saved.LabelNumber, uint64(t.TID)),
 			e.label(saved.LabelThread, saved.LabelText, e.StringID(t.Name)), e.label(saved.LabelProcess, saved.LabelText, e.StringID(t.Process)),
+			e.label(saved.LabelParent, saved.LabelNumber, uint64(t.Parent)), e.label(saved.LabelCommand, saved.LabelNumber, commands[t.Command]),
 			e.label(saved.LabelService, saved.LabelText, e.StringID(t.Service)), e.label(saved.LabelContainer, saved.LabelText, e.StringID(t.Container)), common)
 	}
 	endLabels := map[stack.End]saved.Message{}

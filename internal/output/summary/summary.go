@@ -47,6 +47,9 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter, options Options
 	if filter.View == stack.ViewAsync && !p.HasTasks() {
 		out.linef("%s %s", out.Paint(terminal.Yellow, "note:"), marks.NoAwaiters)
 	}
+	if grain := p.WithBoundedTimes().Grain; grain > 0 {
+		out.linef("%s past %s samples, their times are kept only to within %v", out.Paint(terminal.Yellow, "note:"), terminal.Number(profile.MaxTicks), grain)
+	}
 	if p.Inexact > 0 {
 		part := terminal.Percent(p.Inexact, t.samples+p.Inexact)
 		if whole := t.scale.Total + p.InexactValue; !p.CountsSamples() && whole > 0 {

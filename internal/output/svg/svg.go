@@ -59,6 +59,9 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
 		if p.Base != nil {
 			note += fmt.Sprintf(", %+.1f points", 100*tree.Growth(b.Node))
 		}
+		if tree.Scale.HasAmounts {
+			note += ", " + tree.Scale.SpellGrowth(tree.Scale.Change(b.Base, b.Total))
+		}
 		fmt.Fprintf(out, `<g><title>%s (%s, %s%s)</title><rect x="%.1f" y="%d" width="%.1f" height="%d" rx="2" fill="%s"/>`,
 			escape(b.Name), logical.Amount(p, b.Total), escape(terminal.Percent(b.Total, tree.Whole)), note,
 			b.x, y, max(b.width-0.7, narrowest), rowHeight-1, fill(tree, b.Node))
@@ -103,6 +106,9 @@ func caption(p *profile.Profile, tree *calltree.Tree) string {
 	}
 	if p.Lost > 0 {
 		text += ", " + terminal.Count(int64(p.Lost), "sample") + " lost"
+	}
+	if tree.Scale.HasAmounts {
+		text += ". " + tree.Scale.Describe(tree.Scale.Change(tree.BaseWhole, tree.Whole))
 	}
 	if p.Base != nil {
 		text += ". Red has a larger share than in the base, and blue a smaller one."

@@ -18,7 +18,11 @@ type Sample struct {
 	Count, Value int64
 	Event, Unit  string
 	Unchecked    bool
-	Start        int64 // of the recording, in nanoseconds since 1970
+	Start        int64  // of the recording, in nanoseconds since 1970
+	StartTime    uint64 // the same on the clock of Time
+	Every        int64
+	Parent       int
+	Command      string
 	Lost         uint64
 	Warnings     []string
 	Labels       labels.Set
@@ -36,6 +40,8 @@ func (w *SampleWriter) Write(s *Sample) {
 	e.open()
 	e.number("pid", int64(s.PID))
 	e.text("process", s.Process)
+	e.number("ppid", int64(s.Parent))
+	e.text("command", s.Command)
 	if s.Timed {
 		e.key("time")
 		e.buf = strconv.AppendUint(e.buf, s.Time, 10)
@@ -50,6 +56,11 @@ func (w *SampleWriter) Write(s *Sample) {
 	e.text("unit", s.Unit)
 	e.flag("unchecked", s.Unchecked)
 	e.number("start_ns", s.Start)
+	if s.Timed && s.Start != 0 {
+		e.key("start_time")
+		e.buf = strconv.AppendUint(e.buf, s.StartTime, 10)
+	}
+	e.number("every", s.Every)
 	e.number("lost", int64(s.Lost))
 	if len(s.Warnings) > 0 {
 		e.array("warnings", "", len(s.Warnings), func(i int) { e.quote(s.Warnings[i]) })

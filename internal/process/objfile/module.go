@@ -50,6 +50,11 @@ func (ms *Modules) newModule(file *elf.File, cpu arch.CPU, buildID, root string)
 	return m
 }
 
+// ChecksumOf returns that of a source file of the code at addr, if the debug data has it.
+func (m *Module) ChecksumOf(path string, addr uint64) ([16]byte, bool) {
+	return m.symbols.ChecksumOf(path, addr)
+}
+
 // loadRules starts afresh with tables that are read when they are needed.
 func (m *Module) loadRules() {
 	ms, file := m.owner, m.File

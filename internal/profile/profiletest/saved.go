@@ -14,5 +14,5 @@ func ReadSaved(file io.Reader) (*profile.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return pprof.Read(unzipped, "")
+	return pprof.Read(unzipped, "", profile.AllTimes)
 }

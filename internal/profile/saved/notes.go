@@ -19,6 +19,10 @@ const (
 	LabelThread  = "thread"
 	LabelProcess = "process"
 
+	// These two are numbers, so a text with the same key is another label.
+	LabelParent  = "ppid"
+	LabelCommand = "command_number"
+
 	LabelService   = "service"
 	LabelContainer = "container_id"
 )
@@ -57,6 +61,12 @@ type Notes struct {
 	Generated []Generated `json:"generated,omitempty"` // in the order of their locations
 	// SampleLabels has the keys of the labels that a program gave its samples, by how the file spells them.
 	SampleLabels map[string]string `json:"sample_labels,omitempty"`
+
+	Times        *Times   `json:"times,omitempty"`
+	Commands     []string `json:"commands,omitempty"` // LabelCommand counts them from 1
+	Every        int64    `json:"every,omitempty"`
+	Inexact      int64    `json:"inexact,omitempty"`
+	InexactValue int64    `json:"inexact_value,omitempty"`
 }
 
 // Awaiters are one run of the suspended frames that a sample's list of locations leaves out.

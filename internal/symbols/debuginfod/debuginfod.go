@@ -1,4 +1,4 @@
-// Package debuginfod downloads debug files from the servers that DEBUGINFOD_URLS names.
+// Package debuginfod downloads debug files and sources from the servers that DEBUGINFOD_URLS names.
 package debuginfod
 
 import (
@@ -10,7 +10,9 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"net/url"
 	"os"
+	"path"
 	"strconv"
 	"strings"
 	"sync"
@@ -81,7 +83,31 @@ var errNotFound = errors.New("not found")
 // Fetch returns the path of the debug file with a build ID, which is in hex. The path is "" if no
 // server has the file. What the matches function refuses is not kept.
 func (c *Client) Fetch(buildID string, matches func(path string) bool) (string, error) {
-	name, missName := buildID+".debug", buildID+".miss"
+	return c.fetch(artifact{buildID: buildID, route: "debuginfo", key: buildID, suffix: ".debug", what: "debug file " + buildID}, matches)
+}
+
+// FetchSource is like Fetch, for a source file of that build, by its absolute path in the debug data.
+func (c *Client) FetchSource(buildID, file string) (string, error) {
+	file = path.Clean(file)
+	wanted := artifact{
+		buildID: buildID, route: "source" + (&url.URL{Path: file}).EscapedPath(),
+		key: fmt.Sprintf("%s-%.16x", buildID, sha256.Sum256([]byte(file))), suffix: ".source", what: file,
+	}
+	return c.fetch(wanted, func(path string) bool {
+		_, err := os.Stat(path)
+		return err == nil
+	})
+}
+
+// An artifact is one of the files that a server has for a build.
+type artifact struct {
+	buildID, route string
+	key, suffix    string // of its name in the cache
+	what           string // for a person
+}
+
+func (c *Client) fetch(wanted artifact, matches func(path string) bool) (string, error) {
+	name, missName := wanted.key+wanted.suffix, wanted.key+".miss"
 	path := downloads.Path(name)
 	if matches(path) {
 		downloads.Touch(name)
@@ -102,7 +128,7 @@ func (c *Client) Fetch(buildID string, matches func(path string) bool) (string, 
 		if since, failed := unreachable.Load(server.URL); failed && time.Since(since.(time.Time)) < missLifetime {
 			continue
 		}
-		err := c.download(server.URL, buildID, name)
+		err := c.download(server.URL, wanted, name)
 		if err == nil && !matches(path) {
 			_ = os.Remove(path)
 			err = errors.New("it sent another file")
@@ -114,7 +140,7 @@ func (c *Client) Fetch(buildID string, matches func(path string) bool) (string, 
 		case errors.Is(err, errNotFound):
 			misses++
 		default:
-			failure = fmt.Errorf("cannot download debug file %s from %s: %w", buildID, server.redacted(), err)
+			failure = fmt.Errorf("cannot download %s from %s: %w", wanted.what, server.redacted(), err)
 		}
 	}
 	if misses == len(c.Servers) {
@@ -126,7 +152,7 @@ func (c *Client) Fetch(buildID string, matches func(path string) bool) (string, 
 	return "", failure
 }
 
-func (c *Client) download(server, buildID, name string) error {
+func (c *Client) download(server string, wanted artifact, name string) error {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	giveUp := func(reason string, after time.Duration) *time.Timer {
@@ -139,7 +165,7 @@ func (c *Client) download(server, buildID, name string) error {
 	stall := giveUp("it sent nothing for %v; raise DEBUGINFOD_TIMEOUT", c.Timeout)
 	defer stall.Stop()
 
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(server, "/")+"/buildid/"+buildID+"/debuginfo", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(server, "/")+"/buildid/"+wanted.buildID+"/"+wanted.route, nil)
 	if err != nil {
 		return err
 	}
@@ -163,7 +189,7 @@ func (c *Client) download(server, buildID, name string) error {
 	case response.ContentLength > c.MaxSize:
 		return tooLarge
 	}
-	bar := c.newBar(response.ContentLength, buildID)
+	bar := c.newBar(response.ContentLength, wanted.buildID)
 	defer bar.Close()
 	return downloads.Write(name, func(w io.Writer) error {
 		n, err := io.Copy(io.MultiWriter(w, bar, watchdog{stall, c.Timeout}), io.LimitReader(response.Body, c.MaxSize+1))

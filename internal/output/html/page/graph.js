@@ -1,12 +1,20 @@
 // Keeps the zoom, the selection and the scroll position, and repaints when they change.
 
+import { NARROWEST, ROW_HEIGHT, layOut } from "./layout.js";
+import { Painter } from "./paint.js";
+import { byId } from "./text.js";
+/** @import { Row, Span } from "./layout.js" */
+/** @import { Palette } from "./palette.js" */
+/** @import { Box, Tree } from "./tree.js" */
+
 const ZOOM_MILLISECONDS = 160;
 
-class Graph {
-  /** @param {Tree} tree @param {Palette} palette @param {() => void} onChange */
-  constructor(tree, palette, onChange) {
+export class Graph {
+  /** @param {Tree} tree @param {Palette} palette @param {(path: number[]) => void} onZoom Is to call `show`. @param {() => void} onChange */
+  constructor(tree, palette, onZoom, onChange) {
     this.scroller = byId("graph");
-    this.painter = new Painter(/** @type {HTMLCanvasElement} */ (byId("canvas")), palette);
+    this.painter = new Painter(/** @type {HTMLCanvasElement} */ (byId("canvas")), tree, palette);
+    this.onZoom = onZoom;
     this.onChange = onChange;
     this.tree = tree;
     this.focus = tree.root;
@@ -22,19 +30,43 @@ class Graph {
   }
 
   resize() {
-    this.width = Math.max(1, byId("extent").clientWidth);
-    this.painter.resize(this.width, this.scroller.clientHeight);
-    this.zoom(this.focus);
+    if (this.scroller.hidden) return;
+    const width = this.width;
+    this.measure();
+    if (width !== this.width) this.zoom(this.focus);
     this.paint();
   }
 
-  /** @param {Tree} tree */
-  show(tree) {
-    this.tree = tree;
-    this.painter.comparison = tree.comparison;
-    this.focus = this.selected = tree.root;
-    this.scroller.scrollTop = 0;
-    this.zoom(tree.root);
+  measure() {
+    const { scroller } = this;
+    this.width = Math.max(1, scroller.clientWidth - parseFloat(getComputedStyle(scroller).paddingRight));
+    this.painter.resize(this.width, scroller.clientHeight);
+  }
+
+  /** Zooms as far along a path as the tree has it. @param {Tree} tree @param {number[]} path */
+  show(tree, path) {
+    const isNew = tree !== this.tree;
+    const focus = tree.find(path);
+    if (this.rows.length === 0) this.measure();
+    if (isNew) {
+      const keepsDirection = tree.inverted === this.tree.inverted;
+      this.selected = keepsDirection ? tree.find(this.selected.path()) : focus;
+      this.tree = this.painter.tree = tree;
+      if (!keepsDirection) this.scroller.scrollTop = 0;
+    }
+    if (isNew || focus !== this.focus) {
+      if (!focus.holds(this.selected) || this.rows.length === 0) this.selected = focus;
+      if (isNew) this.focus = focus;
+      this.zoom(focus);
+      if (this.selected === focus && focus.parent) this.reveal(focus);
+    }
+    this.repaint();
+    this.onChange();
+  }
+
+  /** @param {Box} box */
+  askForZoom(box) {
+    this.onZoom(box.path());
   }
 
   /** @param {Box} box */
@@ -48,32 +80,41 @@ class Graph {
       this.animation = { from, rows: from.holds(box) ? rows : this.rows, depth: Math.min(from.depth, box.depth), began: performance.now() };
     }
     byId("extent").style.height = `${(this.rows.length + 1) * ROW_HEIGHT}px`;
-    this.repaint();
-    this.onChange();
   }
 
   /** Zooms out to the nearest caller that is wider. */
   zoomOut() {
     let box = this.focus;
     while (box.parent && box.total === this.focus.total) box = box.parent;
-    this.zoom(box);
+    this.askForZoom(box);
   }
 
-  /** Selects a box, zooming and scrolling as far as needed to show it. @param {Box} box */
-  select(box) {
+  /** Selects a box, zooming and scrolling as far as needed to show it. @param {Box} box @param {boolean} [mayBeNarrow] */
+  select(box, mayBeNarrow = false) {
     this.selected = box;
-    /** @param {Box} focus */
-    const showsIn = (focus) => box.total * this.width >= 2 * NARROWEST * focus.total;
-    if (!box.holds(this.focus) && !(this.focus.holds(box) && showsIn(this.focus))) {
+    /** @param {Box} inner @param {Box} focus */
+    const showsIn = (inner, focus) => inner.total * this.width >= 2 * NARROWEST * focus.total;
+    const hasPlace = this.focus.holds(box) && (mayBeNarrow || showsIn(box, this.focus));
+    if (!box.holds(this.focus) && !hasPlace) {
       let focus = box;
-      while (focus.parent && showsIn(focus.parent)) focus = focus.parent;
-      this.zoom(focus);
+      while (focus.parent && showsIn(box, focus.parent)) focus = focus.parent;
+      this.askForZoom(focus);
     }
+    this.reveal(box);
+    this.repaint();
+    this.onChange();
+  }
+
+  /** @param {Box} box */
+  reveal(box) {
     const { scroller } = this;
     const top = box.depth * ROW_HEIGHT;
     scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, top + 2 * ROW_HEIGHT - scroller.clientHeight), top - ROW_HEIGHT);
-    this.repaint();
-    this.onChange();
+  }
+
+  /** Returns where a box ends, from the top of the window. @param {Box} box */
+  footOf(box) {
+    return byId("extent").getBoundingClientRect().top + (box.depth + 1) * ROW_HEIGHT;
   }
 
   /** Returns the box under the pointer, however narrow. @param {MouseEvent} event @returns {Box | undefined} */

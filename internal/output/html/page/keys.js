@@ -1,4 +1,9 @@
-// Moves the selection with the keyboard.
+// Moves the selection in the graph with the keyboard.
+
+import { ROW_HEIGHT } from "./layout.js";
+/** @import { Graph } from "./graph.js" */
+
+/** What each key does. @typedef {Record<string, () => void>} Keys */
 
 /** Follows the heaviest children down, or the parents up. @param {Graph} graph @param {number} rows */
 function moveVertically(graph, rows) {
@@ -14,17 +19,16 @@ function moveVertically(graph, rows) {
   graph.select(box);
 }
 
-/** Goes to the next sibling, or else to the next box on screen in the same row. @param {Graph} graph @param {1 | -1} direction */
+/** Goes to the next sibling, or else to the next box in the same row. It stays within the zoom. @param {Graph} graph @param {1 | -1} direction */
 function moveSideways(graph, direction) {
   const box = graph.selected;
-  const siblings = box.parent?.children ?? [];
+  const siblings = box.depth > graph.focus.depth ? (box.parent?.children ?? []) : [];
   const beyond = graph.rows[box.depth]?.boxes.filter((other) => (other.start - box.start) * direction > 0) ?? [];
-  const next = siblings[siblings.indexOf(box) + direction] ?? beyond.at(direction > 0 ? 0 : -1);
-  if (next) graph.select(next);
+  graph.select(siblings[siblings.indexOf(box) + direction] ?? beyond.at(direction > 0 ? 0 : -1) ?? box, true);
 }
 
-/** Returns the keys that work while the graph has the focus. @param {Graph} graph @returns {Record<string, () => void>} */
-function graphKeys(graph) {
+/** @param {Graph} graph @returns {Keys} */
+export function graphKeys(graph) {
   const page = () => Math.max(1, Math.floor(graph.scroller.clientHeight / ROW_HEIGHT) - 2);
   return {
     ArrowUp: () => moveVertically(graph, -1),
@@ -35,7 +39,20 @@ function graphKeys(graph) {
     PageDown: () => moveVertically(graph, page()),
     Home: () => moveVertically(graph, -Infinity),
     End: () => moveVertically(graph, Infinity),
-    Enter: () => graph.zoom(graph.selected),
+    Enter: () => graph.askForZoom(graph.selected),
     Backspace: () => graph.zoomOut(),
+  };
+}
+
+/** @param {(rows: number) => void} move @returns {Keys} */
+export function listKeys(move) {
+  const PAGE = 15;
+  return {
+    ArrowUp: () => move(-1),
+    ArrowDown: () => move(1),
+    PageUp: () => move(-PAGE),
+    PageDown: () => move(PAGE),
+    Home: () => move(-Infinity),
+    End: () => move(Infinity),
   };
 }

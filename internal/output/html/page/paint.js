@@ -1,50 +1,22 @@
-// Lays out and paints the boxes that can be seen.
+// Paints the boxes that are on screen.
 
-const ROW_HEIGHT = 21;
-/** In pixels. Boxes narrower than this are not opened, and siblings are painted as one sliver. */
-const NARROWEST = 1.5;
+import { isWarning } from "./functions.js";
+import { ROW_HEIGHT } from "./layout.js";
+import { Strips } from "./strips.js";
+import { shorten } from "./text.js";
+/** @import { Comparison } from "./compare.js" */
+/** @import { Row, Span } from "./layout.js" */
+/** @import { Palette } from "./palette.js" */
+/** @import { Search } from "./search.js" */
+/** @import { Box, Tree } from "./tree.js" */
+
 /** In pixels. Boxes narrower than this are plain rectangles. */
 const NARROW = 12;
 
-/** @typedef {{start: number, total: number}} Span */
-
-/**
- * @typedef {object} Row
- * @property {Box[]} boxes From left to right.
- * @property {(Span & {siblings: Box[], from: number})[]} slivers
- */
-
-/** Returns the rows for a zoom: the callers of the focus, itself, and what is below it.
- * @param {Tree} tree @param {Box} focus @param {number} width @returns {Row[]} */
-function layOut(tree, focus, width) {
-  /** @type {Row[]} */
-  const rows = [];
-  for (let box = focus.parent; box; box = box.parent) rows.push({ boxes: [box], slivers: [] });
-  rows.reverse();
-  const lightest = (focus.total * NARROWEST) / width;
-  /** @type {Row} */
-  let row = { boxes: [focus], slivers: [] };
-  while (row.boxes.length > 0 || row.slivers.length > 0) {
-    rows.push(row);
-    const parents = row.boxes;
-    row = { boxes: [], slivers: [] };
-    for (const parent of parents) {
-      const siblings = tree.childrenOf(parent);
-      let from = 0;
-      while (from < siblings.length && siblings[from].total >= lightest) row.boxes.push(siblings[from++]);
-      if (from < siblings.length) {
-        const { start } = siblings[from];
-        const last = siblings[siblings.length - 1];
-        row.slivers.push({ start, total: last.start + last.total - start, siblings, from });
-      }
-    }
-  }
-  return rows;
-}
-
-class Painter {
-  /** @param {HTMLCanvasElement} canvas @param {Palette} palette */
-  constructor(canvas, palette) {
+export class Painter {
+  /** @param {HTMLCanvasElement} canvas @param {Tree} tree @param {Palette} palette */
+  constructor(canvas, tree, palette) {
+    this.tree = tree;
     this.canvas = canvas;
     this.context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
     this.palette = palette;
@@ -96,7 +68,7 @@ class Painter {
         for (let i = from; i < siblings.length; i++) {
           const box = siblings[i];
           if (!(search ? search.leadsToMatch(box) : isWarning(box.func.kind))) continue;
-          strips.fill(search ? palette.match : palette.fill(box.func), row, Math.min(xOf(box.start), canvas.width - 1), Math.ceil(ratio));
+          strips.fill(search ? palette.match : palette.fill(box.func.variants[0]), row, Math.min(xOf(box.start), canvas.width - 1), Math.ceil(ratio));
         }
       }
       for (const box of rows[depth].boxes) {
@@ -105,17 +77,23 @@ class Painter {
         if (width > 2 * ratio) width -= Math.floor(Math.max(1, ratio));
         const matches = search?.matches(box);
         const muted = !matches && !isWarning(box.func.kind) && (depth < focusDepth || search !== null);
-        const fill = matches ? palette.match : muted ? palette.muted : this.fillOf(box);
-        if (width < NARROW * ratio) strips.fill(fill, row, x, width);
-        else this.paintBox(box.func, fill, x, y, width, height);
+        const fill = matches ? palette.match : muted ? palette.muted : this.changeFillOf(box);
+        if (width < NARROW * ratio) strips.fill(fill ?? this.kindFillOf(box), row, x, width);
+        else this.paintBox(box, fill, x, y, width, height);
       }
     }
     strips.flush(context, tops, height);
   }
 
   /** @param {Box} box */
-  fillOf(box) {
-    return this.comparison && !isWarning(box.func.kind) ? this.palette.changeColor(this.comparison.change(box)) : this.palette.fill(box.func);
+  changeFillOf(box) {
+    const { comparison } = this;
+    return comparison && !isWarning(box.func.kind) ? this.palette.changeColor(comparison.measure.strength(comparison.pairOf(box))) : null;
+  }
+
+  /** @param {Box} box */
+  kindFillOf(box) {
+    return box.parent ? this.palette.fill(this.tree.profile.variantAt(box.parts[0])) : this.palette.muted;
   }
 
   /** @param {string} fill */
@@ -134,22 +112,43 @@ class Painter {
     context.fillText(label, x + 5 * ratio, y + height / 2 + ratio);
   }
 
-  /** @param {Func} func @param {string} fill @param {number} x @param {number} y @param {number} width @param {number} height */
-  paintBox(func, fill, x, y, width, height) {
-    const { context, palette, ratio } = this;
-    this.setFill(fill);
+  /** @param {Box} box @param {string | null} fill Null gives its kinds. @param {number} x @param {number} y @param {number} width @param {number} height */
+  paintBox(box, fill, x, y, width, height) {
+    const { context, palette, ratio, tree } = this;
+    const mix = tree.mixOf(box);
+    this.setFill(fill ?? (mix.length ? palette.fill(mix[0][0]) : palette.muted));
     context.beginPath();
     context.roundRect(x, y, width, height, 2.5 * ratio);
     context.fill();
-    if (isWarning(func.kind)) this.paintStripes(x, y, width, height);
+    if (isWarning(box.func.kind)) this.paintStripes(x, y, width, height);
+    let right = x + width;
+    for (let i = fill ? 0 : mix.length - 1; i > 0; i--) {
+      const band = Math.round((width * mix[i][1]) / box.total);
+      right -= band;
+      this.setFill(palette.fill(mix[i][0]));
+      context.fillRect(right, y, band, height);
+    }
+    const isMuted = this.fillStyle === palette.muted;
+    if (tree.profile.about.causes.length) {
+      this.setFill(palette.waiting);
+      context.fillRect(x, y + height - 3 * ratio, Math.round((width * tree.weigh(box, tree.slice.waiting())) / box.total), 3 * ratio);
+    }
 
     const letters = Math.floor((width - 8 * ratio) / this.letterWidth);
     if (letters < 3) return;
-    const label = func.name.length > letters ? `${func.name.slice(0, letters - 1)}…` : func.name;
-    this.setFill(fill === palette.muted ? palette.mutedText : palette.text);
-    if (func.inlined) context.font = `italic ${this.font}`;
-    context.fillText(label, x + 5 * ratio, y + height / 2 + ratio, width - 6 * ratio);
-    if (func.inlined) context.font = this.font;
+    const isInlined = mix.length > 0 && mix.every(([variant]) => variant.inlined);
+    this.setFill(isMuted ? palette.mutedText : palette.text);
+    if (isInlined) context.font = `italic ${this.font}`;
+    context.fillText(this.labelOf(box, letters), x + 5 * ratio, y + height / 2 + ratio, width - 6 * ratio);
+    if (isInlined) context.font = this.font;
+  }
+
+  /** @param {Box} box @param {number} letters */
+  labelOf(box, letters) {
+    const LEAST_NAME = 8;
+    const { name } = box.func;
+    const change = this.comparison ? `  ${this.comparison.measure.spell(this.comparison.pairOf(box))}` : "";
+    return letters - change.length < Math.min(name.length, LEAST_NAME) ? shorten(name, letters) : shorten(name, letters - change.length) + change;
   }
 
   /** Stripes the current path. @param {number} x @param {number} y @param {number} width @param {number} height */

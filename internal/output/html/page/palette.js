@@ -1,5 +1,10 @@
 // Chooses colours. The kind sets the hue, the module shifts it, and the name varies the shade.
 
+/** @import { Variant } from "./functions.js" */
+
+/** How many colours the timeline has for running functions. */
+export const PHASES = 7;
+
 /** Hue, how far modules may shift it, and chroma, in OKLCH. @type {Record<string, [number, number, number]>} */
 const KIND_COLORS = {
   native: [63, 15, 0.13],
@@ -21,7 +26,7 @@ function scatter(text) {
   return Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) / 2 ** 31;
 }
 
-class Palette {
+export class Palette {
   /** @param {boolean} dark */
   constructor(dark) {
     this.dark = dark;
@@ -31,13 +36,15 @@ class Palette {
     this.sliver = dark ? "#3a3d45" : "#dcdad5";
     this.match = dark ? "#e187ec" : "#f0a0f5";
     this.stripe = "#ffffff80";
-    /** @type {Map<Func, string>} */
+    this.waiting = dark ? "#5b8fd6" : "#4a7fc9";
+    this.doubt = dark ? "#f87171" : "#dc2626";
+    /** @type {Map<Variant, string>} */
     this.fills = new Map();
   }
 
   /** @param {string} kind @param {boolean} inlined @param {number} [shift] @param {number} [shade] */
   color(kind, inlined, shift = 0, shade = 0) {
-    if (!(kind in KIND_COLORS)) return this.muted;
+    if (!Object.hasOwn(KIND_COLORS, kind)) return this.muted;
     const [hue, spread, chroma] = KIND_COLORS[kind];
     const angle = Math.round(hue + (shift + shade / 2) * spread);
     // Dark yellows look like mud, so both themes use light boxes, and yellows are lighter still.
@@ -53,19 +60,19 @@ class Palette {
     return `oklch(${lightness.toFixed(2)} ${(0.17 * strength).toFixed(3)} ${change > 0 ? 24 : 255})`;
   }
 
-  /** @param {Func} func */
-  fill(func) {
-    let fill = this.fills.get(func);
+  /** @param {number} phase */
+  phase(phase) {
+    return `oklch(${(phase % 2 ? 0.72 : 0.84) - (this.dark ? 0.08 : 0)} 0.13 ${55 + ((phase * 3) % PHASES) * 20})`;
+  }
+
+  /** @param {Variant} variant */
+  fill(variant) {
+    let fill = this.fills.get(variant);
     if (!fill) {
       // A few shades are enough, and the canvas parses each distinct colour anew.
-      fill = this.color(func.kind, func.inlined, scatter(func.module), Math.round(2 * scatter(func.name)) / 2);
-      this.fills.set(func, fill);
+      fill = this.color(variant.kind, variant.inlined, scatter(variant.module), Math.round(2 * scatter(variant.func.name)) / 2);
+      this.fills.set(variant, fill);
     }
     return fill;
   }
-}
-
-/** Reports whether a kind marks a place where a stack stops being right. @param {string} kind */
-function isWarning(kind) {
-  return kind === "truncated" || kind === "guessed";
 }

@@ -1,31 +1,30 @@
 // Finds functions by name, and steps through their boxes.
 
-class Search {
-  /** @param {Tree} tree @param {string} query */
-  constructor(tree, query) {
-    const { profile } = tree;
-    const test = nameTest(query);
-    this.tree = tree;
-    this.matching = profile.functions.map((func) => test(func.name));
-    const { weight, marked } = tree.stacksWith((func) => this.matching[func.id]);
-    this.weight = weight;
+/** @import { Func } from "./functions.js" */
+/** @import { Slice } from "./slice.js" */
+/** @import { Box, Tree } from "./tree.js" */
 
+export class Search {
+  /** @param {Tree} tree @param {Uint8Array} matching By function. */
+  constructor(tree, matching) {
+    const { size, caller, func } = tree.profile;
+    this.tree = tree;
+    this.matching = matching;
     /** Whether a node's box, or one below it, matches. */
-    this.leads = tree.inverted ? marked : new Uint8Array(profile.size);
-    for (let node = profile.size - 1; node > 0 && !tree.inverted; node--) {
-      if (tree.through[node] > 0 && (this.leads[node] || this.matching[profile.functionAt(node).id])) {
-        this.leads[node] = this.leads[profile.caller[node]] = 1;
-      }
+    this.leads = tree.inverted ? tree.slice.below((id) => matching[id] === 1) : new Uint8Array(size);
+    for (let node = size - 1; node > 0 && !tree.inverted; node--) {
+      if (tree.weights[node] > 0 && (this.leads[node] || matching[func[node]])) this.leads[node] = this.leads[caller[node]] = 1;
     }
     /** @type {Box[]} */
     this.found = [];
+    /** The lightest first. */
     this.unvisited = [tree.root];
     this.index = -1;
   }
 
   /** @param {Box} box */
   matches(box) {
-    return this.matching[box.func.id] === true;
+    return this.matching[box.func.id] === 1;
   }
 
   /** @param {Box} box */
@@ -36,7 +35,10 @@ class Search {
     return false;
   }
 
-  /** Returns the next or previous match, from left to right. @param {1 | -1} direction @returns {Box | undefined} */
+  /**
+   * Returns the next or previous match. No box is heavier than its parent, so they come in order of weight.
+   * @param {1 | -1} direction @returns {Box | undefined}
+   */
   step(direction) {
     this.index = Math.max(0, this.index + direction);
     while (this.index >= this.found.length) {
@@ -46,23 +48,47 @@ class Search {
         break;
       }
       if (this.matches(box)) this.found.push(box);
-      for (const child of this.tree.childrenOf(box).filter((c) => this.leadsToMatch(c)).reverse()) this.unvisited.push(child);
+      for (const child of this.tree.childrenOf(box).toReversed()) {
+        if (this.leadsToMatch(child)) this.queue(child);
+      }
     }
     return this.found[this.index];
+  }
+
+  /** @param {Box} box */
+  queue(box) {
+    let low = 0;
+    for (let high = this.unvisited.length; low < high; ) {
+      const middle = (low + high) >> 1;
+      if (this.unvisited[middle].total <= box.total) low = middle + 1;
+      else high = middle;
+    }
+    this.unvisited.splice(low, 0, box);
   }
 }
 
 /**
- * Takes a query both as text and as a regular expression, since names such as "(*T).run" are common.
- * @param {string} query
- * @returns {(name: string) => boolean}
+ * Returns which functions match, in any letter case, or null if the expression is not valid.
+ * @param {Func[]} functions @param {string} query @param {boolean} isExpression
  */
-function nameTest(query) {
-  const text = query.toLowerCase();
+export function matchNames(functions, query, isExpression) {
+  const source = isExpression ? query : query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
   try {
-    const pattern = new RegExp(query, "i");
-    return (name) => pattern.test(name) || name.toLowerCase().includes(text);
+    const pattern = new RegExp(source, "i");
+    return Uint8Array.from(functions, (func) => (pattern.test(func.name) ? 1 : 0));
   } catch {
-    return (name) => name.toLowerCase().includes(text);
+    return null;
   }
+}
+
+/** Counts the matching functions that a slice has, and weighs their stacks. @param {Slice} slice @param {Uint8Array} matching */
+export function countMatches(slice, matching) {
+  const marked = slice.below((id) => matching[id] === 1);
+  const { own } = slice.load;
+  let weight = 0;
+  for (let node = 1; node < own.length; node++) weight += marked[node] * own[node];
+  const { total } = slice.totals();
+  let functions = 0;
+  for (let id = 0; id < total.length; id++) functions += total[id] ? matching[id] : 0;
+  return { functions, weight };
 }

@@ -4,7 +4,7 @@
  * Collects the narrow boxes of each row in a line of pixels, which is then stretched to the row's
  * height. A screen can hold tens of thousands of them, far too many for a canvas call each.
  */
-class Strips {
+export class Strips {
   /** @param {number} width @param {number} rows */
   constructor(width, rows) {
     this.canvas = new OffscreenCanvas(width, rows);

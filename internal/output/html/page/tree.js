@@ -1,124 +1,173 @@
 // Merges source lines into the boxes of a flame graph. A box finds its children only when they are
 // wanted, so the cost follows what is on screen: a whole inverted tree can have millions of boxes.
 
-class Box {
-  /** @param {Func} func @param {Box | null} parent @param {number} depth */
-  constructor(func, parent, depth) {
+/** @import { Func, Variant } from "./functions.js" */
+/** @import { Load, Slice } from "./slice.js" */
+
+export class Box {
+  /** @param {Func} func @param {Box | null} parent @param {number[]} parts */
+  constructor(func, parent, parts) {
     this.func = func;
     this.parent = parent;
-    this.depth = depth;
+    /** @type {number} */
+    this.depth = parent ? parent.depth + 1 : 0;
     /** The weight to the left of the box. */
     this.start = 0;
     this.total = 0;
-    /** Pairs of a node of the profile and the weight that it brings. @type {number[]} */
-    this.parts = [];
+    /** Pairs of nodes of the profile: one in the box, and the one whose weight it brings. */
+    this.parts = parts;
     /** The heaviest first. @type {Box[] | null} */
     this.children = null;
+    /** @type {[Variant, number][] | null} */
+    this.mix = null;
   }
 
   /** Reports whether a box is this one or lies below it. @param {Box} box */
   holds(box) {
     return box.depth >= this.depth && box.start >= this.start && box.start < this.start + this.total;
   }
+
+  /** Returns the functions on the way from the root. */
+  path() {
+    const ids = [];
+    for (let /** @type {Box} */ box = this; box.parent; box = box.parent) ids.push(box.func.id);
+    return ids.reverse();
+  }
 }
 
-/** The profile for some of its threads, in one direction. */
-class Tree {
-  /** @param {Profile} profile @param {Set<number> | null} threads @param {boolean} inverted */
-  constructor(profile, threads, inverted) {
+/** A slice in one direction. */
+export class Tree {
+  /**
+   * @param {Slice} whole What shares are of.
+   * @param {boolean} inverted
+   * @param {number[]} otherZoom The path to the zoom of the other direction. Only its stacks are shown.
+   */
+  constructor(whole, inverted, otherZoom) {
+    const { profile } = whole;
     this.profile = profile;
     this.inverted = inverted;
-    /** @type {Comparison | null} */
-    this.comparison = null;
-    /** The weight of the stacks that end at each node. */
-    this.own = new Float64Array(profile.size);
-    for (const { thread, weight, leaf } of profile.samples) {
-      if (!threads || threads.has(thread)) this.own[leaf] += weight;
-    }
-    /** The weight of the stacks that pass through each node. */
-    this.through = this.own.slice();
-    for (let node = profile.size - 1; node > 0; node--) this.through[profile.caller[node]] += this.through[node];
-
-    this.root = new Box({ id: -1, name: "all", module: "", kind: "root", inlined: false }, null, 0);
-    this.root.total = this.through[0];
-    this.root.parts = [0, this.root.total];
+    this.whole = whole.total;
+    this.slice = otherZoom.length ? (inverted ? startingWith : endingWith)(whole, otherZoom) : whole;
+    this.weights = this.weightsIn(this.slice.load);
+    const last = profile.functions[otherZoom.at(inverted ? -1 : 0) ?? -1];
+    const name = !last ? "all" : inverted ? `all within ${last.name}` : `all that end in ${last.name}`;
+    this.root = new Box({ id: -1, name, kind: "root", place: "", variants: [] }, null, [0, 0]);
+    this.root.total = this.slice.total;
     /** The newest box of each function. @type {(Box | null)[]} */
-    this.newest = profile.functions.map(() => null);
+    this.newest = new Array(profile.functions.length).fill(null);
+  }
+
+  /** @param {Load} load */
+  weightsIn(load) {
+    return this.inverted ? load.own : load.through;
   }
 
   /** @param {Box} box @returns {Box[]} */
   childrenOf(box) {
     if (box.children) return box.children;
-    const { profile } = this;
+    const { firstCallee, nextSibling, caller, size } = this.profile;
     const { parts } = box;
-    box.children = [];
+    /** @type {Box[]} */
+    const children = [];
     if (!this.inverted) {
       for (let i = 0; i < parts.length; i += 2) {
-        for (let node = profile.firstCallee[parts[i]]; node; node = profile.nextSibling[node]) {
-          this.addPart(box, box.children, node, this.through[node]);
-        }
+        for (let node = firstCallee[parts[i]]; node; node = nextSibling[node]) this.addPart(box, children, node, node);
       }
     } else if (box.parent) {
-      for (let i = 0; i < parts.length; i += 2) this.addPart(box, box.children, profile.caller[parts[i]], parts[i + 1]);
+      for (let i = 0; i < parts.length; i += 2) this.addPart(box, children, caller[parts[i]], parts[i + 1]);
     } else {
-      for (let node = 1; node < profile.size; node++) this.addPart(box, box.children, node, this.own[node]);
+      for (let node = 1; node < size; node++) this.addPart(box, children, node, node);
     }
-    box.children.sort((a, b) => b.total - a.total || (a.func.name < b.func.name ? -1 : 1));
+    if (children.length > 1) children.sort((a, b) => b.total - a.total || (a.func.name < b.func.name ? -1 : 1));
     let start = box.start;
-    for (const child of box.children) {
+    for (const child of children) {
       child.start = start;
       start += child.total;
     }
-    return box.children;
+    box.children = children;
+    return children;
   }
 
-  /** @param {Box} parent @param {Box[]} children @param {number} node @param {number} weight */
-  addPart(parent, children, node, weight) {
+  /** @param {Box} parent @param {Box[]} children @param {number} node @param {number} weighed */
+  addPart(parent, children, node, weighed) {
+    const weight = this.weights[weighed];
     if (node === 0 || weight <= 0) return;
-    const func = this.profile.functionAt(node);
-    let child = this.newest[func.id];
+    const id = this.profile.func[node];
+    let child = this.newest[id];
     if (child?.parent === parent) {
-      child.parts.push(node, weight);
+      child.parts.push(node, weighed);
     } else {
-      child = this.newest[func.id] = new Box(func, parent, parent.depth + 1);
-      child.parts = [node, weight];
+      child = this.newest[id] = new Box(this.profile.functions[id], parent, [node, weighed]);
       children.push(child);
     }
     child.total += weight;
   }
 
-  /** Returns the weight of a box's stacks in which its function was running. @param {Box} box */
+  /** Follows a path as far as it is in the tree. @param {number[]} path */
+  find(path) {
+    let box = this.root;
+    for (const id of path) {
+      const child = this.childrenOf(box).find((other) => other.func.id === id);
+      if (!child) break;
+      box = child;
+    }
+    return box;
+  }
+
+  /** Returns the weight that a box has in a part of the tree's slice. @param {Box} box @param {Slice} part */
+  weigh(box, part) {
+    if (!box.parent) return part.total;
+    const weights = this.weightsIn(part.load);
+    let sum = 0;
+    for (let i = 1; i < box.parts.length; i += 2) sum += weights[box.parts[i]];
+    return sum;
+  }
+
+  /** Returns the weight of a box's stacks in which its function was running. It is for the tree from the top. @param {Box} box */
   selfOf(box) {
-    if (this.inverted) return box.depth === 1 ? box.total : 0;
     return this.childrenOf(box).reduce((rest, child) => rest - child.total, box.total);
   }
 
-  /** Returns a box's source lines with their weights, the heaviest first. @param {Box} box */
-  sourcesOf(box) {
-    /** @type {Map<string, number>} */
-    const weights = new Map();
+  /** Divides a box's weight, the heaviest part first. @template Key @param {Box} box @param {(node: number) => Key} keyOf */
+  divide(box, keyOf) {
+    /** @type {Map<Key, number>} */
+    const sums = new Map();
     for (let i = 0; box.parent && i < box.parts.length; i += 2) {
-      const source = this.profile.sourceOf(this.profile.site[box.parts[i]]);
-      if (source) weights.set(source, (weights.get(source) ?? 0) + box.parts[i + 1]);
+      const key = keyOf(box.parts[i]);
+      sums.set(key, (sums.get(key) ?? 0) + this.weights[box.parts[i + 1]]);
     }
-    return [...weights].sort((a, b) => b[1] - a[1]);
+    return [...sums].sort((a, b) => b[1] - a[1]);
   }
 
-  /**
-   * Finds the stacks that hold a certain function.
-   * @param {(func: Func) => boolean} test
-   * @returns {{weight: number, marked: Uint8Array}} Their weight, and the nodes at or below such a function.
-   */
-  stacksWith(test) {
-    const { profile } = this;
-    const marked = new Uint8Array(profile.size);
-    let weight = 0;
-    for (let node = 1; node < profile.size; node++) {
-      if (marked[profile.caller[node]] || test(profile.functionAt(node))) {
-        marked[node] = 1;
-        weight += this.own[node];
-      }
-    }
-    return { weight, marked };
+  /** Says how much of a box was inlined, or in each of a runtime's tiers. @param {Box} box */
+  mixOf(box) {
+    const { variants } = box.func;
+    box.mix ??= variants.length === 1 ? [[variants[0], box.total]] : this.divide(box, (node) => this.profile.variantAt(node));
+    return box.mix;
   }
+}
+
+/** @param {Slice} slice @param {number[]} path From the root. */
+function startingWith(slice, path) {
+  const { size, caller, func, leaf } = slice.profile;
+  /** How much of the path leads to each node, or -1 if it has left that. */
+  const followed = new Int32Array(size);
+  for (let node = 1; node < size; node++) {
+    const before = followed[caller[node]];
+    followed[node] = before === path.length ? before : path[before] === func[node] ? before + 1 : -1;
+  }
+  return slice.where((stack) => followed[leaf[stack]] === path.length);
+}
+
+/** @param {Slice} slice @param {number[]} path From the leaf. */
+function endingWith(slice, path) {
+  const { caller, func, leaf } = slice.profile;
+  return slice.where((stack) => {
+    let node = leaf[stack];
+    for (const id of path) {
+      if (func[node] !== id) return false;
+      node = caller[node];
+    }
+    return true;
+  });
 }

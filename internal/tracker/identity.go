@@ -1,0 +1,47 @@
+package tracker
+
+import (
+	"cmp"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/profile"
+)
+
+// listThread returns a thread's index in the profile.
+func (t *Tracker) listThread(thread capture.Thread, name string, p *target) int32 {
+	t.readLaunch(thread.PID, p)
+	return t.stacks.builder.Thread(profile.Thread{
+		PID: thread.PID, TID: thread.TID, Name: name, Process: p.name, Origin: t.origin(thread.PID, p), Launch: p.launch.Launch,
+	})
+}
+
+// A launch is that of the program that a process is running. A child has its parent's command until its own is read.
+type launch struct {
+	profile.Launch
+	isFinal bool
+}
+
+func (t *Tracker) readLaunch(pid int, p *target) {
+	if t.options.Launch == nil || p.launch.isFinal || t.gaps.open > 0 {
+		return
+	}
+	read, isFinal := t.options.Launch(pid, p.name)
+	p.launch.Parent = cmp.Or(p.launch.Parent, read.Parent) // it may be an orphan by now
+	p.launch.Command = cmp.Or(read.Command, p.launch.Command)
+	p.launch.isFinal = isFinal
+}
+
+// origin is read once for each profile, since a process can be moved.
+func (t *Tracker) origin(pid int, p *target) profile.Origin {
+	if t.options.Origin != nil && !p.originRead {
+		origin, ok := t.options.Origin(pid)
+		if !ok && p.origin == (profile.Origin{}) { // it has ended already
+			origin, ok = t.options.Origin(p.launch.Parent)
+		}
+		p.originRead = true
+		if ok {
+			p.origin = origin
+		}
+	}
+	return p.origin
+}
