@@ -6,6 +6,7 @@ package truestack
 
 import (
 	"errors"
+	"time"
 
 	"github.com/truestack-dev/truestack/internal/dump"
 	"github.com/truestack-dev/truestack/internal/dumped"
@@ -30,6 +31,8 @@ type Dump struct {
 	Threads    []Thread // one that crashed comes first
 	Goroutines []Thread
 	Tasks      []Thread // Java's virtual threads, and asyncio's suspended tasks
+	// Deadlocks has the IDs of the threads in each cycle. Each waits for the next, and the last for the first.
+	Deadlocks [][]int
 }
 
 // A Thread is one of the system's threads, a goroutine or a task. Unknown fields are empty.
@@ -39,6 +42,21 @@ type Thread struct {
 	State  string // such as "sleeping" or "chan receive"
 	Signal string // what it crashed with
 	Stack  stack.Stack
+
+	WaitsFor *Lock
+
+	// Only a goroutine or a task has these.
+	Carrier int           // the ID of the thread that runs it
+	Wait    time.Duration // for how long it has been blocked, at least
+	Creator *stack.Frame  // the statement that started it
+}
+
+// A Lock is what a blocked thread waits for. Unknown fields are empty.
+type Lock struct {
+	Kind    string // such as "mutex", "join" or "monitor"; docs/dump.md lists them
+	Address uint64
+	Name    string // of its variable, or in Java of its class
+	Owner   int    // the ID of the thread that holds it
 }
 
 // DumpProcess halts another process on Linux for as long as it takes to copy its stacks and, for
@@ -68,14 +86,18 @@ func (o *Options) convert(p *dumped.Process, err error) (*Dump, error) {
 			o.Warn(errors.New(note))
 		}
 	}
-	return &Dump{Threads: publish(p.Threads), Goroutines: publish(p.Goroutines), Tasks: publish(p.Tasks)}, nil
+	return &Dump{Threads: publish(p.Threads), Goroutines: publish(p.Goroutines), Tasks: publish(p.Tasks), Deadlocks: p.Deadlocks}, nil
 }
 
 // publish keeps the fields that the library promises, so that the others are free to change.
 func publish(threads []dumped.Thread) []Thread {
 	var public []Thread
 	for _, t := range threads {
-		public = append(public, Thread{ID: t.ID, Name: t.Name, State: t.State, Signal: t.Signal, Stack: t.Stack})
+		thread := Thread{ID: t.ID, Name: t.Name, State: t.State, Signal: t.Signal, Stack: t.Stack, Carrier: t.Carrier, Wait: t.Wait, Creator: t.Creator}
+		if lock := t.WaitsFor; lock != nil {
+			thread.WaitsFor = &Lock{Kind: lock.Kind, Address: lock.Address, Name: lock.Name, Owner: lock.Owner}
+		}
+		public = append(public, thread)
 	}
 	return public
 }

@@ -1,4 +1,4 @@
-// Stacks prints the stack of every thread of a process or a core file.
+// Stacks prints the stack of every thread of a process or a core file, and what it waits for.
 //
 //	go run ./examples/stacks PID
 //	go run ./examples/stacks CORE
@@ -21,11 +21,39 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	for _, cycle := range dump.Deadlocks {
+		fmt.Println("deadlock of the threads", cycle)
+	}
 	for _, thread := range dump.Threads {
-		fmt.Printf("thread %d %q: %v\n", thread.ID, thread.Name, thread.Stack.End)
-		for _, frame := range thread.Stack.Frames {
-			fmt.Printf("  %s %s:%d\n", frame.Name(), frame.File, frame.Line)
+		show("thread", thread)
+	}
+	for _, goroutine := range dump.Goroutines {
+		show("goroutine", goroutine)
+	}
+	for _, task := range dump.Tasks {
+		show("task", task)
+	}
+}
+
+func show(noun string, thread truestack.Thread) {
+	fmt.Printf("%s %d %q: %v\n", noun, thread.ID, thread.Name, thread.Stack.End)
+	if lock := thread.WaitsFor; lock != nil {
+		fmt.Printf("  waits for %s %q at %#x\n", lock.Kind, lock.Name, lock.Address)
+		if lock.Owner != 0 {
+			fmt.Println("  which is held by thread", lock.Owner)
 		}
+	}
+	if thread.Wait > 0 {
+		fmt.Println("  has waited for", thread.Wait)
+	}
+	if thread.Carrier != 0 {
+		fmt.Println("  runs on thread", thread.Carrier)
+	}
+	for _, frame := range thread.Stack.Frames {
+		fmt.Printf("  %s %s:%d\n", frame.Name(), frame.File, frame.Line)
+	}
+	if thread.Creator != nil {
+		fmt.Println("  created by", thread.Creator.Name())
 	}
 }
 

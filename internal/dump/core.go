@@ -64,6 +64,7 @@ func (t *target) readCore(c *core.Core, files *coreFiles, space *process.Space) 
 		t.tasks[i].regions = c.Threads[0].Snapshot.Regions
 	}
 	t.walkOwnTasks()
+	t.waits.read(c.Machine, space, t.stopped)
 }
 
 // dumpCompressedCore goes through a file, since a core can be larger than our memory.

@@ -25,6 +25,9 @@ type Options struct {
 	Filter  stack.Filter
 }
 
+// MaxSamples bounds the dumps that [Samples] takes, since it keeps the registers of each.
+const MaxSamples = 1000
+
 // A target is a program at one instant, before any stack is walked.
 type target struct {
 	dumped.Process // without threads or goroutines
@@ -37,6 +40,8 @@ type target struct {
 	tasks       []task
 	taskWalkers []vm.TaskWalker
 	walkedTasks []vm.WalkedTask
+
+	waits waits
 
 	walker   *unwind.Walker
 	early    map[int]stack.Trace // of the threads that were walked before the others, by ID
@@ -96,6 +101,7 @@ func (t *target) resolve(filter stack.Filter) *dumped.Process {
 			Stack: filter.Apply(names.expand(t.traces[i])),
 		})
 	}
+	t.waits.explain(t.traces, &result)
 	result.Goroutines = t.resolveTasks(names, filter)
 	for _, task := range t.walkedTasks {
 		result.Tasks = append(result.Tasks, dumped.Thread{

@@ -25,6 +25,17 @@ import (
 
 // Process dumps a running process, given its ID or that of one of its threads.
 func Process(id int, options Options) (*dumped.Process, error) {
+	result, err := take(id, options)
+	return result.Process, err
+}
+
+// An instant is a dump, with the registers that it was made from.
+type instant struct {
+	*dumped.Process
+	stopped []capture.Stopped
+}
+
+func take(id int, options Options) (instant, error) {
 	const attempts = 8
 	result, err := dumpLive(id, options)
 	changed := false
@@ -43,7 +54,7 @@ func Process(id int, options Options) (*dumped.Process, error) {
 	case errors.Is(err, fs.ErrPermission):
 		err = ptrace.NotPermitted()
 	}
-	return nil, fmt.Errorf("cannot dump process %d: %w", id, err)
+	return instant{}, fmt.Errorf("cannot dump process %d: %w", id, err)
 }
 
 func keepRunning() (done func()) { return ptrace.KeepRunning() }
@@ -70,26 +81,27 @@ type liveProcess struct {
 	loaded   []capture.Mapping // the executable mappings that code has
 	files    []*elf.File       // those that they were found to hold
 	copier   ptrace.StackCopier
+	paths    map[int]string // of the descriptor that each thread waits on, by its ID
 
 	haltsSleepers bool
 }
 
-func dumpLive(id int, options Options) (*dumped.Process, error) {
+func dumpLive(id int, options Options) (instant, error) {
 	if err := procfs.CheckNamespace(); err != nil {
-		return nil, err
+		return instant{}, err
 	}
 	pid, err := procfs.ProcessOf(id)
 	if err != nil {
-		return nil, err
+		return instant{}, err
 	}
 	if pid == os.Getpid() {
-		return nil, errors.New("a process cannot halt itself; dump it from another")
+		return instant{}, errors.New("a process cannot halt itself; dump it from another")
 	}
 	p := &liveProcess{memory: &procfs.Memory{PID: pid}}
 	defer p.memory.Close()
-	p.PID, p.early = pid, map[int]stack.Trace{}
+	p.PID, p.early, p.paths = pid, map[int]stack.Trace{}, map[int]string{}
 	if err := p.identify(); err != nil {
-		return nil, err
+		return instant{}, err
 	}
 	// Writing a warning can block, so none is passed on while the process may be halted.
 	var warnings []error
@@ -115,10 +127,13 @@ func dumpLive(id int, options Options) (*dumped.Process, error) {
 	p.haltsSleepers = p.mayHaveTasks()
 	p.copier = ptrace.StackCopier{Memory: p.memory, Machine: p.machine, Mappings: p.mappings, Plan: p.code.Plan().Steps, Limit: maxStackCopy}
 	if err := ptrace.Pause(pid, p.machine, p); err != nil {
-		return nil, err
+		return instant{}, err
 	}
 	p.loadCode(p.pausedAt)
-	return p.resolve(options.Filter), nil
+	p.waits.ownIDs = p.idsInNamespace()
+	result := p.resolve(options.Filter)
+	p.describeDescriptors(result.Threads)
+	return instant{result, p.stopped}, nil
 }
 
 // identify finds the process's name, mappings and CPU.
@@ -207,6 +222,7 @@ func (p *liveProcess) ReadSleeper(thread *capture.Stopped, allRegisters bool) bo
 	}
 	thread.Snapshot.Time = clock.Now()
 	p.copier.CopyThread(thread)
+	p.notePath(thread.TID, p.machine.CallOf(thread, p.memory), map[int]string{})
 	trace := p.walkThread(thread)
 	p.early[thread.TID] = trace
 	if allRegisters {
@@ -241,6 +257,7 @@ func (p *liveProcess) ReadHalted(stopped []capture.Stopped, leftAsleep func(tid 
 		p.walk()
 		p.walkOwnTasks()
 	}
+	p.readWaits(leftAsleep)
 	// The descriptor belongs to the program that was prepared for. It gives EOF once that has gone.
 	if _, err := p.memory.ReadAt(make([]byte, 1), 0); errors.Is(err, io.EOF) {
 		return ptrace.ErrChanged

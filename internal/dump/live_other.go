@@ -15,3 +15,6 @@ func keepRunning() (done func()) { return func() {} }
 func Process(id int, _ Options) (*dumped.Process, error) {
 	return nil, fmt.Errorf("cannot dump process %d: running processes can be read only on Linux", id)
 }
+
+// Samples is like Process.
+func Samples(id, _ int, options Options) (*dumped.Process, error) { return Process(id, options) }

@@ -84,6 +84,9 @@ func (t *target) resolveTasks(names *namer, filter stack.Filter) []dumped.Thread
 	for i := range t.tasks {
 		task := &t.tasks[i]
 		result[i] = dumped.Thread{ID: int(task.ID), State: task.State, Creator: t.frameAt(task.Creator, names)}
+		if task.Lock != nil {
+			result[i].WaitsFor = describeLock(task.Lock)
+		}
 		if 0 < task.WaitingSince && task.WaitingSince < t.now {
 			result[i].Wait = time.Duration(t.now - task.WaitingSince)
 		}

@@ -199,6 +199,9 @@ func (s *Space) TaskWalkers() []vm.TaskWalker {
 	return slices.Collect(partsOf[vm.TaskWalker](&s.runtimes))
 }
 
+// Locks returns the runtimes that have locks of their own.
+func (s *Space) Locks() []vm.Locks { return slices.Collect(partsOf[vm.Locks](&s.runtimes)) }
+
 // Pollers returns the runtimes whose tasks can be read while the process runs.
 func (s *Space) Pollers() []vm.Poller { return slices.Collect(partsOf[vm.Poller](&s.runtimes)) }
 

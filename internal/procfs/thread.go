@@ -5,6 +5,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 )
 
 var stateNames = map[byte]string{
@@ -20,14 +21,30 @@ func TracerOf(tid int) (int, error) { return statusNumber(tid, "TracerPid") }
 // Sleeps returns how often a thread has left a CPU to wait.
 func Sleeps(tid int) (int, error) { return statusNumber(tid, "voluntary_ctxt_switches") }
 
+// RunTime returns for how long a thread has been on a CPU, or 0 if the kernel does not say.
+func RunTime(tid int) time.Duration {
+	data, _ := os.ReadFile(Path(tid, "schedstat"))
+	first, _, _ := strings.Cut(string(data), " ")
+	nanoseconds, _ := strconv.ParseInt(first, 10, 64)
+	return time.Duration(nanoseconds)
+}
+
 func statusNumber(tid int, field string) (int, error) {
-	data, err := os.ReadFile(Path(tid, "status"))
+	value, err := statusField(tid, field)
 	if err != nil {
 		return 0, err
 	}
+	return strconv.Atoi(value)
+}
+
+func statusField(tid int, field string) (string, error) {
+	data, err := os.ReadFile(Path(tid, "status"))
+	if err != nil {
+		return "", err
+	}
 	_, rest, _ := strings.Cut(string(data), "\n"+field+":\t")
 	value, _, _ := strings.Cut(rest, "\n")
-	return strconv.Atoi(value)
+	return value, nil
 }
 
 // A Syscall is where a sleeping thread entered the kernel.
@@ -60,4 +77,15 @@ func ReadSyscall(tid int) (Syscall, error) {
 	n := len(values) - 2
 	number, err := strconv.Atoi(fields[0])
 	return Syscall{Number: number, Arguments: values[:n], SP: values[n], PC: values[n+1]}, err
+}
+
+// InnerID returns the ID that a thread has in its own PID namespace, and whether that is another than ours.
+func InnerID(tid int) (id int, isNested bool, err error) {
+	value, err := statusField(tid, "NSpid")
+	if err != nil {
+		return 0, false, err
+	}
+	ids := strings.Split(value, "\t")
+	id, err = strconv.Atoi(ids[len(ids)-1])
+	return id, len(ids) > 1, err
 }

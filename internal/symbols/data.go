@@ -2,8 +2,10 @@ package symbols
 
 import (
 	stdelf "debug/elf"
+	"fmt"
 
 	"github.com/truestack-dev/truestack/internal/format/dwarf"
+	"github.com/truestack-dev/truestack/internal/symbols/source"
 	"github.com/truestack-dev/truestack/internal/symbols/symtab"
 )
 
@@ -18,20 +20,38 @@ type Global struct {
 func (t *Table) Global(addr uint64) (g Global) {
 	t.read(func() {
 		r := t.load()
-		r.loadNative()
-		if r.data == nil {
-			r.data = symtab.New(symtab.Data, t.file, r.debugFiles...)
-		}
-		m := r.data.Find(addr)
-		if m == symtab.None {
-			return
-		}
-		g.Linkage = r.data.Name(m, "")
-		g.Start, g.Size = r.data.Extent(m)
-		if r.debug != nil {
+		g = r.global(addr)
+		if g != (Global{}) && r.debug != nil {
 			g.Declared = r.debug.Global(g.Start)
 		}
 	})
+	return g
+}
+
+// Variable names the bytes at addr, as in "cache" or "cache+0x10". It is empty if no variable holds them.
+func (t *Table) Variable(addr uint64) string {
+	var g Global
+	t.read(func() { g = t.load().global(addr) })
+	if addr-g.Start >= g.Size {
+		return ""
+	}
+	name := source.QualifiedName(g.Linkage)
+	if addr > g.Start {
+		name += fmt.Sprintf("+%#x", addr-g.Start)
+	}
+	return name
+}
+
+// global goes by the symbol table alone.
+func (r *reader) global(addr uint64) (g Global) {
+	r.loadNative()
+	if r.data == nil {
+		r.data = symtab.New(symtab.Data, r.table.file, r.debugFiles...)
+	}
+	if m := r.data.Find(addr); m != symtab.None {
+		g.Linkage = r.data.Name(m, "")
+		g.Start, g.Size = r.data.Extent(m)
+	}
 	return g
 }
 

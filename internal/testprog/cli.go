@@ -81,6 +81,7 @@ func ReadFile(t testing.TB, path string) string {
 type Dumped struct {
 	Signal                     string
 	Notes                      []string
+	Deadlocks                  [][]int
 	Threads, Goroutines, Tasks []DumpedThread
 }
 
@@ -90,6 +91,20 @@ type DumpedThread struct {
 	Name, State, Signal, End string
 	Depth                    int
 	Frames                   []DumpedFrame
+	Progress                 string
+	WaitsFor                 DumpedLock `json:"waits_for"`
+	Syscall                  struct {
+		Name, Path, Socket, Peer string
+		FD                       int
+	}
+}
+
+// A DumpedLock is what a thread waits for.
+type DumpedLock struct {
+	Kind, Address, Name string
+	Owner               int
+	NoOwner             string `json:"no_owner"`
+	Timed               bool
 }
 
 // A DumpedFrame is a logical frame.

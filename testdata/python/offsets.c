@@ -52,6 +52,18 @@ static void threads(void)
 #endif
 }
 
+static void gil(void)
+{
+#if PY_MINOR_VERSION < 12
+	FIELD(runtimeGIL, _PyRuntimeState, ceval.gil);
+#else
+	FIELD(interpreterGIL, PyInterpreterState, ceval.gil);
+#endif
+	FIELD(gilHolder, struct _gil_runtime_state, last_holder);
+	FIELD(gilLocked, struct _gil_runtime_state, locked);
+	FIELD(gilCondition, struct _gil_runtime_state, cond);
+}
+
 static void frames(void)
 {
 #if PY_MINOR_VERSION < 11
@@ -187,6 +199,7 @@ static void objects(void)
 int main(void)
 {
 	threads();
+	gil();
 	frames();
 	tasks();
 	code();

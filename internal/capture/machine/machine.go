@@ -27,6 +27,7 @@ type Machine struct {
 	ThreadSet uint32
 
 	order         []unwind.Reg // the words of the general set
+	calls         convention
 	threadPointer func(general []uint64, threadSet []byte) uint64
 }
 
@@ -64,6 +65,7 @@ func (m *Machine) Decode(general, threadSet []byte, thread *capture.Stopped) boo
 		}
 	}
 	thread.ThreadPointer = m.threadPointer(words, threadSet)
+	thread.Call = m.interruptedCall(words, &thread.Snapshot.Regs)
 	return true
 }
 

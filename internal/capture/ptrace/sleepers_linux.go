@@ -61,8 +61,11 @@ func (t *tracer) leaveAsleep(tid int, call procfs.Syscall) {
 	t.setKnownRegisters(&s.thread, call)
 	enough := t.reader.ReadSleeper(&s.thread, false)
 	if !enough && (!canRestart || !t.restartable[tid]) {
+		known := s.thread.Call
 		s.thread = t.named(tid)
-		enough = t.peeker.Read(t.machine, &s.thread) && t.reader.ReadSleeper(&s.thread, true)
+		enough = t.peeker.Read(t.machine, &s.thread)
+		s.thread.Call = known
+		enough = enough && t.reader.ReadSleeper(&s.thread, true)
 	}
 	if !s.undisturbed() {
 		t.restartable[tid] = true
@@ -80,4 +83,6 @@ func (t *tracer) setKnownRegisters(thread *capture.Stopped, call procfs.Syscall)
 	}
 	regs.Set(t.machine.CPU.Layout().SP, call.SP)
 	regs.PC = stack.ExactPC(call.PC)
+	thread.Call = capture.Syscall{IsWaiting: call.Number >= 0, Number: call.Number}
+	copy(thread.Call.Arguments[:], call.Arguments)
 }

@@ -46,6 +46,7 @@ func (n frameNumbers) of(f *stack.Frame) int32 {
 func groupMembers(members []dumped.Thread) []*group {
 	type groupKey struct {
 		frames, state, signal string
+		progress              dumped.Progress
 		creator               int32
 		end                   stack.End
 	}
@@ -59,7 +60,7 @@ func groupMembers(members []dumped.Thread) []*group {
 			frames[i] = numbers.of(&m.Stack.Frames[i])
 			packed = binary.AppendUvarint(packed, uint64(frames[i]))
 		}
-		key := groupKey{string(packed), m.State, m.Signal, -1, m.Stack.End}
+		key := groupKey{string(packed), m.State, m.Signal, m.Progress, -1, m.Stack.End}
 		if m.Creator != nil {
 			key.creator = numbers.of(m.Creator)
 		}
@@ -76,6 +77,23 @@ func groupMembers(members []dumped.Thread) []*group {
 		g.members = append(g.members, m)
 	}
 	return append(crashed, others...)
+}
+
+// deadlockedFirst leaves a crash before them.
+func deadlockedFirst(groups []*group, deadlocks [][]int) []*group {
+	isDeadlocked := map[int]bool{}
+	for _, id := range slices.Concat(deadlocks...) {
+		isDeadlocked[id] = true
+	}
+	var first, others []*group
+	for _, g := range groups {
+		if slices.ContainsFunc(g.members, func(m dumped.Thread) bool { return m.Signal != "" || isDeadlocked[m.ID] }) {
+			first = append(first, g)
+		} else {
+			others = append(others, g)
+		}
+	}
+	return append(first, others...)
 }
 
 // roster lists the members by name, as in `12-15, 17 "worker"; 16 "io"`.
@@ -107,6 +125,9 @@ func (g *group) status() string {
 	var parts []string
 	if state := g.members[0].State; state != "" {
 		parts = append(parts, terminal.Text(state))
+	}
+	if progress := g.members[0].Progress; progress != "" {
+		parts = append(parts, string(progress))
 	}
 	byWait := func(a, b dumped.Thread) int { return cmp.Compare(a.Wait, b.Wait) }
 	shortest := slices.MinFunc(g.members, byWait).Wait.Truncate(time.Second)

@@ -21,6 +21,10 @@ func WriteJSON(w io.Writer, p *dumped.Process) error {
 	if len(p.Notes) > 0 {
 		e.array("notes", "\n  ", len(p.Notes), func(i int) { e.quote(p.Notes[i]) })
 	}
+	e.number("samples", int64(p.Samples))
+	if len(p.Deadlocks) > 0 {
+		e.deadlocks(p.Deadlocks)
+	}
 	e.array("threads", "\n  ", len(p.Threads), func(i int) { e.thread(&p.Threads[i]) })
 	if len(p.Goroutines) > 0 {
 		e.array("goroutines", "\n  ", len(p.Goroutines), func(i int) { e.task(&p.Goroutines[i]) })
@@ -62,6 +66,7 @@ func (e *jsonEncoder) threadFields(t *dumped.Thread) {
 	e.text("name", t.Name)
 	e.text("state", t.State)
 	e.text("signal", t.Signal)
+	e.wait(t)
 	e.stack(t.Stack)
 }
 
@@ -79,6 +84,7 @@ func (e *jsonEncoder) task(g *dumped.Thread) {
 		e.place(g.Creator)
 		e.close()
 	}
+	e.wait(g)
 	e.stack(g.Stack)
 	e.close()
 }

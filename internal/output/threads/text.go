@@ -16,9 +16,13 @@ import (
 
 // WriteText writes the process for a person to read: equal stacks once, and recursion folded.
 func WriteText(w io.Writer, p *dumped.Process, color bool) error {
-	out := printer{bufio.NewWriterSize(w, 64<<10), terminal.Color(color)}
+	out := printer{bufio.NewWriterSize(w, 64<<10), terminal.Color(color), roll{}}
+	for i := range p.Threads {
+		out.roll[p.Threads[i].ID] = p.Threads[i].Name
+	}
 	out.process(p)
-	for _, g := range groupMembers(p.Threads) {
+	out.deadlocks(p)
+	for _, g := range deadlockedFirst(groupMembers(p.Threads), p.Deadlocks) {
 		out.group("thread", g)
 	}
 	for _, g := range groupMembers(p.Goroutines) {
@@ -33,6 +37,7 @@ func WriteText(w io.Writer, p *dumped.Process, color bool) error {
 type printer struct {
 	*bufio.Writer
 	terminal.Color
+	roll roll
 }
 
 func (out printer) linef(format string, args ...any) { fmt.Fprintf(out, format+"\n", args...) }
@@ -56,6 +61,9 @@ func (out printer) process(p *dumped.Process) {
 		text += ", " + out.Paint(terminal.Red, "ended by "+terminal.Text(p.Signal))
 	}
 	out.linef("%s", text)
+	if p.Samples > 0 {
+		out.linef("%s", progress(p))
+	}
 	for _, note := range p.Notes {
 		out.linef("%s %s", out.Paint(terminal.Yellow, "note:"), terminal.Text(note))
 	}
@@ -74,6 +82,7 @@ func (out printer) group(noun string, g *group) {
 		title += " " + out.Paint(terminal.Red, "received "+terminal.Text(first.Signal))
 	}
 	out.linef("\n%s", title)
+	out.waits(g)
 
 	width := len("#" + strconv.Itoa(max(0, len(g.frames)-1)))
 	margin := strings.Repeat(" ", width+4)

@@ -81,6 +81,11 @@ func threadsByM(threads []capture.Stopped) map[uint64]*capture.Stopped {
 	return threadOf
 }
 
+// locksByState has the states of a goroutine that waits for a lock, from Go 1.20 on.
+var locksByState = map[string]*vm.Lock{
+	"sync.Mutex.Lock": {Kind: vm.Mutex}, "sync.RWMutex.Lock": {Kind: vm.RWLock}, "sync.RWMutex.RLock": {Kind: vm.RWLock},
+}
+
 func (r *instance) task(g unwind.Region, status uint32, threadOf map[uint64]*capture.Stopped) vm.Task {
 	field := func(offset uint64) uint64 { return vm.WordAt(g.Data, offset) }
 	task := vm.Task{
@@ -88,6 +93,7 @@ func (r *instance) task(g unwind.Region, status uint32, threadOf map[uint64]*cap
 		Thread: threadOf[field(r.g.m)], Host: threadOf[cmp.Or(field(r.g.m), field(r.g.lockedM))],
 		Stack: plan.Stack{Low: field(0), High: field(gStackHigh), LeftAt: field(gSchedSP)},
 	}
+	task.Lock = locksByState[task.State]
 	pc := field(gSchedPC)
 	if sp := field(r.g.syscallSP); sp != 0 {
 		task.Stack.LeftAt, pc = sp, field(r.g.syscallPC)

@@ -123,6 +123,7 @@ var _ interface {
 	vm.Planner
 	vm.ThreadNamer
 	vm.TaskWalker
+	vm.Locks
 } = (*reader)(nil)
 
 func newReader(target *vm.Target, found exports) *reader {

@@ -2,6 +2,7 @@
 package known
 
 import (
+	"github.com/truestack-dev/truestack/internal/runtime/glibc"
 	"github.com/truestack-dev/truestack/internal/runtime/golang"
 	"github.com/truestack-dev/truestack/internal/runtime/hotspot"
 	"github.com/truestack-dev/truestack/internal/runtime/jit"
@@ -22,3 +23,6 @@ var Runtimes = []vm.Runtime{
 	php.Runtime{},
 	jit.Runtime{}, // it answers for all generated code, so it follows those that know their own
 }
+
+// Libraries are the thread libraries whose locks a dump reads.
+var Libraries = []vm.Library{glibc.Library{}}

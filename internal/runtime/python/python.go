@@ -100,6 +100,7 @@ var _ interface {
 	vm.Frames
 	vm.ThreadNamer
 	vm.TaskWalker
+	vm.Locks
 	vm.Follower
 } = (*interpreter)(nil)
 

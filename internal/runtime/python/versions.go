@@ -22,6 +22,9 @@ type layout struct {
 	threadFreeStart, threadFreeEnd                                          int64 // bound the memory of frames that have returned
 	cframeTop, cframeCaller                                                 int64
 
+	// The GIL is in _PyRuntime, or from 3.12 each interpreter points to one.
+	runtimeGIL, interpreterGIL, gilHolder, gilLocked, gilCondition int64
+
 	frameCaller, frameCode, frameInstruction, frameOwner, frameIsEntry, frameGlobals, frameLocals int64
 	frameProgress                                                                                 int64 // says whether the loop is running it
 	frameStackTop, generatorFrame, generatorState, modules                                        int64
@@ -73,6 +76,11 @@ func (l *layout) fields() []field {
 		{"threadFreeEnd", &l.threadFreeEnd, [...]int64{none, none, 312, none, none, none, none}, private},
 		{"cframeTop", &l.cframeTop, [...]int64{none, none, 8, 0, none, none, none}, private},
 		{"cframeCaller", &l.cframeCaller, [...]int64{none, none, 16, 8, none, none, none}, private},
+		{"runtimeGIL", &l.runtimeGIL, [...]int64{352, 352, 360, none, none, none, none}, private},
+		{"interpreterGIL", &l.interpreterGIL, [...]int64{none, none, none, 384, 16, 16, 16}, private},
+		{"gilHolder", &l.gilHolder, [...]int64{8, 8, 8, 8, 8, 8, 16}, private},
+		{"gilLocked", &l.gilLocked, [...]int64{16, 16, 16, 16, 16, 16, 24}, private},
+		{"gilCondition", &l.gilCondition, [...]int64{32, 32, 32, 32, 32, 32, 40}, private},
 		{"frameCaller", &l.frameCaller, [...]int64{24, 24, 48, 8, 8, 8, 8}, [...]int64{232, 256, 256}},
 		{"frameCode", &l.frameCode, [...]int64{32, 32, 32, 0, 0, 0, 0}, [...]int64{240, 264, 264}},
 		{"frameInstruction", &l.frameInstruction, [...]int64{104, 96, 56, 56, 56, 56, 56}, [...]int64{248, 272, 272}},

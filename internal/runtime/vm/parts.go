@@ -86,6 +86,7 @@ type Tasks interface {
 type Task struct {
 	ID           uint64
 	State        string // as in the runtime's own traces
+	Lock         *Lock  // that it waits for, or nil
 	WaitingSince uint64 // on the samples' clock; 0 if that is not known
 	// Creator is the call that started it, but for its module. It is nil if there is none.
 	Creator *stack.Location

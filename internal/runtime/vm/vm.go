@@ -7,7 +7,7 @@
 //	Runtime.Load(file)     gives a Binary:    versions, offsets, the interpreter's code
 //	Binary.Attach(target)  gives an Instance: addresses, caches
 //
-// An instance has whichever of four parts it needs: [Code], [Planner], [Frames] and [Tasks].
+// An instance has whichever of five parts it needs: [Code], [Planner], [Frames], [Tasks] and [Locks].
 //
 // What changes is copied at the sample, by a plan. What does not may be read late, with a fingerprint
 // that was taken at the sample, since any address can be freed and used again.
