@@ -19,7 +19,7 @@ ARM64 := $(addprefix $(TOOLS)/,newer-arm64-linux bookworm-arm64 trixie-arm64 arm
 CONDA := micromamba create -qy -c conda-forge -p
 
 .PHONY: build dist packages test lint cross generate check-generated bench fuzz
-.PHONY: accuracy accuracy-firmware agreement test-go-versions test-runtimes test-interpreters test-runtimes-arm64 test-kernels test-service test-race
+.PHONY: accuracy accuracy-firmware agreement test-deadlocks test-go-versions test-runtimes test-interpreters test-runtimes-arm64 test-kernels test-service test-race
 
 build:
 	CGO_ENABLED=0 go build -o bin/truestack ./cmd/truestack
@@ -75,6 +75,9 @@ agreement: packages
 
 test-go-versions: packages $(OLD_GO)
 	TRUESTACK_TEST_GO='go $(OLD_GO)' go test -timeout 1h -run 'TestGo' ./...
+
+test-deadlocks: packages
+	go test -count 1 -v -run 'Deadlock' ./test/dump -full
 
 test-runtimes: test-interpreters $(NODES) $(JDKS) $(TYPESCRIPT)
 	TRUESTACK_TEST_NODE='$(NODES)' TRUESTACK_TEST_JAVA='java $(JDKS)' TRUESTACK_TEST_VIRTUAL_JAVA='$(JDKS)' \

@@ -23,6 +23,8 @@ type Options struct {
 	Sysroot string // the folder that holds the files of the machine that the source came from
 	Modules objfile.Options
 	Filter  stack.Filter
+	// SkipWaits halts a running process only for its stacks, which shows what the rest costs.
+	SkipWaits bool
 }
 
 // MaxSamples bounds the dumps that [Samples] takes, since it keeps the registers of each.

@@ -5,6 +5,7 @@ package dump
 import (
 	"cmp"
 	"encoding/binary"
+	"flag"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -155,6 +156,18 @@ func FuzzV8(f *testing.F) {
 
 func FuzzHotSpot(f *testing.F) {
 	fuzzRuntime(f, "Blocked.pause", append(testprog.JVM(f, testprog.Need(f, "java")), "Blocked")...)
+}
+
+func FuzzHotSpotLocks(f *testing.F) {
+	if flag.Lookup("test.fuzz").Value.String() == "" {
+		f.Skip("a JVM's core takes seconds, and TestJVMLocks reads a whole one")
+	}
+	fuzzRuntime(f, "Locks.holding", append(testprog.JVM(f, testprog.Need(f, "java")), "Locks")...)
+}
+
+// FuzzLocks changes the locks that threads wait for.
+func FuzzLocks(f *testing.F) {
+	fuzzRuntime(f, "pthread_", testprog.Compile(f, "gcc", "-O2", "-pthread", testprog.Testdata("dump", "locks.c")))
 }
 
 func FuzzPython(f *testing.F) {

@@ -83,7 +83,7 @@ type liveProcess struct {
 	copier   ptrace.StackCopier
 	paths    map[int]string // of the descriptor that each thread waits on, by its ID
 
-	haltsSleepers bool
+	haltsSleepers, skipsWaits bool
 }
 
 func dumpLive(id int, options Options) (instant, error) {
@@ -97,7 +97,7 @@ func dumpLive(id int, options Options) (instant, error) {
 	if pid == os.Getpid() {
 		return instant{}, errors.New("a process cannot halt itself; dump it from another")
 	}
-	p := &liveProcess{memory: &procfs.Memory{PID: pid}}
+	p := &liveProcess{memory: &procfs.Memory{PID: pid}, skipsWaits: options.SkipWaits}
 	defer p.memory.Close()
 	p.PID, p.early, p.paths = pid, map[int]stack.Trace{}, map[int]string{}
 	if err := p.identify(); err != nil {
@@ -257,7 +257,9 @@ func (p *liveProcess) ReadHalted(stopped []capture.Stopped, leftAsleep func(tid 
 		p.walk()
 		p.walkOwnTasks()
 	}
-	p.readWaits(leftAsleep)
+	if !p.skipsWaits {
+		p.readWaits(leftAsleep)
+	}
 	// The descriptor belongs to the program that was prepared for. It gives EOF once that has gone.
 	if _, err := p.memory.ReadAt(make([]byte, 1), 0); errors.Is(err, io.EOF) {
 		return ptrace.ErrChanged

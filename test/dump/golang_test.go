@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/truestack-dev/truestack"
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
@@ -59,6 +60,9 @@ func compareGoroutines(t *testing.T, printed string, d testprog.Dumped) {
 		if g := d.Goroutines[i]; g.State != match[2] || g.End != "complete" || !slices.Equal(got, want) {
 			t.Errorf("goroutine %d is %s and %s at %v; the runtime says %s at %v", id, g.State, g.End, got, match[2], want)
 		}
+		if lock := d.Goroutines[i].WaitsFor; (match[2] == "sync.Mutex.Lock") != (lock == testprog.DumpedLock{Kind: "mutex", NoOwner: "not-recorded"}) {
+			t.Errorf("goroutine %d is in %s, and waits for %+v", id, match[2], lock)
+		}
 		compared++
 	}
 	if compared < 11 {
@@ -98,7 +102,21 @@ func TestBusyGoProgramIsConsistent(t *testing.T) {
 		all = append(all, testprog.Dump(t, fmt.Sprint(cmd.Process.Pid)).Goroutines...)
 	}
 	stacks := testprog.Fold(all...)
+	checkLibrarysGoroutines(t, cmd.Process.Pid)
 	stacks.WantShare(t, "^;runtime.goexit", 0.98)
 	growing := stacks.With("main.grow").Exact()
 	growing.Want(t, growing.Total(), "^;runtime.goexit;main.busy.func1;main.grow")
+}
+
+func checkLibrarysGoroutines(t *testing.T, pid int) {
+	testprog.WaitFor(t, "a running goroutine with its thread and creator", func() bool {
+		d, err := truestack.DumpProcess(pid, truestack.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return slices.ContainsFunc(d.Goroutines, func(g truestack.Thread) bool {
+			isCarrier := func(thread truestack.Thread) bool { return thread.ID == g.Carrier }
+			return g.Creator != nil && g.Creator.Function == "main.busy" && slices.ContainsFunc(d.Threads, isCarrier)
+		})
+	})
 }
