@@ -68,7 +68,7 @@ accuracy: packages
 	go test -timeout 1h -count 1 -run GDB -v ./test/tailcalls -full
 
 accuracy-firmware: packages
-	go test -timeout 1h -count 1 -run TestAccuracy -v ./test/firmware -full -update
+	go test -timeout 1h -count 1 -run 'TestAccuracy|Traps' -v ./test/firmware -full -update
 
 agreement: packages
 	go test -timeout 1h -count 1 -run TestAgreement -v ./internal/symbols -addresses 100000

@@ -13,6 +13,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/zephyr"
 	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/firmware"
+	"github.com/truestack-dev/truestack/stack"
 )
 
 func dumpZephyr(data []byte, options Options) (*dumped.Process, error) {
@@ -35,12 +36,12 @@ func dumpZephyr(data []byte, options Options) (*dumped.Process, error) {
 	}
 	defer image.Close()
 	t := target{cpu: image.CPU, space: image}
-	t.stopped, err = image.ThreadsOf(coredump)
+	threads, err := image.ThreadsOf(coredump)
 	if err != nil {
 		return nil, err
 	}
 	t.Name, t.Signal, t.Notes = filepath.Base(options.ELF), coredump.Reason, coredump.Notes
-	return t.resolve(options.Filter), nil
+	return t.resolveFirmware(threads, options.Filter), nil
 }
 
 // Remote dumps the target of the GDB stub at an address, and leaves it running.
@@ -54,11 +55,29 @@ func Remote(ctx context.Context, address string, options Options) (*dumped.Proce
 	defer r.Image.Close()
 	t := target{cpu: r.CPU, space: r.Image}
 	t.Name = filepath.Base(options.ELF)
-	t.stopped, err = r.Threads()
+	threads, err := r.Threads()
 	err = cmp.Or(err, r.Stub.Close())
 	resumed()
 	if err != nil {
 		return nil, err
 	}
-	return t.resolve(options.Filter), nil
+	return t.resolveFirmware(threads, options.Filter), nil
+}
+
+func (t *target) resolveFirmware(threads []firmware.Thread, filter stack.Filter) *dumped.Process {
+	for i := range threads {
+		t.stopped = append(t.stopped, threads[i].Stopped)
+	}
+	result := t.resolve(filter)
+	for i := range threads {
+		from, to := &threads[i], &result.Threads[i]
+		to.Exceptions = from.Exceptions
+		if fault := from.Fault; fault.Cause != "" {
+			to.Fault = &dumped.Fault{Cause: fault.Cause, Address: fault.Address, HasAddress: fault.HasAddress, PC: from.FaultPC, HasPC: from.HasFaultPC}
+		}
+		if from.Overflow > 0 {
+			to.Overflow = &dumped.Overflow{Limit: from.StackLimit, Bytes: from.Overflow}
+		}
+	}
+	return result
 }

@@ -33,6 +33,11 @@ type Thread struct {
 	Call     *Call
 	Progress Progress
 
+	// Only firmware's threads have these.
+	Fault      *Fault
+	Overflow   *Overflow
+	Exceptions map[uint64]string // what each exception frame is, by its token
+
 	// Only a runtime's own threads have these.
 	Wait    time.Duration // for how long it has been blocked, at least
 	Creator *stack.Frame  // the statement that started it
@@ -80,3 +85,21 @@ const (
 	Spinning Progress = "spinning" // it runs, but comes back to the same state
 	Busy     Progress = "busy"
 )
+
+// Exception returns what a frame of the thread is, such as "SysTick", if it is an exception's.
+func (t *Thread) Exception(f *stack.Frame) string {
+	if f.Kind != stack.KindSignal {
+		return ""
+	}
+	return t.Exceptions[f.Token]
+}
+
+// A Fault is why the CPU left a thread for a handler.
+type Fault struct {
+	Cause             string
+	Address, PC       uint64 // the one that was asked for, and the instruction that asked
+	HasAddress, HasPC bool
+}
+
+// An Overflow is a stack pointer that is some bytes past the limit of its stack.
+type Overflow struct{ Limit, Bytes uint64 }

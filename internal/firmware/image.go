@@ -85,13 +85,7 @@ func Open(path string, options objfile.Options) (*Image, error) {
 	rules := imageRules{im.module, im}
 	module.Symbols = rules
 	im.code = unwind.NewCode(&module, rules)
-	// Every Zephyr thread starts in z_thread_entry, whose return address is whatever the stack held.
-	threadEntry, _ := file.LookupSymbol("z_thread_entry")
-	for _, addr := range []uint64{im.Entry(), file.FirstInstruction(threadEntry.Value)} {
-		if function, ok := im.symbols.functions.at(addr); ok && addr != 0 && function.start == addr {
-			im.roots = append(im.roots, function)
-		}
-	}
+	im.roots = im.findRoots(options.BareMetal)
 	im.load(im.code, im.text, 0)
 	return im, nil
 }

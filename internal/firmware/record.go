@@ -86,10 +86,10 @@ func (r *Remote) eachThread(visit func(gdbremote.Thread, *stack.Trace)) error {
 			continue
 		}
 		snapshot := unwind.Snapshot{Regs: regs}
-		r.copyStack(r.Stub, &snapshot, &trace)
+		r.copyStack(r.Stub, &snapshot, &trace, span{})
 		if trace.End != stack.EndComplete && r.Stub.IsProcess() {
 			r.LoadLibraries()
-			r.copyStack(r.Stub, &snapshot, &trace)
+			r.copyStack(r.Stub, &snapshot, &trace, span{})
 		}
 		if r.Stub.Err() == nil {
 			visit(cmp.Or(thread, gdbremote.Thread{ID: "1"}), &trace)

@@ -10,7 +10,10 @@ import (
 )
 
 // A symbolIndex holds the extents of an image's functions and variables.
-type symbolIndex struct{ functions, variables spans }
+type symbolIndex struct {
+	functions, variables spans
+	labels               map[uint64]bool // the addresses of assembly's functions that have no size
+}
 
 // spans are in order of their starts.
 type spans []span
@@ -24,6 +27,7 @@ func (s spans) at(addr uint64) (span, bool) {
 }
 
 func indexSymbols(file *elf.File) (index symbolIndex) {
+	index.labels = map[uint64]bool{}
 	table := file.SymbolTable(stdelf.SHT_SYMTAB)
 	for s := range table.Defined() {
 		switch start := file.FirstInstruction(s.Value); {
@@ -31,6 +35,8 @@ func indexSymbols(file *elf.File) (index symbolIndex) {
 			index.functions = append(index.functions, span{start, start + s.Size})
 		case s.Size > 0 && s.Type == stdelf.STT_OBJECT:
 			index.variables = append(index.variables, span{s.Value, s.Value + s.Size})
+		case s.Section != stdelf.SHN_ABS && (s.Type == stdelf.STT_FUNC || s.Type == stdelf.STT_NOTYPE && s.Bind != stdelf.STB_LOCAL):
+			index.labels[start] = true
 		}
 	}
 	for _, list := range []spans{index.functions, index.variables} {

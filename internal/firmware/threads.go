@@ -19,24 +19,22 @@ import (
 const firstCopy, maxCopy = 512, 8 << 20
 
 // copyStack gives a snapshot the memory that its walk needs, and replaces trace with that walk.
-func (im *Image) copyStack(memory io.ReaderAt, snapshot *unwind.Snapshot, trace *stack.Trace) {
+// A stack in the given span ends with that.
+func (im *Image) copyStack(memory io.ReaderAt, snapshot *unwind.Snapshot, trace *stack.Trace, bounds span) {
 	sp, ok := snapshot.Regs.Get(im.CPU.Layout().SP)
 	if !ok {
 		*trace = stack.Trace{End: stack.EndMemoryMissing}
 		return
 	}
 	snapshot.Regions = []unwind.Region{{Addr: sp}}
-	// Zephyr's stacks are variables.
-	if variable, ok := im.symbols.variables.at(sp); ok {
-		snapshot.StackTop = variable.end
-	}
+	snapshot.StackTop = im.topOf(sp, bounds)
 	if psp, ok := snapshot.Regs.Get(cortexm.PSP); ok && im.walksByIndex() && psp != sp {
 		snapshot.Regions = append(snapshot.Regions, unwind.Region{Addr: psp})
 	}
 	for size := uint64(firstCopy); size <= maxCopy; size *= 4 {
 		grew := false
 		for i := range snapshot.Regions {
-			grew = im.extend(memory, &snapshot.Regions[i], size) || grew
+			grew = extend(memory, &snapshot.Regions[i], size, im.topOf(snapshot.Regions[i].Addr, bounds)) || grew
 		}
 		im.walker.Walk(im, snapshot, trace)
 		// A guess hides what it lacked.
@@ -47,10 +45,18 @@ func (im *Image) copyStack(memory io.ReaderAt, snapshot *unwind.Snapshot, trace 
 	}
 }
 
-// extend never reads past the variable that holds a stack: what follows may be a device's registers.
-func (im *Image) extend(memory io.ReaderAt, region *unwind.Region, size uint64) bool {
-	if variable, ok := im.symbols.variables.at(region.Addr); ok {
-		size = min(size, variable.end-region.Addr)
+// topOf returns the end of the stack that holds an address, or 0. Zephyr's stacks are variables.
+func (im *Image) topOf(addr uint64, bounds span) uint64 {
+	if !bounds.contains(addr) {
+		bounds, _ = im.symbols.variables.at(addr)
+	}
+	return bounds.end
+}
+
+// extend never reads past the top of a stack: what follows may be a device's registers.
+func extend(memory io.ReaderAt, region *unwind.Region, size, top uint64) bool {
+	if top != 0 {
+		size = min(size, top-region.Addr)
 	}
 	have := len(region.Data)
 	region.Data = slices.Grow(region.Data, int(size)-have)[:size]
@@ -60,7 +66,7 @@ func (im *Image) extend(memory io.ReaderAt, region *unwind.Region, size uint64) 
 }
 
 // ThreadsOf returns the threads of a coredump with their stacks, the one that failed first.
-func (im *Image) ThreadsOf(dump *zephyr.Coredump) ([]capture.Stopped, error) {
+func (im *Image) ThreadsOf(dump *zephyr.Coredump) ([]Thread, error) {
 	layout := im.CPU.Layout()
 	if dump.Machine != im.CPU.Machine() || dump.WordSize != layout.WordSize {
 		return nil, fmt.Errorf("it is from a %d-bit %v, but %s is for %s", 8*dump.WordSize, dump.Machine, im.file.Path, im.CPU.Name())
@@ -73,21 +79,24 @@ func (im *Image) ThreadsOf(dump *zephyr.Coredump) ([]capture.Stopped, error) {
 		dump.Notes = append(dump.Notes, "this version of the coredump has no stack pointer; on RISC-V, keep the registers that the log shows before it")
 		regs.Set(layout.SP, uint64(layout.WordSize)) // on no stack, but a caller in the link register can still be had
 	}
-	threads := []capture.Stopped{{TID: 1, State: "running", Signal: dump.Reason, Snapshot: unwind.Snapshot{Regs: regs}}}
+	failed := capture.Stopped{TID: 1, State: "running", Signal: dump.Reason, Snapshot: unwind.Snapshot{Regs: regs}}
+	found := []zephyr.Thread{{Stopped: failed}}
 	if kernel := zephyr.FindKernel(im.file, im.CPU); kernel != nil {
 		dump.Memory = append(dump.Memory, unwind.Region{Addr: kernel.Addr, Data: dump.Kernel})
-		threads = kernel.Threads(dump, threads[0])
+		found = kernel.Threads(dump, failed, dump.Running(layout))
 	} else if len(dump.Kernel) > 0 {
 		dump.Notes = append(dump.Notes, "the other threads are not shown: the ELF file was not built with CONFIG_DEBUG_THREAD_INFO")
 	}
-	astray := 0
+	threads, astray := make([]Thread, len(found)), 0
 	for i := range threads {
-		var trace stack.Trace
-		im.copyStack(dump, &threads[i].Snapshot, &trace)
-		if trace.End == stack.EndBadAddress || trace.End == stack.EndNoRule {
+		threads[i].Thread = found[i]
+		im.read(dump, &threads[i])
+		if end := threads[i].trace.End; end == stack.EndBadAddress || end == stack.EndNoRule {
 			astray++
 		}
 	}
+	threads[0].FaultPC = regs.PC.Addr()
+	threads[0].Fault, threads[0].HasFaultPC = dump.Fault(regs.PC.Addr())
 	if 2*astray > len(threads) {
 		dump.Notes = append(dump.Notes, fmt.Sprintf("the stacks lead nowhere; unless they are smashed, %s is not the ELF file of the build that ran", im.file.Path))
 	}
@@ -96,11 +105,12 @@ func (im *Image) ThreadsOf(dump *zephyr.Coredump) ([]capture.Stopped, error) {
 
 // Threads returns the halted target's threads with their stacks. Where the stub knows only of one
 // CPU, they are Zephyr's own.
-func (r *Remote) Threads() ([]capture.Stopped, error) {
+func (r *Remote) Threads() ([]Thread, error) {
 	listed, err := r.Stub.Threads()
-	var threads []capture.Stopped
+	var threads []Thread
 	for _, t := range listed {
-		thread := capture.Stopped{TID: t.Number(), Name: t.Name}
+		thread := Thread{stub: t.ID}
+		thread.TID, thread.Name = t.Number(), t.Name
 		if thread.Name == "" {
 			thread.Name = r.Stub.Describe(t)
 		}
@@ -113,10 +123,17 @@ func (r *Remote) Threads() ([]capture.Stopped, error) {
 	}
 	if kernel := zephyr.FindKernel(r.file, r.CPU); kernel != nil && len(threads) == 1 {
 		threads[0].State = "running"
-		threads = kernel.Threads(r.Stub, threads[0])
+		found := kernel.Threads(r.Stub, threads[0].Stopped, zephyr.Running{})
+		threads[0].Thread = found[0]
+		for _, thread := range found[1:] {
+			threads = append(threads, Thread{Thread: thread})
+		}
 	}
 	for i := range threads {
-		r.copyStack(r.Stub, &threads[i].Snapshot, &stack.Trace{})
+		r.read(r.Stub, &threads[i])
+		if i < len(listed) {
+			r.readFault(&threads[i])
+		}
 	}
 	return threads, cmp.Or(r.Stub.Err(), err)
 }

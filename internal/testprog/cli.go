@@ -91,9 +91,14 @@ type DumpedThread struct {
 	Name, State, Signal, End string
 	Depth                    int
 	Frames                   []DumpedFrame
-	Progress                 string
-	WaitsFor                 DumpedLock `json:"waits_for"`
-	Syscall                  struct {
+	Fault                    struct{ Cause, Address, PC string }
+	Overflow                 struct {
+		Limit string
+		Bytes int
+	} `json:"stack_overflow"`
+	Progress string
+	WaitsFor DumpedLock `json:"waits_for"`
+	Syscall  struct {
 		Name, Path, Socket, Peer string
 		FD                       int
 	}
@@ -110,6 +115,7 @@ type DumpedLock struct {
 // A DumpedFrame is a logical frame.
 type DumpedFrame struct {
 	PC, Function, File, Module, Kind, Via string
+	Exception                             string
 	Line                                  int
 	Column                                int
 	Inlined, Guessed, Async               bool

@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	full   = flag.Bool("full", false, "run all of TestAccuracy, as make accuracy-firmware does")
+	full   = flag.Bool("full", false, "run all of TestAccuracy and the traps of RV64, as make accuracy-firmware does")
 	update = flag.Bool("update", false, "with -full, write the table into docs/accuracy.md")
 )
 

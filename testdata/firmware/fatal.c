@@ -1,6 +1,10 @@
 // A fatal error, printed as Zephyr prints one: registers, a call trace, and a coredump of every thread.
 #include "firmware.h"
 
+#ifndef BELOW_STACKS // as in a dump of all RAM
+#define BELOW_STACKS 0
+#endif
+
 static int column;
 
 static void dump(const void *data, size_t size)
@@ -38,6 +42,36 @@ static void dump_memory(const void *start, size_t size)
 	dump(start, size);
 }
 
+#ifdef SMP
+static void dump_cpu(uint32_t cpu, const struct k_thread *thread, const word *registers, size_t size)
+{
+	struct __attribute__((packed)) {
+		char id;
+		uint16_t version, size;
+		uint32_t cpu;
+		word thread;
+	} header = {'F', 1, size, cpu, (word)thread};
+
+	dump(&header, sizeof(header));
+	dump(registers, size);
+}
+
+// Makes arm64's second thread one that runs on the first CPU. What it has saved is then stale.
+static void freeze_other_cpu(void)
+{
+	enum { LR = 19, PC = 21, FP, SP };
+	static word registers[24];
+	struct k_thread *thread = _kernel.first_current = _kernel.threads->next_thread;
+
+	registers[LR] = registers[PC] = thread->saved[SAVED_SP + 1];
+	registers[FP] = thread->saved[SAVED_SP - 2];
+	registers[SP] = thread->saved[SAVED_SP];
+	thread->saved[SAVED_SP + 1] = (word)z_thread_entry;
+	dump_cpu(0, thread, registers, sizeof(registers));
+	dump_cpu(1, _kernel.current, NULL, 0);
+}
+#endif
+
 void fatal_error(const struct frame *frame)
 {
 	uint8_t header[12] = {'Z', 'E', 2, 0, cpu_coredump_target, 0, sizeof(word) == 8 ? 6 : 5};
@@ -51,10 +85,13 @@ void fatal_error(const struct frame *frame)
 	print(")\nE: #CD:BEGIN#\n");
 	dump(header, sizeof(header));
 	cpu_dump_registers(frame);
+#ifdef SMP
+	freeze_other_cpu();
+#endif
 	dump_block('T', 1, &_kernel, sizeof(_kernel));
 	for (struct k_thread *thread = _kernel.threads; thread; thread = thread->next_thread) {
 		dump_memory(thread, sizeof(*thread));
-		dump_memory((void *)thread->stack_info.start, thread->stack_info.size);
+		dump_memory((char *)thread->stack_info.start - BELOW_STACKS, BELOW_STACKS + thread->stack_info.size);
 	}
 	print("E: #CD:END#\nE: Halting system\n");
 	for (;;)

@@ -49,10 +49,17 @@ struct k_thread {
 };
 
 struct z_kernel {
+#ifdef SMP // only one CPU runs, and it stands for the second
+	word first_nested;
+	struct k_thread *first_current;
+#endif
 	word nested;
 	struct k_thread *current;
 	struct k_thread *threads;
 };
+
+// Zephyr's build leaves its options and the offsets of its structures in the image as symbols.
+#define ABSOLUTE(name, value) __asm__(".globl " #name "; .equ " #name ", %c0" : : "n"(value))
 
 // The registers of interrupted code, as each CPU's entry code saves them.
 struct frame;

@@ -11,7 +11,11 @@ static struct k_thread boot_thread;
 
 const size_t _kernel_thread_info_offsets[] = {
 	1,
+#ifdef SMP
+	offsetof(struct z_kernel, first_current),
+#else
 	offsetof(struct z_kernel, current),
+#endif
 	offsetof(struct z_kernel, threads),
 	offsetof(struct k_thread, entry),
 	offsetof(struct k_thread, next_thread),
@@ -23,6 +27,12 @@ const size_t _kernel_thread_info_offsets[] = {
 	UNIMPLEMENTED,
 	UNIMPLEMENTED,
 	UNIMPLEMENTED,
+#ifdef SMP
+	UNIMPLEMENTED,
+	UNIMPLEMENTED,
+	offsetof(struct z_kernel, nested),
+	2,
+#endif
 };
 const size_t _kernel_thread_info_num_offsets = LENGTH(_kernel_thread_info_offsets);
 const uint8_t _kernel_thread_info_size_t_size = sizeof(size_t);
@@ -110,6 +120,7 @@ KEEP void thread_switch(struct k_thread *next)
 
 KEEP void z_cstart(void)
 {
+	ABSOLUTE(___thread_t_stack_info_OFFSET, offsetof(struct k_thread, stack_info));
 	boot_thread.stack_info.start = (word)z_interrupt_stacks;
 	boot_thread.stack_info.size = STACK_SIZE;
 	_kernel.current = &boot_thread;

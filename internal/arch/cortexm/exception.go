@@ -47,6 +47,7 @@ var (
 	}
 	exceptionFrame = &unwind.Rule{
 		Kind: stack.KindSignal, Via: stack.ViaRuntime, Planted: true, Interrupted: true, SwitchesStack: true, Stepper: exceptions{},
+		Identify: noteInterrupted,
 	}
 	noException = &unwind.Rule{NoCall: true, End: stack.EndBadAddress}
 )
@@ -67,16 +68,40 @@ func (exceptions) Rule(pc stack.PC) *unwind.Rule {
 	return exceptionFrame
 }
 
+// This is clear only after a change of security state, whose frame is on a stack that we do not have.
+const plainStacking = 1 << 5
+
+func (e ExceptionReturn) stackPointer() unwind.Reg {
+	if e.OnProcessStack() {
+		return PSP
+	}
+	return SP
+}
+
+// noteInterrupted makes the exception whose handler was interrupted the frame's token.
+func noteInterrupted(frame *unwind.Cursor, location *stack.Location) {
+	const toThreadMode = 1 << 3
+	e := ExceptionReturn(frame.PC().Addr())
+	if e&toThreadMode != 0 || e&plainStacking == 0 {
+		return
+	}
+	if at, ok := frame.Reg(e.stackPointer()); ok {
+		xpsr, _ := frame.Word(at + FrameXPSR)
+		location.Token = uint64(ExceptionIn(xpsr))
+	}
+}
+
+// Interrupted reports whether a location is an exception frame, and whose handler that has interrupted, if any.
+func Interrupted(location *stack.Location) (handler Exception, isFrame bool) {
+	return Exception(location.Token), location.Module == exceptionReturns.Code.Module()
+}
+
 func (exceptions) Step(frame *unwind.Cursor, caller *unwind.Registers) stack.End {
-	// This is clear only after a change of security state, whose frame is on a stack that we do not have.
-	const plainStacking = 1 << 5
-	e, base := ExceptionReturn(frame.PC().Addr()), SP
+	e := ExceptionReturn(frame.PC().Addr())
 	if e&plainStacking == 0 {
 		return stack.EndNoRule
 	}
-	if e.OnProcessStack() {
-		base = PSP
-	}
+	base := e.stackPointer()
 	at, ok := frame.Reg(base)
 	if !ok {
 		return stack.EndMemoryMissing

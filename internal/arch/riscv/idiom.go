@@ -60,3 +60,21 @@ func (c *CPU) FarTarget(text arch.Text, addr uint64) (uint64, bool) {
 	target := decoder{addr: addr - 4, word: c.word}.relative(high.Signed(31, 12)<<12 + low.Signed(31, 20))
 	return target, high.Is(0x7f, opAUIPC) && low.Is(0x707f, opJALR) && high.Bits(11, 7) == low.Bits(19, 15)
 }
+
+// Upper returns the register and the value of the auipc that code starts with, if it does.
+func Upper(code []byte, addr uint64) (reg unwind.Reg, value uint64, ok bool) {
+	if len(code) < 4 || !word(code, 0).Is(0x7f, opAUIPC) {
+		return 0, 0, false
+	}
+	inst := word(code, 0)
+	return unwind.Reg(inst.Bits(11, 7)), addr + uint64(inst.Signed(31, 12)<<12), true
+}
+
+// JumpOperands returns those of the jalr that code starts with, if it does.
+func JumpOperands(code []byte) (base unwind.Reg, offset int32, ok bool) {
+	if len(code) < 4 || !word(code, 0).Is(0x707f, opJALR) {
+		return 0, 0, false
+	}
+	inst := word(code, 0)
+	return unwind.Reg(inst.Bits(19, 15)), inst.Signed(31, 20), true
+}

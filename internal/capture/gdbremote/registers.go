@@ -37,6 +37,7 @@ const (
 type registerLayout struct {
 	cpu       *unwind.CPU
 	registers []register
+	byName    map[string]register // all that the stub describes
 }
 
 // A naming is GDB's names for a CPU's registers.
@@ -137,9 +138,11 @@ func newRegisterLayout(cpu arch.CPU, d *description) (*registerLayout, error) {
 	// A 64-bit x86 runs 32-bit code too, in the lower halves of its registers.
 	narrowed := cpu.Machine() == elf.EM_386
 	slices.SortStableFunc(all, func(a, b register) int { return cmp.Compare(a.number, b.number) })
+	l.byName = map[string]register{}
 	found, offset := map[unwind.Reg]bool{}, 0
 	for _, r := range all {
 		r.offset, offset = offset, offset+r.size
+		l.byName[r.name] = r
 		if rest, ok := strings.CutPrefix(r.name, "r"); ok && narrowed && r.size == 8 {
 			r.name, r.size = "e"+rest, 4
 		}
@@ -160,11 +163,8 @@ var ErrNoRegisters = errors.New("the stub does not give the thread's registers")
 // Registers returns those of a halted thread that one request gives. With system set, it also asks
 // for the ones that lead out of an exception handler.
 func (c *Client) Registers(thread string, system bool) (regs unwind.Registers, err error) {
-	if thread != "" && thread != c.selected {
-		if reply := c.request("Hg" + thread); len(reply) > 0 && isRefusal(reply) {
-			return regs, ErrNoRegisters
-		}
-		c.selected = thread
+	if !c.choose(thread) {
+		return regs, ErrNoRegisters
 	}
 	all, hasPC := c.request("g"), false
 	if isRefusal(all) {
@@ -194,4 +194,32 @@ func (c *Client) Registers(thread string, system bool) (regs unwind.Registers, e
 		return regs, cmp.Or(c.err, ErrNoRegisters)
 	}
 	return regs, c.err
+}
+
+func (c *Client) choose(thread string) bool {
+	if thread != "" && thread != c.selected {
+		if reply := c.request("Hg" + thread); len(reply) > 0 && isRefusal(reply) {
+			return false
+		}
+		c.selected = thread
+	}
+	return true
+}
+
+// SystemRegisters returns those of some names that the stub has.
+func (c *Client) SystemRegisters(thread string, names ...string) map[string]uint64 {
+	values := map[string]uint64{}
+	for _, name := range names {
+		var word [8]byte
+		r, isDescribed := c.layout.byName[name]
+		if !isDescribed || r.size > len(word) || !c.choose(thread) {
+			continue
+		}
+		if digits := c.request(fmt.Sprintf("p%x", r.number)); len(digits) == 2*r.size {
+			if _, err := hex.Decode(word[:], digits); err == nil {
+				values[name] = binary.LittleEndian.Uint64(word[:])
+			}
+		}
+	}
+	return values
 }

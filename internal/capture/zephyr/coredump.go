@@ -11,6 +11,7 @@ import (
 	"io"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/truestack-dev/truestack/internal/format/wire"
@@ -29,12 +30,24 @@ type Coredump struct {
 	Memory   []unwind.Region
 	Notes    []string
 
+	reason    uint32
+	fault     faultText
+	frozen    []frozenCPU
 	version   uint16 // of the registers
 	registers []byte
 	printed   map[string]uint64 // the registers that the log shows before the dump
 }
 
-const headerSize = 12
+// A frozenCPU is one that was halted for the dump.
+type frozenCPU struct {
+	thread    uint64
+	registers []byte
+}
+
+const (
+	headerSize      = 12
+	checksumDiffers = "the coredump's checksum does not match, so its stacks may be wrong"
+)
 
 var (
 	machines = map[uint16]elf.Machine{1: elf.EM_386, 2: elf.EM_X86_64, 3: elf.EM_ARM, 4: elf.EM_RISCV, 6: elf.EM_AARCH64}
@@ -44,11 +57,13 @@ var (
 	numberedFrame   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d: +[sf]p: .* ra: `) })
 )
 
-// ParseCoredump reads a binary coredump, or the last one in a log.
+// ParseCoredump reads a binary coredump, one in a flash partition, or the last one in a log.
 func ParseCoredump(data []byte) (*Coredump, error) {
-	if len(data) >= headerSize && bytes.HasPrefix(data, []byte("ZE")) && data[3] == 0 {
-		c := &Coredump{}
+	switch c := new(Coredump); {
+	case hasHeader(data):
 		return c, c.parse(data)
+	case isPartition(data):
+		return c, c.parsePartition(data)
 	}
 	var log dumpLog
 	if err := eachLine(bytes.NewReader(data), log.line); err != nil {
@@ -57,7 +72,13 @@ func ParseCoredump(data []byte) (*Coredump, error) {
 	if log.count == 0 {
 		return nil, ErrNoCoredump
 	}
-	c := &Coredump{printed: log.printedBefore}
+	c := &Coredump{printed: log.printedBefore, fault: log.faultBefore}
+	if log.pretty.data != nil {
+		log.data = log.pretty.data
+	}
+	if log.lostBlocks > 0 {
+		c.notef("%d of the coredump's blocks are not whole, and are left out", log.lostBlocks)
+	}
 	if log.count > 1 {
 		c.notef("the log has %d coredumps, and this is the last", log.count)
 	}
@@ -81,16 +102,31 @@ type dumpLog struct {
 	data                   []byte
 	problem                string
 	printed, printedBefore map[string]uint64
+	fault, faultBefore     faultText
+	pretty                 prettyDump
+	lostBlocks             int // of that
 }
 
 func (l *dumpLog) line(text []byte) {
 	const marker = "#cd:"
 	at := indexFold(text, marker)
+	if at < 0 {
+		l.fault.line(text)
+	}
 	switch {
 	case at >= 0:
 		l.payload(bytes.TrimSpace(text[at+len(marker):]))
 	case l.open && indexFold(text, "messages dropped") >= 0:
 		l.open, l.problem = false, "the device dropped lines of the coredump"
+	case indexFold(text, "* zephyr coredump *") >= 0:
+		l.begin()
+		l.open, l.pretty = false, prettyDump{isOpen: true, fields: map[string]uint64{}}
+	case l.pretty.isOpen && indexFold(text, "stored coredump printed") >= 0:
+		l.pretty.isOpen, l.problem = false, ""
+	case l.pretty.isOpen && indexFold(text, "error while retrieving") >= 0:
+		l.pretty.isOpen, l.problem = false, `the device could not print all of the coredump; "coredump print" without "pretty" may`
+	case l.pretty.isOpen:
+		l.pretty.line(strings.ToLower(string(text)))
 	case indexFold(text, "s") >= 0 && bytes.Contains(text, []byte(": ")) && !numberedFrame().Match(text):
 		for _, match := range printedRegister().FindAllSubmatch(text, -1) {
 			if l.printed == nil {
@@ -101,11 +137,22 @@ func (l *dumpLog) line(text []byte) {
 	}
 }
 
+func (l *dumpLog) begin() {
+	*l = dumpLog{count: l.count + 1, open: true, problem: "the coredump has no last line", printedBefore: l.printed, faultBefore: l.fault}
+}
+
 func (l *dumpLog) payload(text []byte) {
 	var err error
-	switch {
-	case indexFold(text, "begin#") == 0:
-		*l = dumpLog{count: l.count + 1, open: true, problem: "the coredump has no last line", printedBefore: l.printed}
+	switch isFirst := indexFold(text, "begin#") == 0; {
+	case isFirst && l.pretty.isOpen && len(l.pretty.fields) > 0:
+		l.open, l.data = true, nil
+	case isFirst:
+		l.begin()
+	case l.pretty.isOpen && indexFold(text, "end#") == 0:
+		if !l.pretty.add(l.data) {
+			l.lostBlocks++
+		}
+		l.open, l.data = false, nil
 	case !l.open:
 	case indexFold(text, "end#") == 0:
 		l.open, l.problem = false, ""
@@ -138,8 +185,15 @@ func (c *Coredump) parse(data []byte) error {
 	if int64(reason) < int64(len(reasons)) {
 		c.Reason = reasons[reason]
 	}
+	c.reason = reason
 	for r.Len() > 0 {
 		before := data[:len(data)-r.Len()]
+		if isChecksum(data[len(before):]) {
+			if sum := binary.LittleEndian.Uint32(data[len(data)-4:]); sum != crc32.ChecksumIEEE(before) && sum != crc32.ChecksumIEEE(data[:len(data)-4]) {
+				c.notef(checksumDiffers)
+			}
+			return nil
+		}
 		switch id, version := r.U8(), r.U16(); id {
 		case 'A':
 			c.version, c.registers = version, r.Bytes(uint64(r.U16()))
@@ -151,13 +205,16 @@ func (c *Coredump) parse(data []byte) error {
 				c.notef("the coredump lacks the end of its memory at %#x; if lines were lost within that, its stacks may be wrong", start)
 			}
 			c.Memory = append(c.Memory, unwind.Region{Addr: start, Data: r.Bytes(min(end-start, uint64(r.Len())))})
-		case 'C':
-			if rest := r.Bytes(uint64(r.Len())); len(rest) >= 4 {
-				if sum := binary.LittleEndian.Uint32(rest[len(rest)-4:]); sum != crc32.ChecksumIEEE(before) && sum != crc32.ChecksumIEEE(data[:len(data)-4]) {
-					c.notef("the coredump's checksum does not match, so its stacks may be wrong")
-				}
+		case 'F':
+			size, _, thread := r.U16(), r.U32(), r.Uint(c.WordSize)
+			if registers := r.Bytes(uint64(size)); !r.Failed() {
+				c.frozen = append(c.frozen, frozenCPU{thread, registers})
 			}
 		default:
+			if size, ok := unknownBlocks(data[len(before):]); ok {
+				r = wire.NewReader(data[len(before)+size:])
+				continue
+			}
 			// Nothing numbers the lines, so a lost one shows only here, after it has shifted a block.
 			if len(before) > headerSize && bytes.Count(data[len(before):], data[len(before):][:1]) < len(data)-len(before) {
 				c.Memory = c.Memory[:max(len(c.Memory)-1, 0)]
@@ -167,6 +224,30 @@ func (c *Coredump) parse(data []byte) error {
 		}
 	}
 	return nil
+}
+
+// isChecksum knows the last block of a proposal that Zephyr has not merged. It ends with a CRC-32.
+func isChecksum(rest []byte) bool {
+	const shortest, longest = 7, 16
+	return shortest <= len(rest) && len(rest) <= longest && rest[0] == 'C'
+}
+
+// unknownBlocks returns the size of those that data starts with. They must state their lengths as
+// the other blocks do, and so lead to a known block or to the end.
+func unknownBlocks(data []byte) (size int, ok bool) {
+	const blockHeader, highestVersion = 5, 64
+	for size < len(data) {
+		r := wire.NewReader(data[size:])
+		id, version, length := r.U8(), r.U16(), r.U16()
+		switch {
+		case r.Failed() || id < 'A' || id > 'Z' || version > highestVersion:
+			return 0, false
+		case strings.IndexByte("ATMF", id) >= 0 || isChecksum(data[size:]):
+			return size, size > 0
+		}
+		size += blockHeader + int(length)
+	}
+	return size, size == len(data)
 }
 
 // ReadAt reads the dump's memory.

@@ -98,5 +98,24 @@ func (c *Coredump) Registers(cpu *unwind.CPU) (regs unwind.Registers, err error)
 	return regs, nil
 }
 
+// Running returns what the dump, or else the log before it, says of the threads on CPUs.
+func (c *Coredump) Running(cpu *unwind.CPU) Running {
+	running := Running{Others: map[uint64]unwind.Registers{}}
+	failed, _ := c.Registers(cpu)
+	if pc, ok := c.fault.pc(); !ok || pc&^1 == failed.PC.Addr() {
+		running.Failed = c.fault.values["current thread"]
+	}
+	for _, frozen := range c.frozen {
+		var regs unwind.Registers
+		if len(frozen.registers) == 0 { // those of the CPU that failed have a block of their own
+			running.Failed = frozen.thread
+			continue
+		}
+		load(&regs, cpu, frozen.registers, dumpOrder(c.Machine, c.version, len(frozen.registers)/c.WordSize))
+		running.Others[frozen.thread] = regs
+	}
+	return running
+}
+
 // plainReturn is that to a thread with no floating-point state.
 const plainReturn cortexm.ExceptionReturn = 0xfffffffd

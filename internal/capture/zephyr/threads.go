@@ -31,9 +31,12 @@ const (
 	atName            = 9
 	atArch            = 10
 	atExceptionReturn = 13
+	atCPUStride       = 15
+	atCPUCount        = 16
 
 	unimplemented = 0xffffffff
 	maxThreads    = 4096
+	maxCPUs       = 256
 )
 
 // A Kernel knows where an image keeps its threads.
@@ -81,27 +84,86 @@ func (k *Kernel) pointer(memory io.ReaderAt, addr uint64, index int) uint64 {
 	return r.Uint(k.file.WordSize)
 }
 
-// Threads returns the running thread, named, and then all the others that the memory holds. It
-// numbers them in the kernel's order, and gives them registers but no stacks.
-func (k *Kernel) Threads(memory io.ReaderAt, running capture.Stopped) []capture.Stopped {
+// A Thread is one of the kernel's.
+type Thread struct {
+	capture.Stopped
+	StackStart, StackEnd uint64 // both 0 if the kernel does not keep them
+}
+
+// Running is what a source knows of the threads that are on CPUs, by the addresses of their records.
+type Running struct {
+	Failed uint64                      // or 0
+	Others map[uint64]unwind.Registers // on the other CPUs
+}
+
+// Threads returns the thread that has the given registers, named, and then all the others that the memory
+// holds. It numbers them in the kernel's order, and gives them registers but no stacks.
+func (k *Kernel) Threads(memory io.ReaderAt, given capture.Stopped, running Running) []Thread {
 	const longestName = 32
-	threads, current := []capture.Stopped{running}, k.pointer(memory, k.Addr, atCurrent)
+	current := k.currentThreads(memory)
+	own := k.whoseAre(memory, &given.Snapshot.Regs, current, running)
+	threads := []Thread{{Stopped: given}}
+	threads[0].TID = 0
+	threads[0].StackStart, threads[0].StackEnd = k.stackOf(memory, own)
 	seen := map[uint64]bool{0: true}
 	for addr := k.pointer(memory, k.Addr, atThreads); !seen[addr] && len(seen) < maxThreads; addr = k.pointer(memory, addr, atNext) {
 		name, _, _ := bytes.Cut(k.field(memory, addr, atName, longestName), []byte{0})
-		thread := capture.Stopped{TID: len(seen), Name: cmp.Or(string(name), fmt.Sprintf("%#x", addr)), State: stateName(k.field(memory, addr, atState, 1))}
+		thread := Thread{Stopped: capture.Stopped{TID: len(seen), Name: cmp.Or(string(name), fmt.Sprintf("%#x", addr))}}
+		thread.StackStart, thread.StackEnd = k.stackOf(memory, addr)
 		seen[addr] = true
-		if addr == current {
+		regs, isFrozen := running.Others[addr]
+		switch {
+		case addr == own:
 			threads[0].TID, threads[0].Name = thread.TID, thread.Name
-		} else {
-			thread.Snapshot.Regs = k.savedRegisters(memory, addr)
-			threads = append(threads, thread)
+			continue
+		case isFrozen || slices.Contains(current, addr): // what it has saved is from the last time that it waited
+			thread.State, thread.Snapshot.Regs = "running", regs
+		default:
+			thread.State, thread.Snapshot.Regs = stateName(k.field(memory, addr, atState, 1)), k.savedRegisters(memory, addr)
 		}
-	}
-	if !seen[current] {
-		threads[0].TID = 0
+		threads = append(threads, thread)
 	}
 	return threads
+}
+
+// currentThreads returns that of each CPU.
+func (k *Kernel) currentThreads(memory io.ReaderAt) (current []uint64) {
+	stride, count := uint64(0), uint64(1)
+	if len(k.offsets) > atCPUCount && k.offsets[atCPUCount] <= maxCPUs {
+		stride, count = k.offsets[atCPUStride], k.offsets[atCPUCount]
+	}
+	for cpu := range max(count, 1) {
+		current = append(current, k.pointer(memory, k.Addr+cpu*stride, atCurrent))
+	}
+	return current
+}
+
+// whoseAre returns the current thread that some registers belong to, or 0 if nothing tells.
+func (k *Kernel) whoseAre(memory io.ReaderAt, regs *unwind.Registers, current []uint64, running Running) uint64 {
+	if running.Failed != 0 || len(current) == 1 {
+		return cmp.Or(running.Failed, current[0])
+	}
+	sp, _ := regs.Get(k.cpu.Layout().SP)
+	for _, thread := range current {
+		if start, end := k.stackOf(memory, thread); start <= sp && sp < end {
+			return thread
+		}
+	}
+	return 0
+}
+
+// stackOf needs CONFIG_THREAD_STACK_INFO. The offset is not in the table for debuggers, but is a symbol.
+func (k *Kernel) stackOf(memory io.ReaderAt, thread uint64) (start, end uint64) {
+	offset, found := k.file.CachedSymbol("___thread_t_stack_info_OFFSET")
+	if !found || thread == 0 {
+		return 0, 0
+	}
+	r := wire.NewReader(read(memory, thread+offset.Value, 2*k.file.WordSize))
+	start, size := r.Uint(k.file.WordSize), r.Uint(k.file.WordSize)
+	if r.Failed() || start == 0 || start+size <= start {
+		return 0, 0
+	}
+	return start, start + size
 }
 
 func stateName(state []byte) string {
@@ -115,6 +177,9 @@ func stateName(state []byte) string {
 
 // savedRegisters returns none if they cannot be read.
 func (k *Kernel) savedRegisters(memory io.ReaderAt, thread uint64) (regs unwind.Registers) {
+	if k.cpu.Machine() == stdelf.EM_ARM && k.has("USE_SWITCH") {
+		return k.switchFrame(memory, thread)
+	}
 	layout := k.cpu.Layout()
 	whole := k.offsets[atSavedSP] != unimplemented
 	loadAt := func(addr uint64, o order) {

@@ -49,18 +49,22 @@ func groupMembers(members []dumped.Thread) []*group {
 		progress              dumped.Progress
 		creator               int32
 		end                   stack.End
+		alone                 int // differs for each thread that has more to say
 	}
 	var crashed, others []*group
 	byKey := map[groupKey]*group{}
 	numbers := frameNumbers{}
-	for _, m := range members {
+	for i, m := range members {
 		frames := make([]int32, m.Stack.Depth())
 		packed := make([]byte, 0, len(frames))
 		for i := range frames {
 			frames[i] = numbers.of(&m.Stack.Frames[i])
 			packed = binary.AppendUvarint(packed, uint64(frames[i]))
 		}
-		key := groupKey{string(packed), m.State, m.Signal, m.Progress, -1, m.Stack.End}
+		key := groupKey{string(packed), m.State, m.Signal, m.Progress, -1, m.Stack.End, 0}
+		if m.Fault != nil || m.Overflow != nil {
+			key.alone = i + 1
+		}
 		if m.Creator != nil {
 			key.creator = numbers.of(m.Creator)
 		}
@@ -68,7 +72,7 @@ func groupMembers(members []dumped.Thread) []*group {
 		if g == nil {
 			g = &group{frames: frames}
 			byKey[key] = g
-			if m.Signal != "" {
+			if m.Signal != "" || m.Fault != nil {
 				crashed = append(crashed, g)
 			} else {
 				others = append(others, g)
@@ -87,7 +91,7 @@ func deadlockedFirst(groups []*group, deadlocks [][]int) []*group {
 	}
 	var first, others []*group
 	for _, g := range groups {
-		if slices.ContainsFunc(g.members, func(m dumped.Thread) bool { return m.Signal != "" || isDeadlocked[m.ID] }) {
+		if slices.ContainsFunc(g.members, func(m dumped.Thread) bool { return m.Signal != "" || m.Fault != nil || isDeadlocked[m.ID] }) {
 			first = append(first, g)
 		} else {
 			others = append(others, g)

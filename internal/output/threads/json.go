@@ -66,8 +66,9 @@ func (e *jsonEncoder) threadFields(t *dumped.Thread) {
 	e.text("name", t.Name)
 	e.text("state", t.State)
 	e.text("signal", t.Signal)
+	e.fault(t)
 	e.wait(t)
-	e.stack(t.Stack)
+	e.stack(t)
 }
 
 func (e *jsonEncoder) task(g *dumped.Thread) {
@@ -85,11 +86,12 @@ func (e *jsonEncoder) task(g *dumped.Thread) {
 		e.close()
 	}
 	e.wait(g)
-	e.stack(g.Stack)
+	e.stack(g)
 	e.close()
 }
 
-func (e *jsonEncoder) stack(s stack.Stack) {
+func (e *jsonEncoder) stack(t *dumped.Thread) {
+	s := t.Stack
 	e.text("end", s.End.String())
 	e.key("depth")
 	e.buf = strconv.AppendInt(e.buf, int64(s.Depth()), 10)
@@ -98,6 +100,7 @@ func (e *jsonEncoder) stack(s stack.Stack) {
 		e.open()
 		e.place(f)
 		e.text("kind", f.Kind.String())
+		e.text("exception", t.Exception(f))
 		e.text("via", f.Via.String())
 		e.flag("inlined", f.Inlined)
 		e.flag("guessed", f.Guessed)

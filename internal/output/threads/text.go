@@ -82,6 +82,7 @@ func (out printer) group(noun string, g *group) {
 		title += " " + out.Paint(terminal.Red, "received "+terminal.Text(first.Signal))
 	}
 	out.linef("\n%s", title)
+	out.fault(first)
 	out.waits(g)
 
 	width := len("#" + strconv.Itoa(max(0, len(g.frames)-1)))
@@ -98,7 +99,7 @@ func (out printer) group(noun string, g *group) {
 			if frame.LostTailCalls {
 				out.linef("%s%s", margin, out.Paint(terminal.Faint, "[tail calls: which ones is not known]"))
 			}
-			out.linef("  %s  %s", out.Paint(terminal.Faint, fmt.Sprintf("%-*s", width, "#"+strconv.Itoa(i))), out.frame(frame))
+			out.linef("  %s  %s", out.Paint(terminal.Faint, fmt.Sprintf("%-*s", width, "#"+strconv.Itoa(i))), out.frameOf(first, frame))
 		}
 		if r.times > 1 {
 			out.linef("%s%s", margin, out.Paint(terminal.Cyan, r.describe()))

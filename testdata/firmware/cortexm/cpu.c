@@ -39,6 +39,15 @@ void cpu_init(void)
 #endif
 	SERIAL(0x10) = 16;
 	SERIAL(8) = 1;
+#ifdef USE_SWITCH // all threads, and this code too, are then on the process stack
+	static STACK(handler_stack);
+
+	ABSOLUTE(CONFIG_USE_SWITCH, 1);
+	ABSOLUTE(CONFIG_FPU, USE_SWITCH);
+	ABSOLUTE(CONFIG_BUILTIN_STACK_GUARD, USE_SWITCH);
+	ABSOLUTE(CONFIG_ARM_FP_CLOBBER_WORKAROUND, 1);
+	__asm__ volatile("mov r0, sp; msr psp, r0; movs r0, 2; msr control, r0; isb; msr msp, %0" : : "r"(handler_stack + LENGTH(handler_stack)) : "r0");
+#endif
 }
 
 void cpu_putc(char c) { SERIAL(0) = c; }
@@ -54,6 +63,36 @@ void cpu_set_timer(unsigned instructions)
 	}
 }
 
+#ifdef USE_SWITCH
+// A thread that waits has, from its handle up: xPSR, r0-r12, lr and pc. If USE_SWITCH is 1, a flag,
+// any floating-point state and a stack limit come before those.
+void cpu_prepare(struct k_thread *thread, word *top)
+{
+	word *handle = top - 16 - 2 * USE_SWITCH;
+
+	handle[0] = 0;
+	top[-1] = (word)z_thread_entry;
+	thread->saved[SAVED_SP] = (word)handle;
+}
+
+KEEP void cpu_switch(struct k_thread *next, struct k_thread *previous)
+{
+	register word to __asm__("r0") = next->saved[SAVED_SP], *from __asm__("r1") = &previous->saved[SAVED_SP];
+
+	__asm__ volatile("push {r7}; adr r2, 1f; orr r2, 1; push {r2}; movs r7, 0; push {r0-r12, lr}; mov r2, 1 << 24; push {r2};"
+#if USE_SWITCH
+			 "sub sp, 4 + 33 * 4; push {r2};"
+#endif
+			 "str sp, [r1]; mov sp, r0;"
+#if USE_SWITCH
+			 "pop {r2}; cbz r2, 2f; add sp, 33 * 4; 2: add sp, 4;"
+#endif
+			 "pop {r2}; pop {r0-r12, lr}; pop {pc}; .balign 4; 1: pop {r7}"
+			 :
+			 : "r"(to), "r"(from)
+			 : "r2", "cc", "memory");
+}
+#else
 void cpu_prepare(struct k_thread *thread, word *top)
 {
 	struct hardware_frame *first = (struct hardware_frame *)top - 1;
@@ -70,6 +109,7 @@ KEEP void cpu_switch(struct k_thread *next, struct k_thread *previous)
 	INTERRUPT_CONTROL = 1 << 28; // PendSV
 	__asm__ volatile("dsb; isb" : : : "memory");
 }
+#endif
 
 static word stack_pointer(const struct hardware_frame *pushed) { return (word)(pushed + 1) + (pushed->xpsr >> 7 & 4); }
 

@@ -4,8 +4,12 @@
 	.syntax unified
 	.thumb
 
+#ifndef RESET
+#define RESET __start
+#endif
+
 	.section .boot, "a"
-	.word z_interrupt_stacks + STACK_SIZE, __start, 0, fault_entry
+	.word z_interrupt_stacks + STACK_SIZE, RESET, 0, fault_entry
 	.fill 7, 4, 0
 	.word svc_handler, 0, 0, switch_entry, timer_entry
 
@@ -14,9 +18,16 @@
 	.type __start, %function
 __start:
 	movs r7, 0
+#ifdef START // startup.c has the rest
+	cmp r7, 0
+	bne idle
+	START
+	.pool
+#else
 	bl z_cstart
 	b .
 	.size __start, . - __start
+#endif
 
 // Gives the handler r4-r11 and the address of the frame that the hardware has pushed.
 .macro entry name, handler

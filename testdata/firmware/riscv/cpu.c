@@ -63,7 +63,13 @@ size_t cpu_walk(const struct frame *frame, word *out, size_t room)
 
 void cpu_print_fault(const struct frame *frame, const word *trace, size_t depth)
 {
-	print_field("E:  mcause: 2, Illegal instruction\nE:      sp: ", frame->x[SP]);
+	word cause, value;
+
+	__asm__ volatile(".option arch, +zicsr; csrr %0, mcause; csrr %1, mtval" : "=r"(cause), "=r"(value));
+	print("E:  mcause: ");
+	print_decimal(cause);
+	print_field(", a trap\nE:   mtval: ", value);
+	print_field("\nE:      sp: ", frame->x[SP]);
 	print_field("\nE:      ra: ", frame->x[RA]);
 	print_field("\nE:    mepc: ", frame->x[PC]);
 	print_field("\nE: \nE:      s0: ", frame->x[S0]);

@@ -20,9 +20,15 @@
 __start:
 	la sp, z_interrupt_stacks + STACK_SIZE
 	li s0, 0
+#ifdef START // startup.c has the rest
+	beqz s0, 1f
+	j idle
+1:	START
+#else
 	call z_cstart
 1:	j 1b
 	.size __start, . - __start
+#endif
 
 	.balign 4
 	.type trap_entry, @function
