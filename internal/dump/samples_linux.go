@@ -101,7 +101,10 @@ func watchSleepers(histories map[int]*history, threads []dumped.Thread) {
 	}
 }
 
-func (h *history) neverRan() bool { return h.running == 0 && !h.hasWoken }
+// neverRan allows for a thread that a dump has found still waiting for a CPU, to go back to sleep after the last.
+func (h *history) neverRan() bool {
+	return !h.hasWoken && 2*h.running < len(h.registers) && h.usedCPU < time.Millisecond*time.Duration(len(h.registers))
+}
 
 // isStuck allows for runtimes whose waiters wake now and then, only to look at their lock.
 func (h *history) isStuck(histories map[int]*history) bool {
