@@ -5,7 +5,6 @@ package dump
 import (
 	"cmp"
 	"encoding/binary"
-	"flag"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -159,9 +158,6 @@ func FuzzHotSpot(f *testing.F) {
 }
 
 func FuzzHotSpotLocks(f *testing.F) {
-	if flag.Lookup("test.fuzz").Value.String() == "" {
-		f.Skip("a JVM's core takes seconds, and TestJVMLocks reads a whole one")
-	}
 	fuzzRuntime(f, "Locks.holding", append(testprog.JVM(f, testprog.Need(f, "java")), "Locks")...)
 }
 
