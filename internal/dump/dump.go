@@ -23,7 +23,12 @@ type Options struct {
 	Sysroot string // the folder that holds the files of the machine that the source came from
 	Modules objfile.Options
 	Filter  stack.Filter
+	// SkipWaits halts a running process only for its stacks, which shows what the rest costs.
+	SkipWaits bool
 }
+
+// MaxSamples bounds the dumps that [Samples] takes, since it keeps the registers of each.
+const MaxSamples = 1000
 
 // A target is a program at one instant, before any stack is walked.
 type target struct {
@@ -37,6 +42,8 @@ type target struct {
 	tasks       []task
 	taskWalkers []vm.TaskWalker
 	walkedTasks []vm.WalkedTask
+
+	waits waits
 
 	walker   *unwind.Walker
 	early    map[int]stack.Trace // of the threads that were walked before the others, by ID
@@ -96,6 +103,7 @@ func (t *target) resolve(filter stack.Filter) *dumped.Process {
 			Stack: filter.Apply(names.expand(t.traces[i])),
 		})
 	}
+	t.waits.explain(t.traces, &result)
 	result.Goroutines = t.resolveTasks(names, filter)
 	for _, task := range t.walkedTasks {
 		result.Tasks = append(result.Tasks, dumped.Thread{

@@ -157,6 +157,15 @@ func FuzzHotSpot(f *testing.F) {
 	fuzzRuntime(f, "Blocked.pause", append(testprog.JVM(f, testprog.Need(f, "java")), "Blocked")...)
 }
 
+func FuzzHotSpotLocks(f *testing.F) {
+	fuzzRuntime(f, "Locks.holding", append(testprog.JVM(f, testprog.Need(f, "java")), "Locks")...)
+}
+
+// FuzzLocks changes the locks that threads wait for.
+func FuzzLocks(f *testing.F) {
+	fuzzRuntime(f, "pthread_", testprog.Compile(f, "gcc", "-O2", "-pthread", testprog.Testdata("dump", "locks.c")))
+}
+
 func FuzzPython(f *testing.F) {
 	library := testprog.Compile(f, "gcc", "-O2", "-shared", "-fPIC", testprog.Testdata("python", "calls.c"))
 	python := cmp.Or(os.Getenv("TRUESTACK_FUZZ_PYTHON"), "/usr/bin/python3")

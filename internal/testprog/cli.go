@@ -81,6 +81,7 @@ func ReadFile(t testing.TB, path string) string {
 type Dumped struct {
 	Signal                     string
 	Notes                      []string
+	Deadlocks                  [][]int
 	Threads, Goroutines, Tasks []DumpedThread
 }
 
@@ -90,11 +91,31 @@ type DumpedThread struct {
 	Name, State, Signal, End string
 	Depth                    int
 	Frames                   []DumpedFrame
+	Fault                    struct{ Cause, Address, PC string }
+	Overflow                 struct {
+		Limit string
+		Bytes int
+	} `json:"stack_overflow"`
+	Progress string
+	WaitsFor DumpedLock `json:"waits_for"`
+	Syscall  struct {
+		Name, Path, Socket, Peer string
+		FD                       int
+	}
+}
+
+// A DumpedLock is what a thread waits for.
+type DumpedLock struct {
+	Kind, Address, Name string
+	Owner               int
+	NoOwner             string `json:"no_owner"`
+	Timed               bool
 }
 
 // A DumpedFrame is a logical frame.
 type DumpedFrame struct {
 	PC, Function, File, Module, Kind, Via string
+	Exception                             string
 	Line                                  int
 	Column                                int
 	Inlined, Guessed, Async               bool

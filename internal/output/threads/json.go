@@ -21,6 +21,10 @@ func WriteJSON(w io.Writer, p *dumped.Process) error {
 	if len(p.Notes) > 0 {
 		e.array("notes", "\n  ", len(p.Notes), func(i int) { e.quote(p.Notes[i]) })
 	}
+	e.number("samples", int64(p.Samples))
+	if len(p.Deadlocks) > 0 {
+		e.deadlocks(p.Deadlocks)
+	}
 	e.array("threads", "\n  ", len(p.Threads), func(i int) { e.thread(&p.Threads[i]) })
 	if len(p.Goroutines) > 0 {
 		e.array("goroutines", "\n  ", len(p.Goroutines), func(i int) { e.task(&p.Goroutines[i]) })
@@ -62,7 +66,9 @@ func (e *jsonEncoder) threadFields(t *dumped.Thread) {
 	e.text("name", t.Name)
 	e.text("state", t.State)
 	e.text("signal", t.Signal)
-	e.stack(t.Stack)
+	e.fault(t)
+	e.wait(t)
+	e.stack(t)
 }
 
 func (e *jsonEncoder) task(g *dumped.Thread) {
@@ -79,11 +85,13 @@ func (e *jsonEncoder) task(g *dumped.Thread) {
 		e.place(g.Creator)
 		e.close()
 	}
-	e.stack(g.Stack)
+	e.wait(g)
+	e.stack(g)
 	e.close()
 }
 
-func (e *jsonEncoder) stack(s stack.Stack) {
+func (e *jsonEncoder) stack(t *dumped.Thread) {
+	s := t.Stack
 	e.text("end", s.End.String())
 	e.key("depth")
 	e.buf = strconv.AppendInt(e.buf, int64(s.Depth()), 10)
@@ -92,6 +100,7 @@ func (e *jsonEncoder) stack(s stack.Stack) {
 		e.open()
 		e.place(f)
 		e.text("kind", f.Kind.String())
+		e.text("exception", t.Exception(f))
 		e.text("via", f.Via.String())
 		e.flag("inlined", f.Inlined)
 		e.flag("guessed", f.Guessed)
