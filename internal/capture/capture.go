@@ -19,6 +19,9 @@ type Sample struct {
 	// Leaving marks a thread that is giving up its CPU. The sample stands for the wait that follows,
 	// Value times over.
 	Leaving bool
+	Awaited Awaited // by a thread that is leaving, if the source can tell
+	// Wake, if not nil, marks what is no sample, but the end of another thread's wait.
+	Wake *Wake
 	// Last marks what is no sample, but the stack with which a thread is ending. It stands for that of the
 	// thread's later samples, which are UserGone.
 	Last bool

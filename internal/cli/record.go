@@ -109,7 +109,7 @@ func (f *recordFlags) sample(ctx context.Context, run func(context.Context, prog
 
 func (f *recordFlags) runRemote(cmd *cobra.Command, args []string) error {
 	const usualHz = 99 // a probe takes milliseconds to halt a target
-	if err := f.remote.check(cmd.Flags(), args, "pid", "cgroup", "all", "event", "every", "weight", "capture"); err != nil {
+	if err := f.remote.check(cmd.Flags(), args, "pid", "cgroup", "all", "event", "every", "weight", "wakers", "capture"); err != nil {
 		return err
 	} else if !cmd.Flags().Changed("frequency") {
 		f.hz = usualHz

@@ -23,6 +23,7 @@ type localFlags struct {
 	event, weight string
 	every         uint64
 	noJVMOptions  bool
+	wakers        bool
 }
 
 func (f *localFlags) register(flags *pflag.FlagSet) {
@@ -32,6 +33,7 @@ func (f *localFlags) register(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.event, "event", "e", "cpu", "the `EVENT` to sample: "+record.EventNames())
 	flags.StringVar(&f.weight, "weight", "", "sum a probe's `ARGUMENT` in place of counting hits; arg0 is the first")
 	flags.Uint64Var(&f.every, "every", 0, "sample one event in `N`, which then weighs for all of them")
+	flags.BoolVar(&f.wakers, "wakers", false, "with -e offcpu or wall, add the stack of the thread that ended each wait")
 	flags.BoolVar(&f.noJVMOptions, "no-jvm-options", false, "do not turn on DebugNonSafepoints in the JVMs that a command starts")
 }
 
@@ -43,6 +45,9 @@ func (f *recordFlags) runLocal(cmd *cobra.Command, args []string) error {
 		return usagef("--every must be from 1 to %d", uint32(math.MaxUint32))
 	}
 	event, err := record.ParseEvent(f.event, f.hz, f.every, f.weight)
+	if err == nil && f.wakers {
+		err = event.AddWakers()
+	}
 	if err != nil {
 		return usageError{err}
 	}

@@ -49,3 +49,22 @@ func cut(packed string) (text, rest string) {
 	end := lengthSize + int(binary.LittleEndian.Uint32([]byte(packed[:lengthSize])))
 	return packed[lengthSize:end], packed[end:]
 }
+
+// Get returns the value of a key.
+func (s Set) Get(key string) (value string, ok bool) {
+	for each, value := range s.All() {
+		if each == key {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// With returns the set with one more label, or with another value for a key that it has.
+func (s Set) With(pair Pair) Set {
+	pairs := []Pair{pair}
+	for key, value := range s.All() {
+		pairs = append(pairs, Pair{key, value})
+	}
+	return Of(pairs)
+}

@@ -19,6 +19,7 @@ type Builder struct {
 	nodes     hashindex.Index
 	threads   map[Thread]int32
 	samples   hashindex.Index
+	woken     map[[2]StackID]StackID // by waiter and waker
 
 	// The last trace, root first. The next one mostly shares its callers, and comparing is
 	// cheaper than hashing.

@@ -121,7 +121,7 @@ func (r *rekeying) locationOf(frame stack.Frame) int32 {
 // split returns a stack's locations, innermost first, and how many of them are the kernel's.
 func (p *Profile) split(r *rekeying, id StackID) (locations []int32, kernel int) {
 	r.scratch = r.scratch[:0]
-	for node := id.Leaf; node != NoNode; node = p.Nodes[node].Caller {
+	for node := p.Waiter(id.Leaf); node != NoNode; node = p.Nodes[node].Caller {
 		location := p.Nodes[node].Location
 		if kernel == len(r.scratch) && p.Locations[location].Kind == stack.KindKernel {
 			kernel++

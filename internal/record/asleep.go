@@ -6,12 +6,15 @@ import (
 	"runtime"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/truestack-dev/truestack/internal/arch/cpus"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/machine"
 	"github.com/truestack-dev/truestack/internal/capture/ptrace"
 	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/procfs"
+	"github.com/truestack-dev/truestack/internal/profile/wait"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -49,6 +52,9 @@ func (r *Recorder) sampleSleepersOf(pid int, at uint64, peeker *ptrace.Peeker, b
 			User:     userStateOf(mappings),
 			Snapshot: unwind.Snapshot{Time: clock.Now(), Regions: []unwind.Region{{Addr: call.SP, Data: buffer[:n]}}},
 		}
+		if call.Number == unix.SYS_FUTEX && sample.User == capture.UserCaptured {
+			sample.Awaited = awaitedFutex(call.Arguments)
+		}
 		thread, hasAll := r.readSleeper(peeker, tid, call)
 		sample.Snapshot.Regs = thread.Snapshot.Regs
 		if hasAll {
@@ -58,11 +64,29 @@ func (r *Recorder) sampleSleepersOf(pid int, at uint64, peeker *ptrace.Peeker, b
 			}
 			copied.AddTo(&sample.Snapshot)
 		}
-		if r.tracker.Asleep(&sample, at) == stack.EndNoRule && !hasAll {
+		if r.tracker.Asleep(&sample, at, causeInKernel(tid)) == stack.EndNoRule && !hasAll {
 			r.caveat("some threads blocked before the recording, and end as no-rule for want of their registers, which only eBPF on Linux 6.1 or later " +
 				"reads without disturbing them; run as root, or see them with \"truestack dump\"")
 		}
 	}
+}
+
+func awaitedFutex(arguments []uint64) capture.Awaited {
+	const private = 128
+	awaited := capture.Awaited{Kind: capture.AwaitedFutex, Futex: arguments[0]}
+	if arguments[1]&private == 0 {
+		awaited.SharedValue = uint32(arguments[2])
+	}
+	return awaited
+}
+
+func causeInKernel(tid int) wait.Cause {
+	for _, function := range procfs.KernelFunctions(tid) {
+		if cause, ok := wait.InKernel(function); ok {
+			return cause
+		}
+	}
+	return wait.Other
 }
 
 // readSleeper reports whether it has all the thread's registers. Without eBPF the kernel shows only two.

@@ -25,7 +25,7 @@ type Event struct {
 	timer      time.Duration // the period of the counter that samples CPU time, or 0 if none does
 	// floods marks an event that comes as often as the target likes, and not at a rate that we set.
 	floods           bool
-	waits            bool
+	waits, wakers    bool
 	countsPreemption bool
 
 	counters []perfevent.Counter
@@ -114,6 +114,15 @@ func ParseEvent(name string, hz int, every uint64, weight string) (e Event, err 
 		return e, unknownEvent(name)
 	}
 	return e, nil
+}
+
+// AddWakers makes each wait show who has ended it.
+func (e *Event) AddWakers() error {
+	if !e.waits {
+		return errors.New("--wakers needs an event with waits: -e offcpu or -e wall")
+	}
+	e.wakers = true
+	return nil
 }
 
 // softwareEvery returns how many events of a software counter make one sample, or 0 if it has none.

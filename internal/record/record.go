@@ -15,10 +15,12 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/clock"
+	"github.com/truestack-dev/truestack/internal/format/kallsyms"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/process/tailcall"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/wait"
 	"github.com/truestack-dev/truestack/internal/tracker"
 	"github.com/truestack-dev/truestack/internal/unwind"
 )
@@ -106,6 +108,7 @@ func New(options Options) (*Recorder, error) {
 		Host: liveHost{r.modules, r.session}, CPU: r.cpu, Builder: builder, Kernel: liveKernel(options.Modules.NoSymbols),
 		StackLimit: r.sampler.copyLimit(), Plans: r.sampler.planRunner(), EssentialPlansOnly: r.sampler.copier != nil,
 		Delay: min(readInterval, cmp.Or(options.ReportEvery, readInterval)), CountsPreemption: event.countsPreemption,
+		Waits: event.waits, Wakers: event.wakers,
 	}
 	if options.Origins {
 		tracking.Origin = readOrigin
@@ -133,7 +136,7 @@ func (r *Recorder) open() (err error) {
 	if err != nil {
 		return err
 	}
-	r.sampler, err = openSampler(r.options, probe, r.modules.Warn)
+	r.sampler, err = openSampler(r.options, probe, r.cgroup, r.modules.Warn)
 	if err != nil {
 		return err
 	}
@@ -206,6 +209,9 @@ func (r *Recorder) Profile() *profile.Profile {
 	r.stopCapture()
 	r.profile.RecoverTailCalls(tailcall.NewFinder().Between)
 	r.profile.Symbolize(objfile.Release)
+	if r.options.Event.waits && wait.Explain(r.profile, &kallsyms.Live{}) {
+		r.caveat("the kernel hides its names from this user, so many waits have the cause \"other\"; run as root or with CAP_SYSLOG")
+	}
 	return r.profile
 }
 

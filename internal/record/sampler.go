@@ -5,6 +5,7 @@ package record
 import (
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/arch/cpus"
@@ -51,7 +52,7 @@ type sampler struct {
 
 func cannotSample(err error) error { return fmt.Errorf("cannot sample: %w", err) }
 
-func openSampler(options Options, probe *bpf.Probe, warn func(error)) (sampler, error) {
+func openSampler(options Options, probe *bpf.Probe, cgroup *os.File, warn func(error)) (sampler, error) {
 	if options.Capture == CapturePtrace {
 		return openHalter(options)
 	}
@@ -64,12 +65,16 @@ func openSampler(options Options, probe *bpf.Probe, warn func(error)) (sampler, 
 	if probe != nil && options.Capture == CapturePerf {
 		return sampler{}, cannotSample(errors.New("probes need the eBPF capture; leave out --capture perf"))
 	}
+	if options.Event.wakers && options.Capture == CapturePerf {
+		return sampler{}, cannotSample(errors.New("--wakers needs the eBPF capture; leave out --capture perf"))
+	}
 	s := sampler{stackLimit: options.StackLimit, seesKernel: perfevent.SeesKernel(), wholeCPUs: !options.Target.isFamily(), toGetBPF: "use --capture bpf"}
 	if options.Capture != CapturePerf {
 		event := &options.Event
 		program, err := bpf.Load(bpf.Options{
 			StackLimit: options.StackLimit, Flood: event.floods, Probe: probe, Every: event.softwareEvery(),
 			Family: options.Target.isFamily(), LastStacks: event.timer > 0,
+			Waits: event.waits, Wakers: event.wakers, Cgroup: cgroup,
 			Plan: process.ProbePlan(cpus.Native()), Warn: warn,
 		})
 		switch {
@@ -79,7 +84,7 @@ func openSampler(options Options, probe *bpf.Probe, warn func(error)) (sampler, 
 				s.probes = program
 			}
 			return s, nil
-		case probe != nil:
+		case probe != nil || event.wakers:
 			return sampler{}, cannotSample(err)
 		case options.Capture == CaptureBPF:
 			return sampler{}, cannotSample(fmt.Errorf("%w; or use --capture perf", err))

@@ -7,6 +7,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/wait"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
@@ -51,7 +52,12 @@ func (t *Tracker) pollTasksOf(pid int, p *target, pollers []vm.Poller, warn func
 		sample := capture.Sample{Thread: capture.Thread{PID: pid}, User: capture.UserCaptured, Snapshot: task.Snapshot}
 		sample.Snapshot.Time = now
 		thread := t.stacks.builder.Thread(profile.Thread{PID: pid, Name: task.Group, Process: p.name, Origin: t.origin(pid, p)})
-		t.stacks.add(now-weight, profile.Sample{Thread: thread, Stack: t.stacks.walk(&sample, p.space, nil), Labels: task.Labels, Count: 1, Value: int64(weight)})
+		cause := wait.Lock // unless its stack says otherwise
+		if task.IsRunnable {
+			cause = wait.CPU
+		}
+		set := t.withCause(clearOfCause(task.Labels), cause)
+		t.stacks.add(now-weight, profile.Sample{Thread: thread, Stack: t.stacks.walk(&sample, p.space, nil), Labels: set, Count: 1, Value: int64(weight)})
 	}
 	for _, poller := range pollers {
 		if err := poller.PollTasks(add); err != nil {

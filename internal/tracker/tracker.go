@@ -8,6 +8,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/plan"
+	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/profile"
@@ -48,6 +49,8 @@ type Options struct {
 	Delay   time.Duration // how long a sample may wait, unless a runtime asks for less
 	// EssentialPlansOnly is for a source to which a plan is dear: it gets none that a walk can do without.
 	EssentialPlansOnly bool
+	// Waits says that samples may be of waits, and Wakers that the source reports wakes.
+	Waits, Wakers bool
 	// CountsPreemption makes a wait for a CPU count like a wait for anything else.
 	CountsPreemption bool
 	// StackLimit, if not 0, is the most that the source copies of one stack.
@@ -69,6 +72,7 @@ type Tracker struct {
 	gaps              gaps
 	running           time.Duration
 	lastProgram       uint32
+	caused            map[causedLabels]labels.Set
 }
 
 // A target is one process.
@@ -87,6 +91,7 @@ type target struct {
 	known    bool
 	activeAt uint64
 	poll     poll
+	queues   map[uint64][]*absences // the threads that wait on each futex
 
 	parent     int
 	origin     profile.Origin
@@ -123,7 +128,7 @@ func (th *thread) askForName(space *process.Space, now uint64) {
 func New(options Options) *Tracker {
 	stacks := stackBuilder{walker: unwind.NewWalker(options.CPU), builder: options.Builder, kernel: options.Kernel, limit: uint64(options.StackLimit)}
 	stacks.chains = chain.NewChecker(options.CPU, stacks.walker)
-	return &Tracker{options: options, stacks: stacks, processes: map[int]*target{}, maxDelay: options.Delay}
+	return &Tracker{options: options, stacks: stacks, processes: map[int]*target{}, maxDelay: options.Delay, caused: map[causedLabels]labels.Set{}}
 }
 
 // MaxDelay returns how long a sample may wait: some runtimes soon move what its frames point to.
@@ -216,6 +221,10 @@ func (t *Tracker) Adopt(pid int, at uint64) error {
 func (t *Tracker) Sample(sample *capture.Sample) {
 	now := sample.Snapshot.Time
 	t.latest = max(t.latest, now)
+	if sample.Wake != nil && (sample.Wake.By != capture.WakerThread || sample.User == capture.UserGone) {
+		t.wakeWithoutStack(sample)
+		return
+	}
 	p := t.knownTarget(sample.PID, now)
 	if sample.PlanTag != capture.Untagged && sample.PlanTag != p.program {
 		// What another program's plan has copied is true memory, but what it has made of that is not.
@@ -232,11 +241,19 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 	} else if sample.User == capture.UserCaptured || sample.User == capture.UserX86 {
 		t.catchUp(p, sample)
 	}
+	if sample.Wake != nil {
+		t.stacks.walkUser(sample, p.space)
+		t.noteWake(sample)
+		return
+	}
 	th := p.thread(sample.TID)
 	walked := profile.Sample{Stack: t.stacks.walk(sample, p.space, th.last), Count: 1, Value: sample.Value}
 	if sample.User == capture.UserCaptured {
 		th.askForName(p.space, now)
 		walked.Labels = p.space.Labels(&sample.Snapshot)
+	}
+	if t.options.Waits {
+		walked.Labels = clearOfCause(walked.Labels)
 	}
 	if th.index == unlisted {
 		name := cmp.Or(th.ownName, th.name)
@@ -244,7 +261,7 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 	}
 	walked.Thread = th.index
 	if sample.Leaving {
-		t.depart(th, departure{time: now, sample: walked})
+		t.depart(p, th, departure{time: now, sample: walked, cause: p.firstCause(sample.Awaited), futex: sample.Awaited.Futex})
 	} else {
 		t.running += time.Duration(sample.Value)
 		t.stacks.add(now, walked)
@@ -287,6 +304,7 @@ func (t *Tracker) passOnPlan(pid int, p *target) {
 func (t *Tracker) endProgram(pid int, at uint64) {
 	t.forgetCode(pid, at)
 	clear(t.target(pid).threads)
+	clear(t.target(pid).queues)
 }
 
 func (t *Tracker) forgetCode(pid int, at uint64) {
@@ -371,6 +389,7 @@ func (t *Tracker) ForgetPast() {
 		for tid, th := range p.threads {
 			th.absences.forget(before)
 			if th.exitedAt != 0 && th.exitedAt < before {
+				th.absences.dequeue()
 				delete(p.threads, tid)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/wait"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -14,10 +15,16 @@ type departure struct {
 	sample profile.Sample // its Value is how many waits it stands for, or 0 if there is no departure
 	// assumed marks a thread that seemed to be asleep when the recording began.
 	assumed bool
+	cause   wait.Cause
+
+	futex    uint64  // 0 unless it waits on one
+	queuedIn *target // nil unless it is in that futex's queue
+	turns    []turn
+	turnedAt uint64 // when the last of those ended
 }
 
-// A wait is a span of time off the CPUs. Its end is 0 while it lasts.
-type wait struct {
+// A span is a time off the CPUs. Its end is 0 while it lasts.
+type span struct {
 	start, end uint64
 	preempted  bool
 }
@@ -26,18 +33,23 @@ type wait struct {
 // waits may be ahead, and either may be missing.
 type absences struct {
 	pending departure
-	waits   []wait
+	waits   []span
+	woken   wake
 }
 
 func (a *absences) forget(before uint64) {
-	a.waits = slices.DeleteFunc(a.waits, func(w wait) bool { return w.end != 0 && w.end < before })
+	a.waits = slices.DeleteFunc(a.waits, func(w span) bool { return w.end != 0 && w.end < before })
 }
 
-func (t *Tracker) depart(th *thread, d departure) {
+func (t *Tracker) depart(p *target, th *thread, d departure) {
 	if pending := &th.absences.pending; pending.sample.Value != 0 && !pending.assumed {
 		t.unfinishedWaits++
 	}
+	th.absences.dequeue()
 	th.absences.pending = d
+	if t.options.Wakers {
+		p.enqueue(&th.absences)
+	}
 	t.settle(&th.absences)
 }
 
@@ -52,21 +64,31 @@ func (t *Tracker) settle(a *absences) {
 	if len(a.waits) == 0 || a.waits[0].end == 0 {
 		return
 	}
-	if w, sample := a.waits[0], a.pending.sample; !w.preempted || t.options.CountsPreemption {
-		sample.Value *= int64(w.end - w.start)
-		t.stacks.add(w.start, sample)
+	w, d := a.waits[0], &a.pending
+	if w.preempted {
+		d.cause = wait.CPU
+		d.turns = nil
 	}
+	if !w.preempted || t.options.CountsPreemption {
+		d.sample.Labels = t.withCause(d.sample.Labels, d.cause)
+		t.addBlamed(a, w)
+	}
+	a.dequeue()
+	a.woken = wake{}
 	a.pending, a.waits = departure{}, a.waits[1:]
 }
 
 // Asleep reports a thread that had left its CPU before the recording began. Its wait counts from since,
-// which may be earlier than its snapshot. It returns how its walk ended.
-func (t *Tracker) Asleep(sample *capture.Sample, since uint64) stack.End {
+// which may be earlier than its snapshot. The cause is what its kernel stack tells. It returns how its walk ended.
+func (t *Tracker) Asleep(sample *capture.Sample, since uint64, cause wait.Cause) stack.End {
 	sample.Leaving, sample.Value = true, 1
 	t.Sample(sample)
 	t.SwitchOut(since, sample.Thread, false)
 	pending := &t.target(sample.PID).thread(sample.TID).absences.pending
 	pending.time, pending.assumed = since, true
+	if pending.cause == wait.Other {
+		pending.cause = cause
+	}
 	return t.stacks.trace.End
 }
 
@@ -79,7 +101,7 @@ func (t *Tracker) SwitchOut(at uint64, thread capture.Thread, preempted bool) {
 	if last := len(a.waits) - 1; last >= 0 && a.waits[last].end == 0 {
 		a.waits = a.waits[:last]
 	}
-	a.waits = append(a.waits, wait{start: at, preempted: preempted})
+	a.waits = append(a.waits, span{start: at, preempted: preempted})
 }
 
 // SwitchIn implements capture.Handler.

@@ -1,6 +1,10 @@
 package tracker
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/truestack-dev/truestack/internal/profile/wait"
+)
 
 func (s *scene) leave(at uint64, times int64) {
 	sample := sampleOf(at, mainOf(1))
@@ -36,8 +40,12 @@ func TestWaitsArePairedWithTheirStacks(t *testing.T) {
 				s.wait(61, 66, false)
 			}, waited: 5, lost: 1,
 		},
-		"asleep from the start": {play: func(s *scene) { s.Asleep(sampleOf(40, mainOf(1)), 15); s.SwitchIn(50, mainOf(1)) }, waited: 35},
-		"only thought asleep":   {play: func(s *scene) { s.Asleep(sampleOf(40, mainOf(1)), 15); s.leave(60, 1); s.wait(61, 66, false) }, waited: 5},
+		"asleep from the start": {play: func(s *scene) { s.Asleep(sampleOf(40, mainOf(1)), 15, wait.Other); s.SwitchIn(50, mainOf(1)) }, waited: 35},
+		"only thought asleep": {play: func(s *scene) {
+			s.Asleep(sampleOf(40, mainOf(1)), 15, wait.Other)
+			s.leave(60, 1)
+			s.wait(61, 66, false)
+		}, waited: 5},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, Options{CountsPreemption: test.countsPreemption})

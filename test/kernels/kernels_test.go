@@ -47,6 +47,8 @@ var steps = []step{
 	{record + "--capture ptrace -- /altstack 2", "spin", "start_thread;worker;outer;*;handler;spin"},
 	{record + "--capture ptrace -- /cgo callback 5", "main.spin", goMain + "main.callback;*;c_outer;goMiddle;*;c_inner;goInnermost;*;main.spin"},
 	{record + "-e uprobe:outer -- /plain 0.1", "outer", "^;_start;*;main;outer;$"},
+	{record + "-e offcpu --wakers -- /waits contend 3", "want_lock", "waiter;want_lock;*;[woken by];*;holder;sleep_with_lock"},
+	{record + "-e offcpu --wakers -- /waits causes", "in_sleep", "in_sleep;*;[woken by];[kernel]"},
 	{command: "/plain 600 &"},
 	{record + "--capture bpf -a -d 2s", "spin", chain},
 	{"/truestack dump --format json PID", "spin", chain},
@@ -67,7 +69,7 @@ func (g guest) fill(t *testing.T, root string) {
 	buildGo("cgo", testprog.Testdata("record", "gostacks"), "1", "-ldflags=-extldflags=-static", ".")
 	buildGo("goroutines", testprog.Testdata("dump", "goroutines"), "0", "-ldflags=-s -w", ".")
 	signing := map[string]string{"amd64": "-fcf-protection", "arm64": "-mbranch-protection=standard"}[g.goarch]
-	for name, args := range map[string]string{"plain": "plain.c", "signed": "plain.c " + signing, "altstack": "sigaltstack/main.c"} {
+	for name, args := range map[string]string{"plain": "plain.c", "signed": "plain.c " + signing, "altstack": "sigaltstack/main.c", "waits": "../events/waits.c"} {
 		testprog.Run(t, testprog.Testdata("cases"), g.compiler, strings.Fields("-O2 -g -static -fno-optimize-sibling-calls -o "+filepath.Join(root, name)+" "+args)...)
 	}
 }

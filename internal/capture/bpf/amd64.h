@@ -30,3 +30,11 @@ enum {
 #define fp_state_for(top, size) (((top) - (size)) & ~(u64)(FP_STATE_ALIGN - 1))
 #define signal_frame_for(top, size) (((fp_state_for(top, size) - SIGNAL_FRAME_SIZE) & ~15ULL) - 8)
 #define is_signal_frame(frame, top, size) (user_word((frame) + SIGNAL_FRAME_FP_STATE) == fp_state_for(top, size))
+
+enum { SYSCALL_POLL = 7, SYSCALL_SELECT = 23, SYSCALL_FUTEX = 202, SYSCALL_PSELECT = 270, SYSCALL_PPOLL = 271 };
+
+// What the kernel keeps of a thread that has entered it. The number is negative outside a system call.
+#define entry_regs user_regs
+#define system_call_number(regs) ((int)(regs)->orig_ax)
+#define system_call_args(regs) {(regs)->di, (regs)->si, (regs)->dx, (regs)->r10}
+#define is_native_call(regs) (user_state(regs) == USER_CAPTURED)

@@ -36,3 +36,16 @@ enum {
 #define signal_frame_for(top, size) ((((top) - 16) & ~15ULL) - (size) - SIGNAL_FRAME_SIZE)
 #define is_signal_frame(frame, top, size) \
 	(user_word((frame) + SIGNAL_FRAME_STACK_BASE) + user_word((frame) + SIGNAL_FRAME_STACK_SIZE) == (top))
+
+enum { SYSCALL_POLL = -1, SYSCALL_SELECT = -1, SYSCALL_PSELECT = 72, SYSCALL_PPOLL = 73, SYSCALL_FUTEX = 98 };
+
+// What the kernel keeps of a thread that has entered it. The number is negative outside a system call.
+struct entry_regs {
+	struct user_regs user;
+	u64 orig_x0;
+	int number;
+};
+
+#define system_call_number(regs) ((regs)->number)
+#define system_call_args(regs) {(regs)->orig_x0, (regs)->user.x[1], (regs)->user.x[2], (regs)->user.x[3]}
+#define is_native_call(regs) (user_state(&(regs)->user) == USER_CAPTURED)

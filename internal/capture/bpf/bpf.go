@@ -4,7 +4,7 @@
 // a plan asks for.
 package bpf
 
-//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -tags linux -type sample -type chunk -type record_kind -type op -type plan_limit program sample.c -- -mcpu=v3 -Wall -Werror
+//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -tags linux -type sample -type subject -type chunk -type record_kind -type op -type plan_limit program sample.c -- -mcpu=v3 -Wall -Werror
 
 import (
 	"errors"
@@ -46,6 +46,9 @@ type Options struct {
 	Family bool
 	// LastStacks adds a sample that is [capture.Sample.Last] for each thread of a member that ends.
 	LastStacks bool
+	// Waits says what each thread that leaves a CPU is waiting for, and Wakers adds a sample for each wake.
+	Waits, Wakers bool
+	Cgroup        *os.File // the target, if it is one
 	// Plan is for each process that has none of its own.
 	Plan plan.Plan
 	Warn func(error) // needed only with [Sampler.SetPlan]
@@ -58,11 +61,13 @@ type Sampler struct {
 	ring        *ring
 	kernelLimit int
 	sample      capture.Sample
+	wake        capture.Wake
 	probes      probes
 	plans       planTable
 	planned     []unwind.Region // of the sample being decoded
 	fetched     byte            // keeps the compiler from dropping the reads of fetch
-	followers   []io.Closer
+	followers   []io.Closer     // what is attached to the kernel's tracepoints
+	hasFamily   bool
 	thins       bool // the program takes one in several of a counter's events
 }
 
@@ -110,6 +115,9 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	}
 	configurePlans(spec, options.Plan)
 	entry := "counter"
+	if options.Waits {
+		entry = "waiting"
+	}
 	scope := programScopeSCOPE_MACHINE
 	every := max(options.Every, 1)
 	if options.Probe != nil {
@@ -121,6 +129,8 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 		}
 	} else if options.Family {
 		scope = programScopeSCOPE_FAMILY
+	} else if options.Wakers && options.Cgroup != nil {
+		scope = programScopeSCOPE_CGROUP
 	}
 	if err := errors.Join(spec.Variables["watched"].Set(scope), spec.Variables["every"].Set(every),
 		spec.Variables["copies_last_stacks"].Set(options.LastStacks)); err != nil {
@@ -129,6 +139,11 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	var helpers []string
 	if scope == programScopeSCOPE_FAMILY {
 		helpers = configureFamily(spec)
+	}
+	var wakers string
+	if options.Wakers {
+		wakers = configureWakers(spec, options, variant)
+		helpers = append(helpers, wakers)
 	}
 	entry += variant
 	maps.DeleteFunc(spec.Programs, func(name string, _ *ebpf.ProgramSpec) bool { return name != entry && !slices.Contains(helpers, name) })
@@ -146,9 +161,13 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 		return nil, err
 	}
 	if scope == programScopeSCOPE_FAMILY {
-		if err := s.attachFollowers(); err != nil {
-			return nil, errors.Join(err, s.Close())
-		}
+		err = s.attachFollowers()
+	}
+	if options.Wakers && err == nil {
+		err = s.attachWakers(wakers)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }

@@ -36,15 +36,48 @@ func (s *Sampler) Drain(handle func(*capture.Sample)) {
 		if record == nil {
 			continue
 		}
-		if head := (*programSample)(unsafe.Pointer(&record[0])); isHead(head.Kind) {
-			s.decode(head, position)
-			handle(&s.sample)
+		if !isHead(binary.NativeEndian.Uint32(record)) {
+			continue
 		}
+		if len(record) == noteSize {
+			s.decodeNote(record)
+		} else {
+			s.decode((*programSample)(unsafe.Pointer(&record[0])), position)
+		}
+		handle(&s.sample)
 	}
 }
 
 func isHead(kind uint32) bool {
-	return programRecordKind(kind) == programRecordKindRECORD_SAMPLE || programRecordKind(kind) == programRecordKindRECORD_LAST_STACK
+	switch programRecordKind(kind) {
+	case programRecordKindRECORD_USER_MEMORY, programRecordKindRECORD_KERNEL_FRAMES, programRecordKindRECORD_PACK:
+		return false
+	}
+	return true
+}
+
+// A note is the start of a sample, with no thread and no stack.
+const noteSize = int(unsafe.Offsetof(programSample{}.Regs))
+
+func (s *Sampler) decodeNote(record []byte) {
+	var note programSample
+	copy(unsafe.Slice((*byte)(unsafe.Pointer(&note)), noteSize), record)
+	sample := &s.sample
+	*sample = capture.Sample{
+		Value: note.Value, Kernel: sample.Kernel[:0], User: capture.UserNone,
+		Snapshot: unwind.Snapshot{Time: note.Time, Anchors: sample.Snapshot.Anchors[:0], Regions: sample.Snapshot.Regions[:0]},
+	}
+	s.decodeSubject(&note)
+}
+
+func (s *Sampler) decodeSubject(head *programSample) {
+	switch programRecordKind(head.Kind) {
+	case programRecordKindRECORD_SAMPLE:
+		s.sample.Awaited = awaitedIn(&head.Subject)
+	case programRecordKindRECORD_WAKE:
+		s.wake = wakeIn(&head.Subject)
+		s.sample.Wake = &s.wake
+	}
 }
 
 // decode reads a sample whose chunks lie somewhere after position.
@@ -61,6 +94,7 @@ func (s *Sampler) decode(head *programSample, position uint64) {
 			Time: head.Time, StackTop: head.StackTop, Anchors: sample.Snapshot.Anchors[:0], Regions: sample.Snapshot.Regions[:0],
 		},
 	}
+	s.decodeSubject(head)
 	readRegisters(head, &sample.Snapshot.Regs)
 	for i, value := range head.Anchors[:head.AnchorCount] {
 		sample.Snapshot.Anchors = append(sample.Snapshot.Anchors, unwind.Anchor{Key: unwind.AnchorKey(head.AnchorKeys[i]), Value: value})

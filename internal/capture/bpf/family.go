@@ -29,18 +29,25 @@ func configureFamily(spec *ebpf.CollectionSpec) (programs []string) {
 
 func (s *Sampler) attachFollowers() error {
 	for name, tracepoint := range followers {
-		attached, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: tracepoint, Program: s.objects.Programs[name]})
-		if err != nil {
+		if err := s.attachRaw(name, tracepoint); err != nil {
 			return err
 		}
+	}
+	s.hasFamily = true
+	return s.objects.Variables["needs_thread_events"].Set(true)
+}
+
+func (s *Sampler) attachRaw(program, tracepoint string) error {
+	attached, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: tracepoint, Program: s.objects.Programs[program]})
+	if err == nil {
 		s.followers = append(s.followers, attached)
 	}
-	return s.objects.Variables["needs_thread_events"].Set(true)
+	return err
 }
 
 // HasFamily reports whether the sampler itself passes over all processes but those that it was given,
 // and their descendants.
-func (s *Sampler) HasFamily() bool { return len(s.followers) > 0 }
+func (s *Sampler) HasFamily() bool { return s.hasFamily }
 
 // AddToFamily adds a running process.
 func (s *Sampler) AddToFamily(pid int) error {

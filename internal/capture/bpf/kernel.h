@@ -4,6 +4,7 @@
 // offset in the running kernel's BTF, so only the names have to be right.
 
 typedef unsigned char u8;
+typedef unsigned short u16;
 typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef long long s64;
@@ -78,7 +79,26 @@ struct signal_struct {
 	u32 flags;
 };
 
+struct inode {
+	u16 i_mode;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
+struct fdtable {
+	u32 max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
 struct task_struct {
+	void *stack;
+	struct files_struct *files;
 	u32 flags;
 	int pid, tgid;
 	struct mm_struct *mm;

@@ -89,6 +89,7 @@ const (
 	programRecordKindRECORD_KERNEL_FRAMES programRecordKind = 2
 	programRecordKindRECORD_LAST_STACK    programRecordKind = 3
 	programRecordKindRECORD_PACK          programRecordKind = 4
+	programRecordKindRECORD_WAKE          programRecordKind = 5
 )
 
 type programSample struct {
@@ -102,6 +103,7 @@ type programSample struct {
 	Time      uint64
 	StackTop  uint64
 	Value     int64
+	Subject   programSubject
 	Regs      struct {
 		_      structs.HostLayout
 		X      [31]uint64
@@ -132,6 +134,15 @@ const (
 	programScopeSCOPE_MACHINE programScope = 3
 )
 
+type programSubject struct {
+	_       structs.HostLayout
+	Address uint64
+	Kind    uint32
+	Pid     uint32
+	Tid     uint32
+	Unused  uint32
+}
+
 type programWeight struct {
 	_             structs.HostLayout
 	Offset        int64
@@ -148,6 +159,7 @@ type programWeight struct {
 const (
 	programMapAssignments           = "assignments"
 	programMapCgroup                = "cgroup"
+	programMapDeparted              = "departed"
 	programMapFamily                = "family"
 	programMapLeaving               = "leaving"
 	programMapPlans                 = "plans"
@@ -162,6 +174,10 @@ const (
 	programProgProbeWithoutVma      = "probe_without_vma"
 	programProgTracepointWithVma    = "tracepoint_with_vma"
 	programProgTracepointWithoutVma = "tracepoint_without_vma"
+	programProgWaitingWithVma       = "waiting_with_vma"
+	programProgWaitingWithoutVma    = "waiting_without_vma"
+	programProgWakingWithVma        = "waking_with_vma"
+	programProgWakingWithoutVma     = "waking_without_vma"
 	programVarAbandoned             = "abandoned"
 	programVarCopiesLastStacks      = "copies_last_stacks"
 	programVarEvery                 = "every"
@@ -234,6 +250,10 @@ type programProgramSpecs struct {
 	ProbeWithoutVma      *ebpf.ProgramSpec `ebpf:"probe_without_vma"`
 	TracepointWithVma    *ebpf.ProgramSpec `ebpf:"tracepoint_with_vma"`
 	TracepointWithoutVma *ebpf.ProgramSpec `ebpf:"tracepoint_without_vma"`
+	WaitingWithVma       *ebpf.ProgramSpec `ebpf:"waiting_with_vma"`
+	WaitingWithoutVma    *ebpf.ProgramSpec `ebpf:"waiting_without_vma"`
+	WakingWithVma        *ebpf.ProgramSpec `ebpf:"waking_with_vma"`
+	WakingWithoutVma     *ebpf.ProgramSpec `ebpf:"waking_without_vma"`
 }
 
 // programMapSpecs contains maps before they are loaded into the kernel.
@@ -242,6 +262,7 @@ type programProgramSpecs struct {
 type programMapSpecs struct {
 	Assignments *ebpf.MapSpec `ebpf:"assignments"`
 	Cgroup      *ebpf.MapSpec `ebpf:"cgroup"`
+	Departed    *ebpf.MapSpec `ebpf:"departed"`
 	Family      *ebpf.MapSpec `ebpf:"family"`
 	Leaving     *ebpf.MapSpec `ebpf:"leaving"`
 	Plans       *ebpf.MapSpec `ebpf:"plans"`
@@ -296,6 +317,7 @@ func (o *programObjects) Close() error {
 type programMaps struct {
 	Assignments *ebpf.Map `ebpf:"assignments"`
 	Cgroup      *ebpf.Map `ebpf:"cgroup"`
+	Departed    *ebpf.Map `ebpf:"departed"`
 	Family      *ebpf.Map `ebpf:"family"`
 	Leaving     *ebpf.Map `ebpf:"leaving"`
 	Plans       *ebpf.Map `ebpf:"plans"`
@@ -307,6 +329,7 @@ func (m *programMaps) Close() error {
 	return _ProgramClose(
 		m.Assignments,
 		m.Cgroup,
+		m.Departed,
 		m.Family,
 		m.Leaving,
 		m.Plans,
@@ -353,6 +376,10 @@ type programPrograms struct {
 	ProbeWithoutVma      *ebpf.Program `ebpf:"probe_without_vma"`
 	TracepointWithVma    *ebpf.Program `ebpf:"tracepoint_with_vma"`
 	TracepointWithoutVma *ebpf.Program `ebpf:"tracepoint_without_vma"`
+	WaitingWithVma       *ebpf.Program `ebpf:"waiting_with_vma"`
+	WaitingWithoutVma    *ebpf.Program `ebpf:"waiting_without_vma"`
+	WakingWithVma        *ebpf.Program `ebpf:"waking_with_vma"`
+	WakingWithoutVma     *ebpf.Program `ebpf:"waking_without_vma"`
 }
 
 func (p *programPrograms) Close() error {
@@ -366,6 +393,10 @@ func (p *programPrograms) Close() error {
 		p.ProbeWithoutVma,
 		p.TracepointWithVma,
 		p.TracepointWithoutVma,
+		p.WaitingWithVma,
+		p.WaitingWithoutVma,
+		p.WakingWithVma,
+		p.WakingWithoutVma,
 	)
 }
 

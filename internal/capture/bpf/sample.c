@@ -35,7 +35,7 @@ struct {
 	MAP_PROPERTY(max_entries, PAGE);
 } ring SECTION(".maps");
 
-enum record_kind { RECORD_SAMPLE, RECORD_USER_MEMORY, RECORD_KERNEL_FRAMES, RECORD_LAST_STACK, RECORD_PACK };
+enum record_kind { RECORD_SAMPLE, RECORD_USER_MEMORY, RECORD_KERNEL_FRAMES, RECORD_LAST_STACK, RECORD_PACK, RECORD_WAKE };
 
 enum { MAX_STACKS = 4, MAX_ANCHORS = 4 };
 
@@ -44,12 +44,19 @@ struct declared_stack {
 	u64 low, high, left_at;
 };
 
+// What a sample is about, beside its own thread. Each kind of record says what the fields mean.
+struct subject {
+	u64 address;
+	u32 kind, pid, tid, unused;
+};
+
 struct sample {
 	u32 kind, writer;
 	u32 pid, tid;
 	u32 chunks, user_state;
 	u64 time, stack_top;
 	s64 value;
+	struct subject subject;
 	struct user_regs regs;
 
 	// What the plan has found, beside its copies.
@@ -164,6 +171,7 @@ INLINE u64 user_word(u64 addr)
 }
 
 #include "ids.h"
+#include "calls.h"
 #include "family.h"
 #include "probes.h"
 #include "plan.h"
@@ -175,7 +183,30 @@ struct head {
 	struct run run;
 };
 
-INLINE int take_sample(void *context, enum record_kind kind, u32 pid, s64 value, bool in_kernel, const bool has_find_vma)
+// Waking the reader costs the target more than the sample does, so it mostly comes by itself.
+INLINE u64 wakeup_if_due(void)
+{
+	return ring_query(&ring, RING_QUERY_UNREAD) >= wake_at ? RING_FORCE_WAKEUP : RING_NO_WAKEUP;
+}
+
+// Sends a sample that ends with its subject: it has no thread, and no stack. Reports whether there was room.
+INLINE bool send_note(enum record_kind kind, s64 value, const struct subject *subject)
+{
+	struct sample *note = ring_reserve(&ring, __builtin_offsetof(struct sample, regs), 0);
+	if (!note)
+		return false;
+	note->kind = kind;
+	note->writer = 0;
+	note->pid = 0;
+	note->time = monotonic_time();
+	note->value = value;
+	note->subject = *subject;
+	ring_submit(note, wakeup_if_due());
+	return true;
+}
+
+// The subject may be null.
+INLINE int take_sample(void *context, enum record_kind kind, u32 pid, s64 value, const struct subject *subject, bool in_kernel, const bool has_find_vma)
 {
 	struct head *head = ring_reserve(&ring, sizeof *head, 0);
 	if (!head) {
@@ -190,6 +221,7 @@ INLINE int take_sample(void *context, enum record_kind kind, u32 pid, s64 value,
 	sample->tid = visible_tid(task) ?: pid; // a thread gives up its ID just before its end
 	sample->time = monotonic_time();
 	sample->value = value;
+	sample->subject = subject ? *subject : (struct subject){};
 	sample->stack_top = 0;
 	sample->plan_tag = 0;
 	sample->stack_count = 0;
@@ -207,8 +239,7 @@ INLINE int take_sample(void *context, enum record_kind kind, u32 pid, s64 value,
 		sample->chunks += has_find_vma ? copy_stacks_with_vma(sample) : copy_stacks_without_vma(sample);
 	}
 
-	// Waking the reader costs the target more than the sample does, so it mostly comes by itself.
-	u64 wakeup = ring_query(&ring, RING_QUERY_UNREAD) >= wake_at ? RING_FORCE_WAKEUP : RING_NO_WAKEUP;
+	u64 wakeup = wakeup_if_due();
 	if (sample->chunks >= RING_FULL) {
 		__sync_fetch_and_add(&lost, kind == RECORD_SAMPLE);
 		ring_discard(sample, wakeup);
@@ -218,7 +249,8 @@ INLINE int take_sample(void *context, enum record_kind kind, u32 pid, s64 value,
 	return 0;
 }
 
-INLINE int on_counter(struct bpf_perf_event_data *context, const bool has_find_vma)
+// Returns the current process if a counter's event is to be a sample, or else 0.
+INLINE u32 counted_pid(void)
 {
 	struct task_struct *task = current_task();
 	u32 pid = visible_pid(task);
@@ -226,9 +258,15 @@ INLINE int on_counter(struct bpf_perf_event_data *context, const bool has_find_v
 		return 0;
 	if (watched == SCOPE_FAMILY && (pid == reader_pid || !is_in_family(task, pid)))
 		return 0;
-	if (!is_due())
+	return is_due() ? pid : 0;
+}
+
+INLINE int on_counter(struct bpf_perf_event_data *context, const bool has_find_vma)
+{
+	u32 pid = counted_pid();
+	if (!pid)
 		return 0;
-	return take_sample(context, RECORD_SAMPLE, pid, context->sample_period * every, is_in_kernel(&context->regs), has_find_vma);
+	return take_sample(context, RECORD_SAMPLE, pid, context->sample_period * every, 0, is_in_kernel(&context->regs), has_find_vma);
 }
 
 INLINE int on_probe(void *context, const bool has_find_vma)
@@ -237,7 +275,7 @@ INLINE int on_probe(void *context, const bool has_find_vma)
 	u64 cookie = attach_cookie(context);
 	if (!is_watched(pid, cookie >> 32) || !is_due())
 		return 0;
-	return take_sample(context, RECORD_SAMPLE, pid, weight_at(cookie, context) * every, probes_kernel, has_find_vma);
+	return take_sample(context, RECORD_SAMPLE, pid, weight_at(cookie, context) * every, 0, probes_kernel, has_find_vma);
 }
 
 // Returning 0 would hide the event from every other tracer on the machine.
@@ -254,14 +292,18 @@ SECTION("raw_tp/sched_process_exit") int follow_exit(void *context)
 	u32 pid = visible_pid(task);
 	if (!note_exit(task, pid) || !copies_last_stacks || !KERNEL_FIELD(task, mm) || ring_query(&ring, RING_QUERY_UNREAD) >= wake_at)
 		return 0;
-	return take_sample(context, RECORD_LAST_STACK, pid, 0, false, false);
+	return take_sample(context, RECORD_LAST_STACK, pid, 0, 0, false, false);
 }
+
+#include "waits.h"
 
 #define ENTRY_POINTS(section, name, handler)                                                       \
 	SECTION(section) int name##_with_vma(void *context) { return handler(context, true); }     \
 	SECTION(section) int name##_without_vma(void *context) { return handler(context, false); }
 
 ENTRY_POINTS("perf_event", counter, on_counter)
+ENTRY_POINTS("perf_event", waiting, on_timer_or_switch)
+ENTRY_POINTS("raw_tp/sched_waking", waking, on_waking)
 ENTRY_POINTS("kprobe", probe, on_probe)
 ENTRY_POINTS("tracepoint", tracepoint, on_tracepoint)
 

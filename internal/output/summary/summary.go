@@ -40,6 +40,10 @@ func (out printer) linef(format string, args ...any) { fmt.Fprintf(out, format+"
 func Write(w io.Writer, p *profile.Profile, filter stack.Filter, options Options) error {
 	out := printer{bufio.NewWriter(w), terminal.Color(options.Color)}
 	t := newTally(p, filter)
+	waits := rankWaits(p, filter)
+	if waits != nil {
+		out.leadingWait(waits)
+	}
 	out.headline(p, t.samples+p.Inexact)
 	for _, warning := range p.Warnings {
 		out.linef("%s %s", out.Paint(terminal.Yellow, "warning:"), terminal.Text(warning))
@@ -58,7 +62,10 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter, options Options
 	if t.samples > 0 {
 		out.ends(t, p, filter.MaxDepth, options.MemoryRemedy)
 		out.unnamed(t, options.Names)
-		if hottest := t.scale.Hottest(hottestShown); len(hottest) > 0 && !options.NoFunctions {
+		if waits != nil {
+			out.linef("")
+			out.waits(waits)
+		} else if hottest := t.scale.Hottest(hottestShown); len(hottest) > 0 && !options.NoFunctions {
 			out.linef("")
 			hot.WriteShares(out, hottest, t.scale.Total, out.Color)
 		}

@@ -1,0 +1,118 @@
+package tracker
+
+import (
+	"slices"
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/marks"
+	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// A lock passes through many hands while one thread waits for it, and the last may have held it for only
+// an instant. So each wake on a futex ends a turn for all who wait on it, and the turn is that waker's.
+
+// A turn is the part of a wait that one waker is to blame for.
+type turn struct {
+	waker  profile.StackID
+	length uint64
+}
+
+// A wake is when a thread was last woken, and by whom. Its time is 0 if it never was.
+type wake struct {
+	time  uint64
+	waker profile.StackID
+}
+
+// A thread can be woken while it is still on its way off the CPU.
+const earlyWake = uint64(50 * time.Microsecond)
+
+// enqueue follows a departure.
+func (p *target) enqueue(a *absences) {
+	if futex := a.pending.futex; futex != 0 {
+		if p.queues == nil {
+			p.queues = map[uint64][]*absences{}
+		}
+		p.queues[futex] = append(p.queues[futex], a)
+		a.pending.queuedIn = p
+	}
+}
+
+func (a *absences) dequeue() {
+	p, futex := a.pending.queuedIn, a.pending.futex
+	if p == nil {
+		return
+	}
+	a.pending.queuedIn = nil
+	p.queues[futex] = slices.DeleteFunc(p.queues[futex], func(other *absences) bool { return other == a })
+	if len(p.queues[futex]) == 0 {
+		delete(p.queues, futex)
+	}
+}
+
+var wakerNames = map[capture.Waker]string{
+	capture.WakerThread: marks.ExitWaker, capture.WakerKernel: marks.KernelWaker, capture.WakerOutsider: marks.OutsiderWaker,
+}
+
+func (t *Tracker) wakeWithoutStack(sample *capture.Sample) {
+	name := wakerNames[sample.Wake.By]
+	t.stacks.trace.Locations = append(t.stacks.trace.Locations[:0], marks.WakeLocation(name))
+	t.stacks.trace.End = stack.EndComplete
+	t.noteWake(sample)
+}
+
+// noteWake takes the waker's stack from the latest walk.
+func (t *Tracker) noteWake(sample *capture.Sample) {
+	woken, now := sample.Wake.Woken, sample.Snapshot.Time
+	p := t.processes[woken.PID]
+	if p == nil || p.threads[woken.TID] == nil {
+		return
+	}
+	a := &p.threads[woken.TID].absences
+	a.woken = wake{now, t.stacks.builder.InternWaker(&t.stacks.trace)}
+	if a.pending.queuedIn == nil {
+		return
+	}
+	a.dequeue()
+	if sample.Wake.By == capture.WakerKernel { // its time is up, which changes nothing for the others
+		return
+	}
+	for _, other := range p.queues[a.pending.futex] {
+		other.pending.endTurn(now, a.woken.waker)
+	}
+}
+
+func (d *departure) endTurn(now uint64, waker profile.StackID) {
+	since := max(d.time, d.turnedAt)
+	if now <= since {
+		return
+	}
+	d.turnedAt = now
+	i := slices.IndexFunc(d.turns, func(t turn) bool { return t.waker == waker })
+	if i < 0 {
+		i = len(d.turns)
+		d.turns = append(d.turns, turn{waker: waker})
+	}
+	d.turns[i].length += now - since
+}
+
+// addBlamed adds a wait in as many parts as it has wakers. A part that nobody has ended has only the waiter's stack.
+func (t *Tracker) addBlamed(a *absences, w span) {
+	d, at := &a.pending, w.start
+	add := func(id profile.StackID, length uint64) {
+		part := d.sample
+		part.Stack = id
+		part.Value *= int64(length)
+		t.stacks.add(at, part)
+		at += length
+	}
+	for _, each := range d.turns {
+		add(t.stacks.builder.Woken(d.sample.Stack, each.waker), min(each.length, w.end-at))
+	}
+	last := d.sample.Stack
+	if !w.preempted && a.woken.time != 0 && a.woken.time+earlyWake >= d.time && a.woken.time <= w.end {
+		last = t.stacks.builder.Woken(last, a.woken.waker)
+	}
+	add(last, w.end-at)
+}
