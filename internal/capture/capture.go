@@ -22,6 +22,7 @@ type Sample struct {
 	Awaited Awaited // by a thread that is leaving, if the source can tell
 	// Wake, if not nil, marks what is no sample, but the end of another thread's wait.
 	Wake *Wake
+	Heap *HeapEvent // nil unless the source follows an allocator
 	// Last marks what is no sample, but the stack with which a thread is ending. It stands for that of the
 	// thread's later samples, which are UserGone.
 	Last bool

@@ -32,7 +32,7 @@ func (f *localFlags) register(flags *pflag.FlagSet) {
 		"auto is bpf where it is allowed, or else perf, and ptrace for an interpreter")
 	flags.StringVarP(&f.event, "event", "e", "cpu", "the `EVENT` to sample: "+record.EventNames())
 	flags.StringVar(&f.weight, "weight", "", "sum a probe's `ARGUMENT` in place of counting hits; arg0 is the first")
-	flags.Uint64Var(&f.every, "every", 0, "sample one event in `N`, which then weighs for all of them")
+	flags.Uint64Var(&f.every, "every", 0, "sample one event in `N`, which then weighs for all of them; with -e heap, one byte in N (default 16384)")
 	flags.BoolVar(&f.wakers, "wakers", false, "with -e offcpu or wall, add the stack of the thread that ended each wait")
 	flags.BoolVar(&f.noJVMOptions, "no-jvm-options", false, "do not turn on DebugNonSafepoints in the JVMs that a command starts")
 }

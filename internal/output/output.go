@@ -133,7 +133,7 @@ func (t Target) IsSigned() bool { return t.format.signed }
 // Write writes the profile, whole or not at all. The saved format, pprof, ignores the key and the filter.
 func (t Target) Write(p *profile.Profile, key profile.Key, filter stack.Filter) error {
 	if !t.format.saves {
-		p, filter = p.By(key, filter)
+		p, filter = p.WithoutFreed().By(key, filter)
 	}
 	fill := func(w io.Writer) error { return t.format.write(w, p, filter) }
 	if t.Path == Stdout {

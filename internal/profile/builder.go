@@ -176,6 +176,7 @@ func (b *Builder) add(s Sample) int32 {
 	if index, found := b.samples.Find(hash, isWanted); found {
 		samples[index].Count += s.Count
 		samples[index].Value += s.Value
+		samples[index].Allocated += s.Allocated
 		return index
 	}
 	b.profile.Samples = append(b.profile.Samples, s)

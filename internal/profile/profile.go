@@ -112,6 +112,8 @@ type Sample struct {
 	Labels labels.Set
 	Count  int64
 	Value  int64
+	// Allocated is 0 unless the event is [Heap]. It includes what has been freed.
+	Allocated int64
 }
 
 // Stack returns the logical frames of a stack, after the filter. It reuses the memory of scratch.

@@ -104,6 +104,8 @@ func (r *Recorder) follow(pid int) error {
 		return err
 	}
 	switch {
+	case r.heap != nil:
+		r.heap.prober.Look(pid)
 	case r.sampler.probes != nil:
 		return r.sampler.probes.Watch(pid)
 	case r.sampler.hasFamily():

@@ -3,6 +3,7 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +16,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/probe"
+	"github.com/truestack-dev/truestack/internal/profile"
 )
 
 // An Event is what makes a sample, and what the sample weighs.
@@ -26,6 +28,7 @@ type Event struct {
 	// floods marks an event that comes as often as the target likes, and not at a rate that we set.
 	floods           bool
 	waits, wakers    bool
+	heap             bool
 	countsPreemption bool
 
 	counters []perfevent.Counter
@@ -45,7 +48,7 @@ var hardwareCounters = map[string]uint64{
 
 // EventNames lists the events for a person.
 func EventNames() string {
-	return "cpu, offcpu, wall, page-faults, " + strings.Join(slices.Sorted(maps.Keys(hardwareCounters)), ", ") +
+	return "cpu, offcpu, wall, heap, page-faults, " + strings.Join(slices.Sorted(maps.Keys(hardwareCounters)), ", ") +
 		", uprobe:[FILE:]SYMBOL, usdt:[FILE:]PROVIDER:NAME, tracepoint:GROUP:NAME or kprobe:SYMBOL"
 }
 
@@ -101,6 +104,9 @@ func ParseEvent(name string, hz int, every uint64, weight string) (e Event, err 
 		e.unit, e.waits, e.countsPreemption = "nanoseconds", true, true
 		e.counters = []perfevent.Counter{perfevent.Timer(hz), perfevent.Switches(1)}
 		e.timer = CPUTime(hz).timer
+	case kind == profile.Heap:
+		e.unit, e.heap, e.every = "bytes", true, cmp.Or(every, defaultHeapInterval)
+		e.period = int64(e.every)
 	case kind == "page-faults":
 		e.period = int64(e.every)
 		e.counters = []perfevent.Counter{{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_PAGE_FAULTS, Period: e.every}}
@@ -125,9 +131,9 @@ func (e *Event) AddWakers() error {
 	return nil
 }
 
-// softwareEvery returns how many events of a software counter make one sample, or 0 if it has none.
+// softwareEvery returns how many events of a software counter make one sample, or how many bytes of a heap, or else 0.
 func (e *Event) softwareEvery() uint64 {
-	if len(e.counters) == 1 && e.counters[0].Type == unix.PERF_TYPE_SOFTWARE {
+	if e.heap || len(e.counters) == 1 && e.counters[0].Type == unix.PERF_TYPE_SOFTWARE {
 		return e.every
 	}
 	return 0

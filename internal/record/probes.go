@@ -60,6 +60,16 @@ func (r *Recorder) cannotProbe(err error) error {
 
 // startProbed starts a command, and holds it before its first instruction until it is probed.
 func startProbed(cmd *exec.Cmd, probes *bpf.Sampler) error {
+	return startTraced(cmd, func(pid int) error {
+		if err := probes.Watch(pid); err != nil {
+			return err
+		}
+		return unix.PtraceDetach(pid)
+	})
+}
+
+// startTraced starts a command, which the calling thread holds before its first instruction until release lets it go.
+func startTraced(cmd *exec.Cmd, release func(pid int) error) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Ptrace: true}
 	if err := explainStart(cmd.Args[0], cmd.Start()); err != nil {
 		return err
@@ -70,10 +80,7 @@ func startProbed(cmd *exec.Cmd, probes *bpf.Sampler) error {
 		_, err = unix.Wait4(pid, nil, 0, nil)
 	}
 	if err == nil {
-		err = probes.Watch(pid)
-	}
-	if err == nil {
-		err = unix.PtraceDetach(pid)
+		err = release(pid)
 	}
 	if err != nil {
 		_, _ = cmd.Process.Kill(), cmd.Wait()

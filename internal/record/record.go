@@ -60,6 +60,7 @@ type Recorder struct {
 	session *perfevent.Session // the source, or nil if that is the halter
 	modules *objfile.Modules
 	tracker *tracker.Tracker
+	heap    *heapHandler // nil unless that is the event
 	profile *profile.Profile
 
 	audit       audit
@@ -117,6 +118,10 @@ func New(options Options) (*Recorder, error) {
 	r.handler = r.tracker
 	if r.sampler.probes != nil && !r.sampler.probes.FollowsForks() {
 		r.handler = childProber{r.tracker, r.sampler.probes, r.modules.Warn}
+	}
+	if event.heap {
+		r.heap = &heapHandler{r.tracker, newHeapProber(r.sampler.program), len(options.Target.Command) > 0, map[int]uint64{}}
+		r.handler = r.heap
 	}
 	return r, nil
 }
@@ -187,6 +192,9 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 	r.profile.Duration = time.Since(r.profile.Start)
 	end := clock.Now()
 	last, ok := r.audit.readMeter(true)
+	if r.heap != nil {
+		r.heap.prober.stop()
+	}
 	r.source.Stop()
 	if r.sampler.halter != nil {
 		r.sampler.halter.Stop()
@@ -199,6 +207,9 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 		r.noteReading(last)
 	}
 	r.profile.Lost = r.sampler.Lost() - r.lostEarlier + r.tracker.EndWaits(end)
+	if r.heap != nil {
+		r.endHeap()
+	}
 	r.cuts = r.tracker.Cuts()
 	r.addCaveats()
 }
@@ -216,6 +227,10 @@ func (r *Recorder) Profile() *profile.Profile {
 }
 
 func (r *Recorder) stopCapture() {
+	if r.heap != nil {
+		r.heap.prober.stop()
+		r.heap.Tracker = nil
+	}
 	if r.source != nil {
 		_ = r.source.Close() // nothing can be done about a ring that will not unmap
 		r.source, r.session, r.tracker, r.handler = nil, nil, nil, nil
@@ -225,6 +240,9 @@ func (r *Recorder) stopCapture() {
 // Close frees all that the recording holds. Its profile stays valid.
 func (r *Recorder) Close() error {
 	r.stopCapture()
+	if r.heap != nil {
+		r.heap.prober.removing.Wait()
+	}
 	if r.cgroup != nil {
 		_ = r.cgroup.Close() // it is a folder
 	}

@@ -68,13 +68,17 @@ func openSampler(options Options, probe *bpf.Probe, cgroup *os.File, warn func(e
 	if options.Event.wakers && options.Capture == CapturePerf {
 		return sampler{}, cannotSample(errors.New("--wakers needs the eBPF capture; leave out --capture perf"))
 	}
+	heap, err := options.heapOptions()
+	if err != nil {
+		return sampler{}, fmt.Errorf("cannot record the heap: %w", err)
+	}
 	s := sampler{stackLimit: options.StackLimit, seesKernel: perfevent.SeesKernel(), wholeCPUs: !options.Target.isFamily(), toGetBPF: "use --capture bpf"}
 	if options.Capture != CapturePerf {
 		event := &options.Event
 		program, err := bpf.Load(bpf.Options{
 			StackLimit: options.StackLimit, Flood: event.floods, Probe: probe, Every: event.softwareEvery(),
 			Family: options.Target.isFamily(), LastStacks: event.timer > 0,
-			Waits: event.waits, Wakers: event.wakers, Cgroup: cgroup,
+			Waits: event.waits, Wakers: event.wakers, Cgroup: cgroup, Heap: heap,
 			Plan: process.ProbePlan(cpus.Native()), Warn: warn,
 		})
 		switch {
@@ -84,7 +88,7 @@ func openSampler(options Options, probe *bpf.Probe, cgroup *os.File, warn func(e
 				s.probes = program
 			}
 			return s, nil
-		case probe != nil || event.wakers:
+		case probe != nil || event.wakers || event.heap:
 			return sampler{}, cannotSample(err)
 		case options.Capture == CaptureBPF:
 			return sampler{}, cannotSample(fmt.Errorf("%w; or use --capture perf", err))

@@ -97,7 +97,13 @@ func (r *Recorder) startCommand(ctx context.Context, args []string) (context.Con
 		cmd.Env = process.LaunchEnvironment(os.Environ())
 	}
 	start := func() error { return explainStart(args[0], cmd.Start()) }
-	if r.sampler.probes != nil {
+	var traced <-chan struct{} // closed when the command's stops can no longer be taken for its end
+	if r.heap != nil {
+		start = func() (err error) {
+			traced, err = r.heap.prober.startHeld(cmd)
+			return err
+		}
+	} else if r.sampler.probes != nil {
 		start = func() error { return startProbed(cmd, r.sampler.probes) }
 	} else if r.sampler.hasFamily() {
 		start = func() error {
@@ -120,6 +126,9 @@ func (r *Recorder) startCommand(ctx context.Context, args []string) (context.Con
 	go func() {
 		if r.sampler.halter != nil {
 			awaitExit(cmd.Process.Pid) // or else Wait would take a halt for its end
+		}
+		if traced != nil {
+			<-traced
 		}
 		_ = cmd.Wait() // Status reads the outcome
 		close(command.ended)

@@ -101,8 +101,12 @@ func (b *stackBuilder) walk(sample *capture.Sample, space unwind.Space, last *st
 
 func (b *stackBuilder) add(time uint64, sample profile.Sample) {
 	b.builder.AddAt(time, sample)
+	b.count(sample.Stack)
+}
+
+func (b *stackBuilder) count(id profile.StackID) {
 	b.samples++
-	if sample.Stack.End == stack.EndComplete {
+	if id.End == stack.EndComplete {
 		b.complete++
 	}
 }

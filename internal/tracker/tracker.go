@@ -72,6 +72,7 @@ type Tracker struct {
 	gaps              gaps
 	running           time.Duration
 	lastProgram       uint32
+	ledger            ledger
 	caused            map[causedLabels]labels.Set
 }
 
@@ -128,7 +129,7 @@ func (th *thread) askForName(space *process.Space, now uint64) {
 func New(options Options) *Tracker {
 	stacks := stackBuilder{walker: unwind.NewWalker(options.CPU), builder: options.Builder, kernel: options.Kernel, limit: uint64(options.StackLimit)}
 	stacks.chains = chain.NewChecker(options.CPU, stacks.walker)
-	return &Tracker{options: options, stacks: stacks, processes: map[int]*target{}, maxDelay: options.Delay, caused: map[causedLabels]labels.Set{}}
+	return &Tracker{options: options, stacks: stacks, processes: map[int]*target{}, maxDelay: options.Delay, ledger: newLedger(), caused: map[causedLabels]labels.Set{}}
 }
 
 // MaxDelay returns how long a sample may wait: some runtimes soon move what its frames point to.
@@ -148,15 +149,22 @@ func (t *Tracker) Follows(pid int) bool { return t.processes[pid] != nil }
 
 // LivePIDs lists the processes that have not been seen to end.
 func (t *Tracker) LivePIDs() (pids []int) {
-	for pid, p := range t.processes {
-		for _, th := range p.threads {
-			if th.exitedAt == 0 {
-				pids = append(pids, pid)
-				break
-			}
+	for pid := range t.processes {
+		if !t.HasEnded(pid) {
+			pids = append(pids, pid)
 		}
 	}
 	return pids
+}
+
+// HasEnded reports whether all the known threads of a process have been seen to end.
+func (t *Tracker) HasEnded(pid int) bool {
+	for _, th := range t.target(pid).threads {
+		if th.exitedAt == 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // ProcessName returns the name of a process's main thread.
@@ -221,6 +229,10 @@ func (t *Tracker) Adopt(pid int, at uint64) error {
 func (t *Tracker) Sample(sample *capture.Sample) {
 	now := sample.Snapshot.Time
 	t.latest = max(t.latest, now)
+	if sample.Heap != nil && sample.PID == 0 {
+		t.changeHeap(sample.Heap, uint64(sample.Value))
+		return
+	}
 	if sample.Wake != nil && (sample.Wake.By != capture.WakerThread || sample.User == capture.UserGone) {
 		t.wakeWithoutStack(sample)
 		return
@@ -260,9 +272,12 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 		th.index = t.stacks.builder.Thread(profile.Thread{PID: sample.PID, TID: sample.TID, Name: name, Process: p.name, Origin: t.origin(sample.PID, p)})
 	}
 	walked.Thread = th.index
-	if sample.Leaving {
+	switch {
+	case sample.Heap != nil:
+		t.allocate(sample.Heap, walked)
+	case sample.Leaving:
 		t.depart(p, th, departure{time: now, sample: walked, cause: p.firstCause(sample.Awaited), futex: sample.Awaited.Futex})
-	} else {
+	default:
 		t.running += time.Duration(sample.Value)
 		t.stacks.add(now, walked)
 	}
@@ -338,6 +353,7 @@ func (t *Tracker) Fork(at uint64, parent, child capture.Thread) {
 	name := p.thread(parent.TID).name
 	if child.PID != parent.PID {
 		t.endProgram(child.PID, at) // of an earlier process with this ID
+		t.ledger.begin(child.PID)
 		space := t.options.Host.NewSpace(child.PID)
 		space.Inherit(p.space)
 		p = &target{
@@ -353,6 +369,7 @@ func (t *Tracker) Fork(at uint64, parent, child capture.Thread) {
 // Exec implements capture.Handler.
 func (t *Tracker) Exec(at uint64, thread capture.Thread) {
 	t.endProgram(thread.PID, at)
+	t.ledger.exec(thread.PID)
 	p := t.target(thread.PID)
 	p.inExec, p.known, p.activeAt = true, t.gaps.open == 0, at
 	p.execAt = at

@@ -49,6 +49,9 @@ var steps = []step{
 	{record + "-e uprobe:outer -- /plain 0.1", "outer", "^;_start;*;main;outer;$"},
 	{record + "-e offcpu --wakers -- /waits contend 3", "want_lock", "waiter;want_lock;*;[woken by];*;holder;sleep_with_lock"},
 	{record + "-e offcpu --wakers -- /waits causes", "in_sleep", "in_sleep;*;[woken by];[kernel]"},
+	{record + "-e heap --every 1 -- /leaks blocks", "malloc", "main;*;leak_large;malloc"},
+	{record + "-e heap -- /leaks mappings", "main", "main;*;map_grown;mremap"},
+	{record + "-e heap --every 1 -- /leaks family", "leak_after_exec", "main;leak_after_exec;malloc"},
 	{command: "/plain 600 &"},
 	{record + "--capture bpf -a -d 2s", "spin", chain},
 	{"/truestack dump --format json PID", "spin", chain},
@@ -69,7 +72,10 @@ func (g guest) fill(t *testing.T, root string) {
 	buildGo("cgo", testprog.Testdata("record", "gostacks"), "1", "-ldflags=-extldflags=-static", ".")
 	buildGo("goroutines", testprog.Testdata("dump", "goroutines"), "0", "-ldflags=-s -w", ".")
 	signing := map[string]string{"amd64": "-fcf-protection", "arm64": "-mbranch-protection=standard"}[g.goarch]
-	for name, args := range map[string]string{"plain": "plain.c", "signed": "plain.c " + signing, "altstack": "sigaltstack/main.c", "waits": "../events/waits.c"} {
+	for name, args := range map[string]string{
+		"plain": "plain.c", "signed": "plain.c " + signing, "altstack": "sigaltstack/main.c",
+		"waits": "../events/waits.c", "leaks": "../events/leaks.c -fno-builtin",
+	} {
 		testprog.Run(t, testprog.Testdata("cases"), g.compiler, strings.Fields("-O2 -g -static -fno-optimize-sibling-calls -o "+filepath.Join(root, name)+" "+args)...)
 	}
 }

@@ -38,3 +38,6 @@ enum { SYSCALL_POLL = 7, SYSCALL_SELECT = 23, SYSCALL_FUTEX = 202, SYSCALL_PSELE
 #define system_call_number(regs) ((int)(regs)->orig_ax)
 #define system_call_args(regs) {(regs)->di, (regs)->si, (regs)->dx, (regs)->r10}
 #define is_native_call(regs) (user_state(regs) == USER_CAPTURED)
+
+#define call_args(regs) {(regs)->di, (regs)->si, (regs)->dx, (regs)->cx}
+#define call_result(regs) ((regs)->ax)

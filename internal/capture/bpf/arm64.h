@@ -49,3 +49,6 @@ struct entry_regs {
 #define system_call_number(regs) ((regs)->number)
 #define system_call_args(regs) {(regs)->orig_x0, (regs)->user.x[1], (regs)->user.x[2], (regs)->user.x[3]}
 #define is_native_call(regs) (user_state(&(regs)->user) == USER_CAPTURED)
+
+#define call_args(regs) {(regs)->x[0], (regs)->x[1], (regs)->x[2], (regs)->x[3]}
+#define call_result(regs) ((regs)->x[0])

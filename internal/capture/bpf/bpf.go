@@ -4,7 +4,7 @@
 // a plan asks for.
 package bpf
 
-//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -tags linux -type sample -type subject -type chunk -type record_kind -type op -type plan_limit program sample.c -- -mcpu=v3 -Wall -Werror
+//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -tags linux -type sample -type subject -type chunk -type record_kind -type role -type op -type plan_limit program sample.c -- -mcpu=v3 -Wall -Werror
 
 import (
 	"errors"
@@ -36,9 +36,10 @@ var ErrNotPermitted = errors.New("eBPF needs root, or CAP_BPF and CAP_PERFMON")
 
 // Options says what to load.
 type Options struct {
-	StackLimit int    // the most bytes to copy of each stack
-	Flood      bool   // samples may come as fast as the target can cause them
-	Probe      *Probe // nil if samples come from counters
+	StackLimit int          // the most bytes to copy of each stack
+	Flood      bool         // samples may come as fast as the target can cause them
+	Probe      *Probe       // nil if samples come from counters
+	Heap       *HeapOptions // nil unless they come from an allocator
 	// Every, if above 1, is how many events of a software counter make one sample. They are counted
 	// across threads, so that a short one has its chance.
 	Every uint64
@@ -62,6 +63,8 @@ type Sampler struct {
 	kernelLimit int
 	sample      capture.Sample
 	wake        capture.Wake
+	heapEvent   capture.HeapEvent
+	heap        *HeapOptions
 	probes      probes
 	plans       planTable
 	planned     []unwind.Region // of the sample being decoded
@@ -127,6 +130,8 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 		if err != nil {
 			return nil, err
 		}
+	} else if options.Heap != nil {
+		entry = options.Heap.configure(spec, variant)
 	} else if options.Family {
 		scope = programScopeSCOPE_FAMILY
 	} else if options.Wakers && options.Cgroup != nil {
@@ -153,7 +158,7 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	}
 	s := &Sampler{
 		objects: objects, program: objects.Programs[entry], kernelLimit: min(perfevent.KernelDepthLimit(), maxKernelFrames),
-		probes: probes{Probe: options.Probe}, thins: every > 1, plans: newPlanTable(objects, options.Warn),
+		probes: probes{Probe: options.Probe}, heap: options.Heap, thins: every > 1, plans: newPlanTable(objects, options.Warn),
 	}
 	s.ring, err = mapRing(objects.Maps["ring"].FD(), size)
 	if err != nil {

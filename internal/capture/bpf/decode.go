@@ -77,6 +77,9 @@ func (s *Sampler) decodeSubject(head *programSample) {
 	case programRecordKindRECORD_WAKE:
 		s.wake = wakeIn(&head.Subject)
 		s.sample.Wake = &s.wake
+	case programRecordKindRECORD_HEAP:
+		s.heapEvent = heapEventIn(&head.Subject)
+		s.sample.Heap = &s.heapEvent
 	}
 }
 

@@ -20,12 +20,12 @@ typedef _Bool bool;
 
 #define FIELD_EXISTS(field) __builtin_preserve_field_info(field, 2)
 
-// A map's properties are given as the lengths of arrays. Every hash map is allocated in full at the
-// start: before Linux 6.1 a counter's program may use no other.
+// A map's properties are given as the lengths of arrays. A hash map that a counter's program uses is
+// allocated in full at the start: before Linux 6.1 it may use no other.
 #define MAP_PROPERTY(name, value) int(*name)[value]
 
 enum { MAP_TYPE_HASH = 1, MAP_TYPE_ARRAY = 2, MAP_TYPE_CGROUP_ARRAY = 8, MAP_TYPE_LRU_HASH = 9, MAP_TYPE_RINGBUF = 27 };
-enum { RING_NO_WAKEUP = 1, RING_FORCE_WAKEUP = 2, RING_QUERY_UNREAD = 0 };
+enum { RING_NO_WAKEUP = 1, RING_FORCE_WAKEUP = 2, RING_QUERY_UNREAD = 0, RING_QUERY_SIZE = 1, MAP_NO_PREALLOC = 1 };
 enum { PF_IO_WORKER = 0x10, PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000, SIGNAL_GROUP_EXIT = 4 };
 
 // As capture.UserState has them.
@@ -106,7 +106,7 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct signal_struct *signal;
 	unsigned long sas_ss_sp, sas_ss_size;
-	u64 start_time;
+	u64 start_time, self_exec_id;
 	struct perf_event_context *perf_event_ctxp;
 	struct thread_struct thread;
 };
@@ -123,6 +123,7 @@ static void *(*const map_lookup)(void *map, const void *key) = (void *)1;
 static long (*const map_update)(void *map, const void *key, const void *value, u64 flags) = (void *)2;
 static long (*const map_delete)(void *map, const void *key) = (void *)3;
 static u64 (*const monotonic_time)(void) = (void *)5;
+static u32 (*const random_number)(void) = (void *)7;
 static u64 (*const current_thread)(void) = (void *)14;
 static long (*const in_cgroup)(void *map, u32 index) = (void *)37;
 static long (*const get_stack)(void *context, void *to, u32 size, u64 flags) = (void *)67;

@@ -19,6 +19,26 @@ type programAssignment struct {
 	Tag   uint32
 }
 
+type programBlock struct {
+	_            structs.HostLayout
+	Address      uint64
+	ProcessStart uint64
+	Pid          uint32
+	Execs        uint32
+}
+
+type programCall struct {
+	_           structs.HostLayout
+	ThreadStart uint64
+	Sp          uint64
+	Id          uint64
+	Size        uint64
+	Pointer     uint64
+	OldId       uint64
+	Role        programRole
+	_           [4]byte
+}
+
 type programChunk struct {
 	_      structs.HostLayout
 	Kind   uint32
@@ -90,6 +110,23 @@ const (
 	programRecordKindRECORD_LAST_STACK    programRecordKind = 3
 	programRecordKindRECORD_PACK          programRecordKind = 4
 	programRecordKindRECORD_WAKE          programRecordKind = 5
+	programRecordKindRECORD_HEAP          programRecordKind = 6
+)
+
+type programRole uint32
+
+const (
+	programRoleROLE_MALLOC         programRole = 0
+	programRoleROLE_CALLOC         programRole = 1
+	programRoleROLE_MEMALIGN       programRole = 2
+	programRoleROLE_POSIX_MEMALIGN programRole = 3
+	programRoleROLE_REALLOC        programRole = 4
+	programRoleROLE_MMAP           programRole = 5
+	programRoleROLE_MREMAP         programRole = 6
+	programRoleROLE_FREE           programRole = 7
+	programRoleROLE_MUNMAP         programRole = 8
+	programRoleROLE_THROW          programRole = 9
+	programRoleROLE_RETURN         programRole = 10
 )
 
 type programSample struct {
@@ -137,6 +174,7 @@ const (
 type programSubject struct {
 	_       structs.HostLayout
 	Address uint64
+	Id      uint64
 	Kind    uint32
 	Pid     uint32
 	Tid     uint32
@@ -158,6 +196,8 @@ type programWeight struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	programMapAssignments           = "assignments"
+	programMapBlocks                = "blocks"
+	programMapCalls                 = "calls"
 	programMapCgroup                = "cgroup"
 	programMapDeparted              = "departed"
 	programMapFamily                = "family"
@@ -165,6 +205,8 @@ const (
 	programMapPlans                 = "plans"
 	programMapRing                  = "ring"
 	programMapWeights               = "weights"
+	programProgAllocatorWithVma     = "allocator_with_vma"
+	programProgAllocatorWithoutVma  = "allocator_without_vma"
 	programProgCounterWithVma       = "counter_with_vma"
 	programProgCounterWithoutVma    = "counter_without_vma"
 	programProgFollowExec           = "follow_exec"
@@ -185,16 +227,22 @@ const (
 	programVarExportedOp            = "exported_op"
 	programVarExportedPlanLimit     = "exported_plan_limit"
 	programVarExportedRecordKind    = "exported_record_kind"
+	programVarExportedRole          = "exported_role"
 	programVarExportedSample        = "exported_sample"
 	programVarFpStateSize           = "fp_state_size"
+	programVarHeapStopped           = "heap_stopped"
 	programVarHits                  = "hits"
+	programVarLastId                = "last_id"
 	programVarLauncher              = "launcher"
 	programVarLost                  = "lost"
+	programVarLostMapNotes          = "lost_map_notes"
 	programVarNeedsThreadEvents     = "needs_thread_events"
 	programVarPidNamespace          = "pid_namespace"
 	programVarProbesKernel          = "probes_kernel"
 	programVarReaderPid             = "reader_pid"
 	programVarStackLimit            = "stack_limit"
+	programVarUnseenFrees           = "unseen_frees"
+	programVarUntracked             = "untracked"
 	programVarWakeAt                = "wake_at"
 	programVarWatched               = "watched"
 )
@@ -241,6 +289,8 @@ type programSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type programProgramSpecs struct {
+	AllocatorWithVma     *ebpf.ProgramSpec `ebpf:"allocator_with_vma"`
+	AllocatorWithoutVma  *ebpf.ProgramSpec `ebpf:"allocator_without_vma"`
 	CounterWithVma       *ebpf.ProgramSpec `ebpf:"counter_with_vma"`
 	CounterWithoutVma    *ebpf.ProgramSpec `ebpf:"counter_without_vma"`
 	FollowExec           *ebpf.ProgramSpec `ebpf:"follow_exec"`
@@ -261,6 +311,8 @@ type programProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type programMapSpecs struct {
 	Assignments *ebpf.MapSpec `ebpf:"assignments"`
+	Blocks      *ebpf.MapSpec `ebpf:"blocks"`
+	Calls       *ebpf.MapSpec `ebpf:"calls"`
 	Cgroup      *ebpf.MapSpec `ebpf:"cgroup"`
 	Departed    *ebpf.MapSpec `ebpf:"departed"`
 	Family      *ebpf.MapSpec `ebpf:"family"`
@@ -281,16 +333,22 @@ type programVariableSpecs struct {
 	ExportedOp         *ebpf.VariableSpec `ebpf:"exported_op"`
 	ExportedPlanLimit  *ebpf.VariableSpec `ebpf:"exported_plan_limit"`
 	ExportedRecordKind *ebpf.VariableSpec `ebpf:"exported_record_kind"`
+	ExportedRole       *ebpf.VariableSpec `ebpf:"exported_role"`
 	ExportedSample     *ebpf.VariableSpec `ebpf:"exported_sample"`
 	FpStateSize        *ebpf.VariableSpec `ebpf:"fp_state_size"`
+	HeapStopped        *ebpf.VariableSpec `ebpf:"heap_stopped"`
 	Hits               *ebpf.VariableSpec `ebpf:"hits"`
+	LastId             *ebpf.VariableSpec `ebpf:"last_id"`
 	Launcher           *ebpf.VariableSpec `ebpf:"launcher"`
 	Lost               *ebpf.VariableSpec `ebpf:"lost"`
+	LostMapNotes       *ebpf.VariableSpec `ebpf:"lost_map_notes"`
 	NeedsThreadEvents  *ebpf.VariableSpec `ebpf:"needs_thread_events"`
 	PidNamespace       *ebpf.VariableSpec `ebpf:"pid_namespace"`
 	ProbesKernel       *ebpf.VariableSpec `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.VariableSpec `ebpf:"reader_pid"`
 	StackLimit         *ebpf.VariableSpec `ebpf:"stack_limit"`
+	UnseenFrees        *ebpf.VariableSpec `ebpf:"unseen_frees"`
+	Untracked          *ebpf.VariableSpec `ebpf:"untracked"`
 	WakeAt             *ebpf.VariableSpec `ebpf:"wake_at"`
 	Watched            *ebpf.VariableSpec `ebpf:"watched"`
 }
@@ -316,6 +374,8 @@ func (o *programObjects) Close() error {
 // It can be passed to loadProgramObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programMaps struct {
 	Assignments *ebpf.Map `ebpf:"assignments"`
+	Blocks      *ebpf.Map `ebpf:"blocks"`
+	Calls       *ebpf.Map `ebpf:"calls"`
 	Cgroup      *ebpf.Map `ebpf:"cgroup"`
 	Departed    *ebpf.Map `ebpf:"departed"`
 	Family      *ebpf.Map `ebpf:"family"`
@@ -328,6 +388,8 @@ type programMaps struct {
 func (m *programMaps) Close() error {
 	return _ProgramClose(
 		m.Assignments,
+		m.Blocks,
+		m.Calls,
 		m.Cgroup,
 		m.Departed,
 		m.Family,
@@ -349,16 +411,22 @@ type programVariables struct {
 	ExportedOp         *ebpf.Variable `ebpf:"exported_op"`
 	ExportedPlanLimit  *ebpf.Variable `ebpf:"exported_plan_limit"`
 	ExportedRecordKind *ebpf.Variable `ebpf:"exported_record_kind"`
+	ExportedRole       *ebpf.Variable `ebpf:"exported_role"`
 	ExportedSample     *ebpf.Variable `ebpf:"exported_sample"`
 	FpStateSize        *ebpf.Variable `ebpf:"fp_state_size"`
+	HeapStopped        *ebpf.Variable `ebpf:"heap_stopped"`
 	Hits               *ebpf.Variable `ebpf:"hits"`
+	LastId             *ebpf.Variable `ebpf:"last_id"`
 	Launcher           *ebpf.Variable `ebpf:"launcher"`
 	Lost               *ebpf.Variable `ebpf:"lost"`
+	LostMapNotes       *ebpf.Variable `ebpf:"lost_map_notes"`
 	NeedsThreadEvents  *ebpf.Variable `ebpf:"needs_thread_events"`
 	PidNamespace       *ebpf.Variable `ebpf:"pid_namespace"`
 	ProbesKernel       *ebpf.Variable `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.Variable `ebpf:"reader_pid"`
 	StackLimit         *ebpf.Variable `ebpf:"stack_limit"`
+	UnseenFrees        *ebpf.Variable `ebpf:"unseen_frees"`
+	Untracked          *ebpf.Variable `ebpf:"untracked"`
 	WakeAt             *ebpf.Variable `ebpf:"wake_at"`
 	Watched            *ebpf.Variable `ebpf:"watched"`
 }
@@ -367,6 +435,8 @@ type programVariables struct {
 //
 // It can be passed to loadProgramObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programPrograms struct {
+	AllocatorWithVma     *ebpf.Program `ebpf:"allocator_with_vma"`
+	AllocatorWithoutVma  *ebpf.Program `ebpf:"allocator_without_vma"`
 	CounterWithVma       *ebpf.Program `ebpf:"counter_with_vma"`
 	CounterWithoutVma    *ebpf.Program `ebpf:"counter_without_vma"`
 	FollowExec           *ebpf.Program `ebpf:"follow_exec"`
@@ -384,6 +454,8 @@ type programPrograms struct {
 
 func (p *programPrograms) Close() error {
 	return _ProgramClose(
+		p.AllocatorWithVma,
+		p.AllocatorWithoutVma,
 		p.CounterWithVma,
 		p.CounterWithoutVma,
 		p.FollowExec,

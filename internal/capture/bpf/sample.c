@@ -35,7 +35,7 @@ struct {
 	MAP_PROPERTY(max_entries, PAGE);
 } ring SECTION(".maps");
 
-enum record_kind { RECORD_SAMPLE, RECORD_USER_MEMORY, RECORD_KERNEL_FRAMES, RECORD_LAST_STACK, RECORD_PACK, RECORD_WAKE };
+enum record_kind { RECORD_SAMPLE, RECORD_USER_MEMORY, RECORD_KERNEL_FRAMES, RECORD_LAST_STACK, RECORD_PACK, RECORD_WAKE, RECORD_HEAP };
 
 enum { MAX_STACKS = 4, MAX_ANCHORS = 4 };
 
@@ -46,7 +46,7 @@ struct declared_stack {
 
 // What a sample is about, beside its own thread. Each kind of record says what the fields mean.
 struct subject {
-	u64 address;
+	u64 address, id;
 	u32 kind, pid, tid, unused;
 };
 
@@ -205,12 +205,17 @@ INLINE bool send_note(enum record_kind kind, s64 value, const struct subject *su
 	return true;
 }
 
+INLINE bool counts_if_lost(enum record_kind kind)
+{
+	return kind == RECORD_SAMPLE || kind == RECORD_HEAP;
+}
+
 // The subject may be null.
 INLINE int take_sample(void *context, enum record_kind kind, u32 pid, s64 value, const struct subject *subject, bool in_kernel, const bool has_find_vma)
 {
 	struct head *head = ring_reserve(&ring, sizeof *head, 0);
 	if (!head) {
-		__sync_fetch_and_add(&lost, kind == RECORD_SAMPLE);
+		__sync_fetch_and_add(&lost, counts_if_lost(kind));
 		return 0;
 	}
 	struct sample *sample = &head->sample;
@@ -241,7 +246,7 @@ INLINE int take_sample(void *context, enum record_kind kind, u32 pid, s64 value,
 
 	u64 wakeup = wakeup_if_due();
 	if (sample->chunks >= RING_FULL) {
-		__sync_fetch_and_add(&lost, kind == RECORD_SAMPLE);
+		__sync_fetch_and_add(&lost, counts_if_lost(kind));
 		ring_discard(sample, wakeup);
 	} else {
 		ring_submit(sample, wakeup);
@@ -296,6 +301,7 @@ SECTION("raw_tp/sched_process_exit") int follow_exit(void *context)
 }
 
 #include "waits.h"
+#include "heap.h"
 
 #define ENTRY_POINTS(section, name, handler)                                                       \
 	SECTION(section) int name##_with_vma(void *context) { return handler(context, true); }     \
@@ -305,11 +311,13 @@ ENTRY_POINTS("perf_event", counter, on_counter)
 ENTRY_POINTS("perf_event", waiting, on_timer_or_switch)
 ENTRY_POINTS("raw_tp/sched_waking", waking, on_waking)
 ENTRY_POINTS("kprobe", probe, on_probe)
+ENTRY_POINTS("kprobe", allocator, on_allocator)
 ENTRY_POINTS("tracepoint", tracepoint, on_tracepoint)
 
 // These put the records' types into the object, where bpf2go makes Go types of them.
 const struct sample *exported_sample;
 const struct chunk *exported_chunk;
 const enum record_kind *exported_record_kind;
+const enum role *exported_role;
 const enum op *exported_op;
 const enum plan_limit *exported_plan_limit;

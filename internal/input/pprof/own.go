@@ -41,7 +41,7 @@ func (t *tables) notes() (*saved.Notes, error) {
 		return nil, fmt.Errorf("cannot read the profile's notes: %w", err)
 	}
 	hasNoTraits := func(index int) bool { return uint(index) >= uint(len(n.Traits)) }
-	if len(t.sampleTypes) != ownTypes || len(n.Locations) != t.counts[saved.ProfileLocation] || t.locationIDs.others != nil ||
+	if len(t.sampleTypes) != ownTypes && !t.isOwnHeap() || len(n.Locations) != t.counts[saved.ProfileLocation] || t.locationIDs.others != nil ||
 		t.checksum != n.Checksum || slices.ContainsFunc(n.Locations, hasNoTraits) {
 		return nil, errForeign
 	}
@@ -54,17 +54,21 @@ type own struct {
 	profile    *profile.Profile
 	mappingIDs *idTable
 	modules    []*stack.Module // by mapping
+	value      int             // the sample type
 }
 
-func newOwn(t *tables, n *saved.Notes, p *profile.Profile) *own {
-	t.describe(p, ownValue)
+func newOwn(t *tables, n *saved.Notes, value int, p *profile.Profile) *own {
+	t.describe(p, value)
+	if t.isOwnHeap() && value == ownValue {
+		p.Event = profile.Heap
+	}
 	p.Title = n.Respelled.Original(n.Title)
 	p.Lost = n.Lost
 	p.Unchecked = n.Unchecked
 	for _, warning := range n.Warnings {
 		p.Warn(n.Respelled.Original(warning))
 	}
-	o := &own{Notes: n, profile: p, mappingIDs: &t.mappingIDs}
+	o := &own{Notes: n, value: value, profile: p, mappingIDs: &t.mappingIDs}
 	for _, m := range t.mappings {
 		o.modules = append(o.modules, &stack.Module{Path: n.Respelled.Original(t.textAt(m.file)), BuildID: t.textAt(m.buildID), Base: m.start, Size: m.limit - m.start})
 	}
@@ -151,6 +155,6 @@ func (o *own) complete(locations []int32, sample int) ([]int32, error) {
 	return locations, nil
 }
 
-func (*own) weigh(values []int64) (count, value int64, counts bool) {
-	return values[ownCount], values[ownValue], true
+func (o *own) weigh(values []int64) (count, value int64, counts bool) {
+	return values[ownCount], values[o.value], true
 }

@@ -62,9 +62,14 @@ func (c *content) read(r io.Reader, sampleType string) (*profile.Profile, error)
 	}
 	p := &profile.Profile{}
 	var d dialect
-	switch n, err := t.notes(); {
-	case err == nil && (sampleType == "" || sampleType == t.textAt(t.sampleTypes[ownValue].name)):
-		d = newOwn(t, n, p)
+	n, err := t.notes()
+	ownType, isOwn := 0, false
+	if err == nil {
+		ownType, isOwn = t.ownType(sampleType)
+	}
+	switch {
+	case isOwn:
+		d = newOwn(t, n, ownType, p)
 	case err != nil && !errors.Is(err, errForeign):
 		return nil, err
 	default:
@@ -188,6 +193,9 @@ func (b *body) addSample(data []byte) error {
 	b.last.Stack.Leaf = b.builder.Path(locations)
 	b.last.Count = count
 	b.last.Value = value
+	if b.profile.Event == profile.Heap && b.profile.Original == nil && len(s.values) > ownAllocated {
+		b.last.Allocated = s.values[ownAllocated]
+	}
 	b.builder.Add(b.last)
 	return nil
 }

@@ -64,7 +64,13 @@ func (e *encoder) header(p *profile.Profile) {
 		return saved.Message{}.Number(saved.ValueTypeName, e.StringID(name)).Number(saved.ValueTypeUnit, e.StringID(unit))
 	}
 	e.Emit(saved.ProfileSampleType, valueType("samples", "count"))
-	e.Emit(saved.ProfileSampleType, valueType(p.Event, p.Unit))
+	if p.Event == profile.Heap {
+		e.Emit(saved.ProfileSampleType, valueType(saved.TypeLive, p.Unit))
+		e.Emit(saved.ProfileSampleType, valueType(saved.TypeAllocated, p.Unit))
+		e.EmitNumber(saved.ProfileDefaultType, e.StringID(saved.TypeLive))
+	} else {
+		e.Emit(saved.ProfileSampleType, valueType(p.Event, p.Unit))
+	}
 	e.Emit(saved.ProfilePeriodType, valueType(p.Event, p.Unit))
 	e.EmitNumber(saved.ProfilePeriod, uint64(p.Period))
 	e.EmitNumber(saved.ProfileDuration, uint64(p.Duration))
@@ -182,6 +188,9 @@ func (e *encoder) samples(p *profile.Profile) {
 		}
 		m = m[:0].Nested(saved.SampleLocations, packed)
 		packed = protowire.AppendVarint(protowire.AppendVarint(packed[:0], uint64(s.Count)), uint64(s.Value))
+		if p.Event == profile.Heap {
+			packed = protowire.AppendVarint(packed, uint64(s.Allocated))
+		}
 		if endLabels[s.Stack.End] == nil {
 			endLabels[s.Stack.End] = e.label(saved.LabelEnd, saved.LabelText, e.StringID(s.Stack.End.String()))
 		}

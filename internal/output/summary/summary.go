@@ -44,6 +44,9 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter, options Options
 	if waits != nil {
 		out.leadingWait(waits)
 	}
+	if p.Event == profile.Heap && t.samples > 0 {
+		out.heapTotals(p)
+	}
 	out.headline(p, t.samples+p.Inexact)
 	for _, warning := range p.Warnings {
 		out.linef("%s %s", out.Paint(terminal.Yellow, "warning:"), terminal.Text(warning))
@@ -65,6 +68,8 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter, options Options
 		if waits != nil {
 			out.linef("")
 			out.waits(waits)
+		} else if p.Event == profile.Heap {
+			out.holders(p, filter)
 		} else if hottest := t.scale.Hottest(hottestShown); len(hottest) > 0 && !options.NoFunctions {
 			out.linef("")
 			hot.WriteShares(out, hottest, t.scale.Total, out.Color)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/marks"
-	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/wait"
@@ -60,20 +59,6 @@ type waitRanking struct {
 	busyTotal, idleTotal int64
 }
 
-// role is what a function says of a wait.
-type role struct {
-	name                                            string
-	isOwn, isKernel, asksForWork, takesLock, isMark bool
-}
-
-func roleOf(f logical.Function) *role {
-	code := wait.Code{Name: f.Name, File: f.File, Module: f.Module, Kind: f.Kind}
-	return &role{
-		name: f.Name, isOwn: code.IsOwn(), isKernel: f.Kind == stack.KindKernel,
-		asksForWork: code.AsksForWork(), takesLock: code.TakesLock(), isMark: f.Name == marks.WokenBy,
-	}
-}
-
 // rankWaits returns nil for a profile without causes.
 func rankWaits(p *profile.Profile, filter stack.Filter) *waitRanking {
 	hasCause := func(s profile.Sample) bool { _, ok := wait.CauseOf(&s); return ok }
@@ -81,21 +66,11 @@ func rankWaits(p *profile.Profile, filter stack.Filter) *waitRanking {
 		return nil
 	}
 	filter.MaxDepth = 0
-	stacks := logical.New(p, filter)
-	known := make([]*role, stacks.FunctionCount())
+	stacks := newRoleStacks(p, filter)
 	places := map[place]*waited{}
-	var roles []role
 	for i := range p.Samples {
 		sample := &p.Samples[i]
-		calls, end := stacks.Stack(sample.Stack)
-		roles = roles[:0]
-		for _, call := range calls {
-			function := stacks.Function(call.Frame)
-			if known[function] == nil {
-				known[function] = roleOf(stacks.Describe(function))
-			}
-			roles = append(roles, *known[function])
-		}
+		roles, end := stacks.of(sample.Stack)
 		waiter, waker := roles, []role(nil)
 		if mark := slices.IndexFunc(roles, func(r role) bool { return r.isMark }); mark >= 0 {
 			waiter, waker = roles[:mark], roles[mark+1:]
@@ -145,32 +120,6 @@ func addPlace(list []*waited, w *waited) []*waited {
 		list[i].wakers[waker] += weight
 	}
 	return list
-}
-
-func innermost(roles []role, holds func(role) bool) int {
-	for i, r := range slices.Backward(roles) {
-		if holds(r) {
-			return i
-		}
-	}
-	return -1
-}
-
-func isOwn(r role) bool { return r.isOwn }
-
-// blamed names the innermost function of the program's own or, failing that, the innermost outside the kernel.
-func blamed(roles []role) string {
-	i := innermost(roles, isOwn)
-	if i < 0 {
-		i = innermost(roles, func(r role) bool { return !r.isKernel })
-	}
-	switch {
-	case i >= 0:
-		return roles[i].name
-	case len(roles) > 0:
-		return roles[len(roles)-1].name
-	}
-	return marks.NoFrames
 }
 
 func placeOf(sample *profile.Sample, roles []role, end stack.End) place {

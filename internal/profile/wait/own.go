@@ -19,7 +19,7 @@ type Code struct {
 
 var (
 	systemLibrary = regexp.MustCompile(`^(/usr)?/lib(32|64)?/.*\.so|/(libc|libpthread|libstdc\+\+|libc\+\+|libgcc_s|libgomp|libomp|ld-[\w-]+|` +
-		`libjvm|libjava|libjli|libnio|libnet|libnode|libuv|libruby|libpython[\w.]*|libstd-\w+)[-.\d]*\.so|/lib-dynload/`)
+		`libjvm|libjava|libjli|libnio|libnet|libnode|libuv|libjemalloc|libtcmalloc\w*|libruby|libpython[\w.]*|libstd-\w+)[-.\d]*\.so|/lib-dynload/`)
 	runtimeProgram = regexp.MustCompile(`^(python|ruby|php|php-fpm|node|java)[\d.]*t?$`)
 	standardSource = regexp.MustCompile(`^(node:|<frozen |<internal:|/usr/include/|/rustc/)|/include/c\+\+/|` +
 		`/lib(64)?/python[\d.]+t?/((asyncio|concurrent/futures|multiprocessing|http|urllib|logging)/)?\w+\.py$|/lib/ruby/[\d.]+/`)
@@ -30,7 +30,7 @@ var (
 	nativeNames = strings.Fields(`start start_thread threadentry crosscall1 crosscall_amd64 clone clone3 libc_start_main_stage2 syscall sccp read readv pread pread64 write writev pwrite pwrite64
 		open open64 openat close fsync fdatasync flock fcntl poll ppoll select pselect accept accept4 connect recv recvfrom recvmsg send sendto
 		sendmsg sleep usleep nanosleep clock_nanosleep pause sigwait sigsuspend sigtimedwait wait wait4 waitpid waitid system sched_yield fread
-		fgets fwrite fflush getline printf malloc calloc realloc free`)
+		fgets fwrite fflush getline printf malloc calloc realloc reallocarray free memalign posix_memalign aligned_alloc valloc strdup strndup mmap mmap64 mremap`)
 	goPrefixes = strings.Fields(`runtime. runtime/ sync. sync/ syscall. internal/ os. os/ net. net/ time. io. io/ bufio. bytes. context. crypto/
 		database/sql encoding/ fmt. log. log/ reflect. testing. golang.org/x/sys/ golang.org/x/sync/`)
 	javaPrefixes = strings.Fields(`java. javax. jdk. sun. com.sun.`)

@@ -1,0 +1,4 @@
+package golang
+
+// HeapName implements vm.Collector.
+func (Runtime) HeapName() string { return "Go" }

@@ -1,0 +1,4 @@
+package hotspot
+
+// HeapName implements vm.Collector.
+func (Runtime) HeapName() string { return "the JVM" }
