@@ -34,7 +34,7 @@ var allocatorRoles = map[string]bpf.Role{
 	"__cxa_allocate_exception": bpf.RoleThrow,
 }
 
-// An operator is the start of the mangled names of new or delete, but for those that take a place.
+// roleOfOperator knows the mangled names of new and delete, but for those that take a place.
 func roleOfOperator(name string) (role bpf.Role, ok bool) {
 	for prefix, role := range map[string]bpf.Role{"_Znwm": bpf.RoleMalloc, "_Znam": bpf.RoleMalloc, "_ZdlPv": bpf.RoleFree, "_ZdaPv": bpf.RoleFree} {
 		if rest, ok := strings.CutPrefix(name, prefix); ok {
@@ -82,7 +82,7 @@ func (a *Allocator) read(file *elf.File) error {
 		}
 	}
 	for addr, role := range functions {
-		if err := a.add(file, addr, bpf.HeapSite{Role: role, CatchesReturn: role < bpf.RoleFree}); err != nil {
+		if err := a.add(file, cheapestStart(file, addr, role), bpf.HeapSite{Role: role, CatchesReturn: role < bpf.RoleFree}); err != nil {
 			return err
 		}
 	}
@@ -110,7 +110,7 @@ func (a *Allocator) addOperators(file *elf.File, operators map[uint64]bpf.Role) 
 				return err
 			}
 		}
-		if err := a.add(file, addr, bpf.HeapSite{Role: role}); err != nil {
+		if err := a.add(file, cheapestStart(file, addr, role), bpf.HeapSite{Role: role}); err != nil {
 			return err
 		}
 	}

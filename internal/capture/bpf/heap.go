@@ -20,7 +20,7 @@ import (
 // A Role is what an instruction of an allocator does.
 type Role = programRole
 
-// The roles. All but the last are the first instruction of a function that takes the arguments of its namesake.
+// The roles. All but the last are the start of a function that takes the arguments of its namesake.
 const (
 	RoleMalloc        = programRoleROLE_MALLOC
 	RoleCalloc        = programRoleROLE_CALLOC
