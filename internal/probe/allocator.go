@@ -34,15 +34,18 @@ var allocatorRoles = map[string]bpf.Role{
 	"__cxa_allocate_exception": bpf.RoleThrow,
 }
 
+var operatorRoles = map[string]bpf.Role{"_Znwm": bpf.RoleMalloc, "_Znam": bpf.RoleMalloc, "_ZdlP": bpf.RoleFree, "_ZdaP": bpf.RoleFree}
+
 // roleOfOperator knows the mangled names of new and delete, but for those that take a place.
 func roleOfOperator(name string) (role bpf.Role, ok bool) {
-	for prefix, role := range map[string]bpf.Role{"_Znwm": bpf.RoleMalloc, "_Znam": bpf.RoleMalloc, "_ZdlPv": bpf.RoleFree, "_ZdaPv": bpf.RoleFree} {
-		if rest, ok := strings.CutPrefix(name, prefix); ok {
-			rest = strings.TrimPrefix(strings.TrimPrefix(rest, "m"), "St11align_val_t")
-			return role, rest == "" || rest == "RKSt9nothrow_t"
-		}
+	const length = len("_Znwm")
+	role, ok = operatorRoles[name[:min(length, len(name))]]
+	if !ok {
+		return role, false
 	}
-	return role, false
+	rest := strings.TrimPrefix(strings.TrimPrefix(name[length:], "v"), "m")
+	rest = strings.TrimPrefix(rest, "St11align_val_t")
+	return role, rest == "" || rest == "RKSt9nothrow_t"
 }
 
 func roleOfFunction(name string, bind stdelf.SymBind) (role bpf.Role, ok bool) {

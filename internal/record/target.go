@@ -98,14 +98,15 @@ func (r *Recorder) startCommand(ctx context.Context, args []string) (context.Con
 	}
 	start := func() error { return explainStart(args[0], cmd.Start()) }
 	var traced <-chan struct{} // closed when the command's stops can no longer be taken for its end
-	if r.heap != nil {
+	switch {
+	case r.heap != nil:
 		start = func() (err error) {
 			traced, err = r.heap.prober.startHeld(cmd)
 			return err
 		}
-	} else if r.sampler.probes != nil {
+	case r.sampler.probes != nil:
 		start = func() error { return startProbed(cmd, r.sampler.probes) }
-	} else if r.sampler.hasFamily() {
+	case r.sampler.hasFamily():
 		start = func() error {
 			if err := r.sampler.program.AddChildren(); err != nil {
 				return cannotSample(err)

@@ -26,8 +26,8 @@ func knownLeaks(t *testing.T, compiler string, flags ...string) string {
 	return testprog.Compile(t, compiler, append(flags, "-O1", "-g", "-fno-builtin", "-pthread", testprog.Testdata("events", source))...)
 }
 
-func everyByte(flags ...string) *testprog.Recording {
-	return &testprog.Recording{Flags: append([]string{"-e", "heap", "--every", "1"}, flags...)}
+func everyByte() *testprog.Recording {
+	return &testprog.Recording{Flags: []string{"-e", "heap", "--every", "1"}}
 }
 
 // preloading returns the start of a command that runs with one of Debian's allocators.

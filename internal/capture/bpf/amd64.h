@@ -35,9 +35,9 @@ enum { SYSCALL_POLL = 7, SYSCALL_SELECT = 23, SYSCALL_FUTEX = 202, SYSCALL_PSELE
 
 // What the kernel keeps of a thread that has entered it. The number is negative outside a system call.
 #define entry_regs user_regs
-#define system_call_number(regs) ((int)(regs)->orig_ax)
-#define system_call_args(regs) {(regs)->di, (regs)->si, (regs)->dx, (regs)->r10}
-#define is_native_call(regs) (user_state(regs) == USER_CAPTURED)
+#define system_call_number(regs) ((int)KERNEL_FIELD(regs, orig_ax))
+#define system_call_args(regs) {KERNEL_FIELD(regs, di), KERNEL_FIELD(regs, si), KERNEL_FIELD(regs, dx)}
+#define is_native_call(regs) ((KERNEL_FIELD(regs, cs) & 0xffff) == USER_CS_64)
 
 #define call_args(regs) {(regs)->di, (regs)->si, (regs)->dx, (regs)->cx}
 #define call_result(regs) ((regs)->ax)

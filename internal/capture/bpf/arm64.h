@@ -46,9 +46,9 @@ struct entry_regs {
 	int number;
 };
 
-#define system_call_number(regs) ((regs)->number)
-#define system_call_args(regs) {(regs)->orig_x0, (regs)->user.x[1], (regs)->user.x[2], (regs)->user.x[3]}
-#define is_native_call(regs) (user_state(&(regs)->user) == USER_CAPTURED)
+#define system_call_number(regs) KERNEL_FIELD(regs, number)
+#define system_call_args(regs) {KERNEL_FIELD(regs, orig_x0), KERNEL_FIELD(regs, user.x[1]), KERNEL_FIELD(regs, user.x[2])}
+#define is_native_call(regs) (!(KERNEL_FIELD(regs, user.pstate) & PSTATE_32_BIT))
 
 #define call_args(regs) {(regs)->x[0], (regs)->x[1], (regs)->x[2], (regs)->x[3]}
 #define call_result(regs) ((regs)->x[0])

@@ -123,18 +123,19 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	}
 	scope := programScopeSCOPE_MACHINE
 	every := max(options.Every, 1)
-	if options.Probe != nil {
+	switch {
+	case options.Probe != nil:
 		scope = options.Probe.scope()
 		every = options.Probe.Every
 		entry, err = options.Probe.configure(spec)
 		if err != nil {
 			return nil, err
 		}
-	} else if options.Heap != nil {
+	case options.Heap != nil:
 		entry = options.Heap.configure(spec, variant)
-	} else if options.Family {
+	case options.Family:
 		scope = programScopeSCOPE_FAMILY
-	} else if options.Wakers && options.Cgroup != nil {
+	case options.Wakers && options.Cgroup != nil:
 		scope = programScopeSCOPE_CGROUP
 	}
 	if err := errors.Join(spec.Variables["watched"].Set(scope), spec.Variables["every"].Set(every),

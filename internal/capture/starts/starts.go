@@ -43,7 +43,7 @@ type thread struct {
 func Follow(pid int, watcher Watcher) (ended <-chan struct{}, err error) {
 	watcher.Look(pid)
 	// Only a process that was seized can be stopped and continued by job control while it is traced.
-	if err := request(unix.PTRACE_DETACH, pid, 0, uintptr(unix.SIGSTOP)); err != nil {
+	if err := request(unix.PTRACE_DETACH, pid, uintptr(unix.SIGSTOP)); err != nil {
 		return nil, err
 	}
 	f := &follower{watcher: watcher, root: pid, threads: map[int]*thread{pid: loading()}}
@@ -51,9 +51,10 @@ func Follow(pid int, watcher Watcher) (ended <-chan struct{}, err error) {
 	go onOwnThread(func() {
 		defer close(done)
 		const options = unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACESYSGOOD
-		err := errors.Join(request(unix.PTRACE_SEIZE, pid, 0, options), unix.Kill(pid, unix.SIGCONT))
+		err := errors.Join(request(unix.PTRACE_SEIZE, pid, options), unix.Kill(pid, unix.SIGCONT))
 		seized <- err
-		for err == nil && f.step() {
+		for goesOn := err == nil; goesOn; {
+			goesOn = f.step()
 		}
 	})
 	return done, <-seized
@@ -79,8 +80,8 @@ func onOwnThread(work func()) {
 	<-moved
 }
 
-func request(what, tid int, addr, data uintptr) error {
-	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(what), uintptr(tid), addr, data, 0, 0); errno != 0 {
+func request(what, tid int, data uintptr) error {
+	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(what), uintptr(tid), 0, data, 0, 0); errno != 0 {
 		return os.NewSyscallError("ptrace", errno)
 	}
 	return nil
@@ -136,7 +137,7 @@ func (f *follower) handleStop(tid int, signal unix.Signal, event int) {
 	var deliver unix.Signal
 	switch {
 	case event == unix.PTRACE_EVENT_STOP && signal != unix.SIGTRAP:
-		_ = request(unix.PTRACE_LISTEN, tid, 0, 0) // it stays stopped until it is continued, or was killed
+		_ = request(unix.PTRACE_LISTEN, tid, 0) // it stays stopped until it is continued, or was killed
 		return
 	case event == unix.PTRACE_EVENT_EXEC:
 		if former, err := unix.PtraceGetEventMsg(tid); err == nil && int(former) != tid {
@@ -157,7 +158,7 @@ func (f *follower) handleStop(tid int, signal unix.Signal, event int) {
 	if th.left > 0 {
 		resume = unix.PTRACE_SYSCALL
 	}
-	_ = request(resume, tid, 0, uintptr(deliver)) // it may have been killed
+	_ = request(resume, tid, uintptr(deliver)) // it may have been killed
 }
 
 func isClosing(tid int) bool {

@@ -12,14 +12,14 @@ import (
 
 // role is what a function says of who is to blame for a stack.
 type role struct {
-	name                                            string
-	isOwn, isKernel, asksForWork, takesLock, isMark bool
+	name                                                        string
+	isOwn, isPlumbing, isKernel, asksForWork, takesLock, isMark bool
 }
 
 func roleOf(f logical.Function) *role {
 	code := wait.Code{Name: f.Name, File: f.File, Module: f.Module, Kind: f.Kind}
 	return &role{
-		name: f.Name, isOwn: code.IsOwn(), isKernel: f.Kind == stack.KindKernel,
+		name: f.Name, isOwn: code.IsOwn(), isPlumbing: code.IsPlumbing(), isKernel: f.Kind == stack.KindKernel,
 		asksForWork: code.AsksForWork(), takesLock: code.TakesLock(), isMark: f.Name == marks.WokenBy,
 	}
 }
@@ -35,9 +35,12 @@ func innermost(roles []role, holds func(role) bool) int {
 
 func isOwn(r role) bool { return r.isOwn }
 
-// blamed names the innermost function of the program's own or, failing that, the innermost outside the kernel.
+// blamed names the innermost function of the program's own or, failing that, the innermost that says most.
 func blamed(roles []role) string {
 	i := innermost(roles, isOwn)
+	if i < 0 {
+		i = innermost(roles, func(r role) bool { return !r.isPlumbing })
+	}
 	if i < 0 {
 		i = innermost(roles, func(r role) bool { return !r.isKernel })
 	}

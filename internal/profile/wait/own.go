@@ -20,6 +20,7 @@ type Code struct {
 var (
 	systemLibrary = regexp.MustCompile(`^(/usr)?/lib(32|64)?/.*\.so|/(libc|libpthread|libstdc\+\+|libc\+\+|libgcc_s|libgomp|libomp|ld-[\w-]+|` +
 		`libjvm|libjava|libjli|libnio|libnet|libnode|libuv|libjemalloc|libtcmalloc\w*|libruby|libpython[\w.]*|libstd-\w+)[-.\d]*\.so|/lib-dynload/`)
+	cLibrary       = regexp.MustCompile(`/(libc|ld-musl-\w+)\.so`)
 	runtimeProgram = regexp.MustCompile(`^(python|ruby|php|php-fpm|node|java)[\d.]*t?$`)
 	standardSource = regexp.MustCompile(`^(node:|<frozen |<internal:|/usr/include/|/rustc/)|/include/c\+\+/|` +
 		`/lib(64)?/python[\d.]+t?/((asyncio|concurrent/futures|multiprocessing|http|urllib|logging)/)?\w+\.py$|/lib/ruby/[\d.]+/`)
@@ -51,7 +52,13 @@ func (c Code) IsOwn() bool {
 	case systemLibrary.MatchString(c.Module.Path) || runtimeProgram.MatchString(path.Base(c.Module.Path)):
 		return false
 	}
-	return !startsWithAny(c.Name, nativePrefixes) && !slices.Contains(nativeNames, c.Name)
+	return !c.IsPlumbing()
+}
+
+// IsPlumbing reports whether the code is the kernel's or the C library's, which says nothing of why it was called.
+func (c Code) IsPlumbing() bool {
+	return c.Kind == stack.KindKernel || c.Module != nil && cLibrary.MatchString(c.Module.Path) ||
+		c.Kind == stack.KindNative && (startsWithAny(c.Name, nativePrefixes) || slices.Contains(nativeNames, c.Name))
 }
 
 var (
