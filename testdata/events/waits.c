@@ -258,6 +258,8 @@ int main(int argc, char **argv)
 		// The timers that end the sleeps mostly interrupt the thread that spins.
 		start(spin, NULL);
 		for (int i = 0; i < 10; i++) {
+			char earlier[4096];
+			(void)!read(0, earlier, sizeof earlier);
 			in_read(0);
 			usleep(1000);
 		}

@@ -5,6 +5,7 @@
 package bpf
 
 //go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -tags linux -type sample -type subject -type chunk -type record_kind -type role -type op -type plan_limit program sample.c -- -mcpu=v3 -Wall -Werror
+//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -tags linux -no-global-types basic sample.c -- -mcpu=v3 -Wall -Werror -DBASIC
 
 import (
 	"errors"
@@ -102,7 +103,11 @@ func Load(options Options) (s *Sampler, err error) {
 }
 
 func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
-	spec, err := loadProgram()
+	parse := loadBasic
+	if options.Waits || options.Heap != nil {
+		parse = loadProgram
+	}
+	spec, err := parse()
 	if err != nil {
 		return nil, err
 	}

@@ -171,7 +171,6 @@ INLINE u64 user_word(u64 addr)
 }
 
 #include "ids.h"
-#include "calls.h"
 #include "family.h"
 #include "probes.h"
 #include "plan.h"
@@ -187,22 +186,6 @@ struct head {
 INLINE u64 wakeup_if_due(void)
 {
 	return ring_query(&ring, RING_QUERY_UNREAD) >= wake_at ? RING_FORCE_WAKEUP : RING_NO_WAKEUP;
-}
-
-// Sends a sample that ends with its subject: it has no thread, and no stack. Reports whether there was room.
-INLINE bool send_note(enum record_kind kind, s64 value, const struct subject *subject)
-{
-	struct sample *note = ring_reserve(&ring, __builtin_offsetof(struct sample, regs), 0);
-	if (!note)
-		return false;
-	note->kind = kind;
-	note->writer = 0;
-	note->pid = 0;
-	note->time = monotonic_time();
-	note->value = value;
-	note->subject = *subject;
-	ring_submit(note, wakeup_if_due());
-	return true;
 }
 
 INLINE bool counts_if_lost(enum record_kind kind)
@@ -300,24 +283,46 @@ SECTION("raw_tp/sched_process_exit") int follow_exit(void *context)
 	return take_sample(context, RECORD_LAST_STACK, pid, 0, 0, false, false);
 }
 
-#include "waits.h"
-#include "heap.h"
-
 #define ENTRY_POINTS(section, name, handler)                                                       \
 	SECTION(section) int name##_with_vma(void *context) { return handler(context, true); }     \
 	SECTION(section) int name##_without_vma(void *context) { return handler(context, false); }
 
 ENTRY_POINTS("perf_event", counter, on_counter)
+ENTRY_POINTS("kprobe", probe, on_probe)
+ENTRY_POINTS("tracepoint", tracepoint, on_tracepoint)
+
+// Parsing an object takes time for all that it holds, so most recordings load one without these.
+#ifndef BASIC
+// Sends a sample that ends with its subject: it has no thread, and no stack. Reports whether there was room.
+INLINE bool send_note(enum record_kind kind, s64 value, const struct subject *subject)
+{
+	struct sample *note = ring_reserve(&ring, __builtin_offsetof(struct sample, regs), 0);
+	if (!note)
+		return false;
+	note->kind = kind;
+	note->writer = 0;
+	note->pid = 0;
+	note->time = monotonic_time();
+	note->value = value;
+	note->subject = *subject;
+	ring_submit(note, wakeup_if_due());
+	return true;
+}
+
+#include "calls.h"
+#include "waits.h"
+#include "heap.h"
+
 ENTRY_POINTS("perf_event", waiting, on_timer_or_switch)
 ENTRY_POINTS("raw_tp/sched_waking", waking, on_waking)
-ENTRY_POINTS("kprobe", probe, on_probe)
 ENTRY_POINTS("kprobe", allocator, on_allocator)
-ENTRY_POINTS("tracepoint", tracepoint, on_tracepoint)
+
+const enum role *exported_role;
+#endif
 
 // These put the records' types into the object, where bpf2go makes Go types of them.
 const struct sample *exported_sample;
 const struct chunk *exported_chunk;
 const enum record_kind *exported_record_kind;
-const enum role *exported_role;
 const enum op *exported_op;
 const enum plan_limit *exported_plan_limit;
