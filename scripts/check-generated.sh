@@ -10,7 +10,7 @@ mkdir -p "$copy/$package"
 cp go.mod go.sum "$copy"
 cp "$package"/*.[ch] "$package"/*.go "$copy/$package"
 (cd "$copy/$package" && go generate bpf.go)
-for generated in "$copy/$package"/program_*; do
+for generated in "$copy/$package"/*_bpfel.*; do
 	if ! cmp -s "$generated" "$package/$(basename "$generated")"; then
 		echo "$package/$(basename "$generated") is out of date: run 'make generate'" >&2
 		exit 1
