@@ -18,7 +18,8 @@ type Builder struct {
 	nodes     hashindex.Index
 	threads   map[Thread]int32
 	samples   hashindex.Index
-	coarsened int // how many ticks were left by the latest coarsening
+	coarsened int                    // how many ticks were left by the latest coarsening
+	woken     map[[2]StackID]StackID // by waiter and waker
 
 	// The last trace, root first. The next one mostly shares its callers, and comparing is
 	// cheaper than hashing.
@@ -185,6 +186,7 @@ func (b *Builder) add(s Sample) int32 {
 	if index, found := b.samples.Find(hash, isWanted); found {
 		samples[index].Count += s.Count
 		samples[index].Value += s.Value
+		samples[index].Allocated += s.Allocated
 		return index
 	}
 	b.profile.Samples = append(b.profile.Samples, s)

@@ -39,7 +39,7 @@ func (s *Sum) Profile() *Profile { return s.profile }
 func (s *Sum) Add(p *Profile) error {
 	magnitude := s.magnitude
 	for _, sample := range p.Samples {
-		more := max(sample.Count, -sample.Count, sample.Value, -sample.Value)
+		more := max(sample.Count, -sample.Count, sample.Value, -sample.Value, sample.Allocated)
 		if more > math.MaxInt64-magnitude {
 			return errors.New("the values are too large to sum")
 		}

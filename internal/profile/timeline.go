@@ -60,22 +60,6 @@ func (p *Profile) CountsWaits() bool {
 	return (p.Event == "offcpu" || p.Event == "wall") && p.Unit == "nanoseconds"
 }
 
-// WaitLabel is the key of the label that says what a sample has waited for.
-const WaitLabel = "wait"
-
-// IsWait reports whether a sample is known to stand for time off the CPUs.
-func (p *Profile) IsWait(s *Sample) bool {
-	if !p.CountsWaits() {
-		return false
-	}
-	for key := range s.Labels.All() {
-		if key == WaitLabel {
-			return true
-		}
-	}
-	return p.Event == "offcpu"
-}
-
 // Extent returns when the first tick begins and the last ends. There must be one.
 func (p *Profile) Extent() (first, last uint64) {
 	for _, tick := range p.Ticks() {

@@ -15,10 +15,12 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/clock"
+	"github.com/truestack-dev/truestack/internal/format/kallsyms"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/process/tailcall"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/wait"
 	"github.com/truestack-dev/truestack/internal/tracker"
 	"github.com/truestack-dev/truestack/internal/unwind"
 )
@@ -60,6 +62,7 @@ type Recorder struct {
 	session *perfevent.Session // the source, or nil if that is the halter
 	modules *objfile.Modules
 	tracker *tracker.Tracker
+	heap    *heapHandler // nil unless that is the event
 	profile *profile.Profile
 
 	audit       audit
@@ -106,6 +109,7 @@ func New(options Options) (*Recorder, error) {
 		Host: liveHost{r.modules, r.session}, CPU: r.cpu, Builder: r.newBuilder(), Kernel: liveKernel(options.Modules.NoSymbols),
 		StackLimit: r.sampler.copyLimit(), Plans: r.sampler.planRunner(), EssentialPlansOnly: r.sampler.copier != nil,
 		Delay: min(readInterval, cmp.Or(options.ReportEvery, readInterval)), CountsPreemption: event.countsPreemption,
+		Waits: event.waits, Wakers: event.wakers,
 	}
 	tracking.Launch = launchReader{r.session, options.CommandLines}.read
 	if options.Origins {
@@ -115,6 +119,10 @@ func New(options Options) (*Recorder, error) {
 	r.handler = r.tracker
 	if r.sampler.probes != nil && !r.sampler.probes.FollowsForks() {
 		r.handler = childProber{r.tracker, r.sampler.probes, r.modules.Warn}
+	}
+	if event.heap {
+		r.heap = &heapHandler{r.tracker, newHeapProber(r.sampler.program), len(options.Target.Command) > 0, map[int]uint64{}}
+		r.handler = r.heap
 	}
 	return r, nil
 }
@@ -140,7 +148,7 @@ func (r *Recorder) open() (err error) {
 	if err != nil {
 		return err
 	}
-	r.sampler, err = openSampler(r.options, probe, r.modules.Warn)
+	r.sampler, err = openSampler(r.options, probe, r.cgroup, r.modules.Warn)
 	if err != nil {
 		return err
 	}
@@ -191,6 +199,9 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 	r.profile.Duration = time.Since(r.profile.Start)
 	end := clock.Now()
 	last, ok := r.audit.readMeter(true)
+	if r.heap != nil {
+		r.heap.prober.stop()
+	}
 	r.source.Stop()
 	if r.sampler.halter != nil {
 		r.sampler.halter.Stop()
@@ -203,6 +214,9 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 		r.noteReading(last)
 	}
 	r.profile.Lost = r.sampler.Lost() - r.lostEarlier + r.tracker.EndWaits(end)
+	if r.heap != nil {
+		r.endHeap()
+	}
 	r.cuts = r.tracker.Cuts()
 	r.addCaveats()
 }
@@ -214,10 +228,17 @@ func (r *Recorder) Profile() *profile.Profile {
 	checkStartTime(r.profile)
 	r.profile.RecoverTailCalls(tailcall.NewFinder().Between)
 	r.profile.Symbolize(objfile.Release)
+	if r.options.Event.waits && wait.Explain(r.profile, &kallsyms.Live{}) {
+		r.caveat("the kernel hides its names from this user, so many waits have the cause \"other\"; run as root or with CAP_SYSLOG")
+	}
 	return r.profile
 }
 
 func (r *Recorder) stopCapture() {
+	if r.heap != nil {
+		r.heap.prober.stop()
+		r.heap.Tracker = nil
+	}
 	if r.source != nil {
 		_ = r.source.Close() // nothing can be done about a ring that will not unmap
 		r.source, r.session, r.tracker, r.handler = nil, nil, nil, nil
@@ -227,6 +248,9 @@ func (r *Recorder) stopCapture() {
 // Close frees all that the recording holds. Its profile stays valid.
 func (r *Recorder) Close() error {
 	r.stopCapture()
+	if r.heap != nil {
+		r.heap.prober.removing.Wait()
+	}
 	if r.cgroup != nil {
 		_ = r.cgroup.Close() // it is a folder
 	}

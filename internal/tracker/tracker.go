@@ -8,6 +8,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/plan"
+	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/profile"
@@ -48,6 +49,8 @@ type Options struct {
 	Delay   time.Duration // how long a sample may wait, unless a runtime asks for less
 	// EssentialPlansOnly is for a source to which a plan is dear: it gets none that a walk can do without.
 	EssentialPlansOnly bool
+	// Waits says that samples may be of waits, and Wakers that the source reports wakes.
+	Waits, Wakers bool
 	// CountsPreemption makes a wait for a CPU count like a wait for anything else.
 	CountsPreemption bool
 	// StackLimit, if not 0, is the most that the source copies of one stack.
@@ -71,6 +74,8 @@ type Tracker struct {
 	gaps              gaps
 	running           time.Duration
 	lastProgram       uint32
+	ledger            ledger
+	caused            map[causedLabels]labels.Set
 }
 
 // A target is one process.
@@ -89,6 +94,7 @@ type target struct {
 	known    bool
 	activeAt uint64
 	poll     poll
+	queues   map[uint64][]*absences // the threads that wait on each futex
 
 	launch     launch
 	origin     profile.Origin
@@ -125,7 +131,7 @@ func (th *thread) askForName(space *process.Space, now uint64) {
 func New(options Options) *Tracker {
 	stacks := stackBuilder{walker: unwind.NewWalker(options.CPU), builder: options.Builder, kernel: options.Kernel, limit: uint64(options.StackLimit)}
 	stacks.chains = chain.NewChecker(options.CPU, stacks.walker)
-	return &Tracker{options: options, stacks: stacks, processes: map[int]*target{}, maxDelay: options.Delay}
+	return &Tracker{options: options, stacks: stacks, processes: map[int]*target{}, maxDelay: options.Delay, ledger: newLedger(), caused: map[causedLabels]labels.Set{}}
 }
 
 // MaxDelay returns how long a sample may wait: some runtimes soon move what its frames point to.
@@ -145,15 +151,22 @@ func (t *Tracker) Follows(pid int) bool { return t.processes[pid] != nil }
 
 // LivePIDs lists the processes that have not been seen to end.
 func (t *Tracker) LivePIDs() (pids []int) {
-	for pid, p := range t.processes {
-		for _, th := range p.threads {
-			if th.exitedAt == 0 {
-				pids = append(pids, pid)
-				break
-			}
+	for pid := range t.processes {
+		if !t.HasEnded(pid) {
+			pids = append(pids, pid)
 		}
 	}
 	return pids
+}
+
+// HasEnded reports whether all the known threads of a process have been seen to end.
+func (t *Tracker) HasEnded(pid int) bool {
+	for _, th := range t.target(pid).threads {
+		if th.exitedAt == 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // ProcessName returns the name of a process's main thread.
@@ -218,6 +231,14 @@ func (t *Tracker) Adopt(pid int, at uint64) error {
 func (t *Tracker) Sample(sample *capture.Sample) {
 	now := sample.Snapshot.Time
 	t.latest = max(t.latest, now)
+	if sample.Heap != nil && sample.PID == 0 {
+		t.changeHeap(sample.Heap, uint64(sample.Value))
+		return
+	}
+	if sample.Wake != nil && (sample.Wake.By != capture.WakerThread || sample.User == capture.UserGone) {
+		t.wakeWithoutStack(sample)
+		return
+	}
 	p := t.knownTarget(sample.PID, now)
 	if sample.PlanTag != capture.Untagged && sample.PlanTag != p.program {
 		// What another program's plan has copied is true memory, but what it has made of that is not.
@@ -234,20 +255,31 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 	} else if sample.User == capture.UserCaptured || sample.User == capture.UserX86 {
 		t.catchUp(p, sample)
 	}
+	if sample.Wake != nil {
+		t.stacks.walkUser(sample, p.space)
+		t.noteWake(sample)
+		return
+	}
 	th := p.thread(sample.TID)
 	walked := profile.Sample{Stack: t.stacks.walk(sample, p.space, th.last), Count: 1, Value: sample.Value}
 	if sample.User == capture.UserCaptured {
 		th.askForName(p.space, now)
 		walked.Labels = p.space.Labels(&sample.Snapshot)
 	}
+	if t.options.Waits {
+		walked.Labels = clearOfCause(walked.Labels)
+	}
 	if th.index == unlisted {
 		name := cmp.Or(th.ownName, th.name)
 		th.index = t.listThread(sample.Thread, name, p)
 	}
 	walked.Thread = th.index
-	if sample.Leaving {
-		t.depart(th, departure{time: now, sample: walked})
-	} else {
+	switch {
+	case sample.Heap != nil:
+		t.allocate(sample.Heap, walked)
+	case sample.Leaving:
+		t.depart(p, th, departure{time: now, sample: walked, cause: p.firstCause(sample.Awaited), futex: sample.Awaited.Futex})
+	default:
 		t.running += time.Duration(sample.Value)
 		t.stacks.add(now, walked)
 	}
@@ -289,6 +321,7 @@ func (t *Tracker) passOnPlan(pid int, p *target) {
 func (t *Tracker) endProgram(pid int, at uint64) {
 	t.forgetCode(pid, at)
 	clear(t.target(pid).threads)
+	clear(t.target(pid).queues)
 }
 
 func (t *Tracker) forgetCode(pid int, at uint64) {
@@ -325,6 +358,7 @@ func (t *Tracker) Fork(at uint64, parent, child capture.Thread) {
 	name := p.thread(parent.TID).name
 	if child.PID != parent.PID {
 		t.endProgram(child.PID, at) // of an earlier process with this ID
+		t.ledger.begin(child.PID)
 		space := t.options.Host.NewSpace(child.PID)
 		space.Inherit(p.space)
 		p = &target{
@@ -341,6 +375,7 @@ func (t *Tracker) Fork(at uint64, parent, child capture.Thread) {
 // Exec implements capture.Handler.
 func (t *Tracker) Exec(at uint64, thread capture.Thread) {
 	t.endProgram(thread.PID, at)
+	t.ledger.exec(thread.PID)
 	p := t.target(thread.PID)
 	p.inExec, p.known, p.activeAt = true, t.gaps.open == 0, at
 	p.execAt = at
@@ -378,6 +413,7 @@ func (t *Tracker) ForgetPast() {
 		for tid, th := range p.threads {
 			th.absences.forget(before)
 			if th.exitedAt != 0 && th.exitedAt < before {
+				th.absences.dequeue()
 				delete(p.threads, tid)
 			}
 		}

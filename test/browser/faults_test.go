@@ -9,6 +9,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/profiletest"
+	"github.com/truestack-dev/truestack/internal/profile/wait"
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
@@ -132,15 +133,15 @@ func TestWhatIsLeftOutIsShown(t *testing.T) {
 func TestWallTimeTellsWaitingFromRunning(t *testing.T) {
 	recorded := profiletest.Parse("main;serve;compute 1", "main;serve;read 1", "start;idle 1 thread=pool")
 	recorded.Event, recorded.Every = "wall", 1
-	for i, wait := range []struct {
+	for i, w := range []struct {
 		cause         string
 		start, length int64
 	}{{"", 0, 5e8}, {"network", 5e8, 15e8}, {"lock", 0, 2e9}} {
-		recorded.Samples[i].Value = wait.length
-		if wait.cause != "" {
-			recorded.Samples[i].Labels = labels.Of([]labels.Pair{{Key: profile.WaitLabel, Value: wait.cause}})
+		recorded.Samples[i].Value = w.length
+		if w.cause != "" {
+			recorded.Samples[i].Labels = labels.Of([]labels.Pair{{Key: wait.Label, Value: w.cause}})
 		}
-		recorded.Timeline = append(recorded.Timeline, profile.Tick{Time: uint64(wait.start), Value: wait.length, Sample: int32(i), Count: 1})
+		recorded.Timeline = append(recorded.Timeline, profile.Tick{Time: uint64(w.start), Value: w.length, Sample: int32(i), Count: 1})
 	}
 	p := open(t, recorded)
 	p.expect("#notes", "4 s is the sum over 2 threads", "87.5% waiting (lock 50.0%, network 37.5%), 12.5% running")

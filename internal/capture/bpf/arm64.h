@@ -36,3 +36,19 @@ enum {
 #define signal_frame_for(top, size) ((((top) - 16) & ~15ULL) - (size) - SIGNAL_FRAME_SIZE)
 #define is_signal_frame(frame, top, size) \
 	(user_word((frame) + SIGNAL_FRAME_STACK_BASE) + user_word((frame) + SIGNAL_FRAME_STACK_SIZE) == (top))
+
+enum { SYSCALL_POLL = -1, SYSCALL_SELECT = -1, SYSCALL_PSELECT = 72, SYSCALL_PPOLL = 73, SYSCALL_FUTEX = 98 };
+
+// What the kernel keeps of a thread that has entered it. The number is negative outside a system call.
+struct entry_regs {
+	struct user_regs user;
+	u64 orig_x0;
+	int number;
+};
+
+#define system_call_number(regs) KERNEL_FIELD(regs, number)
+#define system_call_args(regs) {KERNEL_FIELD(regs, orig_x0), KERNEL_FIELD(regs, user.x[1]), KERNEL_FIELD(regs, user.x[2])}
+#define is_native_call(regs) (!(KERNEL_FIELD(regs, user.pstate) & PSTATE_32_BIT))
+
+#define call_args(regs) {(regs)->x[0], (regs)->x[1], (regs)->x[2], (regs)->x[3]}
+#define call_result(regs) ((regs)->x[0])

@@ -4,7 +4,8 @@
 // a plan asks for.
 package bpf
 
-//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -tags linux -type sample -type chunk -type record_kind -type op -type plan_limit program sample.c -- -mcpu=v3 -Wall -Werror
+//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -tags linux -type sample -type subject -type chunk -type record_kind -type role -type op -type plan_limit program sample.c -- -mcpu=v3 -Wall -Werror
+//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -tags linux -no-global-types basic sample.c -- -mcpu=v3 -Wall -Werror -DBASIC
 
 import (
 	"errors"
@@ -36,9 +37,10 @@ var ErrNotPermitted = errors.New("eBPF needs root, or CAP_BPF and CAP_PERFMON")
 
 // Options says what to load.
 type Options struct {
-	StackLimit int    // the most bytes to copy of each stack
-	Flood      bool   // samples may come as fast as the target can cause them
-	Probe      *Probe // nil if samples come from counters
+	StackLimit int          // the most bytes to copy of each stack
+	Flood      bool         // samples may come as fast as the target can cause them
+	Probe      *Probe       // nil if samples come from counters
+	Heap       *HeapOptions // nil unless they come from an allocator
 	// Every, if above 1, is how many events of a software counter make one sample. They are counted
 	// across threads, so that a short one has its chance.
 	Every uint64
@@ -46,6 +48,9 @@ type Options struct {
 	Family bool
 	// LastStacks adds a sample that is [capture.Sample.Last] for each thread of a member that ends.
 	LastStacks bool
+	// Waits says what each thread that leaves a CPU is waiting for, and Wakers adds a sample for each wake.
+	Waits, Wakers bool
+	Cgroup        *os.File // the target, if it is one
 	// Plan is for each process that has none of its own.
 	Plan plan.Plan
 	Warn func(error) // needed only with [Sampler.SetPlan]
@@ -58,11 +63,15 @@ type Sampler struct {
 	ring        *ring
 	kernelLimit int
 	sample      capture.Sample
+	wake        capture.Wake
+	heapEvent   capture.HeapEvent
+	heap        *HeapOptions
 	probes      probes
 	plans       planTable
 	planned     []unwind.Region // of the sample being decoded
 	fetched     byte            // keeps the compiler from dropping the reads of fetch
-	followers   []io.Closer
+	followers   []io.Closer     // what is attached to the kernel's tracepoints
+	hasFamily   bool
 	thins       bool // the program takes one in several of a counter's events
 }
 
@@ -94,7 +103,11 @@ func Load(options Options) (s *Sampler, err error) {
 }
 
 func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
-	spec, err := loadProgram()
+	parse := loadBasic
+	if options.Waits || options.Heap != nil {
+		parse = loadProgram
+	}
+	spec, err := parse()
 	if err != nil {
 		return nil, err
 	}
@@ -110,17 +123,25 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	}
 	configurePlans(spec, options.Plan)
 	entry := "counter"
+	if options.Waits {
+		entry = "waiting"
+	}
 	scope := programScopeSCOPE_MACHINE
 	every := max(options.Every, 1)
-	if options.Probe != nil {
+	switch {
+	case options.Probe != nil:
 		scope = options.Probe.scope()
 		every = options.Probe.Every
 		entry, err = options.Probe.configure(spec)
 		if err != nil {
 			return nil, err
 		}
-	} else if options.Family {
+	case options.Heap != nil:
+		entry = options.Heap.configure(spec, variant)
+	case options.Family:
 		scope = programScopeSCOPE_FAMILY
+	case options.Wakers && options.Cgroup != nil:
+		scope = programScopeSCOPE_CGROUP
 	}
 	if err := errors.Join(spec.Variables["watched"].Set(scope), spec.Variables["every"].Set(every),
 		spec.Variables["copies_last_stacks"].Set(options.LastStacks)); err != nil {
@@ -130,6 +151,11 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	if scope == programScopeSCOPE_FAMILY {
 		helpers = configureFamily(spec)
 	}
+	var wakers string
+	if options.Wakers {
+		wakers = configureWakers(spec, options, variant)
+		helpers = append(helpers, wakers)
+	}
 	entry += variant
 	maps.DeleteFunc(spec.Programs, func(name string, _ *ebpf.ProgramSpec) bool { return name != entry && !slices.Contains(helpers, name) })
 	objects, err := ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{Cache: types})
@@ -138,7 +164,7 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	}
 	s := &Sampler{
 		objects: objects, program: objects.Programs[entry], kernelLimit: min(perfevent.KernelDepthLimit(), maxKernelFrames),
-		probes: probes{Probe: options.Probe}, thins: every > 1, plans: newPlanTable(objects, options.Warn),
+		probes: probes{Probe: options.Probe}, heap: options.Heap, thins: every > 1, plans: newPlanTable(objects, options.Warn),
 	}
 	s.ring, err = mapRing(objects.Maps["ring"].FD(), size)
 	if err != nil {
@@ -146,9 +172,13 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 		return nil, err
 	}
 	if scope == programScopeSCOPE_FAMILY {
-		if err := s.attachFollowers(); err != nil {
-			return nil, errors.Join(err, s.Close())
-		}
+		err = s.attachFollowers()
+	}
+	if options.Wakers && err == nil {
+		err = s.attachWakers(wakers)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }

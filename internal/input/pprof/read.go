@@ -63,9 +63,14 @@ func (c *content) read(r io.Reader, sampleType string, timing profile.Timing) (*
 	p := &profile.Profile{}
 	var d dialect
 	var times *saved.TimesReader
-	switch n, err := t.notes(); {
-	case err == nil && (sampleType == "" || sampleType == t.textAt(t.sampleTypes[ownValue].name)):
-		d = newOwn(t, n, p)
+	n, err := t.notes()
+	ownType, isOwn := 0, false
+	if err == nil {
+		ownType, isOwn = t.ownType(sampleType)
+	}
+	switch {
+	case isOwn:
+		d = newOwn(t, n, ownType, p)
 		if n.Times != nil && timing != profile.Untimed {
 			times, err = c.readTimes(*n.Times, p)
 			if err != nil {
@@ -199,6 +204,9 @@ func (b *body) addSample(data []byte) error {
 	b.last.Value = value
 	if b.times != nil {
 		return b.addTimed(b.last)
+	}
+	if b.profile.Event == profile.Heap && b.profile.Original == nil && len(s.values) > ownAllocated {
+		b.last.Allocated = s.values[ownAllocated]
 	}
 	b.builder.Add(b.last)
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/profile/wait"
 )
 
 // Sigmas is how many standard deviations noise can reach: 99% of it stays within them.
@@ -60,7 +61,7 @@ func meterOf(p *profile.Profile, byValue bool) Meter {
 
 // skippedShare returns how many of the events like a sample's were not sampled. A timer skips nearly all of time.
 func skippedShare(p *profile.Profile, s *profile.Sample) float64 {
-	if p.Every == 0 || p.Event == "wall" && !p.IsWait(s) {
+	if p.Every == 0 || p.Event == "wall" && !wait.Is(p, s) {
 		return 1
 	}
 	return 1 - 1/float64(p.Every)

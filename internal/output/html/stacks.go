@@ -10,6 +10,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/saved"
+	"github.com/truestack-dev/truestack/internal/profile/wait"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -83,16 +84,11 @@ func trustOf(calls []logical.Call, end stack.End) int64 {
 
 // waitOf returns 0 for a sample that is no wait, or else counts the causes from 1.
 func (e *encoder) waitOf(sample *profile.Sample) int32 {
-	if !e.profile.IsWait(sample) {
+	if !wait.Is(e.profile, sample) {
 		return 0
 	}
-	cause := ""
-	for key, value := range sample.Labels.All() {
-		if key == profile.WaitLabel {
-			cause = value
-		}
-	}
-	return e.causes.Add(cause) + 1
+	cause, _ := wait.CauseOf(sample)
+	return e.causes.Add(string(cause)) + 1
 }
 
 func appendNumbers[T int32 | int64](data []byte, numbers ...T) []byte {
