@@ -173,6 +173,6 @@ func TestTablesAndComparisons(t *testing.T) {
 	check(writeTables, "100% 0% main", "50.0% 0% ├ a", "50.0% 50.0% │ hash", "50.0% 30.0% └ b", "20.0% 20.0% hash")
 	check(callers, "70.0% hash", "50.0% ├ a", "50.0% │ main", "20.0% └ b")
 	p.Base = profiletest.Parse("main@old;a@old;hash@old 100", "main@old;gone@old 300")
-	check(writeText, "-75.0 75.0% 0.0% -75.0 75.0% 0.0% gone", "+45.0 25.0% 70.0% +45.0 25.0% 70.0% hash")
+	check(writeText, "-75.0 75.0% 0.0% -75.0 75.0% 0.0% -300ms -300ms gone", "+30.0 0.0% 30.0% +50.0 0.0% 50.0% +30ms +50ms b", "+45.0 25.0% 70.0% +45.0 25.0% 70.0% ~-30ms ~-30ms hash")
 	check(folded.Write, "main;a;hash 25 50", "main;b 0 30", "main;b;hash 0 20", "main;gone 75 0")
 }

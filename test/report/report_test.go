@@ -47,7 +47,10 @@ func TestSavedProfilesGiveWhatRecordGave(t *testing.T) {
 	if early.Total() == 0 || early.Total() > 102 || early.Total()+late.Total() != direct.Total() {
 		t.Errorf("of %d samples, %d are early and %d late", direct.Total(), early.Total(), late.Total())
 	}
-	testprog.Refuse(t, "has no sample times", "report", dir+"/a.pb.gz", "--to", "1s")
+	if saved, _ := testprog.Report(t, dir+"/a.pb.gz", "--to", "100ms"); !maps.Equal(saved, early) {
+		t.Errorf("the early samples of the pprof file are%v\nwant%v", saved, early)
+	}
+	testprog.Refuse(t, "has no sample times", "report", testprog.WriteFile(t, "a.folded", "main 1"), "--to", "1s")
 	testprog.Refuse(t, "no sample matches", "report", dir+"/a.pb.gz", "--thread", "other")
 	testprog.Refuse(t, "cannot hold a comparison", "report", dir+"/a.pb.gz", "--base", dir+"/a.jsonl", "-o", dir+"/b.pb.gz")
 	for flags, want := range map[string]string{"--thread=pro*": "spin  (prog)", "--tree": " outer\n", "--callers=sp?n": " _start\n", "--base=" + dir + "/a.jsonl": "    0.0 "} {
