@@ -18,7 +18,7 @@ KERNELS := $(TOOLS)/linux-amd64 $(TOOLS)/linux-arm64 $(TOOLS)/newer-linux
 ARM64 := $(addprefix $(TOOLS)/,newer-arm64-linux bookworm-arm64 trixie-arm64 arm64-node20 bookworm-arm64-python trixie-arm64-python)
 CONDA := micromamba create -qy -c conda-forge -p
 
-.PHONY: build dist packages test lint cross generate check-generated bench fuzz
+.PHONY: build dist packages test-tools test lint-tools lint cross generate check-generated bench fuzz
 .PHONY: accuracy accuracy-firmware agreement test-deadlocks test-go-versions test-runtimes test-interpreters test-runtimes-arm64 test-kernels test-service test-race
 
 build:
@@ -33,13 +33,17 @@ packages:
 # Debian's Java has no virtual threads, and its Python records no awaiters. Without micromamba their tests are skipped.
 NEWER := $(if $(shell command -v micromamba),$(TOOLS)/jdk21/bin/java $(TOOLS)/python3.14/bin/python)
 
+test-tools: packages $(SPEEDSCOPE) $(TYPESCRIPT) $(NEWER)
+
 # The lint target runs go vet.
-test: packages $(SPEEDSCOPE) $(TYPESCRIPT) $(NEWER)
+test: test-tools
 	set -e; for module in $(MODULES); do (cd $$module && go test -vet=off -timeout 30m ./...); done
+
+lint-tools: $(LINT) $(TYPESCRIPT)
 
 # The linter's cache holds absolute paths. Another checkout's entries would lose their nolint lines, so each has its own.
 lint: export GOLANGCI_LINT_CACHE := $(LINT_HOME)/cache$(CURDIR)
-lint: $(LINT) $(TYPESCRIPT)
+lint: lint-tools
 	node $(TYPESCRIPT)/bin/tsc -p internal/output/html/page
 	set -e; for module in $(MODULES); do (cd $$module && go vet -tags kernels ./... && $(LINT) run --build-tags kernels --allow-parallel-runners); done
 

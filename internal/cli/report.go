@@ -126,6 +126,8 @@ func (f *reportFlags) check(paths []string) error {
 		return usagef("--top and --min-percent must not be negative")
 	case f.listings() > 1:
 		return usagef("give one of --tree, --callers and --source")
+	case f.key.IsOwner() && (f.source != "" || f.callers != ""):
+		return usagef("sums by process or thread have no functions; choose one with --process or --thread")
 	case f.source != "" && f.base != "":
 		return usagef("--source cannot compare, since lines move from one build to the next; leave out --base")
 	case stdin >= 0 && (f.base == report.Stdin || slices.Contains(paths[stdin+1:], report.Stdin)):

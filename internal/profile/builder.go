@@ -153,6 +153,14 @@ func (b *Builder) Thread(thread Thread) int32 {
 	return index
 }
 
+// SetLaunch completes a thread that has been listed.
+func (b *Builder) SetLaunch(index int32, launch Launch) {
+	thread := &b.profile.Threads[index]
+	delete(b.threads, *thread)
+	thread.Launch = launch
+	b.threads[*thread] = index
+}
+
 // Add adds a sample to the sum for its thread and stack.
 func (b *Builder) Add(s Sample) { b.add(s) }
 

@@ -123,11 +123,13 @@ func (w *Window) place(firstTime uint64, first, last time.Time) (span, error) {
 		return span{}, err
 	}
 	if clock, isTimeOfDay := w.To.(timeOfDay); isTimeOfDay && from > 0 { // it may be on a later day
-		to = clock.after(first.Add(from)).Sub(first)
-		const likelyMistake = 23 * time.Hour
-		if to-from > likelyMistake {
-			to = from
+		start := first.Add(from).In(clock.clock.Location())
+		end := clock.after(start)
+		const likelyMistake = 12 * time.Hour
+		if end.Day() != start.Day() && end.Sub(start) > likelyMistake && end.After(last) {
+			end = start
 		}
+		to = end.Sub(first)
 	}
 	s.to = firstTime + uint64(max(to, 0))
 	return s, nil

@@ -35,7 +35,7 @@ type LineWeights struct{ Self, Total string }
 // PprofList returns what "go tool pprof -list" gives the lines of a function that have any.
 func PprofList(t testing.TB, profile, function string) map[string]LineWeights {
 	t.Helper()
-	listing := Run(t, "", "go", "tool", "pprof", "-sample_index=samples", "-list", "^"+function+"$", profile)
+	listing := Run(t, t.TempDir(), "go", "tool", "pprof", "-sample_index=samples", "-list", "^"+function+"$", profile)
 	lines := map[string]LineWeights{}
 	for _, match := range regexp.MustCompile(`(?m)^ +(\d+|\.) +(\d+) +(\d+):`).FindAllStringSubmatch(listing, -1) {
 		lines[match[3]] = LineWeights{strings.Replace(match[1], ".", "0", 1), match[2]}

@@ -19,7 +19,10 @@ func (t *Tracker) listThread(thread capture.Thread, name string, p *target) int3
 type launch struct {
 	profile.Launch
 	isFinal bool
+	tries   int
 }
+
+const mostLaunchTries = 32 // a kernel's thread never has a command
 
 func (t *Tracker) readLaunch(pid int, p *target) {
 	if t.options.Launch == nil || p.launch.isFinal || t.gaps.open > 0 {
@@ -28,7 +31,13 @@ func (t *Tracker) readLaunch(pid int, p *target) {
 	read, isFinal := t.options.Launch(pid, p.name)
 	p.launch.Parent = cmp.Or(p.launch.Parent, read.Parent) // it may be an orphan by now
 	p.launch.Command = cmp.Or(read.Command, p.launch.Command)
-	p.launch.isFinal = isFinal
+	p.launch.tries++
+	p.launch.isFinal = isFinal || p.launch.tries == mostLaunchTries
+	for _, th := range p.threads { // one may have been sampled within its exec
+		if th.index != unlisted {
+			t.stacks.builder.SetLaunch(th.index, p.launch.Launch)
+		}
+	}
 }
 
 // origin is read once for each profile, since a process can be moved.

@@ -273,6 +273,7 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 		name := cmp.Or(th.ownName, th.name)
 		th.index = t.listThread(sample.Thread, name, p)
 	}
+	t.readLaunch(sample.PID, p)
 	walked.Thread = th.index
 	switch {
 	case sample.Heap != nil:
@@ -344,7 +345,7 @@ func (t *Tracker) Map(at uint64, thread capture.Thread, mapping capture.Mapping)
 		return
 	}
 	p := t.target(thread.PID)
-	if p.inExec { // it may have ended by its first sample's turn
+	if p.execAt != 0 { // it may have ended by its first sample's turn
 		t.readLaunch(thread.PID, p)
 	}
 	p.space.AddMapping(mapping, at, t.options.Host.Opener(thread, at))

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -68,6 +69,24 @@ func TestFolderRotatesLabelledFiles(t *testing.T) {
 	for _, s := range samples {
 		if !s.HasLabel("env", "test") || !s.HasLabel("host", host) || !s.HasLabel("process", "prog") || !strings.HasSuffix(s.Label["service"][0], "-shop") {
 			t.Fatalf("a sample has the labels %v", s.Label)
+		}
+	}
+}
+
+func TestFilesHaveTimesAndCommandLinesOnlyIfAsked(t *testing.T) {
+	t.Parallel()
+	busy := exec.Command(testprog.Busy(t), "1", "--password=secret")
+	testprog.Start(t, busy)
+	for _, asked := range []bool{false, true} {
+		dir := t.TempDir()
+		agent := testprog.StartAgent(t, nil, "-p", strconv.Itoa(busy.Process.Pid), "--dir", dir, "--interval", "100ms", "-F", "199", fmt.Sprint("--command-lines=", asked))
+		agent.Await("truestack_disk_files", 3)
+		agent.Await(`truestack_stacks_total{end="complete"}`, 10)
+		agent.Stop()
+		files, _ := filepath.Glob(dir + "/*.pb.gz")
+		table := testprog.Succeed(t, append([]string{"report", "--by", "process", "--to", "1h"}, files...)...).Stdout
+		if strings.Contains(table, "--password=secret") != asked || !strings.Contains(table, fmt.Sprintf(" %d  ", os.Getpid())) {
+			t.Errorf("with --command-lines=%v, the files have:\n%s", asked, table)
 		}
 	}
 }

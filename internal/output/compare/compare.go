@@ -33,42 +33,52 @@ type Scale struct {
 
 // NewScale takes a profile that has a base.
 func NewScale(p *profile.Profile) Scale {
-	isPlain := func(p *profile.Profile) bool { return p.Event == profile.PlainSamples || p.Event == "" }
 	if p.MeasuresLike(p.Base) && !isPlain(p) {
-		return Scale{Base: meterOf(p.Base, true), New: meterOf(p, true), Unit: p.Unit, HasAmounts: true}
+		return Scale{Base: meterOf(p.Base), New: meterOf(p), Unit: p.Unit, HasAmounts: true}
 	}
-	return Scale{Base: meterOf(p.Base, false), New: meterOf(p, false), Unit: "samples", HasAmounts: p.CountsSamples() && p.Base.CountsSamples()}
+	// Nothing says at what rate plain samples were taken, so they compare only with their like.
+	counted := Meter{Amount: 1, Variance: 1}
+	return Scale{Base: counted, New: counted, Unit: "samples", HasAmounts: isPlain(p) && isPlain(p.Base)}
 }
 
-// meterOf goes by values, or else by weights. Values stay comparable between two rates of sampling.
-func meterOf(p *profile.Profile, byValue bool) Meter {
-	var weight, amount, sampledWeight, variance float64
+func isPlain(p *profile.Profile) bool { return p.Event == profile.PlainSamples || p.Event == "" }
+
+// meterOf goes by values, which stay comparable between two rates of sampling.
+func meterOf(p *profile.Profile) Meter {
+	var all Estimate
+	var weight, sampledWeight int64
 	for i := range p.Samples {
 		s := &p.Samples[i]
-		own := float64(p.Weight(s))
-		if byValue {
-			own = float64(s.Value)
-		}
-		weight += float64(p.Weight(s))
-		amount += own
-		if skipped := skippedShare(p, s); skipped > 0 && s.Count > 0 {
-			sampledWeight += float64(p.Weight(s))
-			variance += skipped * own * own / float64(s.Count)
+		own := estimateOf(p, s)
+		all.add(own)
+		weight += p.Weight(s)
+		if own.Variance > 0 {
+			sampledWeight += p.Weight(s)
 		}
 	}
-	return Meter{Amount: amount / max(weight, 1), Variance: variance / max(sampledWeight, 1)}
+	return Meter{Amount: all.Amount / float64(max(weight, 1)), Variance: all.Variance / float64(max(sampledWeight, 1))}
 }
 
-// skippedShare returns how many of the events like a sample's were not sampled. A timer skips nearly all of time.
-func skippedShare(p *profile.Profile, s *profile.Sample) float64 {
-	if p.Every == 0 || p.Event == "wall" && !wait.Is(p, s) {
-		return 1
+func estimateOf(p *profile.Profile, s *profile.Sample) Estimate {
+	value, count := float64(s.Value), float64(max(s.Count, 1))
+	switch {
+	case isPlain(p):
+		return Estimate{Amount: float64(s.Count), Variance: float64(s.Count)}
+	case p.Unit == "bytes" && p.Every > 0: // it is bytes that are drawn, so a large block is certain to be seen
+		return Estimate{Amount: value, Variance: value * float64(p.Every-1)}
+	case p.Every == 0 || p.Event == "wall" && !wait.Is(p, s): // a timer skips nearly all of time
+		return Estimate{Amount: value, Variance: value * value / count}
 	}
-	return 1 - 1/float64(p.Every)
+	return Estimate{Amount: value, Variance: (1 - 1/float64(p.Every)) * value * value / count}
 }
 
 // An Estimate is an amount, as far as samples tell it.
 type Estimate struct{ Amount, Variance float64 }
+
+func (e *Estimate) add(more Estimate) {
+	e.Amount += more.Amount
+	e.Variance += more.Variance
+}
 
 // Of takes a sum of weights.
 func (m Meter) Of(weight int64) Estimate {

@@ -10,6 +10,7 @@ import (
 type source struct {
 	File   string         `json:"file"`
 	Module string         `json:"module"`
+	Path   string         `json:"path"`
 	Doubt  string         `json:"doubt"`
 	Lines  map[int]string `json:"lines"`
 }
@@ -35,7 +36,7 @@ func (e *encoder) sources() []*source {
 		found := e.profile.FindSource(e.stacks.Frame(ids[0]))
 		key := [2]string{terminal.Text(f.File), terminal.Text(modulePath(f.Module))}
 		if known[key] == nil {
-			known[key] = &source{File: key[0], Module: key[1], Doubt: terminal.Text(found.Doubt), Lines: map[int]string{}}
+			known[key] = &source{File: key[0], Module: key[1], Path: terminal.Text(found.Path), Doubt: terminal.Text(found.Doubt), Lines: map[int]string{}}
 			all = append(all, known[key])
 		}
 		var weighty []int

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,8 +51,13 @@ type File struct {
 
 // Find takes the first file that nothing speaks against, or else the first that it can read.
 func (p *Places) Find(w Wanted) File {
+	moved, others := p.moved(w.Path), p.others(w.Path)
+	// A folder may hold another file of that name, so the one that is still in place and unchanged comes first.
+	if file, exists := read(p.Root+w.Path, w); exists && file.Doubt == "" && len(moved) == 0 {
+		return file
+	}
 	best := File{Doubt: "it was not found; --source-dir or --source-map OLD=NEW says where it has moved"}
-	for _, candidate := range p.candidates(w.Path) {
+	for _, candidate := range slices.Concat(moved, others) {
 		file, exists := read(candidate, w)
 		switch {
 		case !exists:
@@ -72,7 +78,7 @@ func (p *Places) Find(w Wanted) File {
 	return best
 }
 
-func (p *Places) candidates(file string) (paths []string) {
+func (p *Places) moved(file string) (paths []string) {
 	clean := path.Clean(file)
 	for _, move := range p.Moves {
 		old := strings.TrimSuffix(path.Clean(move.Old), "/")
@@ -82,6 +88,11 @@ func (p *Places) candidates(file string) (paths []string) {
 			paths = append(paths, filepath.Join(move.New, clean))
 		}
 	}
+	return paths
+}
+
+func (p *Places) others(file string) (paths []string) {
+	clean := path.Clean(file)
 	for rest := strings.TrimPrefix(clean, "/"); rest != ""; {
 		for _, dir := range p.Dirs {
 			paths = append(paths, filepath.Join(dir, rest))

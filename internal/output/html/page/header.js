@@ -55,8 +55,8 @@ function baseNote(about, measure) {
   const name = [about.file, about.title, dateOf(about.start)].filter(Boolean).join(" · ");
   const change = scale.hasAmounts
     ? [element("b", "", measure.spellGrowth(wholes)), `, ${measure.describeAmounts(wholes)}`]
-    : [`it measures ${about.event}, so only shares are compared`];
-  return note("Base", element("span", "muted", name), " In all ", ...change);
+    : [`only shares can be compared, since it measures ${about.event}`];
+  return note("Base", element("span", "muted", `${name}.`), " In all ", ...change);
 }
 
 /** @param {Slice} slice @param {Group} group */

@@ -42,7 +42,7 @@ import { Times } from "./times.js";
  */
 
 /** @typedef {{pid: number, tid: number, name: string, process: string, parent: number, command: string}} Thread */
-/** @typedef {{file: string, module: string, doubt: string, lines: Record<string, string>}} Source */
+/** @typedef {{file: string, module: string, path: string, doubt: string, lines: Record<string, string>}} Source */
 
 /**
  * @typedef {object} Clock Its times are in seconds.

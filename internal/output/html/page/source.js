@@ -77,6 +77,7 @@ export class SourceView {
     if (part.lines.sums.has(0)) body.append(this.row(slice, part.lines.sums.get(0), "?", "(code with no line)", hottest));
     const head = element("thead", "", element("tr", "", ...["Self", "Total", "Line", ""].map((label) => element("th", "", label))));
     const heading = element("h2", "", element("span", "name", variant.func.name), " ", element("code", "muted", file));
+    if (source?.path && source.path !== file) heading.append(element("code", "muted", `, read from ${source.path}`));
     return element("section", "", heading, caveat(file, source), element("table", "", head, body));
   }
 
