@@ -24,6 +24,8 @@ const (
 type Wake struct {
 	Woken Thread
 	By    Waker
+	// Argument is the first of the system call that a [WakerThread] is in. To wake a futex, that is its address.
+	Argument uint64
 }
 
 // A Waker is who has ended a wait.

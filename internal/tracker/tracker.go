@@ -278,7 +278,9 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 	case sample.Heap != nil:
 		t.allocate(sample.Heap, walked)
 	case sample.Leaving:
-		t.depart(p, th, departure{time: now, sample: walked, cause: p.firstCause(sample.Awaited), futex: sample.Awaited.Futex})
+		t.depart(p, th, departure{
+			time: now, sample: walked, cause: p.firstCause(sample.Awaited), futex: sample.Awaited.Futex, isShared: sample.Awaited.SharedValue != 0,
+		})
 	default:
 		t.running += time.Duration(sample.Value)
 		t.stacks.add(now, walked)

@@ -18,6 +18,7 @@ type departure struct {
 	cause   wait.Cause
 
 	futex    uint64  // 0 unless it waits on one
+	isShared bool    // with other processes, as far as is known
 	queuedIn *target // nil unless it is in that futex's queue
 	turns    []turn
 	turnedAt uint64 // when the last of those ended

@@ -75,12 +75,23 @@ func (t *Tracker) noteWake(sample *capture.Sample) {
 		return
 	}
 	a.dequeue()
-	if sample.Wake.By == capture.WakerKernel { // its time is up, which changes nothing for the others
+	if !a.pending.isHandedOverBy(sample) {
 		return
 	}
 	for _, other := range p.queues[a.pending.futex] {
 		other.pending.endTurn(now, a.woken.waker)
 	}
+}
+
+// isHandedOverBy tells a wake on the futex from a timeout or a signal, which change nothing for the other waiters.
+func (d *departure) isHandedOverBy(waker *capture.Sample) bool {
+	switch {
+	case waker.Wake.By == capture.WakerKernel:
+		return false
+	case waker.PID != waker.Wake.Woken.PID: // it may have the futex at another address
+		return d.isShared
+	}
+	return waker.Wake.Argument == d.futex
 }
 
 func (d *departure) endTurn(now uint64, waker profile.StackID) {

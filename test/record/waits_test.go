@@ -103,6 +103,16 @@ func TestWakersBlameTheHolderOfALock(t *testing.T) {
 	}
 }
 
+func TestSignalToOneWaiterIsNotBlamedForTheOthers(t *testing.T) {
+	t.Parallel()
+	r := testprog.Recording{Flags: []string{"-e", "offcpu", "--wakers"}}
+	stacks := r.Run(t, "--", knownWaits(t), "signal")
+	if stacks.With("blocked_on_lock;*;send_signals").Total() == 0 || stacks.With("never_signalled;*;[woken by]").Total() == 0 {
+		t.Errorf("a wait is missing:%v", stacks)
+	}
+	wantNone(t, stacks.With("never_signalled;*;send_signals"), "a signal has not passed the lock on")
+}
+
 func TestWakersOutsideTheTargetHaveNoStack(t *testing.T) {
 	t.Parallel()
 	prog := knownWaits(t)

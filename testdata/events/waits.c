@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -246,12 +247,40 @@ KEPT void *blocked_on_lock(void *unused)
 	return NULL;
 }
 
+KEPT void *never_signalled(void *unused)
+{
+	want_lock();
+	return NULL;
+}
+
+static void ignore(int signal) {}
+
+KEPT void send_signals(pthread_t to)
+{
+	for (int i = 0; i < 5; i++) {
+		usleep(PAUSE);
+		pthread_kill(to, SIGUSR1);
+	}
+}
+
+KEPT void signal_one_waiter(void)
+{
+	signal(SIGUSR1, ignore);
+	pthread_mutex_lock(&lock);
+	pthread_t signalled = start(blocked_on_lock, NULL), other = start(never_signalled, NULL);
+	send_signals(signalled);
+	pthread_mutex_unlock(&lock);
+	pthread_join(other, NULL);
+}
+
 int main(int argc, char **argv)
 {
 	if (!strcmp(argv[1], "contend")) {
 		contend(atoi(argv[2]));
 	} else if (!strcmp(argv[1], "causes")) {
 		each_cause();
+	} else if (!strcmp(argv[1], "signal")) {
+		signal_one_waiter();
 	} else if (!strcmp(argv[1], "write")) {
 		outsider_writes();
 	} else if (!strcmp(argv[1], "read")) {

@@ -99,6 +99,9 @@ func (s *Sampler) decode(head *programSample, position uint64) {
 	}
 	s.decodeSubject(head)
 	readRegisters(head, &sample.Snapshot.Regs)
+	if sample.Wake != nil {
+		sample.Wake.Argument, _ = sample.Snapshot.Regs.Get(firstArgument)
+	}
 	for i, value := range head.Anchors[:head.AnchorCount] {
 		sample.Snapshot.Anchors = append(sample.Snapshot.Anchors, unwind.Anchor{Key: unwind.AnchorKey(head.AnchorKeys[i]), Value: value})
 	}

@@ -8,6 +8,9 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
+// firstArgument is that of a system call.
+const firstArgument = arm64.X0
+
 func readRegisters(head *programSample, regs *unwind.Registers) {
 	for reg, value := range head.Regs.X {
 		regs.Set(unwind.Reg(reg), value)
