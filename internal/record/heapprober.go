@@ -54,6 +54,16 @@ func (h *heapProber) Look(pid int) bool {
 	return sawNew
 }
 
+// Exec implements starts.Watcher.
+func (h *heapProber) Exec(pid int) {
+	h.Look(pid)
+	if procfs.IsSetID(pid) {
+		h.mutex.Lock()
+		defer h.mutex.Unlock()
+		h.doubt("a set-user-ID program ran, and the kernel then hides its code, children and execs; so their stacks are unknown, and what an exec has freed may show as live")
+	}
+}
+
 // look reports whether the process has a file that it had not, and whether any probe was set.
 func (h *heapProber) look(pid int, mayBeNew bool) (sawNew, probed bool) {
 	h.mutex.Lock()

@@ -212,7 +212,11 @@ func TestHeapSaysWhatItCannotSee(t *testing.T) {
 		int main(void) { sink = malloc(1); sink = malloc(1); }`
 	prog, goProg := knownLeaks(t, "gcc"), filepath.Join(testprog.TempDir(t), "prog")
 	testprog.Run(t, "", "go", "build", "-o", goProg, testprog.Testdata("events", "orders.go"))
+	privileged := knownLeaks(t, "gcc")
+	testprog.Run(t, "", "chown", "65534", privileged)
+	testprog.Run(t, "", "chmod", "4755", privileged)
 	for want, command := range map[string][]string{
+		"a set-user-ID program ran":              {privileged, "blocks"},
 		"heap of Go are not seen":                {goProg},
 		"heap of V8 are not seen":                {testprog.Need(t, "node"), "--version"},
 		"heap of the JVM are not seen":           {testprog.Need(t, "java"), "-Xinternalversion"},

@@ -19,6 +19,8 @@ import (
 type Watcher interface {
 	// Look is called while a process is held, and may have mapped more code. It reports whether it has.
 	Look(pid int) bool
+	// Exec is called while a process is held at the start of a program, in place of Look.
+	Exec(pid int)
 	// Forget is called when the main thread that was looked at is no more.
 	Forget(pid int)
 }
@@ -41,7 +43,7 @@ type thread struct {
 // Follow takes over a child that the calling thread traces, and that is held at its exec. The channel
 // is closed when that has ended. Nobody may wait for it until then. Its descendants are then let go.
 func Follow(pid int, watcher Watcher) (ended <-chan struct{}, err error) {
-	watcher.Look(pid)
+	watcher.Exec(pid)
 	// Only a process that was seized can be stopped and continued by job control while it is traced.
 	if err := request(unix.PTRACE_DETACH, pid, uintptr(unix.SIGSTOP)); err != nil {
 		return nil, err
@@ -145,7 +147,7 @@ func (f *follower) handleStop(tid int, signal unix.Signal, event int) {
 			f.watcher.Forget(tid)
 		}
 		*th = *loading()
-		f.watcher.Look(tid)
+		f.watcher.Exec(tid)
 	case signal == inSystemCall:
 		th.left--
 		if isClosing(tid) && f.watcher.Look(tid) {
