@@ -1,8 +1,10 @@
 package tracker
 
 import (
+	"slices"
 	"testing"
 
+	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/wait"
 )
 
@@ -60,5 +62,29 @@ func TestWaitsArePairedWithTheirStacks(t *testing.T) {
 			}
 			s.want(want)
 		})
+	}
+}
+
+func TestTurnsOfAWaitKeepTheirTimes(t *testing.T) {
+	first, second := profile.StackID{Leaf: 1}, profile.StackID{Leaf: 2}
+	d := departure{time: 100}
+	d.endTurn(110, first)
+	d.endTurn(130, second)
+	d.endTurn(160, first)
+	d.endTurn(200, first)
+	if want := []turn{{first, 10}, {second, 20}, {first, 70}}; !slices.Equal(d.turns, want) {
+		t.Errorf("got %v, want %v", d.turns, want)
+	}
+
+	for at := uint64(200); at < 2000; at += 2 {
+		d.endTurn(at+1, second)
+		d.endTurn(at+2, first)
+	}
+	lengths := map[profile.StackID]uint64{}
+	for _, each := range d.turns {
+		lengths[each.waker] += each.length
+	}
+	if len(d.turns) > 100 || lengths[first] != 980 || lengths[second] != 920 {
+		t.Errorf("a starved waiter has %d turns, which last %v", len(d.turns), lengths)
 	}
 }

@@ -19,6 +19,9 @@ type turn struct {
 	length uint64
 }
 
+// orderedTurns is how many turns of a wait keep their place in time. The later ones are summed by waker.
+const orderedTurns = 32
+
 // A wake is when a thread was last woken, and by whom. Its time is 0 if it never was.
 type wake struct {
 	time  uint64
@@ -100,12 +103,12 @@ func (d *departure) endTurn(now uint64, waker profile.StackID) {
 		return
 	}
 	d.turnedAt = now
-	i := slices.IndexFunc(d.turns, func(t turn) bool { return t.waker == waker })
-	if i < 0 {
-		i = len(d.turns)
-		d.turns = append(d.turns, turn{waker: waker})
+	joinable := d.turns[min(max(len(d.turns)-1, 0), orderedTurns):]
+	if i := slices.IndexFunc(joinable, func(t turn) bool { return t.waker == waker }); i >= 0 {
+		joinable[i].length += now - since
+		return
 	}
-	d.turns[i].length += now - since
+	d.turns = append(d.turns, turn{waker, now - since})
 }
 
 // addBlamed adds a wait in as many parts as it has wakers. A part that nobody has ended has only the waiter's stack.
