@@ -19,6 +19,9 @@ type turn struct {
 	length uint64
 }
 
+// orderedTurns is how many turns of a wait keep their place in time. The later ones are summed by waker.
+const orderedTurns = 32
+
 // A wake is when a thread was last woken, and by whom. Its time is 0 if it never was.
 type wake struct {
 	time  uint64
@@ -75,12 +78,23 @@ func (t *Tracker) noteWake(sample *capture.Sample) {
 		return
 	}
 	a.dequeue()
-	if sample.Wake.By == capture.WakerKernel { // its time is up, which changes nothing for the others
+	if !a.pending.isHandedOverBy(sample) {
 		return
 	}
 	for _, other := range p.queues[a.pending.futex] {
 		other.pending.endTurn(now, a.woken.waker)
 	}
+}
+
+// isHandedOverBy tells a wake on the futex from a timeout or a signal, which change nothing for the other waiters.
+func (d *departure) isHandedOverBy(waker *capture.Sample) bool {
+	switch {
+	case waker.Wake.By == capture.WakerKernel:
+		return false
+	case waker.PID != waker.Wake.Woken.PID: // it may have the futex at another address
+		return d.isShared
+	}
+	return waker.Wake.Argument == d.futex
 }
 
 func (d *departure) endTurn(now uint64, waker profile.StackID) {
@@ -89,12 +103,12 @@ func (d *departure) endTurn(now uint64, waker profile.StackID) {
 		return
 	}
 	d.turnedAt = now
-	i := slices.IndexFunc(d.turns, func(t turn) bool { return t.waker == waker })
-	if i < 0 {
-		i = len(d.turns)
-		d.turns = append(d.turns, turn{waker: waker})
+	joinable := d.turns[min(max(len(d.turns)-1, 0), orderedTurns):]
+	if i := slices.IndexFunc(joinable, func(t turn) bool { return t.waker == waker }); i >= 0 {
+		joinable[i].length += now - since
+		return
 	}
-	d.turns[i].length += now - since
+	d.turns = append(d.turns, turn{waker, now - since})
 }
 
 // addBlamed adds a wait in as many parts as it has wakers. A part that nobody has ended has only the waiter's stack.
