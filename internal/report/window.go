@@ -140,6 +140,9 @@ func (w *Window) cut(p *profile.Profile) error {
 	if !w.IsSet() {
 		return nil
 	}
+	if p.Event == profile.Heap {
+		return errors.New("it has no sample times: a heap profile shows what was live at its end")
+	}
 	if !p.HasTimes() {
 		return errors.New("it has no sample times; --from and --to need perf.data, .jsonl, or a .pb.gz of this truestack's")
 	}

@@ -177,6 +177,16 @@ func (f Folded) Want(t testing.TB, count int, run string) {
 	}
 }
 
+// WantNone is stricter than Want: a wrong name is wrong in a stack that is cut or guessed, too.
+func (f Folded) WantNone(t testing.TB, runs ...string) {
+	t.Helper()
+	for _, run := range runs {
+		if found := f.With(run); found.Total() > 0 {
+			t.Errorf("%d of %d samples hold %s:%v", found.Total(), f.Total(), run, found)
+		}
+	}
+}
+
 // WantShare fails the test unless at least that share of the samples are exact and hold a run of frames.
 func (f Folded) WantShare(t testing.TB, run string, least float64) {
 	t.Helper()

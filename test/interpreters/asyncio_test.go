@@ -28,13 +28,13 @@ func TestAsyncioAwaitersStandAboveTheirTask(t *testing.T) {
 		r.Enough = holdsAll(scaled(1000, 10_000), "apple_leaf;work;burn", "berry_leaf;work;burn")
 		saved := save(t, &r)
 		machine := r.Spin(t, python, pythonFile("awaiting.py"))
-		wantNone(t, machine.With("Handle._run"), "[async]", "apple;*;apple_leaf", "[unknown*")
+		machine.With("Handle._run").WantNone(t, "[async]", "apple;*;apple_leaf", "[unknown*")
 		wantSome(t, saved.byThread(t, stack.ViewManaged), "Handle._run;apple_leaf;work;burn")
 		stacks, _ := testprog.Report(t, saved.path, "--view", "async")
 		for leaf, chain := range chains {
 			stacks.With(leaf+";work;burn").WantShare(t, chain, 0.99)
 		}
-		wantNone(t, stacks, "apple*;*;berry*", "berry*;*;apple*", "[async];work", "Handle._run;*;burn")
+		stacks.WantNone(t, "apple*;*;berry*", "berry*;*;apple*", "[async];work", "Handle._run;*;burn")
 	})
 }
 

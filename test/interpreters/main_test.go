@@ -93,16 +93,6 @@ func spell(s stack.Stack) string {
 	return strings.Join(names, ";")
 }
 
-// wantNone is stricter than Want: a wrong name is wrong in a stack that is cut or guessed, too.
-func wantNone(t *testing.T, stacks testprog.Folded, runs ...string) {
-	t.Helper()
-	for _, run := range runs {
-		if found := stacks.With(run); found.Total() > 0 {
-			t.Errorf("%d of %d samples hold %s:%v", found.Total(), stacks.Total(), run, found)
-		}
-	}
-}
-
 func wantSome(t *testing.T, stacks testprog.Folded, runs ...string) {
 	t.Helper()
 	for _, run := range runs {

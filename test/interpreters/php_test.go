@@ -92,7 +92,7 @@ func TestPHPDumpEqualsBacktrace(t *testing.T) {
 		for _, target := range checkOwnTraces(t, phpCommand(php, phpFile("blocked.php"))) {
 			stacks := testprog.Fold(testprog.Dump(t, target).Threads...)
 			stacks.Want(t, 1, `php_execute_script*;*;{main};App\start;array_map;*;App\rest;sleep;*;clock_nanosleep*`)
-			wantNone(t, stacks, "execute_ex", "zend_call_function", "(JIT code)", "array_map;array_map")
+			stacks.WantNone(t, "execute_ex", "zend_call_function", "(JIT code)", "array_map;array_map")
 		}
 	})
 }
@@ -106,13 +106,13 @@ func TestPHPStandsBetweenNativeFrames(t *testing.T) {
 		stacks := r.Spin(t, append(php, phpFile("mixed.php"))...)
 		stacks.With("PHP_MD5Update").WantShare(t, "^;_start;*;{main};main;sorts;usort;*;compare;md5;*;PHP_MD5Update", 0.9)
 		stacks.With("PHP_SHA1Update").WantShare(t, "maps;array_map;*;sha1;*;PHP_SHA1Update", 0.9)
-		wantNone(t, stacks.With("{main}").Exact(), "execute_ex", "zend_call_function", "ZEND_DO_*", "(JIT code)", "usort;compare", "array_map;sha1")
+		stacks.With("{main}").Exact().WantNone(t, "execute_ex", "zend_call_function", "ZEND_DO_*", "(JIT code)", "usort;compare", "array_map;sha1")
 		wantSome(t, stacks, "matches;preg_replace_callback;*;(regular expression)")
 		raw := saved.byThread(t, stack.ViewRaw)
 		wantSome(t, raw, "usort;*;zend_call_function;execute_ex;compare", "array_map;*;zend_call_function;sha1")
 		wantSome(t, saved.byThread(t, stack.ViewManaged), "{main};main;sorts;usort;compare;md5;$", collector)
 		reported, _ := testprog.Report(t, saved.path, "--debug-dir", t.TempDir())
-		wantNone(t, reported.With("{main}").Exact(), "execute_ex", "(JIT code)")
+		reported.With("{main}").Exact().WantNone(t, "execute_ex", "(JIT code)")
 
 		// Neither of its loops calls anything, so its frame never says which is running.
 		lines := map[int]int{}

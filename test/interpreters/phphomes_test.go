@@ -93,7 +93,7 @@ func TestPHPRequestsLendNoName(t *testing.T) {
 		r.Flags = append(r.Flags, "--view", "managed", "-F", "3999")
 		stacks := recordFPM(t, &r, phpOptions(t, testprog.DebianPHP, mode), scaled(250, 2000), files...)
 		wantSome(t, stacks, "^;{main};via_apple;Apple::apple_work", "^;{main};via_berry;Berry::berry_work")
-		wantNone(t, stacks, "via_apple;Berry*", "via_berry;Apple*", "Apple::berry_work", "Berry::apple_work")
+		stacks.WantNone(t, "via_apple;Berry*", "via_berry;Apple*", "Apple::berry_work", "Berry::apple_work")
 	}
 	eachCapture(t, func(t *testing.T, r testprog.Recording) { check(t, r, plain, "apple.php", "berry.php", "apple.php") })
 	t.Run("as opcache restarts", func(t *testing.T) {

@@ -54,11 +54,11 @@ func TestPythonStandsBetweenNativeFrames(t *testing.T) {
 			stacks := r.Spin(t, python, pythonFile("mixed.py"), library)
 			stacks.With("leaf").WantShare(t, "^;_start;*;Py_RunMain;*;"+chain, 0.98)
 			stacks.With("burn").WantShare(t, "main;outer;*;call_back;burn", 0.98)
-			wantNone(t, stacks.With("main").Exact(), "_PyEval_Eval*", "_PyEval_Vector", "_PyObject_MakeTpCall", "_PyFunction_Vectorcall", "leaf;*;call_back")
+			stacks.With("main").Exact().WantNone(t, "_PyEval_Eval*", "_PyEval_Vector", "_PyObject_MakeTpCall", "_PyFunction_Vectorcall", "leaf;*;call_back")
 			wantSome(t, saved.byThread(t, stack.ViewRaw), "call_back;*;_PyEval_EvalFrameDefault;callback")
 			wantSome(t, saved.byThread(t, stack.ViewManaged), "<module>;main;outer;callback;leaf")
 			reported, _ := testprog.Report(t, saved.path, "--debug-dir", t.TempDir())
-			wantNone(t, reported.With("main").Exact(), "_PyEval_Eval*", "_PyEval_Vector")
+			reported.With("main").Exact().WantNone(t, "_PyEval_Eval*", "_PyEval_Vector")
 		})
 	})
 }
@@ -92,7 +92,7 @@ func TestPythonFreedCodeLendsNoName(t *testing.T) {
 		if !strings.Contains(r.Stdout, "reused") {
 			t.Fatal("no address was used again, so the test shows nothing")
 		}
-		wantNone(t, stacks.With("main"), "via_apple;*;berry", "via_berry;*;apple", "[unknown*")
+		stacks.With("main").WantNone(t, "via_apple;*;berry", "via_berry;*;apple", "[unknown*")
 		saved.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, _ int) {
 			lines := map[string][]int{"apple": {0, 1, 2}, "berry": {0, 1, 5}}
 			for i, f := range s.Frames {
@@ -166,7 +166,7 @@ func TestPythonThreadsCollectorAndGIL(t *testing.T) {
 		r.Spin(t, python, pythonFile("threads.py"))
 		stacks := saved.byThread(t, stack.ViewDefault)
 		stacks.With("first_work").WantShare(t, "^;the first of two workers", 0.9)
-		wantNone(t, stacks, "^;the first of two workers;*;second_work", "^;the second of two workers;*;first_work", "nap;*;time_sleep;*;"+collector)
+		stacks.WantNone(t, "^;the first of two workers;*;second_work", "^;the second of two workers;*;first_work", "nap;*;time_sleep;*;"+collector)
 
 		cmd := exec.Command(python, pythonFile("threads.py"), "300")
 		testprog.Await(t, cmd)
@@ -184,7 +184,7 @@ func TestPythonShortThreadsLendNoName(t *testing.T) {
 		r.Enough = holdsAll(300, "apple_work", "berry_work")
 		saved := save(t, &r)
 		r.Spin(t, python, pythonFile("brief.py"))
-		wantNone(t, saved.byThread(t, stack.ViewManaged), "^;apple;*;berry_work", "^;berry;*;apple_work")
+		saved.byThread(t, stack.ViewManaged).WantNone(t, "^;apple;*;berry_work", "^;berry;*;apple_work")
 	})
 }
 

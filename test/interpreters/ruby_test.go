@@ -84,7 +84,7 @@ func TestRubyStandsBetweenNativeFrames(t *testing.T) {
 			stacks := r.Attach(t, cmd.Process.Pid)
 			stacks.With("Object#leaf").WantShare(t, "^;_start;*;ruby_run_node;*;"+chain+";block in Object#outer;Object#leaf", 0.98)
 			stacks.With("burn").WantShare(t, chain+";burn", 0.98)
-			wantNone(t, stacks.With("Object#main").Exact(), "rb_vm_exec", "vm_exec_core", "(YJIT code)")
+			stacks.With("Object#main").Exact().WantNone(t, "rb_vm_exec", "vm_exec_core", "(YJIT code)")
 			wantSome(t, saved.byThread(t, stack.ViewRaw), "call_back;*;rb_vm_exec;block in Object#outer")
 			wantSome(t, saved.byThread(t, stack.ViewManaged), "Object#outer;Calls.pass_on;Calls.call_back;block in Object#outer;Object#leaf")
 		})
@@ -150,7 +150,7 @@ func TestRubyClassesThatShareAMethodLendNoName(t *testing.T) {
 		r.Enough = holdsAll(200, "Object#via_apple;*;Object#descend", "Object#via_berry;*;Object#descend")
 		stacks := r.Spin(t, ruby, "--disable-gems", rubyFile("shared.rb"))
 		wantSome(t, stacks, "Object#via_apple;Basket::Apple#work", "Object#via_berry;Basket::Berry#work")
-		wantNone(t, stacks, "Object#via_apple;Basket::Berry#work", "Object#via_berry;Basket::Apple#work")
+		stacks.WantNone(t, "Object#via_apple;Basket::Berry#work", "Object#via_berry;Basket::Apple#work")
 	})
 }
 
@@ -185,11 +185,11 @@ func TestRubyThreadsFibersAndChildren(t *testing.T) {
 					t.Errorf("too few are complete:%v", working)
 				}
 			}
-			wantNone(t, stacks, "Object#left;*;Object#right_work", "Object#right;*;Object#left_work", "Object#spin;*;(garbage collector)")
+			stacks.WantNone(t, "Object#left;*;Object#right_work", "Object#right;*;Object#left_work", "Object#spin;*;(garbage collector)")
 			threads := saved.byThread(t, stack.ViewManaged)
 			threads.With("Object#first_work").WantShare(t, "^;the first of two workers", 0.98)
 			threads.With("Object#left_work").WantShare(t, "^;a thread that has fibers;block in Object#switch;Object#left", 0.98)
-			wantNone(t, threads, "^;the first of two workers;*;Object#second_work")
+			threads.WantNone(t, "^;the first of two workers;*;Object#second_work")
 		})
 	})
 }

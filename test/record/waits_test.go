@@ -96,6 +96,9 @@ func TestWakersBlameTheHolderOfALock(t *testing.T) {
 			for _, text := range []string{r.Stderr, summary} {
 				wantSummary(t, text, `^want_lock waits for a lock: .*woken by sleep_with_lock`, `idle .* in pool_worker\n`, `child +(main|contend)`)
 			}
+			if table := testprog.Succeed(t, "report", saved, "--top", "0").Stdout; strings.Contains(table, "[woken by]") || !strings.Contains(table, "want_lock") {
+				t.Errorf("the table of functions has more than the waiters':\n%s", table)
+			}
 			if callers, _ := testprog.Report(t, saved, "--by", "ustack"); callers.With("[woken by]").Total() > 0 || callers.With("schedule").Total() > 0 {
 				t.Errorf("ustack has more than the waiter's own frames:%v", callers)
 			}

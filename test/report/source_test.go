@@ -40,7 +40,7 @@ func TestSourceAgreesWithPprof(t *testing.T) {
 	if strings.Contains(testprog.ReadFile(t, dir+"/a.html"), "the hot line") {
 		t.Error("the page has source text without --embed-source")
 	}
-	testprog.Refuse(t, "no stack holds a function", "report", dir+"/a.pb.gz", "--source", "absent")
+	wantVerdict(t, 1, "no stack holds a function", dir+"/a.pb.gz", "--source", "absent")
 	testprog.Refuse(t, "needs -o FILE.html", "report", dir+"/a.pb.gz", "--embed-source")
 }
 

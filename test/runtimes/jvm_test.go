@@ -100,7 +100,7 @@ func TestJVMRedefinedClasses(t *testing.T) {
 		testprog.Run(t, "", testprog.Beside(t, java[0], "jar"), "--create", "--file", agent, "--manifest", manifest)
 		r := testprog.Recording{Enough: func(f testprog.Folded) bool { return f.With("Redefine.viaPlum").Total() > 400 }}
 		stacks := r.Spin(t, slices.Concat(java, []string{"-Xint", "-javaagent:" + agent, "Redefine"})...)
-		wantNone(t, stacks, "Redefine.viaPear;Redefine$Plum.*", "Redefine.viaPlum;Redefine$Pear.*")
+		stacks.WantNone(t, "Redefine.viaPear;Redefine$Plum.*", "Redefine.viaPlum;Redefine$Pear.*")
 		wantSome(t, stacks, "Redefine.viaPear;Redefine$Pear.run", "Redefine.viaPlum;Redefine$Plum.run")
 	})
 }

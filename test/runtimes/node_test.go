@@ -108,7 +108,7 @@ func TestNodeWorkersThatLive100ms(t *testing.T) {
 	flags := []string{"-F", "3999", "--view", "managed", "-o", saved}
 	check := func(t *testing.T, _ testprog.Folded, _ string) {
 		stacks := foldByThread(readProfile(t, saved))
-		wantNone(t, stacks, "apple*;*;berry*", "berry*;*;apple*")
+		stacks.WantNone(t, "apple*;*;berry*", "berry*;*;apple*")
 		wantSome(t, stacks, "^;apple;*;appleRun;appleStep", "^;berry;*;berryRun;berryStep")
 	}
 	eachNode(t, func(t *testing.T, node string) {
@@ -129,7 +129,7 @@ func TestNodeCodeThatMovesLendsNoName(t *testing.T) {
 		r := testprog.Recording{Flags: []string{"-F", "3999", "--view", "managed"}}
 		r.Enough = func(f testprog.Folded) bool { return f.With("drive").Total() > scaled(2000, 20000) }
 		stacks := r.Spin(t, node, "--expose-gc", "--always-sparkplug", "--no-opt", "--no-maglev", "--compact-on-every-full-gc", script("moves.js"))
-		wantNone(t, stacks, "drive;waiting*", "waiting*;leaf", "nest;running*", "running*;nest")
+		stacks.WantNone(t, "drive;waiting*", "waiting*;leaf", "nest;running*", "running*;nest")
 		wantSome(t, stacks, "drive;running*;leaf", "nest;waiting*;nest;collect")
 		wantFewUnnamed(t, stacks.With("drive"))
 	})

@@ -84,16 +84,6 @@ func underHardships(t *testing.T, flags, command []string, check func(t *testing
 	}
 }
 
-// wantNone is stricter than Want: a wrong name is wrong in a stack that is cut or guessed, too.
-func wantNone(t *testing.T, stacks testprog.Folded, runs ...string) {
-	t.Helper()
-	for _, run := range runs {
-		if found := stacks.With(run); found.Total() > 0 {
-			t.Errorf("%d of %d samples hold %s:%v", found.Total(), stacks.Total(), run, found)
-		}
-	}
-}
-
 func wantSome(t *testing.T, stacks testprog.Folded, runs ...string) {
 	t.Helper()
 	for _, run := range runs {
@@ -105,7 +95,7 @@ func wantSome(t *testing.T, stacks testprog.Folded, runs ...string) {
 
 func TestJVMClassUnloading(t *testing.T) {
 	check := func(t *testing.T, stacks testprog.Folded, _ string) {
-		wantNone(t, stacks, "Unload.viaApple;*;Berry.*", "Unload.viaBerry;*;Apple.*", "Apple.*;*;Berry.*", "Berry.*;*;Apple.*")
+		stacks.WantNone(t, "Unload.viaApple;*;Berry.*", "Unload.viaBerry;*;Apple.*", "Apple.*;*;Berry.*", "Berry.*;*;Apple.*")
 		wantSome(t, stacks, "Unload.viaApple;Apple.run", "Unload.viaBerry;Berry.run")
 	}
 	collectors := []string{"-XX:+UseG1GC", "-XX:+UseSerialGC", "-XX:+UseParallelGC", "-XX:+UseZGC", "-XX:+UseShenandoahGC"}
@@ -147,7 +137,7 @@ func TestStrippedJVMNamesRightOrWarns(t *testing.T) {
 		java = append(java, strippedJVM(t, java[0]))
 		r := testprog.Recording{Enough: func(f testprog.Folded) bool { return f.With("Unload.viaApple;Apple.run").Total() > 100 }}
 		stacks := r.Spin(t, slices.Concat(java, []string{"-XX:+UseG1GC", "Unload"})...)
-		wantNone(t, stacks, "Unload.viaApple;*;Berry.*", "Unload.viaBerry;*;Apple.*")
+		stacks.WantNone(t, "Unload.viaApple;*;Berry.*", "Unload.viaBerry;*;Apple.*")
 		if strings.Contains(r.Stderr, warning) {
 			t.Errorf("with G1 it says:\n%s", r.Stderr)
 		}
@@ -183,7 +173,7 @@ func TestAnnouncedCodeAtOneAddress(t *testing.T) {
 			t.Parallel()
 			underHardships(t, nil, []string{jit, mode, "twins"}, func(t *testing.T, stacks testprog.Folded, stdout string) {
 				_ = os.Remove("/tmp/perf-" + strings.TrimSpace(stdout) + ".map") // only one mode makes it
-				wantNone(t, stacks, "run_a;*;jit_b", "run_b;*;jit_a")
+				stacks.WantNone(t, "run_a;*;jit_b", "run_b;*;jit_a")
 				wantSome(t, stacks, "run_a;*;jit_a", "run_b;*;jit_b")
 			})
 		})
@@ -193,7 +183,7 @@ func TestAnnouncedCodeAtOneAddress(t *testing.T) {
 func TestNodeFunctionsAtOneAddress(t *testing.T) {
 	eachNode(t, func(t *testing.T, node string) {
 		underHardships(t, []string{"--view", "managed"}, []string{node, "--expose-gc", script("twins.js")}, func(t *testing.T, stacks testprog.Folded, _ string) {
-			wantNone(t, stacks, "viaApple;*;berry*", "viaBerry;*;apple*", "apple*;*;berry*", "berry*;*;apple*")
+			stacks.WantNone(t, "viaApple;*;berry*", "viaBerry;*;apple*", "apple*;*;berry*", "berry*;*;apple*")
 			wantSome(t, stacks, "viaApple;appleRun", "viaBerry;berryRun")
 		})
 	})
