@@ -31,7 +31,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/codemap
             - github.com/truestack-dev/truestack/internal/unwind
         leaves:
-          files: ["**/internal/atomicfile/**", "**/internal/output/terminal/**", "**/internal/version/**", "!$test"]
+          files: ["**/internal/atomicfile/**", "**/internal/failure/**", "**/internal/output/terminal/**", "**/internal/version/**", "!$test"]
           list-mode: lax
           deny: &ours
             - pkg: github.com/truestack-dev/truestack
@@ -78,6 +78,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/capture
             - github.com/truestack-dev/truestack/internal/clock
             - github.com/truestack-dev/truestack/internal/format
+            - github.com/truestack-dev/truestack/internal/failure
             - github.com/truestack-dev/truestack/internal/procfs
         process:
           files: ["**/internal/process/**", "!**/processtest/**", "!$test"]
@@ -126,6 +127,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/atomicfile
             - github.com/truestack-dev/truestack/internal/output
             - github.com/truestack-dev/truestack/internal/dumped
+            - github.com/truestack-dev/truestack/internal/failure
             - github.com/truestack-dev/truestack/internal/labels
             - github.com/truestack-dev/truestack/internal/marks
             - github.com/truestack-dev/truestack/internal/profile
@@ -139,6 +141,7 @@ linters:
             - github.com/truestack-dev/truestack/internal/capture
             - github.com/truestack-dev/truestack/internal/clock
             - github.com/truestack-dev/truestack/internal/codemap
+            - github.com/truestack-dev/truestack/internal/failure
             - github.com/truestack-dev/truestack/internal/format
             - github.com/truestack-dev/truestack/internal/labels
             - github.com/truestack-dev/truestack/internal/marks

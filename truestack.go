@@ -1,4 +1,5 @@
-// Package truestack gets the symbolized stacks of every thread of a process or a core file.
+// Package truestack gets the symbolized stacks of a process, a core file or a snapshot, and records, reads,
+// merges and writes profiles.
 //
 // Package stack has the model of a stack and its filters, symbolize names addresses, and vmtrace
 // walks the generated code of your own virtual machine.
@@ -56,7 +57,9 @@ type Lock struct {
 	Kind    string // such as "mutex", "join" or "monitor"; docs/dump.md lists them
 	Address uint64
 	Name    string // of its variable, or in Java of its class
-	Owner   int    // the ID of the thread that holds it
+	Owner   int    // the ID of the thread that holds it, unless NoOwner says why there is none to name
+	NoOwner string // "not-recorded", "not-a-thread" or "changing"
+	Timed   bool   // the waiter will give up
 }
 
 // DumpProcess halts another process on Linux for as long as it takes to copy its stacks and, for
@@ -95,7 +98,7 @@ func publish(threads []dumped.Thread) []Thread {
 	for _, t := range threads {
 		thread := Thread{ID: t.ID, Name: t.Name, State: t.State, Signal: t.Signal, Stack: t.Stack, Carrier: t.Carrier, Wait: t.Wait, Creator: t.Creator}
 		if lock := t.WaitsFor; lock != nil {
-			thread.WaitsFor = &Lock{Kind: lock.Kind, Address: lock.Address, Name: lock.Name, Owner: lock.Owner}
+			thread.WaitsFor = &Lock{Kind: lock.Kind, Address: lock.Address, Name: lock.Name, Owner: lock.Owner, NoOwner: string(lock.NoOwner), Timed: lock.IsTimed}
 		}
 		public = append(public, thread)
 	}

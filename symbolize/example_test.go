@@ -60,3 +60,14 @@ func Example_ownSource() {
 	// area shapes.toy 7 false
 	// symbolize_test.interpret example_test.go 15 false
 }
+
+// The build ID is what debuginfod and a distribution's debug packages know a file by.
+func ExampleFile_BuildID() {
+	file, err := symbolize.Open("/proc/self/exe", symbolize.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer file.Close()
+	fmt.Println(len(file.BuildID()), "hex digits")
+	// Output: 40 hex digits
+}

@@ -5,9 +5,11 @@
 package symbolize
 
 import (
+	"errors"
 	"sync"
 
 	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/symbols"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -24,8 +26,9 @@ type Options struct {
 
 // A File names the code of a program or library. It is safe for concurrent use.
 type File struct {
-	table *symbols.Table
-	close func() error
+	table   *symbols.Table
+	buildID string
+	close   func() error
 }
 
 // Open opens an ELF file. Its debug data is found and read as lookups need it.
@@ -34,8 +37,12 @@ func Open(path string, opts Options) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	var buildID string
+	if err := mapped.Guard(func() { buildID = file.BuildID() }); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
 	table := symbols.New(file, symbols.Options{DebugDirs: opts.DebugDirs, Warn: opts.Warn, Quiet: true})
-	return &File{table: table, close: sync.OnceValue(func() error {
+	return &File{table: table, buildID: buildID, close: sync.OnceValue(func() error {
 		table.Close()
 		return file.Close()
 	})}, nil
@@ -45,6 +52,9 @@ func Open(path string, opts Options) (*File, error) {
 // The address is the file's own, from before loading. For a return address, pass one less.
 // The token is ignored.
 func (f *File) Symbols(addr, token uint64) []stack.Symbol { return f.table.Symbols(addr, token) }
+
+// BuildID returns the file's in lower-case hex, or "" if it has none. A frame has that of its module.
+func (f *File) BuildID() string { return f.buildID }
 
 // Close releases the file. The symbols that it returned stay valid, and later lookups find nothing.
 func (f *File) Close() error { return f.close() }

@@ -96,7 +96,7 @@ func (f *outputFlags) write(targets []output.Target, p *profile.Profile, stacks 
 		p.FindSource = find
 	}
 	d := f.deliver(targets, p, stacks.filter)
-	summarize(p, stacks.filter, options, d.files)
+	summarize(withShares(p), stacks.filter, options, d.files)
 	if d.written > 0 {
 		return d.status()
 	}
@@ -114,20 +114,9 @@ func (f *outputFlags) deliver(targets []output.Target, p *profile.Profile, filte
 	for each := p; each != nil && f.exactOnly; each = each.Base {
 		each.KeepExact(filter)
 	}
-	writeThose := func(signed bool) {
-		for _, target := range stdoutLast(targets) {
-			if signed == (target.IsSigned() && p.Base == nil) { // a comparison goes by shares
-				d.note(target, target.Write(p, f.key, filter))
-			}
-		}
+	for _, target := range stdoutLast(targets) {
+		d.note(target, target.Write(p, f.key, filter))
 	}
-	writeThose(true)
-	for each := p; each != nil; each = each.Base {
-		if dropped := each.DropNegative(); dropped > 0 {
-			warnf("graphs and shares leave out %s with a negative sum", terminal.Count(int64(dropped), "stack"))
-		}
-	}
-	writeThose(false)
 	return d
 }
 
@@ -153,6 +142,17 @@ func (d *delivery) note(target output.Target, err error) {
 		d.written++
 		d.files = append(d.files, target.Path)
 	}
+}
+
+// withShares returns the part of a profile that has shares, and warns of the rest.
+func withShares(p *profile.Profile) *profile.Profile {
+	shown := p.WithoutNegative()
+	for all, kept := p, shown; all != nil; all, kept = all.Base, kept.Base {
+		if dropped := len(all.Samples) - len(kept.Samples); dropped > 0 {
+			warnf("graphs and shares leave out %s with a negative sum", terminal.Count(int64(dropped), "stack"))
+		}
+	}
+	return shown
 }
 
 func summarize(p *profile.Profile, filter stack.Filter, options summary.Options, files []string) {

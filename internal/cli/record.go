@@ -18,6 +18,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/output/progress"
 	"github.com/truestack-dev/truestack/internal/output/summary"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/internal/record"
 )
 
 type recordFlags struct {
@@ -30,7 +31,7 @@ type recordFlags struct {
 }
 
 func recordCommand() *cobra.Command {
-	f := recordFlags{hz: 999}
+	f := recordFlags{hz: record.DefaultHz}
 	cmd := &cobra.Command{
 		Use:   "record [flags] (-p PID... | --cgroup PATH | -a | --remote HOST:PORT --elf FILE | -- COMMAND...)",
 		Short: "Sample a program's stacks and write a profile",
@@ -64,9 +65,8 @@ func registerRate(flags *pflag.FlagSet, hz *int) {
 }
 
 func checkRate(hz int) error {
-	const maxHz = 100_000
-	if hz < 1 || hz > maxHz {
-		return usagef("-F must be from 1 to %d", maxHz)
+	if hz < 1 || hz > record.MaxHz {
+		return usagef("-F must be from 1 to %d", record.MaxHz)
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ type localFlags struct {
 }
 
 func (f *localFlags) register(flags *pflag.FlagSet) {
-	f.memory = 1 << 30
+	f.memory = record.DefaultMemoryBudget
 	f.samplingFlags.register(flags, "copy stacks with `METHOD` bpf, perf or ptrace, which halts a thread for each sample; "+
 		"auto is bpf where it is allowed, or else perf, and ptrace for an interpreter")
 	flags.StringVarP(&f.event, "event", "e", "cpu", "the `EVENT` to sample: "+record.EventNames())

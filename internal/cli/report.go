@@ -180,7 +180,7 @@ func (f *reportFlags) run(paths []string) error {
 		return err
 	}
 	// The verdict stands even if nobody has read the table.
-	return cmp.Or(f.judge(p, f.filter), err)
+	return cmp.Or(f.judge(p.WithoutNegative(), f.filter), err)
 }
 
 func (f *reportFlags) show(p *profile.Profile, targets []output.Target, prints bool, find profile.SourceFinder, paths []string) error {
@@ -188,6 +188,7 @@ func (f *reportFlags) show(p *profile.Profile, targets []output.Target, prints b
 	if d.unread && !d.failed {
 		return statusUnread
 	}
+	p = withShares(p)
 	summarize(p, f.filter, summary.Options{NoFunctions: prints, Names: f.names(paths)}, d.files)
 	if d.failed || !prints {
 		return d.status()

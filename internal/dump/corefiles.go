@@ -10,6 +10,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/core"
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/jitdump"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
@@ -90,7 +91,7 @@ func (f *coreFiles) list() error {
 			return nil
 		}
 	}
-	return cmp.Or(fmt.Errorf("%s is not its program: %w", f.options.ELF, err), file.Close())
+	return cmp.Or(failure.Of(failure.ErrWrongBinary, fmt.Errorf("%s is not its program: %w", f.options.ELF, err)), file.Close())
 }
 
 func (f *coreFiles) openProgram() (*elf.File, error) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/capture/core"
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/symbols/locate"
 )
@@ -41,7 +42,7 @@ func (f *coreFiles) open(im *image) (*elf.File, error) {
 				file.Path = im.path
 				return file, nil
 			}
-			err = cmp.Or(fmt.Errorf("%s is not the file that ran: %w", file.Path, err), file.Close())
+			err = cmp.Or(failure.Of(failure.ErrWrongBinary, fmt.Errorf("%s is not the file that ran: %w", file.Path, err)), file.Close())
 		} else if errors.Is(err, elf.ErrNotELF) && im.header != nil {
 			err = errors.New("the file there now is not an ELF file")
 		}

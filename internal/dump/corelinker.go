@@ -9,6 +9,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/core"
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 )
 
@@ -33,7 +34,7 @@ func (f *coreFiles) listByLinker() error {
 	}
 	switch {
 	case err != nil && f.options.ELF != "":
-		return fmt.Errorf("%s is not its program: %w", path, err)
+		return failure.Of(failure.ErrWrongBinary, fmt.Errorf("%s is not its program: %w", path, err))
 	case err != nil:
 		f.notes = append(f.notes, "the core lists no files, and its program was not found: name it with --elf")
 		return nil

@@ -6,11 +6,12 @@ import (
 	"fmt"
 
 	"github.com/truestack-dev/truestack/internal/dumped"
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 )
 
 // errOtherFormat is how a file source passes a file on to the next.
-var errOtherFormat = errors.New(`it is not a core file, a Zephyr coredump, or a log with a line "#CD:BEGIN#"`)
+var errOtherFormat = failure.New(failure.ErrFormat, `it is not a core file, a Zephyr coredump, or a log with a line "#CD:BEGIN#"`)
 
 // fileSources are tried in order. The data is valid only during the call.
 var fileSources = []func(data []byte, options Options) (*dumped.Process, error){dumpCore, dumpCompressedCore, dumpZephyr}

@@ -16,6 +16,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/ptrace"
 	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/dumped"
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
@@ -50,7 +51,7 @@ func take(id int, options Options) (instant, error) {
 	case changed && mayPass(err):
 		err = ptrace.ErrChanged
 	case procfs.IsGone(err):
-		err = errors.New("there is no such process, or it has ended")
+		err = failure.New(failure.ErrNoProcess, "there is no such process, or it has ended")
 	case errors.Is(err, fs.ErrPermission):
 		err = ptrace.NotPermitted()
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/capture/zephyr"
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -36,8 +37,8 @@ func (im *Image) ReadPerf(log io.Reader) (*profile.Profile, error) {
 		}
 		builder.Add(profile.Sample{Thread: builder.Thread(profile.Thread{}), Stack: builder.Intern(&trace), Count: s.count, Value: s.count})
 	}
-	mismatch := fmt.Errorf("%s of the samples have addresses that are no calls or no code in %s; the likely cause is that it is not the ELF file of the build that ran",
-		terminal.Percent(unfit, total), im.file.Path)
+	mismatch := failure.Of(failure.ErrWrongBinary, fmt.Errorf("%s of the samples have addresses that are no calls or no code in %s; the likely cause is that it is not the ELF file of the build that ran",
+		terminal.Percent(unfit, total), im.file.Path))
 	if unfit > total/2 {
 		return nil, mismatch
 	} else if unfit > total/20 {

@@ -12,6 +12,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/gdbremote"
 	"github.com/truestack-dev/truestack/internal/codemap"
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -52,7 +53,7 @@ func Attach(ctx context.Context, options RemoteOptions) (*Remote, error) {
 	}
 	switch differing := r.differingShare(image.file, image.text[:1], r.Bias); {
 	case differing > 0.5:
-		err = fmt.Errorf("%s does not match the code in the target; name the ELF file of the build that is running", options.ELF)
+		err = failure.Of(failure.ErrWrongBinary, fmt.Errorf("%s does not match the code in the target; name the ELF file of the build that is running", options.ELF))
 	case differing > 0:
 		image.warnf("%s does not match some of the code in the target, so stacks may be wrong; is it from another build?", options.ELF)
 	}

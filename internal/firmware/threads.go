@@ -11,6 +11,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/gdbremote"
 	"github.com/truestack-dev/truestack/internal/capture/zephyr"
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -65,11 +66,19 @@ func extend(memory io.ReaderAt, region *unwind.Region, size, top uint64) bool {
 	return n > 0
 }
 
+// ThreadAt returns the thread that has some registers, with its stack.
+func (im *Image) ThreadAt(id int, regs unwind.Registers, memory io.ReaderAt) (thread Thread) {
+	thread.TID = id
+	thread.Snapshot.Regs = regs
+	im.read(memory, &thread)
+	return thread
+}
+
 // ThreadsOf returns the threads of a coredump with their stacks, the one that failed first.
 func (im *Image) ThreadsOf(dump *zephyr.Coredump) ([]Thread, error) {
 	layout := im.CPU.Layout()
 	if dump.Machine != im.CPU.Machine() || dump.WordSize != layout.WordSize {
-		return nil, fmt.Errorf("it is from a %d-bit %v, but %s is for %s", 8*dump.WordSize, dump.Machine, im.file.Path, im.CPU.Name())
+		return nil, failure.Of(failure.ErrWrongBinary, fmt.Errorf("it is from a %d-bit %v, but %s is for %s", 8*dump.WordSize, dump.Machine, im.file.Path, im.CPU.Name()))
 	}
 	regs, err := dump.Registers(layout)
 	_, hasSP := regs.Get(layout.SP)

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/truestack-dev/truestack/internal/atomicfile"
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/output/cpuprofile"
 	"github.com/truestack-dev/truestack/internal/output/dtrace"
 	"github.com/truestack-dev/truestack/internal/output/folded"
@@ -63,7 +64,7 @@ func unfiltered(write func(io.Writer, *profile.Profile) error) func(io.Writer, *
 const Stdout = "-"
 
 // ErrFormat is matched by the errors of [Plan] that come from not knowing which format to write.
-var ErrFormat = errors.New("unknown output format")
+var ErrFormat = failure.New(failure.ErrFormat, "unknown output format")
 
 // Formats describes the known formats, as in "pprof (.pb.gz), folded (.folded)".
 func Formats() string {
@@ -137,11 +138,11 @@ func findFormat(matches func(format) bool) *format {
 // Compares reports whether the target's format can show a profile beside its base.
 func (t Target) Compares() bool { return t.format.compares }
 
-// IsSigned reports whether the format can hold a negative sum.
-func (t Target) IsSigned() bool { return t.format.signed }
-
 // Write writes the profile, whole or not at all. The saved format, pprof, ignores the key and the filter.
 func (t Target) Write(p *profile.Profile, key profile.Key, filter stack.Filter) error {
+	if !t.format.signed || p.Base != nil { // a comparison goes by shares
+		p = p.WithoutNegative()
+	}
 	if !t.format.saves {
 		p, filter = p.WithoutFreed().By(key, filter)
 	}

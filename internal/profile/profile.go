@@ -207,15 +207,22 @@ func (p *Profile) KeepSamples(keep func(*Sample) bool) {
 	})
 }
 
-// DropNegative drops the samples with a negative sum, which has no share of a whole, and returns their number.
-func (p *Profile) DropNegative() (dropped int) {
-	isNegative := func(s Sample) bool { return s.Value < 0 || s.Count < 0 }
-	before := len(p.Samples)
-	if slices.ContainsFunc(p.Samples, isNegative) {
-		p.KeepSamples(func(s *Sample) bool { return !isNegative(*s) })
+// WithoutNegative leaves out the samples with a negative sum, which has no share of a whole. So does its base.
+func (p *Profile) WithoutNegative() *Profile {
+	if p == nil {
+		return nil
 	}
-	return before - len(p.Samples)
+	shown := *p
+	if slices.ContainsFunc(p.Samples, func(s Sample) bool { return s.isNegative() }) {
+		shown.Samples = slices.Clone(p.Samples)
+		shown.Timeline = slices.Clone(p.Timeline)
+		shown.KeepSamples(func(s *Sample) bool { return !s.isNegative() })
+	}
+	shown.Base = p.Base.WithoutNegative()
+	return &shown
 }
+
+func (s *Sample) isNegative() bool { return s.Value < 0 || s.Count < 0 }
 
 // KeepExact drops the samples whose stacks, after the filter, reach no root or hold a guess. The
 // filter's depth limit is the user's choice and no fault of a stack.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/clock"
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/tracker"
@@ -21,9 +22,9 @@ import (
 
 func cannotAttach(id int, err error) error {
 	if procfs.IsGone(err) {
-		err = errors.New("there is no such process; check its ID with ps")
+		err = failure.New(failure.ErrNoProcess, "there is no such process; check its ID with ps")
 	} else if errors.Is(err, os.ErrPermission) {
-		err = errors.New("we may not read its mappings; run as root or with CAP_SYS_PTRACE")
+		err = failure.New(failure.ErrPermission, "we may not read its mappings; run as root or with CAP_SYS_PTRACE")
 	}
 	return fmt.Errorf("cannot sample process %d: %w", id, err)
 }

@@ -12,14 +12,27 @@ import (
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
-// A Command is a target that we started. It shares our standard streams and our terminal.
+// A Command is a target that we started.
 type Command struct {
-	cmd   *exec.Cmd
-	ended chan struct{}
+	cmd     *exec.Cmd
+	ended   chan struct{}
+	outcome error // of its Wait, once it has ended
 }
 
 // Ended is closed when the command has ended.
 func (c *Command) Ended() <-chan struct{} { return c.ended }
+
+// Finish kills a command that is still running, which is then no failure of its own, and waits for it.
+func (c *Command) Finish() error {
+	select {
+	case <-c.ended:
+		return c.outcome
+	default:
+		_ = c.cmd.Process.Kill() // it may have ended just now
+		<-c.ended
+		return nil
+	}
+}
 
 // Forward passes on a signal that we received, unless the command has had it too: a terminal sends
 // Ctrl-C to the whole foreground group, and a second one means "quit now" to many programs.

@@ -3,6 +3,7 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -70,7 +71,9 @@ func startProbed(cmd *exec.Cmd, probes *bpf.Sampler) error {
 
 // startTraced starts a command, which the calling thread holds before its first instruction until release lets it go.
 func startTraced(cmd *exec.Cmd, release func(pid int) error) error {
-	cmd.SysProcAttr = &syscall.SysProcAttr{Ptrace: true}
+	attributes := *cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	attributes.Ptrace = true
+	cmd.SysProcAttr = &attributes
 	if err := explainStart(cmd.Args[0], cmd.Start()); err != nil {
 		return err
 	}

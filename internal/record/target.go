@@ -17,12 +17,14 @@ import (
 	"github.com/truestack-dev/truestack/internal/process"
 )
 
-// A Target is what to record. One of its fields is set.
+// A Target is what to record. One of its first four fields is set.
 type Target struct {
 	Command []string // started, and sampled with all that it starts from its first instruction on
 	PIDs    []int    // or the IDs of any threads; sampled with their descendants and all that they start
 	Cgroup  string   // a folder, or a path as /proc/PID/cgroup gives it
 	Machine bool
+	// Prepared, if not nil, is the Command with streams and settings of its own. Otherwise that shares ours.
+	Prepared *exec.Cmd
 }
 
 // isFamily reports whether the target is some processes and their descendants.
@@ -89,14 +91,17 @@ func (t *Target) openCgroup() (*os.File, error) {
 }
 
 func (r *Recorder) startCommand(ctx context.Context, args []string) (context.Context, *Command, error) {
-	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	if errors.Is(cmd.Err, exec.ErrDot) { // the user's PATH says so, as it does to their shell
-		cmd.Err = nil
+	cmd := r.options.Target.Prepared
+	if cmd == nil {
+		cmd = exec.Command(args[0], args[1:]...)
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+		if errors.Is(cmd.Err, exec.ErrDot) { // the user's PATH says so, as it does to their shell
+			cmd.Err = nil
+		}
 	}
 	r.profile.Title = strings.Join(args, " ")
 	if !r.options.NoJVMOptions {
-		cmd.Env = process.LaunchEnvironment(os.Environ())
+		cmd.Env = process.LaunchEnvironment(cmd.Environ())
 	}
 	start := func() error { return explainStart(args[0], cmd.Start()) }
 	var traced <-chan struct{} // closed when the command's stops can no longer be taken for its end
@@ -133,7 +138,7 @@ func (r *Recorder) startCommand(ctx context.Context, args []string) (context.Con
 		if traced != nil {
 			<-traced
 		}
-		_ = cmd.Wait() // Status reads the outcome
+		command.outcome = cmd.Wait()
 		close(command.ended)
 		cancel()
 	}()

@@ -16,6 +16,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/machine"
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
@@ -222,7 +223,7 @@ func (b *binaries) judge(w wanted, p place, file *elf.File, info fs.FileInfo) er
 	switch {
 	case w.buildID != "":
 		if !sameBuild(w.buildID, buildIDOf(file)) {
-			return fmt.Errorf("%s is not the build %s", p.path, w.buildID)
+			return failure.Of(failure.ErrWrongBinary, fmt.Errorf("%s is not the build %s", p.path, w.buildID))
 		}
 	case w.pathIsShared && !hasInode:
 		return errors.New("several builds had that path, and only 'perf record --buildid-mmap' notes which one ran where")
@@ -230,7 +231,7 @@ func (b *binaries) judge(w wanted, p place, file *elf.File, info fs.FileInfo) er
 	case p.trust == ifUnchanged && (w.onlyIfGiven || w.file.Inode != 0 && !hasInode),
 		p.trust == ifUnchanged && !b.recorded.IsZero() && lastChange(info, hasInode).After(b.recorded),
 		p.trust == withWarning && isSameFile(info, w.path):
-		return fmt.Errorf("%s is not the file that ran, and the profile has no build ID to compare", p.path)
+		return failure.Of(failure.ErrWrongBinary, fmt.Errorf("%s is not the file that ran, and the profile has no build ID to compare", p.path))
 	case p.trust == withWarning:
 		b.in.Modules.Warn(fmt.Errorf("taking %s for %s, though the profile has no build ID to confirm that", p.path, w.path))
 	}

@@ -1,12 +1,12 @@
 package report
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/truestack-dev/truestack/internal/capture/perfdata"
 	"github.com/truestack-dev/truestack/internal/capture/zephyr"
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/input/folded"
 	"github.com/truestack-dev/truestack/internal/input/jsonl"
 	"github.com/truestack-dev/truestack/internal/input/pprof"
@@ -33,7 +33,7 @@ var formats = []format{
 
 func recognize(in *input) (*format, error) {
 	if len(in.head) == 0 {
-		return nil, errors.New("it is empty")
+		return nil, failure.New(failure.ErrFormat, "it is empty")
 	}
 	var names []string
 	for i := range formats {
@@ -44,7 +44,7 @@ func recognize(in *input) (*format, error) {
 		}
 		names = append(names, formats[i].name)
 	}
-	return nil, fmt.Errorf("it is none of these: %s", strings.Join(names, ", "))
+	return nil, failure.Of(failure.ErrFormat, fmt.Errorf("it is none of these: %s", strings.Join(names, ", ")))
 }
 
 func readPprof(in *input) (*profile.Profile, error) {

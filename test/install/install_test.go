@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
@@ -67,4 +68,17 @@ func TestCloneAndLibrary(t *testing.T) {
 	testprog.WaitFor(t, "the library to see a sleep", func() bool {
 		return strings.Contains(testprog.Run(t, "", user+"/user", strconv.Itoa(sleeper.Process.Pid)), "nanosleep")
 	})
+
+	testprog.Run(t, clone, "cp", "-r", "examples/crash", "examples/hottest", "examples/merge", user)
+	goIn(user, "build", "-o", "bin/", "./crash", "./merge")
+	goIn(user, "test", "-vet=off", "./hottest")
+	app := testprog.Compile(t, "gcc", "-O2", "-g", user+"/crash/app/app.c")
+	report := testprog.Run(t, user, "sh", "-c", `"$0"; bin/crash`, app)
+	if !regexp.MustCompile(`(?s)^peek \S+app.c:\d+\nparse \S+\nserve \S+\nmain .*\n_start \S+\ncomplete\n$`).MatchString(report) {
+		t.Errorf("the crash reporter says:\n%s", report)
+	}
+	testprog.Run(t, user, "sh", "-c", `echo 'main;a 2' > one; echo 'main;a 3' > two; bin/merge sum.folded one crash.stack two`)
+	if sum := testprog.ReadFile(t, user+"/sum.folded"); sum != "main;a 5\n" {
+		t.Errorf("the sum is %q", sum)
+	}
 }

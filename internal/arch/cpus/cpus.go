@@ -33,6 +33,18 @@ func For(machine stdelf.Machine, wordSize int) (arch.CPU, error) {
 	return nil, fmt.Errorf("its CPU, %d-bit %s, is not one of %s", 8*wordSize, strings.TrimPrefix(machine.String(), "EM_"), strings.Join(names, ", "))
 }
 
+// Named returns the CPU with a name, in any letter case.
+func Named(name string) (arch.CPU, error) {
+	var names []string
+	for _, cpu := range All() {
+		if strings.EqualFold(cpu.Name(), name) {
+			return cpu, nil
+		}
+		names = append(names, cpu.Name())
+	}
+	return nil, fmt.Errorf("its CPU, %q, is not one of %s", name, strings.Join(names, ", "))
+}
+
 // Narrow returns the 32-bit CPU whose programs a 64-bit one also runs, or nil if we know of none.
 func Narrow(cpu arch.CPU) arch.CPU {
 	if cpu.Machine() == stdelf.EM_X86_64 {

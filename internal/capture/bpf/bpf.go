@@ -23,6 +23,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/capture/plan"
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
@@ -33,7 +34,7 @@ const (
 )
 
 // ErrNotPermitted reports that we lack the privilege to load the program.
-var ErrNotPermitted = errors.New("eBPF needs root, or CAP_BPF and CAP_PERFMON")
+var ErrNotPermitted = failure.New(failure.ErrPermission, "eBPF needs root, or CAP_BPF and CAP_PERFMON")
 
 // Options says what to load.
 type Options struct {

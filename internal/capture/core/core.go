@@ -11,6 +11,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/machine"
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/unwind"
 )
@@ -49,7 +50,7 @@ func Parse(data []byte) (*Core, error) {
 		return nil, cmp.Or(errors.Unwrap(err), err)
 	}
 	if file.Type != stdelf.ET_CORE {
-		return nil, errors.New("it is a program or a library, not a core file; name a program with --elf")
+		return nil, failure.New(failure.ErrFormat, "it is a program or a library, not a core file; name a program with --elf")
 	}
 	if len(file.Segments) > maxSegments {
 		return nil, errors.New("it has over a million segments")

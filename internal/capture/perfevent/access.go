@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
@@ -34,7 +35,7 @@ func CheckAccess() error {
 	return nil
 }
 
-var errWholeCPUs = errors.New("it takes privilege to watch whole CPUs; run as root or with CAP_PERFMON")
+var errWholeCPUs = failure.New(failure.ErrPermission, "it takes privilege to watch whole CPUs; run as root or with CAP_PERFMON")
 
 // CheckMachineAccess says why we may not sample a cgroup or the whole machine.
 func CheckMachineAccess() error {
@@ -60,14 +61,14 @@ func explain(err error) error {
 	case errors.Is(err, os.ErrPermission):
 		// Only Debian's and Ubuntu's kernels have these levels, and they ask for no lesser capability.
 		if level, _ := procfs.Setting("kernel.perf_event_paranoid"); level > 2 && !Capable(unix.CAP_SYS_ADMIN) {
-			return fmt.Errorf("kernel.perf_event_paranoid is %d, at which CAP_PERFMON is not enough; "+
-				"run as root with CAP_SYS_ADMIN, or lower it with 'sudo sysctl kernel.perf_event_paranoid=2'", level)
+			return failure.Of(failure.ErrPermission, fmt.Errorf("kernel.perf_event_paranoid is %d, at which CAP_PERFMON is not enough; "+
+				"run as root with CAP_SYS_ADMIN, or lower it with 'sudo sysctl kernel.perf_event_paranoid=2'", level))
 		}
 		if Capable(unix.CAP_PERFMON) || Capable(unix.CAP_SYS_ADMIN) {
-			return errors.New("a security policy forbids perf events; allow the system call perf_event_open in the " +
+			return failure.New(failure.ErrPermission, "a security policy forbids perf events; allow the system call perf_event_open in the "+
 				"seccomp profile or the unit's SystemCallFilter, and run outside any user namespace")
 		}
-		return errors.New("a security policy forbids perf events; in a container, add CAP_PERFMON")
+		return failure.New(failure.ErrPermission, "a security policy forbids perf events; in a container, add CAP_PERFMON")
 	case errors.Is(err, unix.ENOSYS):
 		return errors.New("this kernel has no perf events; use one built with CONFIG_PERF_EVENTS")
 	case errors.Is(err, unix.EMFILE):

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
@@ -64,7 +65,7 @@ func (c Counter) Check() error {
 		return fmt.Errorf("the kernel allows at most %d samples a second; lower -F or raise kernel.perf_event_max_sample_rate", limit)
 	}
 	if c.isSwitches() && !SeesKernel() {
-		return errors.New("threads leave a CPU inside the kernel, which this user may not sample; run as root or with CAP_PERFMON")
+		return failure.New(failure.ErrPermission, "threads leave a CPU inside the kernel, which this user may not sample; run as root or with CAP_PERFMON")
 	}
 	if c.Type == unix.PERF_TYPE_SOFTWARE {
 		return nil

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
@@ -149,7 +150,7 @@ func (s *Session) FollowChild(start func() error) error {
 }
 
 // ErrOtherUser reports a process that we may not sample.
-var ErrOtherUser = errors.New("it belongs to another user, or is not dumpable; run as root or with CAP_PERFMON")
+var ErrOtherUser = failure.New(failure.ErrPermission, "it belongs to another user, or is not dumpable; run as root or with CAP_PERFMON")
 
 // FollowProcess follows every thread of a running process, unless it was started by one that the
 // session follows already.

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
@@ -16,13 +17,13 @@ func CheckChildren() error {
 	// We trace nothing, so a kernel that looks at the request finds no such tracee.
 	requestErr := Request(unix.PTRACE_INTERRUPT, os.Getpid(), 0, 0)
 	if !errors.Is(requestErr, unix.ESRCH) || isClosed(os.Getpid()) {
-		return errors.New("a security policy forbids ptrace; allow the system calls ptrace and process_vm_readv")
+		return failure.New(failure.ErrPermission, "a security policy forbids ptrace; allow the system calls ptrace and process_vm_readv")
 	}
 	scope, _ := procfs.Setting("kernel.yama.ptrace_scope")
 	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
 	_ = unix.Capget(&header, &sets[0]) // it cannot fail for the caller
 	if scope > 2 || scope == 2 && sets[0].Effective&(1<<unix.CAP_SYS_PTRACE) == 0 {
-		return fmt.Errorf("kernel.yama.ptrace_scope is %d, which forbids it to this user", scope)
+		return failure.Of(failure.ErrPermission, fmt.Errorf("kernel.yama.ptrace_scope is %d, which forbids it to this user", scope))
 	}
 	return nil
 }
@@ -60,9 +61,9 @@ func NotPermitted() error {
 	const remedy = "run as root or with CAP_SYS_PTRACE"
 	switch scope, _ := procfs.Setting("kernel.yama.ptrace_scope"); {
 	case scope >= 3:
-		return errors.New("kernel.yama.ptrace_scope is 3, which forbids all tracing; dump a core file instead")
+		return failure.New(failure.ErrPermission, "kernel.yama.ptrace_scope is 3, which forbids all tracing; dump a core file instead")
 	case scope > 0:
-		return fmt.Errorf("it belongs to another user, or kernel.yama.ptrace_scope=%d forbids tracing it; %s", scope, remedy)
+		return failure.Of(failure.ErrPermission, fmt.Errorf("it belongs to another user, or kernel.yama.ptrace_scope=%d forbids tracing it; %s", scope, remedy))
 	}
-	return errors.New("it belongs to another user, or tracing is not permitted here; " + remedy)
+	return failure.New(failure.ErrPermission, "it belongs to another user, or tracing is not permitted here; "+remedy)
 }

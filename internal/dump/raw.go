@@ -1,0 +1,180 @@
+package dump
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/arch/cpus"
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/dumped"
+	"github.com/truestack-dev/truestack/internal/failure"
+	"github.com/truestack-dev/truestack/internal/firmware"
+	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
+	"github.com/truestack-dev/truestack/internal/process"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
+	"github.com/truestack-dev/truestack/internal/runtime/vm"
+	"github.com/truestack-dev/truestack/internal/symbols/locate"
+	"github.com/truestack-dev/truestack/internal/unwind"
+	"github.com/truestack-dev/truestack/stack"
+)
+
+// Raw is a program as another has captured it.
+type Raw struct {
+	CPU      string
+	Threads  []unwind.Registers
+	Memory   io.ReaderAt
+	Mappings []capture.Mapping // none for firmware
+}
+
+// Dump has one thread for each of r's, in order.
+func (r *Raw) Dump(options Options) (result *dumped.Process, err error) {
+	cpu, err := cpus.Named(r.CPU)
+	switch {
+	case err != nil:
+	case r.Memory == nil:
+		err = errors.New("it has no memory")
+	case (len(r.Mappings) == 0) == (options.ELF == ""):
+		err = errors.New("give either its mappings or, for firmware, its ELF file")
+	default:
+		fault := mapped.Guard(func() {
+			if options.ELF != "" {
+				result, err = r.dumpFirmware(cpu, options)
+			} else {
+				result, err = r.dumpProcess(cpu, options)
+			}
+		})
+		err = cmp.Or(fault, err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot walk the snapshot: %w", err)
+	}
+	return result, nil
+}
+
+func (r *Raw) dumpFirmware(cpu arch.CPU, options Options) (*dumped.Process, error) {
+	image, err := firmware.Open(options.ELF, options.Modules)
+	if err != nil {
+		return nil, err
+	}
+	defer image.Close()
+	if image.CPU.Name() != cpu.Name() {
+		return nil, failure.Of(failure.ErrWrongBinary, fmt.Errorf("%s is for %s", options.ELF, image.CPU.Name()))
+	}
+	var threads []firmware.Thread
+	for i, regs := range r.Threads {
+		threads = append(threads, image.ThreadAt(i+1, regs, r.Memory))
+	}
+	t := target{cpu: image.CPU, space: image}
+	return t.resolveFirmware(threads, options.Filter), nil
+}
+
+func (r *Raw) dumpProcess(cpu arch.CPU, options Options) (*dumped.Process, error) {
+	modules := objfile.NewModules(cpu, options.Modules)
+	defer modules.Close()
+	space := process.NewSpace(modules, 0, r.Memory)
+	defer space.Clear(0)
+	space.SetOrigin(vm.Origin{Root: options.Sysroot})
+	open := func(m capture.Mapping) (*objfile.Module, error) {
+		file, err := r.open(m, options.Sysroot)
+		if err != nil {
+			return nil, err
+		}
+		return modules.Add(file, options.Sysroot)
+	}
+	for _, m := range r.Mappings {
+		if m.Start >= m.End {
+			return nil, fmt.Errorf("the mapping of %s ends before it starts", m.Path)
+		}
+		m.BuildID = strings.ToLower(m.BuildID)
+		space.AddMapping(m, 0, open)
+	}
+	t := target{cpu: cpu, space: space, traces: []stack.Trace{}}
+	for i, regs := range r.Threads {
+		thread := capture.Stopped{TID: i + 1, Snapshot: unwind.Snapshot{Regs: regs}}
+		t.traces = append(t.traces, t.walkReading(&thread, r.Memory))
+		t.stopped = append(t.stopped, capture.Stopped{TID: thread.TID})
+	}
+	return t.resolve(options.Filter), nil
+}
+
+func (r *Raw) open(m capture.Mapping, root string) (*elf.File, error) {
+	if m.Path == capture.VDSO {
+		const largest = 64 << 10
+		memory := vm.Memory{ReaderAt: r.Memory}
+		file, err := elf.Parse(capture.VDSO, memory.Fill(make([]byte, min(m.End-m.Start, largest)), m.Start))
+		if err != nil {
+			return nil, errors.New("the snapshot does not hold it")
+		}
+		return file, nil
+	}
+	path := capture.TrimDeleted(m.Path)
+	if path != m.Path && m.BuildID == "" {
+		return nil, errors.New("it was deleted, and with no build ID nothing says that the file there now is the same")
+	}
+	file, err := locate.OpenIn(root, path)
+	if errors.Is(err, elf.ErrNotELF) && m.BuildID != "" {
+		return nil, failure.New(failure.ErrWrongBinary, "the file there now is not an ELF file")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if have := file.BuildID(); m.BuildID != "" && have != m.BuildID {
+		_ = file.Close() // it was only read
+		return nil, failure.Of(failure.ErrWrongBinary, fmt.Errorf("its build ID is %s, and the snapshot has %s", cmp.Or(have, "missing"), m.BuildID))
+	}
+	file.Path = path
+	return file, nil
+}
+
+// walkReading copies more and more of a stack until the walk has enough. Nothing says where the stack ends.
+func (t *target) walkReading(thread *capture.Stopped, memory io.ReaderAt) stack.Trace {
+	const redZone, firstCopy, maxCopy = 128, 64 << 10, 256 << 20
+	sp, hasSP := thread.Snapshot.Regs.Get(t.cpu.Layout().SP)
+	if !hasSP || sp > math.MaxInt64-maxCopy {
+		return stack.Trace{End: stack.EndMemoryMissing}
+	}
+	c := pageCopier{memory: memory, next: sp - min(sp, redZone)}
+	c.copyUpTo(sp) // apart, since many a snapshot starts at the stack pointer
+	for size := uint64(firstCopy); ; size *= 4 {
+		grew := c.copyUpTo(sp + size)
+		thread.Snapshot.Regions = c.regions
+		trace := t.walkThread(thread)
+		if trace.End != stack.EndMemoryMissing && trace.End != stack.EndNoRule || !grew || size == maxCopy {
+			return trace
+		}
+	}
+}
+
+// A pageCopier reads page by page, since a stack that has overflowed starts in a hole.
+type pageCopier struct {
+	memory  io.ReaderAt
+	next    uint64
+	regions []unwind.Region
+}
+
+// copyUpTo reports whether there was anything to copy.
+func (c *pageCopier) copyUpTo(end uint64) (grew bool) {
+	var page [pageSize]byte
+	for c.next < end {
+		addr := c.next
+		c.next = min(addr|(pageSize-1)+1, end)
+		n, _ := c.memory.ReadAt(page[:c.next-addr], int64(addr))
+		if n <= 0 {
+			continue
+		}
+		grew = true
+		last := len(c.regions) - 1
+		if last < 0 || c.regions[last].Addr+uint64(len(c.regions[last].Data)) != addr {
+			c.regions = append(c.regions, unwind.Region{Addr: addr})
+			last++
+		}
+		c.regions[last].Data = append(c.regions[last].Data, page[:n]...)
+	}
+	return grew
+}

@@ -1,0 +1,28 @@
+// Package failure holds the kinds of error that a caller of the library can act on.
+package failure
+
+import (
+	"errors"
+	"io/fs"
+)
+
+// The kinds. The root package says what each means.
+var (
+	ErrPermission  = fs.ErrPermission
+	ErrNoProcess   = errors.New("no such process")
+	ErrFormat      = errors.New("unknown format")
+	ErrWrongBinary = errors.New("wrong binary")
+)
+
+// Of makes an error match a kind, and leaves its words alone.
+func Of(kind, err error) error { return marked{err, kind} }
+
+// New is [errors.New] for an error of a kind.
+func New(kind error, text string) error { return Of(kind, errors.New(text)) }
+
+type marked struct {
+	error
+	kind error
+}
+
+func (m marked) Unwrap() []error { return []error{m.error, m.kind} }

@@ -1,0 +1,86 @@
+package library_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/truestack-dev/truestack"
+	"github.com/truestack-dev/truestack/internal/procfs"
+	"github.com/truestack-dev/truestack/internal/testprog"
+	"github.com/truestack-dev/truestack/stack"
+	"github.com/truestack-dev/truestack/symbolize"
+)
+
+// 3,000 frames are over 1 MiB, so the stack is read in several rounds.
+const descent = `#include <stdio.h>
+#include <unistd.h>
+__attribute__((noinline)) int descend(int depth) {
+	volatile char room[400];
+	room[0] = depth;
+	if (depth == 0) { puts("ready"); fflush(stdout); pause(); }
+	return descend(depth - 1) + room[0];
+}
+int main(void) { return descend(2999) + 1; }
+`
+
+func TestWalkOfAnothersCapture(t *testing.T) {
+	prog := testprog.Compile(t, "gcc", "-O2", "-fno-optimize-sibling-calls", testprog.WriteFile(t, "descent.c", descent))
+	cmd := exec.Command(prog)
+	testprog.Await(t, cmd)
+	pid := cmd.Process.Pid
+	var call procfs.Syscall
+	testprog.WaitFor(t, "the pause", func() bool {
+		var err error
+		call, err = procfs.ReadSyscall(pid)
+		return err == nil && call.Number == 34
+	})
+	memory, err := os.Open(fmt.Sprint("/proc/", pid, "/mem"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer memory.Close()
+	const rsp = 7
+	snapshot := truestack.Snapshot{CPU: "x86-64", Memory: memory, Threads: []truestack.Registers{{PC: call.PC, Values: map[int]uint64{rsp: call.SP, 99: 1}}, {PC: call.PC}}}
+	mappings, _, _ := procfs.Maps(pid)
+	var own int
+	for _, m := range mappings {
+		if m.Executable && m.Path == prog {
+			own = len(snapshot.Mappings)
+		}
+		if m.Executable {
+			snapshot.Mappings = append(snapshot.Mappings, truestack.Mapping{Start: m.Start, End: m.End, Offset: m.Offset, Path: m.Path})
+		}
+	}
+	file, err := symbolize.Open(prog, symbolize.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	if !strings.Contains(testprog.Run(t, "", "readelf", "-n", prog), "Build ID: "+file.BuildID()+"\n") {
+		t.Errorf("the build ID is %q", file.BuildID())
+	}
+	walk := func(buildID string) (s stack.Stack, warned error) {
+		snapshot.Mappings[own].BuildID = buildID
+		stacks, err := truestack.Walk(snapshot, truestack.Options{Warn: func(err error) { warned = err }})
+		if err != nil || len(stacks) != 2 || stacks[1].End != stack.EndMemoryMissing {
+			t.Fatalf("it gives %d stacks and %v", len(stacks), err)
+		}
+		return stacks[0], warned
+	}
+	s, warned := walk(strings.ToUpper(file.BuildID()))
+	if text := names(s); !s.Exact() || warned != nil || strings.Count(text, "descend") != 3000 || !strings.Contains(text, "descend main ") {
+		t.Errorf("it ends as %v after %d frames, with the warning %v", s.End, s.Depth(), warned)
+	}
+	if s, warned := walk("0123abcd"); s.Exact() || strings.Contains(names(s), "descend") || !errors.Is(warned, truestack.ErrWrongBinary) {
+		t.Errorf("another build gives %.200s, %v and %v", names(s), s.End, warned)
+	}
+	snapshot.Memory = io.NewSectionReader(memory, 0, int64(call.SP)+100<<10)
+	if s, _ := walk(""); s.End != stack.EndMemoryMissing || s.Depth() < 200 {
+		t.Errorf("100 KiB give %d frames and %v", s.Depth(), s.End)
+	}
+}
