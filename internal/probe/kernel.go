@@ -17,6 +17,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
+	"github.com/truestack-dev/truestack/internal/failure"
 )
 
 const eventSources = "/sys/bus/event_source/devices/"
@@ -50,7 +51,7 @@ func CheckUprobes() error {
 	case perfevent.Capable(unix.CAP_SYS_ADMIN):
 		return errors.New("a security policy forbids uprobes; allow the system call perf_event_open, and run outside any user namespace")
 	}
-	return errors.New("a uprobe needs root with CAP_SYS_ADMIN, and CAP_BPF and CAP_PERFMON are not enough; use sudo, or in a container add CAP_SYS_ADMIN")
+	return failure.New(failure.ErrPermission, "a uprobe needs root with CAP_SYS_ADMIN, and CAP_BPF and CAP_PERFMON are not enough; use sudo, or in a container add CAP_SYS_ADMIN")
 }
 
 // CheckTracepoints says why the kernel's tracepoints cannot be listed.
@@ -98,7 +99,7 @@ func Tracepoint(r Request) (*bpf.Probe, error) {
 	folder := path.Join("events", r.Group, r.Name)
 	text, err := root.ReadFile(folder + "/id")
 	if errors.Is(err, fs.ErrPermission) {
-		return nil, errors.New("this user may not read the tracepoint's files in tracefs; run as root or with CAP_DAC_READ_SEARCH")
+		return nil, failure.New(failure.ErrPermission, "this user may not read the tracepoint's files in tracefs; run as root or with CAP_DAC_READ_SEARCH")
 	} else if err != nil {
 		others := suggestions{wanted: r.Group + ":" + r.Name}
 		all, _ := fs.Glob(root.FS(), "events/*/*/id")
