@@ -78,6 +78,10 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter, options Options
 			hot.WriteShares(out, hottest, t.scale.Total, out.Color)
 		}
 	}
+	hasTable := t.samples > 0 && (waits != nil || p.Event == profile.Heap)
+	if hasTable && options.NoFunctions && len(options.Files) == 0 {
+		out.linef("") // or the table that follows would read as further rows of this one
+	}
 	if len(options.Files) > 0 {
 		if t.samples > 0 {
 			out.linef("")

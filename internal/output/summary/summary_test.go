@@ -61,6 +61,18 @@ func TestExactOnlyCountsWhatItDrops(t *testing.T) {
 	}
 }
 
+func TestHeapTableStandsApartFromTheNext(t *testing.T) {
+	p := profiletest.Parse("main;grow 1")
+	p.Event = profile.Heap
+	var out strings.Builder
+	if err := summary.Write(&out, p, stack.Filter{}, summary.Options{NoFunctions: true}); err != nil {
+		t.Fatal(err)
+	}
+	if !strings.HasSuffix(out.String(), "grow\n\n") {
+		t.Errorf("got:\n%s", &out)
+	}
+}
+
 func TestSpecialCases(t *testing.T) {
 	lossy, hostile := profiletest.Parse("a 90"), profiletest.Parse("a 1")
 	lossy.Lost = 10
