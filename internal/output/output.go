@@ -160,8 +160,20 @@ func withRemedy(err error) error {
 		return nil
 	case errors.Is(err, fs.ErrNotExist):
 		remedy = "create its folder, or " + remedy
+	case isProtectedFile(err):
+		remedy = "remove that file if a run with sudo has left it, or " + remedy
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		remedy = "free some space, or " + remedy
 	}
 	return fmt.Errorf("%w; %s", err, remedy)
+}
+
+// isProtectedFile reports whether an error is the refusal to replace a file that exists.
+func isProtectedFile(err error) bool {
+	refusal, ok := errors.AsType[*fs.PathError](err)
+	if !ok || !errors.Is(err, fs.ErrPermission) {
+		return false
+	}
+	old, err := os.Stat(refusal.Path)
+	return err == nil && old.Mode().IsRegular()
 }
