@@ -15,14 +15,14 @@ type function struct {
 type entry struct {
 	methodKey
 	addr, id, code uint64
-	// isLasting says that it is old, and that no other class has its definition, and so its serial number.
-	isLasting bool
+	isOld          bool
+	isOwn          bool // no other class has its definition, and so its serial number
 }
 
-// A methodKey is never another lasting method's, since each definition has a new serial number.
+// A methodKey is never another method's whose definition is its own, since each has a new serial number.
 type methodKey struct{ serial, owner uint64 }
 
-// A method is what is remembered of an old one.
+// A method is what is remembered of one.
 type method struct {
 	owner owner
 	code  *code // its own, and not a block's; nil until a frame has run it
@@ -42,7 +42,7 @@ func (l *layout) entryAt(from *source, addr uint64) entry {
 	return entry{
 		methodKey: methodKey{serial: wordAt(definition, definitionSerial), owner: wordAt(object, entryOwner)},
 		addr:      addr, id: wordAt(definition, definitionID), code: wordAt(definition, definitionCode),
-		isLasting: l.areOld(flags) && wordAt(definition, 0)&sharingBits == 0,
+		isOld: l.areOld(flags), isOwn: wordAt(definition, 0)&sharingBits == 0,
 	}
 }
 
@@ -53,7 +53,7 @@ func (r *chainReader) functionAt(at sources, isFar bool) function {
 	f := function{entry: r.entryAt(r.copied, at.entry)}
 	f.at = sources{code: at.code, entry: f.entry.addr}
 	runsItself := at.code != 0 && at.code == f.entry.code
-	isRecalled := isFar && f.entry.isLasting
+	isRecalled := isFar && f.entry.isOld && f.entry.isOwn
 	if isRecalled {
 		recallsCode := runsItself && r.areOld(wordAt(r.copied.read(at.code, word), 0))
 		m := r.recall(&f.entry, recallsCode)
@@ -76,7 +76,7 @@ func (r *chainReader) functionAt(at sources, isFar bool) function {
 	if at.code != 0 {
 		f.code = r.copiedCode(at.code)
 	}
-	if !isRecalled && f.entry.isLasting {
+	if !isRecalled && f.entry.isOwn {
 		r.keep(&f, runsItself)
 	}
 	copy(r.recent[1:], r.recent[:])
@@ -107,7 +107,7 @@ func (r *chainReader) copiedCode(addr uint64) *code {
 
 func (c *code) isNamed() bool { return c != nil && c.label != "" && c.file != "" }
 
-// keep spares later samples a read of the process, which may have ended by then.
+// keep spares later samples a read of the process, which may have ended by the time that the method is old.
 func (f *functions) keep(copied *function, runsItself bool) {
 	m, isKnown := f.methods[copied.entry.methodKey]
 	if copied.owner.name == "" || copied.entry.serial == 0 || isKnown && (m.code != nil || !runsItself) {
