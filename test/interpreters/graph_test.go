@@ -3,6 +3,7 @@ package interpreters_test
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -126,8 +127,12 @@ func checkChains(t *testing.T, g *callGraph, command []string, functions ...stri
 		keepCPUsBusy(t)
 		// One late halt weighs as dozens of samples, so a share near the limit is judged on more of them.
 		isClose := func() bool { return g.marked > g.samples/200 && g.samples < 40_000 }
-		for seconds := 1.0; g.samples < want || isClose(); seconds = min(3*seconds, 10) {
-			r.Run(t, append(append([]string{"--"}, command...), fmt.Sprint(seconds))...)
+		lacksOne := func() bool {
+			return g.samples < 40_000 && slices.ContainsFunc(functions, func(name string) bool { return !g.seen[name] })
+		}
+		for seconds := 1; g.samples < want || isClose() || lacksOne(); seconds = min(3*seconds, 10) {
+			// The program outlives the recording, since a table of lines cannot be read once it has ended.
+			r.Run(t, slices.Concat([]string{"-d", fmt.Sprint(seconds, "s"), "--"}, command, []string{"600"})...)
 			g.judgeSaved(t, saved)
 		}
 		g.report(t, 0.01, functions...)
