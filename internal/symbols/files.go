@@ -57,7 +57,7 @@ func (t *Table) IsReplaced() bool {
 
 // Failed reports whether any lookup went unanswered because its file changed under it.
 func (f *Files) Failed() bool {
-	return slices.ContainsFunc(f.tables(), func(t *Table) bool { return t.failed })
+	return slices.ContainsFunc(f.tables(), (*Table).hasFailed)
 }
 
 func (f *Files) tables() []*Table {

@@ -126,6 +126,7 @@ func (t *Table) visitIndex(addr uint64, use func([]source.Frame)) (answered bool
 // bulk of lookups, or costlyRuns that inflated it. Most builds are symbolized only once, so until then
 // the runs are counted in the length of the index's file. A damaged or outdated index is long enough.
 func (t *Table) IndexIfItPays() {
+	t.closeTwin()
 	var name string
 	var cost int64
 	t.read(func() {

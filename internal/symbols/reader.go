@@ -78,7 +78,7 @@ func (r *reader) loadNative() {
 	case best.Type == stdelf.ET_REL:
 		t.warn(fmt.Errorf("%s is not linked yet, so only its symbol table is read", best.Path))
 	default:
-		r.debug = dwarf.New(best, &t.finder, t.warn)
+		r.debug = dwarf.New(best, &t.finder, t.inflater, t.warn)
 	}
 	if best != t.file {
 		r.debugFiles = append(r.debugFiles, best)

@@ -34,8 +34,9 @@ type Options struct {
 
 // A Table names the addresses of one file. It is safe for concurrent use.
 type Table struct {
-	file *elf.File
-	opts Options
+	file     *elf.File
+	opts     Options
+	inflater *elf.Inflater
 
 	mu               sync.Mutex
 	finder           locate.Finder
@@ -48,6 +49,7 @@ type Table struct {
 	unindexedLookups int
 	inflatedMuch     bool
 	reader           *reader // nil until the first lookup, and after Release
+	twin             *Table
 	frames           []source.Frame
 	warned           map[string]bool
 	checkedAt        time.Time
@@ -58,7 +60,7 @@ type Table struct {
 // New returns the table of a file, which must stay open for as long as the table is used. It reads
 // nothing until the first lookup.
 func New(file *elf.File, opts Options) *Table {
-	t := &Table{file: file, opts: opts}
+	t := &Table{file: file, opts: opts, inflater: &elf.Inflater{}}
 	t.finder = locate.Finder{File: file, Root: opts.Root, Confined: opts.Confined, Dirs: opts.DebugDirs, Package: opts.Package, Download: t.download, Warn: t.warn}
 	return t
 }
@@ -185,6 +187,7 @@ func (t *Table) release() {
 
 // Close also closes the debug files, but not the file itself. Later lookups find nothing.
 func (t *Table) Close() {
+	t.closeTwin()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.release()

@@ -25,10 +25,11 @@ type Links interface {
 // Data is the debug data of one linked file. It is not safe for concurrent use. Strings that it
 // returns are copies, but for the names in a [Function].
 type Data struct {
-	main  *object
-	links Links
-	warn  func(error)
-	code  codeRanges
+	main     *object
+	links    Links
+	inflater *elf.Inflater
+	warn     func(error)
+	code     codeRanges
 
 	listed, unlisted         interval.Set // units by address: those in .debug_aranges, and the rest
 	haveListed, haveUnlisted bool
@@ -53,8 +54,8 @@ func Present(file *elf.File) bool {
 
 // New returns the debug data of a file. Whatever turns out to be damaged or missing is reported to
 // warn and left out of the answers.
-func New(file *elf.File, links Links, warn func(error)) *Data {
-	d := &Data{links: links, warn: warn, code: findCode(file), budget: 1 << 22, packages: map[*elf.File]*packageFile{}}
+func New(file *elf.File, links Links, inflater *elf.Inflater, warn func(error)) *Data {
+	d := &Data{links: links, inflater: inflater, warn: warn, code: findCode(file), budget: 1 << 22, packages: map[*elf.File]*packageFile{}}
 	d.main = d.openObject(file, "")
 	return d
 }

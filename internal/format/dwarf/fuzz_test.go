@@ -44,7 +44,7 @@ func FuzzSection(f *testing.F) {
 		}
 		replaced := &file.Sections[int(section)%len(file.Sections)]
 		replaced.Offset, replaced.Size = uint64(len(image)), uint64(len(contents))
-		data := dwarf.New(file, selfLinks{file}, func(error) {})
+		data := dwarf.New(file, selfLinks{file}, &elf.Inflater{}, func(error) {})
 		defer data.Close()
 		for _, addr := range data.AppendBounds(nil) {
 			for _, frame := range data.AppendFrames(nil, addr) {

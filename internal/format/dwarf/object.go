@@ -64,7 +64,7 @@ func (d *Data) openObject(file *elf.File, suffix string) *object {
 func (o *object) openSection(id sectionID, s *elf.Section) {
 	o.sections[id].Close()
 	var err error
-	o.sections[id], err = o.file.Contents(s)
+	o.sections[id], err = o.file.Contents(s, o.data.inflater)
 	if err != nil {
 		o.data.warn(err)
 	}

@@ -31,7 +31,7 @@ func FuzzFile(f *testing.F) {
 			file.CodeAddress(s.Offset, s.FileSize)
 		}
 		for i := range file.Sections {
-			contents, _ := file.Contents(&file.Sections[i])
+			contents, _ := file.Contents(&file.Sections[i], &elf.Inflater{})
 			if got := uint64(len(contents.Upto(1 << 20))); got > contents.Size() || got < min(contents.Size(), 1<<20) && contents.Err() == nil {
 				t.Errorf("section %d gave %d of %d bytes, and no error", i, got, contents.Size())
 			}

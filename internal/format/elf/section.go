@@ -79,17 +79,17 @@ func (f *File) SectionData(name string) ([]byte, error) {
 		return nil, nil
 	}
 	if !s.compressed() {
-		contents, err := f.Contents(s)
+		contents, err := f.Contents(s, &Inflater{})
 		return contents.data, err
 	}
 	once, _ := f.inflated.LoadOrStore(s, sync.OnceValues(func() ([]byte, error) {
-		contents, err := f.Contents(s)
+		contents, err := f.Contents(s, &Inflater{})
 		if err != nil {
 			return nil, err
 		}
 		defer contents.Close()
 		if contents.Size() > alwaysInflated {
-			return nil, fmt.Errorf("cannot decompress %s: it claims over 256 MiB", contents.name)
+			return nil, fmt.Errorf("cannot decompress %s: it claims over 256 MiB", s.describe(f))
 		}
 		data := contents.Upto(contents.Size())
 		if contents.Err() == nil {

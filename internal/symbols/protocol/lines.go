@@ -3,59 +3,44 @@ package protocol
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 )
 
-const (
-	flushSize   = 60 << 10
-	longestLine = 256 << 10
-)
+const longestLine = 256 << 10
 
 // An Answer appends the reply to a line, which includes its line ending if it has one.
 type Answer func(out, line []byte) []byte
 
-// A speaker appends replies to a stream of lines.
-type speaker interface {
-	// line gets each line, or the first part of an overlong one, and rest the other parts.
-	line(out, line []byte) []byte
-	rest(out, part []byte) []byte
-}
-
-func (a Answer) line(out, line []byte) []byte { return a(out, line) }
-
-// rest drops its part, since no request is that long.
-func (Answer) rest(out, _ []byte) []byte { return out }
-
-// converse answers each line of in. It writes in bulk while more lines are at hand, and always
-// before it waits for one.
-func converse(in io.Reader, out io.Writer, s speaker) error {
-	lines := bufio.NewReaderSize(in, longestLine)
-	var replies []byte // appending to a bufio.Writer's free space would allocate for each reply that overruns it
-	for overlong := false; ; {
-		line, readErr := lines.ReadSlice('\n')
+// converse hands onLine each line of in, or the first part of an overlong one, and onRest the other parts. It
+// writes in bulk while more lines are at hand, and always before it waits for one.
+func converse(in io.Reader, out io.Writer, onLine, onRest func(*replies, []byte)) error {
+	ahead := newReadAhead(in)
+	defer ahead.close()
+	lines := bufio.NewReaderSize(ahead, longestLine)
+	r := &replies{writer: bulkWriter{out: out}}
+	for overlong := false; r.writer.err == nil; {
+		line, err := lines.ReadSlice('\n')
 		if overlong {
-			replies = s.rest(replies, line)
+			onRest(r, line)
 		} else if len(line) > 0 {
-			replies = s.line(replies, line)
+			onLine(r, line)
 		}
-		overlong = errors.Is(readErr, bufio.ErrBufferFull)
-		if overlong {
-			readErr = nil
+		overlong = errors.Is(err, bufio.ErrBufferFull)
+		if err != nil && !overlong {
+			r.flush()
+			if err == io.EOF {
+				break
+			}
+			return cmp.Or(r.writer.err, err)
 		}
 		waiting, _ := lines.Peek(lines.Buffered())
-		if len(replies) >= flushSize || len(replies) > 0 && bytes.IndexByte(waiting, '\n') < 0 {
-			if _, err := out.Write(replies); err != nil {
-				return err
-			}
-			replies = replies[:0]
-		}
-		if readErr == io.EOF {
-			return nil
-		} else if readErr != nil {
-			return readErr
+		if bytes.IndexByte(waiting, '\n') < 0 && !ahead.hasLineEnd() {
+			r.flush()
 		}
 	}
+	return r.writer.err
 }
 
 // ParseHex reads an address, with or without "0x".

@@ -66,6 +66,9 @@ type server struct {
 	warn   func(error)
 	warned map[string]bool
 	last   request // the file of the last request is usually that of the next
+
+	describe  Describer
+	described string // the file that it names in its replies
 }
 
 // ErrUsage marks a mistake in the flags.
@@ -94,7 +97,7 @@ func Run(tool Tool, args []string, in io.Reader, out io.Writer, warn func(error)
 	if len(c.requests) > 0 {
 		_, err = out.Write(s.answerArguments())
 	} else {
-		err = converse(in, out, Answer(s.answer))
+		err = converse(in, out, s.answer, func(*replies, []byte) {}) // no request is overlong
 	}
 	if err == nil && c.object != "" && (s.last.err != nil || s.files.Failed()) {
 		return ErrNoFile
@@ -116,9 +119,27 @@ func (s *server) answerArguments() []byte {
 	return s.finishJSON(fmt.Appendf(nil, "[%s]", bytes.Join(replies, []byte(","))), 0)
 }
 
-func (s *server) answer(out, line []byte) []byte {
+func (s *server) answer(to *replies, line []byte) {
+	r := s.parse(line)
+	if r.command != commandCode || r.table == nil || !r.hasAddress {
+		to.add(func(out, _ []byte) []byte { return s.wholeReply(out, r) }, line)
+		return
+	}
+	if r.module != s.described {
+		to.settle()
+		module := r.module
+		s.described = module
+		s.describe = func(out []byte, table *symbols.Table, addr uint64) []byte {
+			return s.wholeReply(out, request{module: module, addr: addr, hasAddress: true, table: table})
+		}
+	}
+	to.lookUp(r.table, r.addr, s.describe)
+}
+
+// wholeReply changes nothing of the server's, so two goroutines can make the replies of a batch.
+func (s *server) wholeReply(out []byte, r request) []byte {
 	start := len(out)
-	out = s.reply(out, s.parse(line))
+	out = s.reply(out, r)
 	if s.style == styleJSON {
 		return s.finishJSON(out, start)
 	}

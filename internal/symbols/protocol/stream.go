@@ -23,7 +23,7 @@ type Stream struct {
 // In a log, a line that happens to be a hex number must stay as it is.
 func AnswerListOrLog(in io.Reader, out io.Writer, stream Stream) error {
 	s := &listOrLog{Stream: stream}
-	err := converse(in, out, s)
+	err := converse(in, out, s.line, copyThrough)
 	if err == nil && len(s.blanks) > 0 {
 		_, err = out.Write(s.blanks)
 	}
@@ -36,21 +36,22 @@ type listOrLog struct {
 	blanks          []byte // held back until it is known whether they belong to a log
 }
 
-func (s *listOrLog) line(out, line []byte) []byte {
+func (s *listOrLog) line(r *replies, line []byte) {
 	if s.decided && !s.isList {
-		return s.Filter(out, line)
+		r.add(s.Filter, line)
+		return
 	}
 	text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
 	addr, isAddress := ParseHex(text)
 	if !s.decided {
 		if len(text) == 0 && len(s.blanks)+len(line) < longestLine {
 			s.blanks = append(s.blanks, line...)
-			return out
+			return
 		}
 		s.decided = true
 		s.isList = isAddress && s.Table != nil
 		if !s.isList {
-			out = append(out, s.blanks...)
+			copyThrough(r, s.blanks)
 		}
 		s.blanks = nil
 		if s.Table == nil && isAddress && bytes.HasPrefix(text, []byte("0x")) {
@@ -59,11 +60,12 @@ func (s *listOrLog) line(out, line []byte) []byte {
 	}
 	switch {
 	case s.isList && isAddress:
-		return s.Describe(out, s.Table, addr)
+		r.lookUp(s.Table, addr, s.Describe)
 	case !s.isList || len(text) > 0:
-		return s.Filter(out, line)
+		r.add(s.Filter, line)
 	}
-	return out
 }
 
-func (*listOrLog) rest(out, part []byte) []byte { return append(out, part...) }
+func copyThrough(r *replies, text []byte) {
+	r.add(func(out, text []byte) []byte { return append(out, text...) }, text)
+}

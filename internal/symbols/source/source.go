@@ -80,10 +80,13 @@ func FromSymbol(s stack.Symbol) *Function {
 	return f
 }
 
+// isNameless holds for a function that never changes, and so can be shared.
+func (f *Function) isNameless() bool { return f.Linkage == "" && f.declared == nil }
+
 // Name returns the qualified name, without parameters.
 func (f *Function) Name() string {
 	switch {
-	case f.name != "":
+	case f.name != "" || f.isNameless():
 	case f.namesake != nil:
 		f.name = f.namesake.Name()
 	case IsMangled(f.Linkage):
@@ -99,7 +102,7 @@ func (f *Function) Name() string {
 // Signature returns the demangled name with its parameters, as LLVM's tools write it.
 func (f *Function) Signature() string {
 	switch {
-	case f.signature != "":
+	case f.signature != "" || f.isNameless():
 	case f.namesake != nil:
 		f.signature = f.namesake.Signature()
 	default:

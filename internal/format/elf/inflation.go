@@ -1,0 +1,158 @@
+package elf
+
+import (
+	"bytes"
+	"debug/elf"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/truestack-dev/truestack/internal/format/mapped"
+)
+
+// An Inflater lets the readers of one file inflate each of its sections once between them, even if each
+// has opened the file itself. Its zero value is ready, and it is safe for concurrent use.
+type Inflater struct {
+	mu   sync.Mutex
+	open map[sectionKey]*inflation
+}
+
+type sectionKey struct {
+	path                 string
+	size, modified       int64
+	offset, inflatedSize uint64
+}
+
+// An inflation is a compressed section, as far as any of its users has read it.
+type inflation struct {
+	name   string
+	method elf.CompressionType
+	whole  []byte // room for all of it
+	ready  atomic.Uint64
+
+	owner *Inflater
+	key   sectionKey
+	file  fs.FileInfo // its users hold it open, so no other can have its inode
+	users int
+
+	mu     sync.Mutex
+	input  bytes.Reader
+	stream io.ReadCloser
+	err    error
+}
+
+// join returns the inflation of a section, which the caller must leave.
+func (in *Inflater) join(f *File, s *Section, method elf.CompressionType, size uint64) (*inflation, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	z := &inflation{name: s.describe(f), method: method, owner: in, file: f.Info()}
+	if z.file != nil {
+		z.key = sectionKey{f.Path, z.file.Size(), z.file.ModTime().UnixNano(), s.Offset, size}
+	}
+	if shared := in.open[z.key]; shared != nil && os.SameFile(shared.file, z.file) {
+		shared.users++
+		return shared, nil
+	}
+	var err error
+	z.whole, err = mapped.Reserve(int(size))
+	if err != nil {
+		return nil, err
+	}
+	if in.open == nil {
+		in.open = map[sectionKey]*inflation{}
+	}
+	z.users++
+	in.open[z.key] = z
+	return z, nil
+}
+
+func (z *inflation) leave() {
+	z.owner.mu.Lock()
+	defer z.owner.mu.Unlock()
+	z.users--
+	if z.users > 0 {
+		return
+	}
+	if z.owner.open[z.key] == z {
+		delete(z.owner.open, z.key)
+	}
+	z.closeStream()
+	_ = mapped.Release(z.whole)
+}
+
+// upto takes the caller's own mapping of the compressed bytes, since another user's may be gone.
+func (z *inflation) upto(end uint64, compressed []byte) ([]byte, error) {
+	end = min(end, uint64(len(z.whole)))
+	var err error
+	for z.ready.Load() < end && err == nil {
+		err = z.advance(end, compressed)
+	}
+	return z.whole[:z.ready.Load()], err
+}
+
+// advance goes in short steps, so that a user who needs less does not wait for one who needs more.
+func (z *inflation) advance(end uint64, compressed []byte) error {
+	const leastStep, longestStep = 32 << 10, 256 << 10
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	ready := z.ready.Load()
+	if ready >= end {
+		return nil
+	}
+	if z.err != nil {
+		return z.err
+	}
+	z.err = mapped.ErrShrunk // it stays if the file faults
+	n, err := z.read(z.whole[ready:min(end+leastStep, ready+longestStep, uint64(len(z.whole)))], compressed)
+	z.err = nil
+	if err != nil {
+		z.err = fmt.Errorf("cannot decompress %s: %w", z.name, err)
+	}
+	if z.ready.Add(uint64(n)) == uint64(len(z.whole)) || err != nil {
+		z.closeStream()
+	}
+	return z.err
+}
+
+func (z *inflation) read(to, compressed []byte) (n int, err error) {
+	consumed := z.input.Size() - int64(z.input.Len())
+	z.input.Reset(compressed)
+	_, _ = z.input.Seek(consumed, io.SeekStart) // only a negative position fails
+	if z.stream == nil {
+		z.stream, err = z.openStream()
+		if err != nil {
+			return 0, err
+		}
+	}
+	return io.ReadFull(z.stream, to)
+}
+
+func (z *inflation) openStream() (io.ReadCloser, error) {
+	switch z.method {
+	case elf.COMPRESS_ZLIB:
+		// The checksum that zlib adds comes last, so it is of no use to a reader that stops early.
+		const zlibHeaderSize = 2
+		_, err := z.input.Seek(zlibHeaderSize, io.SeekStart)
+		return flate.NewReader(&z.input), err
+	case elf.COMPRESS_ZSTD:
+		decoder, err := zstd.NewReader(&z.input, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(alwaysInflated))
+		if err != nil {
+			return nil, err
+		}
+		return decoder.IOReadCloser(), nil
+	}
+	return nil, fmt.Errorf("unknown method %d", z.method)
+}
+
+func (z *inflation) closeStream() {
+	if z.stream != nil {
+		_ = z.stream.Close()
+		z.stream = nil
+	}
+}

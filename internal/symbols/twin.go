@@ -1,0 +1,38 @@
+package symbols
+
+// Twin returns a second table of the same file, so that two goroutines can each decode their own part of it.
+// The two share only what they inflate. It is nil if an index answers, or if the debug data has given trouble.
+// The twin is closed with the table.
+func (t *Table) Twin() *Table {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.index != nil || t.unusable || len(t.warned) > 0 {
+		return nil
+	}
+	if t.twin == nil {
+		opts := t.opts
+		opts.Quiet = true
+		opts.Warn = t.warnForTwin
+		t.twin = New(t.file, opts)
+		t.twin.inflater = t.inflater
+	}
+	return t.twin
+}
+
+func (t *Table) warnForTwin(err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.warn(err)
+}
+
+// closeTwin counts the twin's work as the table's own. Neither may be in use.
+func (t *Table) closeTwin() {
+	if t.twin == nil {
+		return
+	}
+	t.twin.Close()
+	t.unindexedLookups += t.twin.unindexedLookups
+	t.twin = nil
+}
+
+func (t *Table) hasFailed() bool { return t.failed || t.twin != nil && t.twin.failed }
