@@ -181,7 +181,22 @@ func TestCortexMThreadsThatUseSwitch(t *testing.T) {
 		t.Run(flags[1], func(t *testing.T) {
 			t.Parallel()
 			firmware := testprog.BoardNamed("cortex-m").Build(t, "crash.c", flags...)
-			checkThreads(t, testprog.Dump(t, firmware.Capture(t), "--elf", firmware.ELF))
+			console := firmware.Capture(t)
+			checkThreads(t, testprog.Dump(t, console, "--elf", firmware.ELF))
+
+			// With xPSR last, as an exception's frame has it, the registers are not where we would read them.
+			data, xpsr := coredumpIn(testprog.ReadFile(t, console)).binary(), []byte{0, 0, 0, 1}
+			for at := 0; at+64 <= len(data); at++ {
+				if frame := data[at : at+64]; bytes.HasPrefix(frame, xpsr) && frame[60]&1 == 1 && frame[63] == 0 {
+					copy(frame, slices.Concat(frame[20:52], frame[4:20], frame[52:], xpsr))
+					at += len(frame) - 1
+				}
+			}
+			for _, thread := range dumpOf(t, firmware, data).Threads[1:] {
+				if len(thread.Frames) > 0 {
+					t.Errorf("another layout gives %v", testprog.Fold(thread))
+				}
+			}
 		})
 	}
 }

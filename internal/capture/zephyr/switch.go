@@ -46,13 +46,18 @@ func (k *Kernel) switchFrame(memory io.ReaderAt, thread uint64) (regs unwind.Reg
 	data := read(memory, at, len(o)*word)
 	load(&regs, k.cpu.Layout(), data, o)
 	sp, resume := at+uint64(len(data)), regs.PC.Addr()
+	// This pc is popped, so it has the Thumb bit. Where the frame is laid out as an exception's, the word is an even xPSR.
+	if len(data) < len(o)*word || data[len(data)-word]&1 == 0 {
+		return unwind.Registers{}
+	}
 	// A thread that was interrupted in an IT block resumes in a stub, and its own pc is elsewhere.
 	stub, hasStub := k.file.CachedSymbol("arm_m_iciit_stub")
-	if len(data) < len(o)*word || hasStub && resume == k.file.FirstInstruction(stub.Value) {
+	if hasStub && resume == k.file.FirstInstruction(stub.Value) {
 		return unwind.Registers{}
 	}
 	// With frame pointers the switch saves r7 by hand, which no unwind table knows.
-	if popR7 := []byte{0x80, 0xbc}; bytes.HasPrefix(k.file.BytesAt(resume), popR7) && k.has("ARM_FP_CLOBBER_WORKAROUND") {
+	savesR7 := k.has("ARM_FP_CLOBBER_WORKAROUND") || k.has("ARM_GCC_FP_WORKAROUND") // its name until August 2026
+	if popR7 := []byte{0x80, 0xbc}; bytes.HasPrefix(k.file.BytesAt(resume), popR7) && savesR7 {
 		regs.Set(cortexm.R7, wordAt(sp))
 		regs.PC = stack.ExactPC(resume + uint64(len(popR7)))
 		sp += word

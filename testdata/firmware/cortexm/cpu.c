@@ -45,7 +45,8 @@ void cpu_init(void)
 	ABSOLUTE(CONFIG_USE_SWITCH, 1);
 	ABSOLUTE(CONFIG_FPU, USE_SWITCH);
 	ABSOLUTE(CONFIG_BUILTIN_STACK_GUARD, USE_SWITCH);
-	ABSOLUTE(CONFIG_ARM_FP_CLOBBER_WORKAROUND, 1);
+	ABSOLUTE(CONFIG_ARM_FP_CLOBBER_WORKAROUND, USE_SWITCH);
+	ABSOLUTE(CONFIG_ARM_GCC_FP_WORKAROUND, (1 - USE_SWITCH)); // its earlier name
 	__asm__ volatile("mov r0, sp; msr psp, r0; movs r0, 2; msr control, r0; isb; msr msp, %0" : : "r"(handler_stack + LENGTH(handler_stack)) : "r0");
 #endif
 }
