@@ -49,7 +49,7 @@ static void save(int signal, siginfo_t *info, void *context)
 	_exit(128 + signal);
 }
 
-static inline int peek(const int *token) { return *token; }
+static inline int peek(const volatile int *token) { return *token; }
 
 __attribute__((noinline)) int parse(const int *token) { return peek(token) + 1; }
 
