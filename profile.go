@@ -15,8 +15,9 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// A Profile is the samples of a recording, with their names. It is not safe for concurrent use.
-type Profile struct{ whole *profile.Profile }
+// A Profile is the samples of a recording, with their names. The zero Profile has none.
+// It is not safe for concurrent use.
+type Profile struct{ whole profile.Profile }
 
 // Info describes a profile. Unknown fields are empty.
 type Info struct {
@@ -49,8 +50,12 @@ type ReadOptions struct {
 	Warn func(error)
 }
 
-// ReadProfile reads pprof, perf.data, folded stacks, .jsonl or a Zephyr log, going by the content. "-" is standard input.
+// ReadProfile reads pprof, perf.data, folded stacks, .jsonl or a Zephyr log, going by the content.
+// The other formats that [Profile.Write] knows are views, and give [ErrFormat].
 func ReadProfile(path string, options ReadOptions) (*Profile, error) {
+	if path == report.Stdin { // standard input is the host program's
+		path = "./" + path
+	}
 	p, err := report.Read([]string{path}, report.Options{
 		Event: options.Event, ELFs: options.ELFs, Sysroot: options.Sysroot, Timing: profile.BoundedTimes,
 		Modules: moduleOptions(options.DebugDirs, options.Warn),
@@ -58,7 +63,7 @@ func ReadProfile(path string, options ReadOptions) (*Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Profile{p}, nil
+	return &Profile{*p}, nil
 }
 
 func moduleOptions(debugDirs []string, warn func(error)) objfile.Options {
@@ -72,16 +77,19 @@ func moduleOptions(debugDirs []string, warn func(error)) objfile.Options {
 func Merge(profiles ...*Profile) (*Profile, error) {
 	sum := profile.NewSum(profile.BoundedTimes)
 	for i, p := range profiles {
-		if err := sum.Add(p.whole); err != nil {
+		if p == nil {
+			return nil, fmt.Errorf("cannot add profile %d: it is nil", i+1)
+		}
+		if err := sum.Add(&p.whole); err != nil {
 			return nil, fmt.Errorf("cannot add profile %d: %w", i+1, err)
 		}
 	}
-	return &Profile{sum.Profile()}, nil
+	return &Profile{*sum.Profile()}, nil
 }
 
 // Info describes the profile.
 func (p *Profile) Info() Info {
-	w := p.whole
+	w := &p.whole
 	return Info{Event: w.Event, Unit: w.Unit, Start: w.Start, Duration: w.Duration, Lost: w.Lost, Warnings: slices.Clone(w.Warnings), Unchecked: w.Unchecked}
 }
 
@@ -125,5 +133,5 @@ func (p *Profile) Write(path string, filter stack.Filter) error {
 	if err != nil {
 		return err
 	}
-	return targets[0].Write(p.whole, profile.KeyStack, filter)
+	return targets[0].Write(&p.whole, profile.KeyStack, filter)
 }

@@ -18,6 +18,9 @@ type RecordOptions struct {
 // If the context is done first, the command is killed, which is no error.
 //
 // If the command fails, the profile comes with the error that its Wait has given.
+//
+// What the command has started is not killed, and may hold its pipes, so a WaitDelay of 0 becomes a second.
+// Its Env gains JAVA_TOOL_OPTIONS that make a JVM's lines exact. The profile holds each process's arguments.
 func RecordCommand(ctx context.Context, cmd *exec.Cmd, options RecordOptions) (*Profile, error) {
 	return options.recordCommand(ctx, cmd)
 }

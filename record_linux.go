@@ -7,16 +7,22 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"time"
 
 	"github.com/truestack-dev/truestack/internal/failure"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/record"
 )
 
 func (o *RecordOptions) recordCommand(ctx context.Context, cmd *exec.Cmd) (*Profile, error) {
-	if cmd.Process != nil {
+	switch {
+	case cmd == nil:
+		return nil, errors.New("cannot record a nil command")
+	case cmd.Process != nil:
 		return nil, errors.New("cannot record a command that has been started; use RecordProcess")
 	}
+	cmd.WaitDelay = cmp.Or(cmd.WaitDelay, time.Second)
 	if len(cmd.Args) == 0 {
 		cmd.Args = []string{cmd.Path}
 	}
@@ -42,7 +48,7 @@ func (o *RecordOptions) record(ctx context.Context, target record.Target) (*Prof
 		return nil, err
 	}
 	modules := moduleOptions(o.DebugDirs, o.Warn)
-	modules.MemoryBudget = record.DefaultMemoryBudget
+	modules.MemoryBudget = objfile.HeapSize() + record.DefaultMemoryBudget // the host's own data is not ours to free
 	recorder, err := record.New(record.Options{
 		Target: target, Event: event, Capture: record.CaptureAuto, MayHalt: true, StackLimit: record.DefaultStackLimit,
 		Timing: profile.BoundedTimes, CommandLines: true, Modules: modules,
@@ -57,7 +63,7 @@ func (o *RecordOptions) record(ctx context.Context, target record.Target) (*Prof
 	}
 	recorder.Run(sampling, func(record.Progress) {})
 	if command != nil {
-		err = command.Finish()
+		err = command.Finish(ctx)
 	}
-	return &Profile{recorder.Profile()}, err
+	return &Profile{*recorder.Profile()}, err
 }

@@ -11,8 +11,6 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/dump"
 	"github.com/truestack-dev/truestack/internal/dumped"
-	"github.com/truestack-dev/truestack/internal/process/objfile"
-	"github.com/truestack-dev/truestack/internal/symbols"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -77,7 +75,7 @@ func DumpFile(path string, options Options) (*Dump, error) {
 }
 
 func (o *Options) forDump() dump.Options {
-	return dump.Options{ELF: o.ELF, Sysroot: o.Sysroot, Filter: o.Filter, Modules: objfile.Options{Symbols: symbols.Options{DebugDirs: o.DebugDirs}, Warn: o.Warn}}
+	return dump.Options{ELF: o.ELF, Sysroot: o.Sysroot, Filter: o.Filter, Modules: moduleOptions(o.DebugDirs, o.Warn)}
 }
 
 func (o *Options) convert(p *dumped.Process, err error) (*Dump, error) {

@@ -13,13 +13,15 @@ import (
 type Snapshot struct {
 	CPU     string // "x86-64", "x86", "arm64", "riscv32", "riscv64" or "cortex-m"
 	Threads []Registers
-	// Memory is read at the program's addresses, from each stack pointer up. It may have holes.
+	// Memory is read at the program's addresses, from each stack pointer up, and from that of any code that
+	// a signal has interrupted. It may have holes.
 	Memory io.ReaderAt
-	// Mappings are those of a Linux program. Firmware has none, and gives its file as Options.ELF.
+	// Mappings are those of a Linux program, and must not overlap. Firmware has none, and gives its file as Options.ELF.
 	Mappings []Mapping
 }
 
 // Registers are those of one thread. The more are known, the more kinds of code can be walked.
+// DWARF has no numbers for Cortex-M's xPSR and PSP, which a walk out of a handler needs. They are 16 and 17.
 type Registers struct {
 	PC     uint64         // of the instruction that was about to run, or that has faulted
 	Values map[int]uint64 // by DWARF number; the stack pointer must be among them

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/truestack-dev/truestack/internal/arch"
@@ -68,6 +69,7 @@ func (r *Raw) dumpFirmware(cpu arch.CPU, options Options) (*dumped.Process, erro
 	}
 	var threads []firmware.Thread
 	for i, regs := range r.Threads {
+		regs.PC = stack.ExactPC(regs.PC.Addr() &^ cpu.Layout().NonAddressBits)
 		threads = append(threads, image.ThreadAt(i+1, regs, r.Memory))
 	}
 	t := target{cpu: image.CPU, space: image}
@@ -75,6 +77,9 @@ func (r *Raw) dumpFirmware(cpu arch.CPU, options Options) (*dumped.Process, erro
 }
 
 func (r *Raw) dumpProcess(cpu arch.CPU, options Options) (*dumped.Process, error) {
+	if err := checkMappings(r.Mappings); err != nil {
+		return nil, err
+	}
 	modules := objfile.NewModules(cpu, options.Modules)
 	defer modules.Close()
 	space := process.NewSpace(modules, 0, r.Memory)
@@ -85,12 +90,13 @@ func (r *Raw) dumpProcess(cpu arch.CPU, options Options) (*dumped.Process, error
 		if err != nil {
 			return nil, err
 		}
+		if file.Machine != cpu.Machine() || file.WordSize != cpu.Layout().WordSize {
+			_ = file.Close() // it was only read
+			return nil, failure.Of(failure.ErrWrongBinary, fmt.Errorf("it is not for %s", cpu.Name()))
+		}
 		return modules.Add(file, options.Sysroot)
 	}
 	for _, m := range r.Mappings {
-		if m.Start >= m.End {
-			return nil, fmt.Errorf("the mapping of %s ends before it starts", m.Path)
-		}
 		m.BuildID = strings.ToLower(m.BuildID)
 		space.AddMapping(m, 0, open)
 	}
@@ -101,6 +107,20 @@ func (r *Raw) dumpProcess(cpu arch.CPU, options Options) (*dumped.Process, error
 		t.stopped = append(t.stopped, capture.Stopped{TID: thread.TID})
 	}
 	return t.resolve(options.Filter), nil
+}
+
+// checkMappings refuses what would leave it to chance whose code an address is.
+func checkMappings(mappings []capture.Mapping) error {
+	sorted := slices.SortedFunc(slices.Values(mappings), func(a, b capture.Mapping) int { return cmp.Compare(a.Start, b.Start) })
+	for i, m := range sorted {
+		if m.Start >= m.End {
+			return fmt.Errorf("the mapping of %s ends before it starts", m.Path)
+		}
+		if i > 0 && m.Start < sorted[i-1].End {
+			return fmt.Errorf("the mappings of %s and %s overlap at %#x", sorted[i-1].Path, m.Path, m.Start)
+		}
+	}
+	return nil
 }
 
 func (r *Raw) open(m capture.Mapping, root string) (*elf.File, error) {
@@ -132,21 +152,33 @@ func (r *Raw) open(m capture.Mapping, root string) (*elf.File, error) {
 	return file, nil
 }
 
-// walkReading copies more and more of a stack until the walk has enough. Nothing says where the stack ends.
+// walkReading copies more and more until the walk has enough. Nothing says where a stack ends, and
+// a signal's frame may lead to another.
 func (t *target) walkReading(thread *capture.Stopped, memory io.ReaderAt) stack.Trace {
-	const redZone, firstCopy, maxCopy = 128, 64 << 10, 256 << 20
-	sp, hasSP := thread.Snapshot.Regs.Get(t.cpu.Layout().SP)
-	if !hasSP || sp > math.MaxInt64-maxCopy {
+	const firstCopy, maxCopy, maxRounds = 64 << 10, 256 << 20, 64
+	const guessReach = 1 << 20 // a guess that fails hides what it lacked
+	base, hasSP := thread.Snapshot.Regs.Get(t.cpu.Layout().SP)
+	if !hasSP {
 		return stack.Trace{End: stack.EndMemoryMissing}
 	}
-	c := pageCopier{memory: memory, next: sp - min(sp, redZone)}
-	c.copyUpTo(sp) // apart, since many a snapshot starts at the stack pointer
-	for size := uint64(firstCopy); ; size *= 4 {
-		grew := c.copyUpTo(sp + size)
+	c := pageCopier{memory: memory}
+	c.startAt(base)
+	size := uint64(firstCopy)
+	for round := 1; ; round++ {
+		grew := c.copyUpTo(base + size)
 		thread.Snapshot.Regions = c.regions
 		trace := t.walkThread(thread)
-		if trace.End != stack.EndMemoryMissing && trace.End != stack.EndNoRule || !grew || size == maxCopy {
+		reached := t.walker.LastStackPointer()
+		switch {
+		case trace.End != stack.EndMemoryMissing && trace.End != stack.EndNoRule, round == maxRounds:
 			return trace
+		case reached < base || reached-base > size:
+			base, size = reached, firstCopy
+			c.startAt(base)
+		case !grew, size == maxCopy, trace.End == stack.EndNoRule && base+size-reached >= guessReach:
+			return trace
+		default:
+			size *= 4
 		}
 	}
 }
@@ -158,9 +190,17 @@ type pageCopier struct {
 	regions []unwind.Region
 }
 
+// startAt reads the red zone apart, since many a snapshot starts at the stack pointer.
+func (c *pageCopier) startAt(sp uint64) {
+	const redZone = 128
+	c.next = sp - min(sp, redZone)
+	c.copyUpTo(sp)
+}
+
 // copyUpTo reports whether there was anything to copy.
 func (c *pageCopier) copyUpTo(end uint64) (grew bool) {
 	var page [pageSize]byte
+	end = min(end, math.MaxInt64)
 	for c.next < end {
 		addr := c.next
 		c.next = min(addr|(pageSize-1)+1, end)

@@ -3,6 +3,7 @@
 package record
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"syscall"
@@ -23,9 +24,13 @@ type Command struct {
 func (c *Command) Ended() <-chan struct{} { return c.ended }
 
 // Finish kills a command that is still running, which is then no failure of its own, and waits for it.
-func (c *Command) Finish() error {
+// One that [exec.CommandContext] has tied to the context may have been killed already.
+func (c *Command) Finish(ctx context.Context) error {
 	select {
 	case <-c.ended:
+		if state := c.cmd.ProcessState; ctx.Err() != nil && state != nil && !state.Exited() {
+			return nil
+		}
 		return c.outcome
 	default:
 		_ = c.cmd.Process.Kill() // it may have ended just now

@@ -74,7 +74,7 @@ func startTraced(cmd *exec.Cmd, release func(pid int) error) error {
 	attributes := *cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
 	attributes.Ptrace = true
 	cmd.SysProcAttr = &attributes
-	if err := explainStart(cmd.Args[0], cmd.Start()); err != nil {
+	if err := explainStart(cmd, cmd.Start()); err != nil {
 		return err
 	}
 	pid := cmd.Process.Pid

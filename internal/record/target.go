@@ -3,6 +3,7 @@
 package record
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/clock"
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/process"
 )
 
@@ -103,7 +105,7 @@ func (r *Recorder) startCommand(ctx context.Context, args []string) (context.Con
 	if !r.options.NoJVMOptions {
 		cmd.Env = process.LaunchEnvironment(cmd.Environ())
 	}
-	start := func() error { return explainStart(args[0], cmd.Start()) }
+	start := func() error { return explainStart(cmd, cmd.Start()) }
 	var traced <-chan struct{} // closed when the command's stops can no longer be taken for its end
 	switch {
 	case r.heap != nil:
@@ -118,7 +120,7 @@ func (r *Recorder) startCommand(ctx context.Context, args []string) (context.Con
 			if err := r.sampler.program.AddChildren(); err != nil {
 				return cannotSample(err)
 			}
-			return explainStart(args[0], cmd.Start())
+			return explainStart(cmd, cmd.Start())
 		}
 	}
 	if err := r.source.FollowChild(start); err != nil {
@@ -145,19 +147,24 @@ func (r *Recorder) startCommand(ctx context.Context, args []string) (context.Con
 	return ctx, command, nil
 }
 
-func explainStart(name string, err error) error {
-	switch {
-	case err == nil:
+// explainStart keeps what the error matches.
+func explainStart(cmd *exec.Cmd, err error) error {
+	if err == nil {
 		return nil
-	case errors.Is(err, exec.ErrNotFound):
-		return fmt.Errorf("cannot run %s: no such command; install it, or give its path", name)
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("cannot run %s: it or its interpreter does not exist; check the path", name)
-	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("cannot run %s: it is not an executable file for this user; check its mode", name)
-	case errors.Is(err, syscall.ENOEXEC):
-		return fmt.Errorf("cannot run %s: it is not a program for this machine; a script needs a #! line", name)
-	default:
-		return fmt.Errorf("cannot run %s: %w", name, err)
 	}
+	cause := err.Error()
+	_, dirErr := os.Stat(cmp.Or(cmd.Dir, "."))
+	switch {
+	case cmd.Dir != "" && dirErr != nil:
+		cause = dirErr.Error()
+	case errors.Is(err, exec.ErrNotFound):
+		cause = "no such command; install it, or give its path"
+	case errors.Is(err, fs.ErrNotExist):
+		cause = "it or its interpreter does not exist; check the path"
+	case errors.Is(err, fs.ErrPermission):
+		cause = "it is not an executable file for this user; check its mode"
+	case errors.Is(err, syscall.ENOEXEC):
+		cause = "it is not a program for this machine; a script needs a #! line"
+	}
+	return failure.Of(err, fmt.Errorf("cannot run %s: %s", cmd.Args[0], cause))
 }

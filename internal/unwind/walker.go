@@ -88,6 +88,9 @@ func (w *Walker) Walk(space Space, snapshot *Snapshot, trace *stack.Trace) {
 	w.space, w.exact, w.cursor.snapshot, w.cursor.copies = nil, nil, nil, copies{}
 }
 
+// LastStackPointer returns that of the frame at which the latest walk has ended.
+func (w *Walker) LastStackPointer() uint64 { return w.cursor.regs.values[w.cpu.SP] }
+
 func (w *Walker) walk(snapshot *Snapshot, trace *stack.Trace, fast bool) {
 	c := &w.cursor
 	*c = Cursor{cpu: w.cpu, snapshot: snapshot, regs: snapshot.Regs, copies: copies{regions: snapshot.Regions}, walk: c.walk + 1}

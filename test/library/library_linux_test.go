@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -113,6 +116,104 @@ func TestContextEndsARecording(t *testing.T) {
 	}
 	if status, err := procfs.ReadStatus(running.Process.Pid); err != nil || status.State != 'R' || started.ProcessState == nil {
 		t.Errorf("the process is %+v (%v), and the command %v", status, err, started.ProcessState)
+	}
+}
+
+func TestContextEndsACommandWhoseChildHoldsItsPipe(t *testing.T) {
+	t.Parallel()
+	for _, isTied := range []bool{false, true} {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		held, release, err := os.Pipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer held.Close()
+		defer release.Close() // which ends the child
+		cmd := exec.Command("sh", "-c", "cat <&3 & echo started; wait")
+		if isTied { // it then dies of the context before the recording ends
+			cmd = exec.CommandContext(ctx, "sh", "-c", "echo started; exec cat <&3")
+		}
+		cmd.ExtraFiles, cmd.Stdout = []*os.File{held}, cancelOnWrite(cancel)
+		if p, err := truestack.RecordCommand(ctx, cmd, truestack.RecordOptions{}); p == nil || err != nil {
+			t.Errorf("%v gives %v", cmd, err)
+		}
+	}
+}
+
+type cancelOnWrite func()
+
+func (cancel cancelOnWrite) Write(data []byte) (int, error) {
+	cancel()
+	return len(data), nil
+}
+
+func TestCommandThatCannotStartSaysWhy(t *testing.T) {
+	elsewhere := exec.Command("true")
+	elsewhere.Dir = t.TempDir() + "/gone"
+	for cmd, kind := range map[*exec.Cmd]error{
+		exec.Command("no-such-command"): exec.ErrNotFound, exec.Command(testprog.WriteFile(t, "notes", "")): truestack.ErrPermission, elsewhere: os.ErrNotExist,
+	} {
+		if _, err := truestack.RecordCommand(t.Context(), cmd, truestack.RecordOptions{}); !errors.Is(err, kind) || !strings.Contains(err.Error(), cmd.Dir) {
+			t.Errorf("%v gives %v, want %v", cmd, err, kind)
+		}
+	}
+}
+
+func TestHostsLargeHeapForcesNoCollection(t *testing.T) {
+	untouched := make([]byte, 1100<<20)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	if _, err := truestack.RecordCommand(t.Context(), exec.Command(work(t), "50", "0"), truestack.RecordOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	runtime.ReadMemStats(&after)
+	runtime.KeepAlive(untouched)
+	if forced := after.NumForcedGC - before.NumForcedGC; forced > 0 {
+		t.Errorf("it has forced %d", forced)
+	}
+}
+
+func TestNilAndZeroArguments(t *testing.T) {
+	if _, err := truestack.RecordCommand(t.Context(), nil, truestack.RecordOptions{}); err == nil {
+		t.Error("a nil command was recorded")
+	}
+	if _, err := truestack.Merge(nil); err == nil {
+		t.Error("a nil profile was merged")
+	}
+	t.Chdir(filepath.Dir(testprog.WriteFile(t, "-", "main;a 2\n")))
+	p, err := truestack.ReadProfile("-", truestack.ReadOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var zero truestack.Profile
+	sum, err := truestack.Merge(&zero, p, &zero)
+	if err != nil || len(slices.Collect(sum.Samples(stack.Filter{}))) != 1 || zero.Write("zero.html", stack.Filter{}) != nil {
+		t.Errorf("the zero profile gives %v", err)
+	}
+}
+
+func TestOnlyADamagedProfileIsOfAKnownFormat(t *testing.T) {
+	p, err := truestack.ReadProfile(testprog.WriteFile(t, "a.folded", "main;a 2\n"), truestack.ReadOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	others := []string{testprog.WriteFile(t, "stack", "x86-64\x00\x00\x01\x00"), testprog.WriteFile(t, "notes", "Notes\nof day 2\n")}
+	for _, suffix := range []string{".html", ".svg", ".txt", ".speedscope.json", ".cpuprofile"} {
+		others = append(others, t.TempDir()+"/view"+suffix)
+		if err := p.Write(others[len(others)-1], stack.Filter{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, path := range others {
+		if _, err := truestack.ReadProfile(path, truestack.ReadOptions{}); !errors.Is(err, truestack.ErrFormat) {
+			t.Errorf("%s gives %v", path, err)
+		}
+	}
+	for _, damaged := range []string{"main;a 2\nmain;b\n", `{"frames":[],"end":"complete"}` + "\n{}\n", "\x0a\x04\x08\x01\x10\x02\x12\x7f\x00"} {
+		if _, err := truestack.ReadProfile(testprog.WriteFile(t, "damaged", damaged), truestack.ReadOptions{}); err == nil || errors.Is(err, truestack.ErrFormat) {
+			t.Errorf("%q gives %v", damaged, err)
+		}
 	}
 }
 

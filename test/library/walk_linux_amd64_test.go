@@ -1,9 +1,11 @@
 package library_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"strings"
@@ -28,8 +30,8 @@ __attribute__((noinline)) int descend(int depth) {
 int main(void) { return descend(2999) + 1; }
 `
 
-func TestWalkOfAnothersCapture(t *testing.T) {
-	prog := testprog.Compile(t, "gcc", "-O2", "-fno-optimize-sibling-calls", testprog.WriteFile(t, "descent.c", descent))
+// capture returns a program's one thread once it has paused, and the index of its own mapping.
+func capture(t *testing.T, prog string) (snapshot truestack.Snapshot, own int) {
 	cmd := exec.Command(prog)
 	testprog.Await(t, cmd)
 	pid := cmd.Process.Pid
@@ -43,11 +45,9 @@ func TestWalkOfAnothersCapture(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer memory.Close()
-	const rsp = 7
-	snapshot := truestack.Snapshot{CPU: "x86-64", Memory: memory, Threads: []truestack.Registers{{PC: call.PC, Values: map[int]uint64{rsp: call.SP, 99: 1}}, {PC: call.PC}}}
+	t.Cleanup(func() { memory.Close() })
+	snapshot = truestack.Snapshot{CPU: "x86-64", Memory: memory, Threads: []truestack.Registers{{PC: call.PC, Values: map[int]uint64{rsp: call.SP, 99: 1}}}}
 	mappings, _, _ := procfs.Maps(pid)
-	var own int
 	for _, m := range mappings {
 		if m.Executable && m.Path == prog {
 			own = len(snapshot.Mappings)
@@ -56,6 +56,15 @@ func TestWalkOfAnothersCapture(t *testing.T) {
 			snapshot.Mappings = append(snapshot.Mappings, truestack.Mapping{Start: m.Start, End: m.End, Offset: m.Offset, Path: m.Path})
 		}
 	}
+	return snapshot, own
+}
+
+const rsp = 7
+
+func TestWalkOfAnothersCapture(t *testing.T) {
+	prog := testprog.Compile(t, "gcc", "-O2", "-fno-optimize-sibling-calls", testprog.WriteFile(t, "descent.c", descent))
+	snapshot, own := capture(t, prog)
+	snapshot.Threads = append(snapshot.Threads, truestack.Registers{PC: snapshot.Threads[0].PC})
 	file, err := symbolize.Open(prog, symbolize.Options{})
 	if err != nil {
 		t.Fatal(err)
@@ -79,8 +88,48 @@ func TestWalkOfAnothersCapture(t *testing.T) {
 	if s, warned := walk("0123abcd"); s.Exact() || strings.Contains(names(s), "descend") || !errors.Is(warned, truestack.ErrWrongBinary) {
 		t.Errorf("another build gives %.200s, %v and %v", names(s), s.End, warned)
 	}
-	snapshot.Memory = io.NewSectionReader(memory, 0, int64(call.SP)+100<<10)
+	snapshot.Memory = io.NewSectionReader(snapshot.Memory, 0, int64(snapshot.Threads[0].Values[rsp])+100<<10)
 	if s, _ := walk(""); s.End != stack.EndMemoryMissing || s.Depth() < 200 {
 		t.Errorf("100 KiB give %d frames and %v", s.Depth(), s.End)
+	}
+}
+
+const onSpareStack = `#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+void handle(int signal) { puts("ready"); fflush(stdout); pause(); }
+int main(void) {
+	static char spare[1 << 16];
+	sigaltstack(&(stack_t){.ss_sp = spare, .ss_size = sizeof spare}, 0);
+	sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle, .sa_flags = SA_ONSTACK}, 0);
+	return raise(SIGUSR1);
+}
+`
+
+func TestWalkFromASignalsOwnStack(t *testing.T) {
+	snapshot, own := capture(t, testprog.Compile(t, "gcc", "-O2", "-fno-optimize-sibling-calls", testprog.WriteFile(t, "spare.c", onSpareStack)))
+	stacks, err := truestack.Walk(snapshot, truestack.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if text := names(stacks[0]); !stacks[0].Exact() || !strings.Contains(text, " handle ") || !strings.Contains(text, "raise main ") {
+		t.Errorf("it gives %s, and ends as %v", text, stacks[0].End)
+	}
+
+	var warned error
+	other := snapshot
+	other.CPU = "arm64"
+	if _, err := truestack.Walk(other, truestack.Options{Warn: func(err error) { warned = cmp.Or(warned, err) }}); err != nil || !errors.Is(warned, truestack.ErrWrongBinary) {
+		t.Errorf("files for another CPU give %v and %v", err, warned)
+	}
+	for _, sp := range []uint64{0, math.MaxInt64 - 8, math.MaxUint64 - 8} {
+		snapshot.Threads[0].Values[rsp] = sp
+		if stacks, err := truestack.Walk(snapshot, truestack.Options{}); err != nil || stacks[0].Depth() == 0 || stacks[0].Exact() {
+			t.Errorf("the stack pointer %#x gives %v and %v", sp, stacks, err)
+		}
+	}
+	snapshot.Mappings = append(snapshot.Mappings, truestack.Mapping{Start: snapshot.Mappings[own].End - 1, End: snapshot.Mappings[own].End})
+	if _, err := truestack.Walk(snapshot, truestack.Options{}); err == nil || !strings.Contains(err.Error(), "overlap") {
+		t.Errorf("mappings that overlap give %v", err)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/hashindex"
@@ -64,7 +65,11 @@ func (r *reader) add(line []byte) error {
 	last := string(line[split:min(len(line), split+shown)])
 	count, err := strconv.ParseInt(last, 10, 64)
 	if err != nil || count < 0 || len(line) > split+shown {
-		return fmt.Errorf("it ends in %q and not in a whole number; a folded stack looks like \"main;run;leaf 12\"", last)
+		err := fmt.Errorf("it ends in %q and not in a whole number; a folded stack looks like \"main;run;leaf 12\"", last)
+		if len(r.profile.Samples) == 0 { // some later line has only looked like one
+			return failure.Of(failure.ErrFormat, err)
+		}
+		return err
 	}
 	if count > math.MaxInt64-r.total {
 		return errors.New("the counts add up to more than 63 bits hold")

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -176,14 +177,18 @@ func (r *reader) noteTime(at uint64) {
 	r.last = max(r.last, at)
 }
 
+var errNoFrames = errors.New(`it has no "frames", so this is not truestack's .jsonl`)
+
 func (r *reader) add(s *sample) error {
 	p := r.profile
 	count := *cmp.Or(s.count, new(int64(1)))
 	value := *cmp.Or(s.value, &count)
 	event := cmp.Or(s.event, profile.PlainSamples)
 	switch {
+	case !s.hasFrames && len(p.Samples) == 0:
+		return failure.Of(failure.ErrFormat, errNoFrames)
 	case !s.hasFrames:
-		return errors.New(`it has no "frames", so this is not truestack's .jsonl`)
+		return errNoFrames
 	case s.depth != nil && *s.depth != s.frames:
 		return fmt.Errorf("its depth is %d, but it has %d frames", *s.depth, s.frames)
 	case count < 0 || value < 0 || max(count, value) > math.MaxInt64-r.total:

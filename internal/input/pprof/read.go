@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/format/wire"
 	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/saved"
@@ -17,7 +18,6 @@ import (
 // Recognize reports whether unzipped content that starts so may be a profile.proto. That has no
 // magic number, but always lists the empty string, and never an unknown field first.
 func Recognize(head []byte) bool {
-	const lastField, lengthDelimited = saved.ProfileDocURL, 2
 	// A serial line adds the odd zero to a log, but tags and small numbers fill a profile.
 	var small int
 	for _, b := range head {
@@ -26,7 +26,29 @@ func Recognize(head []byte) bool {
 		}
 	}
 	isBinary := small > len(head)/100
-	return isBinary && head[0]>>3 <= lastField && head[0]>>3 > 0 && (head[0]&7 == lengthDelimited || head[0]&7 == 0)
+	return isBinary && head[0]>>3 <= saved.ProfileDocURL && startsWithFields(head)
+}
+
+// startsWithFields looks at only a few, so that a profile that is damaged later on is still called one.
+func startsWithFields(head []byte) bool {
+	const checked, varint, lengthDelimited = 3, 0, 2
+	r := wire.NewReader(head)
+	for range checked {
+		key := r.ULEB()
+		switch {
+		case r.Failed():
+			return true
+		case key>>3 == 0:
+			return false
+		case key&7 == varint:
+			r.ULEB()
+		case key&7 == lengthDelimited:
+			r.Bytes(r.ULEB())
+		default:
+			return false
+		}
+	}
+	return true
 }
 
 // A dialect says what the entries of a file mean: ours, or another tool's.

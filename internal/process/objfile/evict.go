@@ -66,7 +66,7 @@ func (ms *Modules) Named(module *stack.Module) {
 // FitBudget frees the tables and symbols that were used longest ago, until the heap is within
 // Options.MemoryBudget or none is left. They are read again when they are needed.
 func (ms *Modules) FitBudget() {
-	if heapSize() <= ms.options.MemoryBudget {
+	if HeapSize() <= ms.options.MemoryBudget {
 		return
 	}
 	loaded := slices.DeleteFunc(slices.Clone(ms.all), func(m *Module) bool { return m.usedAt.IsZero() })
@@ -74,7 +74,7 @@ func (ms *Modules) FitBudget() {
 	// Only a collection tells what is garbage, so modules go by halves.
 	for len(loaded) > 0 {
 		runtime.GC()
-		if heapSize() <= ms.options.MemoryBudget*3/4 {
+		if HeapSize() <= ms.options.MemoryBudget*3/4 {
 			return
 		}
 		older := cmp.Or(len(loaded)/2, 1)
@@ -94,7 +94,8 @@ func (ms *Modules) freed() {
 	}
 }
 
-func heapSize() uint64 {
+// HeapSize returns the bytes that Options.MemoryBudget is compared with.
+func HeapSize() uint64 {
 	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(sample)
 	return sample[0].Value.Uint64()
