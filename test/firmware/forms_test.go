@@ -182,7 +182,12 @@ func TestCortexMThreadsThatUseSwitch(t *testing.T) {
 			t.Parallel()
 			firmware := testprog.BoardNamed("cortex-m").Build(t, "crash.c", flags...)
 			console := firmware.Capture(t)
-			checkThreads(t, testprog.Dump(t, console, "--elf", firmware.ELF))
+			d := testprog.Dump(t, console, "--elf", firmware.ELF)
+			checkThreads(t, d)
+			// Analysis would hide a stack pointer that is off by the saved r7.
+			if caller := d.Threads[1].Frames[1]; caller.Via != "table" {
+				t.Errorf("the switch's caller is %+v", caller)
+			}
 
 			// With xPSR last, as an exception's frame has it, the registers are not where we would read them.
 			data, xpsr := coredumpIn(testprog.ReadFile(t, console)).binary(), []byte{0, 0, 0, 1}

@@ -164,7 +164,8 @@ func TestHostsLargeHeapForcesNoCollection(t *testing.T) {
 	untouched := make([]byte, 1100<<20)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	if _, err := truestack.RecordCommand(t.Context(), exec.Command(work(t), "50", "0"), truestack.RecordOptions{}); err != nil {
+	cmd := exec.Command("sh", "-c", `"$0" 50 0; sleep 5.3`, work(t)) // memory is looked at every five seconds
+	if _, err := truestack.RecordCommand(t.Context(), cmd, truestack.RecordOptions{}); err != nil {
 		t.Fatal(err)
 	}
 	runtime.ReadMemStats(&after)
