@@ -114,6 +114,7 @@ linters:
           deny: *ours
           allow:
             - github.com/truestack-dev/truestack/stack
+            - github.com/truestack-dev/truestack/internal/failure
             - github.com/truestack-dev/truestack/internal/input
             - github.com/truestack-dev/truestack/internal/labels
             - github.com/truestack-dev/truestack/internal/marks

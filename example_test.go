@@ -90,7 +90,7 @@ func ExampleRecordProcess() {
 	case errors.Is(err, truestack.ErrNoProcess):
 		fmt.Println("it has ended")
 	case err != nil:
-		log.Fatal(err)
+		fmt.Println(err)
 	default:
 		fmt.Println(profile.Write("waits.html", stack.Filter{}))
 	}

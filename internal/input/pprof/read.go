@@ -2,13 +2,13 @@
 package pprof
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"time"
 
-	"github.com/truestack-dev/truestack/internal/format/wire"
 	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/profile/saved"
@@ -32,20 +32,21 @@ func Recognize(head []byte) bool {
 // startsWithFields looks at only a few, so that a profile that is damaged later on is still called one.
 func startsWithFields(head []byte) bool {
 	const checked, varint, lengthDelimited = 3, 0, 2
-	r := wire.NewReader(head)
 	for range checked {
-		key := r.ULEB()
-		switch {
-		case r.Failed():
-			return true
-		case key>>3 == 0:
+		key, keySize := binary.Uvarint(head)
+		if keySize <= 0 {
+			return keySize == 0 // the head has ended
+		}
+		if key>>3 == 0 || key&7 != varint && key&7 != lengthDelimited {
 			return false
-		case key&7 == varint:
-			r.ULEB()
-		case key&7 == lengthDelimited:
-			r.Bytes(r.ULEB())
-		default:
-			return false
+		}
+		value, valueSize := binary.Uvarint(head[keySize:])
+		if valueSize <= 0 {
+			return valueSize == 0
+		}
+		head = head[keySize+valueSize:]
+		if key&7 == lengthDelimited {
+			head = head[min(value, uint64(len(head))):]
 		}
 	}
 	return true
