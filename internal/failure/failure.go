@@ -20,6 +20,12 @@ func Of(kind, err error) error { return marked{err, kind} }
 // New is [errors.New] for an error of a kind.
 func New(kind error, text string) error { return Of(kind, errors.New(text)) }
 
+// IsBareRefusal reports whether an error is the system's own refusal, whose cause no layer has put in words yet.
+func IsBareRefusal(err error) bool {
+	_, isExplained := errors.AsType[marked](err)
+	return errors.Is(err, fs.ErrPermission) && !isExplained
+}
+
 type marked struct {
 	error
 	kind error

@@ -4,9 +4,7 @@ package record
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -23,7 +21,7 @@ import (
 func cannotAttach(id int, err error) error {
 	if procfs.IsGone(err) {
 		err = failure.New(failure.ErrNoProcess, "there is no such process; check its ID with ps")
-	} else if errors.Is(err, os.ErrPermission) {
+	} else if failure.IsBareRefusal(err) {
 		err = failure.New(failure.ErrPermission, "we may not read its mappings; run as root or with CAP_SYS_PTRACE")
 	}
 	return fmt.Errorf("cannot sample process %d: %w", id, err)

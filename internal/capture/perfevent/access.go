@@ -5,7 +5,6 @@ package perfevent
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -58,7 +57,7 @@ func Capable(capability int) bool {
 // explain gives the cause and the remedy of a failure to open an event on our own process.
 func explain(err error) error {
 	switch {
-	case errors.Is(err, os.ErrPermission):
+	case failure.IsBareRefusal(err):
 		// Only Debian's and Ubuntu's kernels have these levels, and they ask for no lesser capability.
 		if level, _ := procfs.Setting("kernel.perf_event_paranoid"); level > 2 && !Capable(unix.CAP_SYS_ADMIN) {
 			return failure.Of(failure.ErrPermission, fmt.Errorf("kernel.perf_event_paranoid is %d, at which CAP_PERFMON is not enough; "+

@@ -109,7 +109,7 @@ func (s *Session) FollowMachine(cgroup *os.File) error {
 	switch err := s.widen(where, func(source) bool { return true }); {
 	case err == nil:
 		return nil
-	case errors.Is(err, os.ErrPermission):
+	case failure.IsBareRefusal(err):
 		return errWholeCPUs
 	case cgroup != nil && (errors.Is(err, unix.EBADF) || errors.Is(err, unix.ENOENT)):
 		return errors.New("it is not a cgroup that has the perf_event controller; give a folder under /sys/fs/cgroup")
@@ -187,7 +187,7 @@ func (s *Session) followThread(tid int, cpus []int) error {
 	switch err := s.follow(s.perThread, scope{id: tid}, cpus); {
 	case err == nil, procfs.IsGone(err):
 		return nil
-	case errors.Is(err, os.ErrPermission):
+	case failure.IsBareRefusal(err):
 		return ErrOtherUser
 	default:
 		return explain(err)
