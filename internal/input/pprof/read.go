@@ -2,6 +2,7 @@
 package pprof
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -17,7 +18,6 @@ import (
 // Recognize reports whether unzipped content that starts so may be a profile.proto. That has no
 // magic number, but always lists the empty string, and never an unknown field first.
 func Recognize(head []byte) bool {
-	const lastField, lengthDelimited = saved.ProfileDocURL, 2
 	// A serial line adds the odd zero to a log, but tags and small numbers fill a profile.
 	var small int
 	for _, b := range head {
@@ -26,7 +26,30 @@ func Recognize(head []byte) bool {
 		}
 	}
 	isBinary := small > len(head)/100
-	return isBinary && head[0]>>3 <= lastField && head[0]>>3 > 0 && (head[0]&7 == lengthDelimited || head[0]&7 == 0)
+	return isBinary && head[0]>>3 <= saved.ProfileDocURL && startsWithFields(head)
+}
+
+// startsWithFields looks at only a few, so that a profile that is damaged later on is still called one.
+func startsWithFields(head []byte) bool {
+	const checked, varint, lengthDelimited = 3, 0, 2
+	for range checked {
+		key, keySize := binary.Uvarint(head)
+		if keySize <= 0 {
+			return keySize == 0 // the head has ended
+		}
+		if key>>3 == 0 || key&7 != varint && key&7 != lengthDelimited {
+			return false
+		}
+		value, valueSize := binary.Uvarint(head[keySize:])
+		if valueSize <= 0 {
+			return valueSize == 0
+		}
+		head = head[keySize+valueSize:]
+		if key&7 == lengthDelimited {
+			head = head[min(value, uint64(len(head))):]
+		}
+	}
+	return true
 }
 
 // A dialect says what the entries of a file mean: ours, or another tool's.
