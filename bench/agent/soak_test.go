@@ -22,8 +22,8 @@ var soak = flag.Duration("soak", 10*time.Minute, "how long the agent runs")
 
 func TestMain(m *testing.M) { testprog.Main(m) }
 
-// BenchmarkSoak runs the agent with its defaults on a cgroup that holds 200 long-lived processes, two
-// loops of real work, and a stream of short commands.
+// BenchmarkSoak runs the agent with its defaults on a cgroup that holds 200 long-lived processes, three
+// loops of real work with Python, Node and Java among it, and a stream of short commands.
 func BenchmarkSoak(b *testing.B) {
 	const residents = 200
 	cgroup := testprog.NewCgroup(b, "")
@@ -39,14 +39,17 @@ func BenchmarkSoak(b *testing.B) {
 	for _, workloads := range [][]testprog.Workload{testprog.Workloads[:3], testprog.Workloads[3:]} {
 		args := []string{"-c", "while :; do"}
 		for _, w := range workloads {
-			for _, word := range w.Command(b, 3) {
-				args[1] += " '" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-			}
-			args[1] += " >/dev/null;"
+			args[1] += quoted(w.Command(b, 3))
 		}
 		args[1] += " done"
 		testprog.Start(b, cgroup.Command("sh", args...))
 	}
+	// A compiler in each runtime works for a while and starts again, so that its code is always being made and freed.
+	script := "while :; do"
+	for _, command := range [][]string{testprog.TypeScript(b, testprog.Need(b, "node"), 20), testprog.Javac(b, testprog.Need(b, "java"), 10)} {
+		script += quoted(command)
+	}
+	testprog.Start(b, cgroup.Command("sh", "-c", script+" done"))
 	tally := filepath.Join(b.TempDir(), "tally")
 	const shortPerLine = 4
 	testprog.Start(b, cgroup.Command("sh", "-c", `while :; do ls /usr/bin | sort | wc -l >>"$0"; sleep 0.4; done`, tally))
@@ -77,6 +80,14 @@ func BenchmarkSoak(b *testing.B) {
 	}
 	b.ReportMetric(100*complete/all, "%-complete")
 	agent.Stop()
+}
+
+// quoted returns a command as a statement of a shell's, with no output.
+func quoted(command []string) (statement string) {
+	for _, word := range command {
+		statement += " '" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return statement + " >/dev/null;"
 }
 
 func cgroupCPU(b *testing.B, cgroup testprog.Cgroup) time.Duration {

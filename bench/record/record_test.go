@@ -41,7 +41,10 @@ func BenchmarkRecord(b *testing.B) {
 			scripted := run(perf, "script", "--no-inline", "-i", data)
 
 			theirs := recorded.CPU + scripted.CPU
+			usage.Warm(b, 1, truestack, append([]string{"record", "-o", filepath.Join(dir, "a.pb.gz"), "--"}, w.Command(b, 1)...)...)
+			warm := run(truestack, append([]string{"record", "-F", "999", "--"}, workload...)...)
 			reportCost(b, ours)
+			b.ReportMetric(100*warm.CPU.Seconds()/warm.ChildCPU.Seconds(), "%-of-target-warm")
 			b.ReportMetric(theirs.Seconds(), "perf-s")
 			b.ReportMetric(ours.CPU.Seconds()/theirs.Seconds(), "of-perf")
 		})

@@ -13,6 +13,11 @@ import (
 
 func TestMain(m *testing.M) { testprog.Main(m) }
 
+func recordWithPerf(b *testing.B, path string, command []string) {
+	flags := strings.Fields("record -q -F 999 -N --no-bpf-event --call-graph dwarf,65528 -m 4096 -o " + path + " --")
+	testprog.Run(b, filepath.Dir(path), testprog.Need(b, "perf"), append(flags, command...)...)
+}
+
 func BenchmarkPerfData(b *testing.B) {
 	truestack, perf, samply := testprog.Truestack(b), testprog.Need(b, "perf"), testprog.Tool(b, "samply/bin/samply")
 	for _, w := range testprog.Workloads {
@@ -24,8 +29,7 @@ func BenchmarkPerfData(b *testing.B) {
 			dir := b.TempDir()
 			data, out := filepath.Join(dir, "perf.data"), filepath.Join(dir, "out.pb.gz")
 			record := func(seconds int) (megabytes float64) {
-				flags := strings.Fields("record -q -F 999 -N --no-bpf-event --call-graph dwarf,65528 -m 4096 -o " + data + " --")
-				testprog.Run(b, dir, perf, append(flags, w.Command(b, seconds)...)...)
+				recordWithPerf(b, data, w.Command(b, seconds))
 				info, err := os.Stat(data)
 				if err != nil {
 					b.Fatal(err)
@@ -37,11 +41,14 @@ func BenchmarkPerfData(b *testing.B) {
 			b.ReportMetric(record(10), "file-MB")
 			bare := usage.Median(b, 3, truestack, "report", data, "--no-symbols", "-o", out)
 			named := usage.Median(b, 3, truestack, "report", data, "-o", out)
+			b.Setenv("TRUESTACK_CACHE", b.TempDir())
+			oneCore := usage.Median(b, 3, testprog.Need(b, "taskset"), "-c", "0", truestack, "report", data, "-o", out)
 			imported := usage.Median(b, 3, samply, "import", "--save-only", "-o", filepath.Join(dir, "out.json"), data)
 			scripted := usage.Median(b, 1, perf, "script", "--no-inline", "-i", data)
 			warm := usage.Warm(b, 3, truestack, "report", data, "-o", out)
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(warm.CPU.Seconds()/scripted.CPU.Seconds(), "of-perf-script-warm")
+			b.ReportMetric(named.Wall.Seconds()/oneCore.Wall.Seconds(), "of-one-core")
 			b.ReportMetric(named.Megabytes(), "MB")
 			b.ReportMetric(bare.CPU.Seconds()/imported.CPU.Seconds(), "of-samply")
 			b.ReportMetric(named.CPU.Seconds()/scripted.CPU.Seconds(), "of-perf-script")

@@ -47,7 +47,7 @@ func BenchmarkSymbolize(b *testing.B) {
 			indexed := b.TempDir()
 			b.Setenv("TRUESTACK_CACHE", indexed)
 			testprog.Run(b, "", testprog.Truestack(b), "symbolize", "--index", "--debug-dir", dir, "-e", path)
-			var peerOne, one, peerMany, many, fromIndex []cost
+			var peerOne, one, peerMany, many, fromIndex, oneCore []cost
 			for round := range *rounds {
 				addresses := seededAddresses(b, path, uint64(round))
 				// A compressed file is inflated as far as the address lies in it, so one sample says little.
@@ -59,11 +59,15 @@ func BenchmarkSymbolize(b *testing.B) {
 				peerOne, one = append(peerOne, peerMean), append(one, mean)
 				peerMany = append(peerMany, measure(b, theirs, args, "", addresses))
 				many = append(many, measure(b, ours, args, b.TempDir(), addresses))
+				oneCore = append(oneCore, measure(b, "taskset", append([]string{"-c", "0", ours}, args...), b.TempDir(), addresses))
 				fromIndex = append(fromIndex, measure(b, ours, args, indexed, addresses))
 			}
 			report(b, "one address", one, peerOne)
 			report(b, "100,000", many, peerMany)
 			report(b, "from the index", fromIndex, peerMany)
+			b.Logf("%-15s %5.2f of the wall time on one, which has %.1f× the peer's speed", "on two cores",
+				median(len(many), func(i int) float64 { return many[i].wall.Seconds() / oneCore[i].wall.Seconds() }),
+				median(len(many), func(i int) float64 { return peerMany[i].cpu.Seconds() / oneCore[i].cpu.Seconds() }))
 			b.ReportMetric(0, "ns/op")
 		})
 	}
@@ -84,7 +88,7 @@ func seededAddresses(b *testing.B, path string, seed uint64) []string {
 }
 
 type cost struct {
-	cpu       time.Duration
+	cpu, wall time.Duration
 	megabytes float64 // peak anonymous memory
 }
 
@@ -98,6 +102,7 @@ func measure(b *testing.B, tool string, args []string, cache string, addresses [
 	cmd.Env, cmd.Stderr = append(os.Environ(), "TRUESTACK_CACHE="+cache), os.Stderr
 	requests, _ := cmd.StdinPipe()
 	replies, _ := cmd.StdoutPipe()
+	start := time.Now()
 	testprog.Start(b, cmd)
 	go func() { _, _ = io.WriteString(requests, strings.Join(addresses, "")) }()
 	done := make(chan error)
@@ -131,24 +136,26 @@ func measure(b *testing.B, tool string, args []string, cache string, addresses [
 	if err := cmd.Wait(); err != nil {
 		b.Fatal(err)
 	}
+	c.wall = time.Since(start)
 	c.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	return c
 }
 
-func report(b *testing.B, what string, ours, theirs []cost) {
-	median := func(of func(i int) float64) float64 {
-		values := make([]float64, len(ours))
-		for i := range values {
-			values[i] = of(i)
-		}
-		slices.Sort(values)
-		return values[len(values)/2]
+func median(count int, of func(i int) float64) float64 {
+	values := make([]float64, count)
+	for i := range values {
+		values[i] = of(i)
 	}
+	slices.Sort(values)
+	return values[count/2]
+}
+
+func report(b *testing.B, what string, ours, theirs []cost) {
 	b.Logf("%-15s %5.1f× as fast (%5.0f ms against %6.0f); %3.0f%% of the memory (%4.0f MB against %4.0f)", what,
-		median(func(i int) float64 { return theirs[i].cpu.Seconds() / ours[i].cpu.Seconds() }),
-		median(func(i int) float64 { return ours[i].cpu.Seconds() * 1000 }),
-		median(func(i int) float64 { return theirs[i].cpu.Seconds() * 1000 }),
-		median(func(i int) float64 { return 100 * ours[i].megabytes / theirs[i].megabytes }),
-		median(func(i int) float64 { return ours[i].megabytes }),
-		median(func(i int) float64 { return theirs[i].megabytes }))
+		median(len(ours), func(i int) float64 { return theirs[i].cpu.Seconds() / ours[i].cpu.Seconds() }),
+		median(len(ours), func(i int) float64 { return ours[i].cpu.Seconds() * 1000 }),
+		median(len(ours), func(i int) float64 { return theirs[i].cpu.Seconds() * 1000 }),
+		median(len(ours), func(i int) float64 { return 100 * ours[i].megabytes / theirs[i].megabytes }),
+		median(len(ours), func(i int) float64 { return ours[i].megabytes }),
+		median(len(ours), func(i int) float64 { return theirs[i].megabytes }))
 }
