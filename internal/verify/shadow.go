@@ -196,7 +196,12 @@ func (s *shadow) transfer(m move) (nonLocal bool) {
 	top, to, away := s.top, m.to, s.home.left
 	if p := s.planted; p.caller == top && p.slot == to.sp && m.inst.Flow == arch.Jump {
 		s.planted = call{}
-		if word, _ := s.word(p.slot); word == p.ret && (top.older == nil || !top.older.name(word)) {
+		if word, _ := s.word(p.slot); word == p.ret {
+			// An unseen frame has either moved its own return address, or made a call that returns to
+			// the same place. That is a call either way, if what was said of its callers starts afresh.
+			if top.older != nil && top.older.name(word) {
+				s.join(position{sp: top.sp})
+			}
 			s.push(p)
 			return false
 		}

@@ -78,6 +78,14 @@ func TestJVMEveryInstruction(t *testing.T) {
 	})
 }
 
+// verify has not seen the caller of the frame that it joins, and must not take a callee's return for that frame's.
+func TestJVMJoinedInAFrameWhoseCalleeReturnsLikeIt(t *testing.T) {
+	eachJVM(t, func(t *testing.T, java []string) {
+		checkEveryInstruction(t, 3000, "[jvm]", 0.1, slices.Concat([]string{"--after", "1s", "--from", "JVM_FreeMemory", "--"}, java,
+			[]string{"-Xint", "-XX:-UsePerfData", "-XX:+UseSerialGC", "Wakes"})...)
+	})
+}
+
 func TestJVMDumpEqualsJstack(t *testing.T) {
 	eachJVM(t, func(t *testing.T, java []string) {
 		cmd := exec.Command(java[0], append(java[1:], "Blocked")...)
