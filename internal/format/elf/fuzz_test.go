@@ -25,6 +25,7 @@ func FuzzFile(f *testing.F) {
 		}
 		file.BuildID()
 		file.Extent()
+		file.LookupSymbol("leaf")
 		file.BytesAt(file.Entry)
 		for _, s := range file.Segments {
 			file.SegmentData(&s)

@@ -81,18 +81,32 @@ func (f *File) FirstInstruction(value uint64) uint64 {
 	return value
 }
 
-// LookupSymbol finds a defined symbol by name, reading the tables from start to end.
-func (f *File) LookupSymbol(name string) (Symbol, bool) {
-	for _, kind := range []elf.SectionType{elf.SHT_DYNSYM, elf.SHT_SYMTAB} {
-		table := f.SymbolTable(kind)
-		if !bytes.Contains(table.names, []byte(name)) { // every runtime asks this of every file
-			continue
+// Named yields the symbols that this file defines under a name, reading the table from start to end.
+func (t *SymbolTable) Named(name string) iter.Seq[Symbol] {
+	return func(yield func(Symbol) bool) {
+		if !bytes.Contains(t.names, []byte(name)) { // every runtime asks this of every file
+			return
 		}
-		for s := range table.Defined() {
-			if string(table.Name(s)) == name {
-				return s, true
+		for i := range t.Len() {
+			if s := t.At(i); t.defines(s, name) && !yield(s) {
+				return
 			}
 		}
+	}
+}
+
+func (t *SymbolTable) defines(s Symbol, name string) bool {
+	return s.Section != elf.SHN_UNDEF && string(t.Name(s)) == name
+}
+
+// LookupSymbol finds a defined symbol by name.
+func (f *File) LookupSymbol(name string) (Symbol, bool) {
+	for s := range f.Exported(name) {
+		return s, true
+	}
+	table := f.SymbolTable(elf.SHT_SYMTAB)
+	for s := range table.Named(name) {
+		return s, true
 	}
 	return Symbol{}, false
 }

@@ -1,9 +1,6 @@
 package objfile
 
-import (
-	"debug/elf"
-	"slices"
-)
+import "slices"
 
 // AnotherExports reports whether a file of another name, among all that are open, defines a name for the loader.
 func (m *Module) AnotherExports(name string) bool {
@@ -13,11 +10,8 @@ func (m *Module) AnotherExports(name string) bool {
 }
 
 func (m *Module) exports(name string) bool {
-	table := m.File.SymbolTable(elf.SHT_DYNSYM)
-	for s := range table.Defined() {
-		if string(table.Name(s)) == name {
-			return true
-		}
+	for range m.File.Exported(name) {
+		return true
 	}
 	return false
 }

@@ -19,8 +19,6 @@ type file struct {
 	*objfile.Module
 	hasDWARF  func() bool
 	stubs     func() *symtab.Stubs
-	exports   map[string][]uint64  // nil until it is needed
-	ifuncs    map[string]bool      // among those
 	functions map[uint64]*function // by entry; nil where none starts
 }
 
@@ -55,21 +53,15 @@ func (f *file) hasLine(addr uint64) bool {
 	return len(symbols) > 0 && symbols[0].File != ""
 }
 
-func (f *file) exported(name string) []uint64 {
-	if f.exports == nil {
-		f.exports = map[string][]uint64{}
-		f.ifuncs = map[string]bool{}
-		table := f.File.SymbolTable(elf.SHT_DYNSYM)
-		for s := range table.Defined() {
-			if s.Type == elf.STT_GNU_IFUNC {
-				f.ifuncs[string(table.Name(s))] = true
-			}
-			if key := string(table.Name(s)); !slices.Contains(f.exports[key], f.File.FirstInstruction(s.Value)) {
-				f.exports[key] = append(f.exports[key], f.File.FirstInstruction(s.Value))
-			}
+// exported also reports whether any of the entries is an ifunc's, which only chooses the function.
+func (f *file) exported(name string) (entries []uint64, isChosen bool) {
+	for s := range f.File.Exported(name) {
+		isChosen = isChosen || s.Type == elf.STT_GNU_IFUNC
+		if entry := f.File.FirstInstruction(s.Value); !slices.Contains(entries, entry) {
+			entries = append(entries, entry)
 		}
 	}
-	return f.exports[name]
+	return entries, isChosen
 }
 
 // isCLibrary reports a file whose ifuncs all lead to leaves, such as the variants of memcpy.

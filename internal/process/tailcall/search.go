@@ -97,8 +97,8 @@ func (s *search) resolve(from *file, to symtab.Binding) []*function {
 		return from.functionsAt(to.Own)
 	}
 	for _, f := range append([]*file{s.callee.file, from}, s.libraries...) {
-		entries := f.exported(to.Name)
-		if f.ifuncs[to.Name] && !f.isCLibrary() {
+		entries, isChosen := f.exported(to.Name)
+		if isChosen && !f.isCLibrary() {
 			return nil
 		}
 		if len(entries) > 0 {

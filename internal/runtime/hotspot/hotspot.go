@@ -30,10 +30,13 @@ type library struct{}
 // Load implements vm.Runtime.
 func (Runtime) Load(file vm.File) (vm.Binary, error) {
 	const smallestJVM = 4 << 20
-	if file.Generated || len(file.ELF.Data) < smallestJVM || findExports(file.ELF, 0)["Structs"] == 0 {
+	if file.Generated || len(file.ELF.Data) < smallestJVM {
 		return nil, nil
 	}
-	return library{}, nil
+	for range file.ELF.Exported(exportPrefix + "Structs") {
+		return library{}, nil
+	}
+	return nil, nil
 }
 
 func (library) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
