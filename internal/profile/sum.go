@@ -167,7 +167,7 @@ func (s *Sum) location(l Location) int32 {
 		return index
 	}
 	l.Symbols = slices.Clone(l.Symbols) // they are part of one array for the whole file
-	s.profile.Locations = append(known, l)
+	s.profile.Locations = append(s.profile.Locations, l)
 	return s.locations.Add(hash)
 }
 

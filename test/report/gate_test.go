@@ -17,7 +17,7 @@ func wantVerdict(t *testing.T, status int, reason string, args ...string) {
 
 // BenchmarkGate in bench/report counts the verdicts on many pairs.
 func TestGateJudgesRecordings(t *testing.T) {
-	dir, prog := t.TempDir(), buildWork(t, "gcc")
+	dir, prog := t.TempDir(), buildWork(t)
 	record := func(name, rate, rows, index string) string {
 		testprog.Succeed(t, "record", "-F", rate, "-o", dir+name, "--", prog, rows, index)
 		return dir + name

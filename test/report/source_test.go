@@ -14,14 +14,14 @@ import (
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
-func buildWork(t *testing.T, compiler string) string {
+func buildWork(t *testing.T) string {
 	t.Helper()
-	return testprog.Compile(t, compiler, "-g", "-O2", testprog.Testdata("report", "work.c"))
+	return testprog.Compile(t, "gcc", "-g", "-O2", testprog.Testdata("report", "work.c"))
 }
 
 func TestSourceAgreesWithPprof(t *testing.T) {
 	dir := t.TempDir()
-	testprog.Succeed(t, "record", "-F", "1999", "-o", dir+"/a.pb.gz", "--", buildWork(t, "gcc"), "450", "0")
+	testprog.Succeed(t, "record", "-F", "1999", "-o", dir+"/a.pb.gz", "--", buildWork(t), "450", "0")
 	listing := testprog.Succeed(t, "report", dir+"/a.pb.gz", "--source", "parse_rows", "-o", dir+"/a.html").Stdout
 	got := map[string]testprog.LineWeights{}
 	for _, row := range regexp.MustCompile(`(?m)^ +(?:\S+% +(\d+) +)?\S+% +(\d+) +(\d+)  `).FindAllStringSubmatch(listing, -1) {

@@ -20,7 +20,7 @@ func TestSpikeIsFoundByItsTimeOfDay(t *testing.T) {
 	began := spike.Began.In(time.FixedZone("", 9*3600))
 	jsonl, other := spike.Saved+".jsonl", spike.Saved+".other.pb.gz"
 	testprog.Succeed(t, "report", spike.Saved, "-o", jsonl)
-	testprog.Succeed(t, "record", "-o", other, "--", buildWork(t, "gcc"), "100", "0")
+	testprog.Succeed(t, "record", "-o", other, "--", buildWork(t), "100", "0")
 	for _, files := range [][]string{{spike.Saved}, {jsonl}, {other, spike.Saved}} {
 		for _, layout := range []string{"15:04:05.000", time.RFC3339Nano} {
 			from, to := began.Add(2*time.Millisecond).Format(layout), began.Add(198*time.Millisecond).Format(layout)
@@ -35,7 +35,7 @@ func TestSpikeIsFoundByItsTimeOfDay(t *testing.T) {
 }
 
 func TestFilesAreSummed(t *testing.T) {
-	dir, prog := t.TempDir(), buildWork(t, "gcc")
+	dir, prog := t.TempDir(), buildWork(t)
 	want := testprog.Folded{}
 	for i, rate := range []string{"999", "999", "199"} {
 		testprog.Succeed(t, "record", "-F", rate, "-o", fmt.Sprint(dir, "/", i, ".pb.gz"), "--", prog, fmt.Sprint(300*(1-i/2)), fmt.Sprint(600*(i/2)))
@@ -64,7 +64,7 @@ func TestFilesAreSummed(t *testing.T) {
 }
 
 func TestTotalsByProcessNameEachStep(t *testing.T) {
-	dir, prog := t.TempDir(), buildWork(t, "gcc")
+	dir, prog := t.TempDir(), buildWork(t)
 	makefile := fmt.Sprintf("all: slow quick\nslow:\n\t@%[1]s 600 '0 ms'\nquick:\n\t@%[1]s 150 0\n", prog)
 	if err := os.WriteFile(dir+"/Makefile", []byte(makefile), 0o644); err != nil {
 		t.Fatal(err)
@@ -93,7 +93,7 @@ func TestTotalsByProcessNameEachStep(t *testing.T) {
 func TestNoProcessGetsTheCommandOfItsSuccessor(t *testing.T) {
 	path := t.TempDir() + "/a.pb.gz"
 	script := `for i in $(seq 30); do sh -c 'exec "$0" 3 0' "$0"; done`
-	testprog.Succeed(t, "record", "-F", "9999", "-o", path, "--", "sh", "-c", script, buildWork(t, "gcc"))
+	testprog.Succeed(t, "record", "-F", "9999", "-o", path, "--", "sh", "-c", script, buildWork(t))
 	table := testprog.Succeed(t, "report", path, "--by", "process", "--process", "sh", "--top", "0").Stdout
 	if regexp.MustCompile(`(?m)\d  /\S+ 3 0$`).MatchString(table) || strings.Count(table, "\n") < 10 {
 		t.Errorf("the shells are:\n%s", table)
