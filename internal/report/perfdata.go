@@ -88,10 +88,12 @@ func replay(rec *perfdata.Recording, in *input) (*profile.Profile, error) {
 	}
 	modules := found.modulesFor(cpu)
 	host := &savedHost{binaries: found, modules: modules, rec: rec, replacements: newReplacements(rec, in.written)}
-	handler := windowed{window: in.Selection.Window, host: host, Tracker: tracker.New(tracker.Options{
+	handler := windowed{window: in.Selection.Window, host: host, profile: p, names: objfile.NewPreparer(), Tracker: tracker.New(tracker.Options{
 		Host: host, CPU: cpu.Layout(), Builder: builder, Kernel: kernel,
 	})}
-	if err := rec.Replay(event, &handler); err != nil {
+	err = rec.Replay(event, &handler)
+	handler.names.Stop()
+	if err != nil {
 		return nil, err
 	}
 	p.Lost = rec.Lost
@@ -135,6 +137,8 @@ func explain(rec *perfdata.Recording, shown perfdata.Choice, in *input) {
 type windowed struct {
 	*tracker.Tracker
 	host              *savedHost
+	profile           *profile.Profile
+	names             *objfile.Preparer
 	window            Window
 	span              span // is known from the first sample on, unless the window cannot be placed
 	misplaced         error
@@ -152,7 +156,11 @@ func (w *windowed) Sample(sample *capture.Sample) {
 	w.last = max(w.last, at)
 	if max(at, w.span.first) >= w.span.from && at < w.span.to {
 		w.inKernel = w.inKernel || len(sample.Kernel) > 0
+		known := len(w.profile.Locations)
 		w.Tracker.Sample(sample)
+		for i := known; i < len(w.profile.Locations); i++ {
+			w.names.Add(&w.profile.Locations[i].Location)
+		}
 		w.ForgetPast()
 	}
 }

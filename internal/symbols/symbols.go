@@ -52,6 +52,8 @@ type Table struct {
 	twin             *Table
 	frames           []source.Frame
 	warned           map[string]bool
+	heldWarnings     []error
+	holdsWarnings    bool
 	checkedAt        time.Time
 	searches         int // for debug files, after the first
 	unusable, failed bool
@@ -112,10 +114,37 @@ func (t *Table) Visit(addr uint64, use func([]source.Frame)) bool {
 	})
 }
 
+// Prepare decodes what a lookup of addr will need. Its warnings wait for the next lookup, so that Warn
+// is not called on its goroutine.
+func (t *Table) Prepare(addr uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.unusable {
+		return
+	}
+	t.holdsWarnings = true
+	spell := func(frames []source.Frame) {
+		for i := range frames {
+			frames[i].Function.Name()
+		}
+	}
+	fault := mapped.Guard(func() {
+		if !t.visitIndex(addr, spell) {
+			t.frames = t.load().appendFrames(t.frames[:0], addr)
+			spell(t.frames)
+		}
+	})
+	if fault != nil && !t.dropChanged() {
+		t.giveUp(mapped.ErrShrunk)
+	}
+	t.holdsWarnings = false
+}
+
 // read runs f with the table locked. If a debug file shrinks meanwhile, it runs f again without that.
 func (t *Table) read(f func()) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.passOnWarnings()
 	for !t.unusable {
 		if mapped.Guard(f) == nil {
 			return !t.unusable
@@ -205,7 +234,17 @@ func (t *Table) warn(err error) {
 		t.warned = map[string]bool{}
 	}
 	t.warned[err.Error()] = true
-	if t.opts.Warn != nil {
-		t.opts.Warn(err)
+	t.heldWarnings = append(t.heldWarnings, err)
+	if !t.holdsWarnings {
+		t.passOnWarnings()
 	}
+}
+
+func (t *Table) passOnWarnings() {
+	for _, err := range t.heldWarnings {
+		if t.opts.Warn != nil {
+			t.opts.Warn(err)
+		}
+	}
+	t.heldWarnings = nil
 }
