@@ -62,12 +62,26 @@ func (r *Recorder) addCaveats() {
 	if r.session != nil && r.session.MissedSwitches() {
 		r.caveat("the kernel dropped records of threads that left or got a CPU, so some waits are missing or too long")
 	}
+	r.noteLatePlans()
 	findings := r.audit.findings(r.sampler.coverage(r.options.Event.timer))
 	if !r.options.Event.waits || r.profile.Lost == 0 {
 		r.profile.Warnings = append(r.profile.Warnings, findings...)
 	}
 	if remedy := r.sampler.lossRemedy(); remedy != "" && r.profile.Lost > 0 {
 		r.caveat("%s", remedy)
+	}
+}
+
+func (r *Recorder) noteLatePlans() {
+	s := &r.sampler
+	if s.program == nil {
+		return
+	}
+	earlier := s.latePlans
+	s.latePlans = s.program.LatePlans()
+	if s.latePlans > earlier {
+		r.caveat("copying a runtime's frames was stopped after %v in %s, to let the program run on, so their stacks may be cut; with a lower -F it gets up to %v",
+			r.options.Event.planTime().Round(time.Microsecond), terminal.Count(int64(s.latePlans-earlier), "sample"), longestPlan)
 	}
 }
 

@@ -140,6 +140,20 @@ func (e *Event) softwareEvery() uint64 {
 	return 0
 }
 
+const longestPlan = 5 * time.Millisecond
+
+// planTime returns how long a plan may hold up a thread. A timer goes on meanwhile, so a plan that took
+// a whole period would leave the thread no time at all.
+func (e *Event) planTime() time.Duration {
+	switch {
+	case e.timer > 0:
+		return min(e.timer/2, longestPlan)
+	case len(e.counters) > 0 && e.counters[0].Hz > 0:
+		return min(time.Second/time.Duration(e.counters[0].Hz)/2, longestPlan)
+	}
+	return longestPlan
+}
+
 func unknownEvent(name string) error {
 	return fmt.Errorf("unknown event %q: use %s", name, EventNames())
 }

@@ -42,10 +42,12 @@ const (
 	basicVarExportedSample        = "exported_sample"
 	basicVarFpStateSize           = "fp_state_size"
 	basicVarHits                  = "hits"
+	basicVarLatePlans             = "late_plans"
 	basicVarLauncher              = "launcher"
 	basicVarLost                  = "lost"
 	basicVarNeedsThreadEvents     = "needs_thread_events"
 	basicVarPidNamespace          = "pid_namespace"
+	basicVarPlanTime              = "plan_time"
 	basicVarProbesKernel          = "probes_kernel"
 	basicVarReaderPid             = "reader_pid"
 	basicVarStackLimit            = "stack_limit"
@@ -133,10 +135,12 @@ type basicVariableSpecs struct {
 	ExportedSample     *ebpf.VariableSpec `ebpf:"exported_sample"`
 	FpStateSize        *ebpf.VariableSpec `ebpf:"fp_state_size"`
 	Hits               *ebpf.VariableSpec `ebpf:"hits"`
+	LatePlans          *ebpf.VariableSpec `ebpf:"late_plans"`
 	Launcher           *ebpf.VariableSpec `ebpf:"launcher"`
 	Lost               *ebpf.VariableSpec `ebpf:"lost"`
 	NeedsThreadEvents  *ebpf.VariableSpec `ebpf:"needs_thread_events"`
 	PidNamespace       *ebpf.VariableSpec `ebpf:"pid_namespace"`
+	PlanTime           *ebpf.VariableSpec `ebpf:"plan_time"`
 	ProbesKernel       *ebpf.VariableSpec `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.VariableSpec `ebpf:"reader_pid"`
 	StackLimit         *ebpf.VariableSpec `ebpf:"stack_limit"`
@@ -199,10 +203,12 @@ type basicVariables struct {
 	ExportedSample     *ebpf.Variable `ebpf:"exported_sample"`
 	FpStateSize        *ebpf.Variable `ebpf:"fp_state_size"`
 	Hits               *ebpf.Variable `ebpf:"hits"`
+	LatePlans          *ebpf.Variable `ebpf:"late_plans"`
 	Launcher           *ebpf.Variable `ebpf:"launcher"`
 	Lost               *ebpf.Variable `ebpf:"lost"`
 	NeedsThreadEvents  *ebpf.Variable `ebpf:"needs_thread_events"`
 	PidNamespace       *ebpf.Variable `ebpf:"pid_namespace"`
+	PlanTime           *ebpf.Variable `ebpf:"plan_time"`
 	ProbesKernel       *ebpf.Variable `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.Variable `ebpf:"reader_pid"`
 	StackLimit         *ebpf.Variable `ebpf:"stack_limit"`

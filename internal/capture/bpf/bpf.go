@@ -15,6 +15,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
@@ -54,7 +55,9 @@ type Options struct {
 	Cgroup        *os.File // the target, if it is one
 	// Plan is for each process that has none of its own.
 	Plan plan.Plan
-	Warn func(error) // needed only with [Sampler.SetPlan]
+	// PlanTime is how long a plan may run for one sample, beyond its first few steps.
+	PlanTime time.Duration
+	Warn     func(error) // needed only with [Sampler.SetPlan]
 }
 
 // A Sampler is a loaded program and its ring. It implements perfevent.Sampler.
@@ -116,6 +119,7 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	spec.Maps["ring"].MaxEntries = uint32(size)
 	err = errors.Join(
 		spec.Variables["stack_limit"].Set(uint64(options.StackLimit)),
+		spec.Variables["plan_time"].Set(uint64(options.PlanTime)),
 		spec.Variables["wake_at"].Set(wakeAt(size)),
 		spec.Variables["reader_pid"].Set(uint32(os.Getpid())),
 		spec.Variables["pid_namespace"].Set(pidNamespace()))

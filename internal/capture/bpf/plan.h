@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 //
-// Runs a plan exactly as internal/capture/plan does, which explains the steps.
+// Runs a plan exactly as internal/capture/plan does, which explains the steps. Only here can a run also be out of time.
 //
 // A run keeps its state in its own records, so another may interrupt it.
 
@@ -12,6 +12,11 @@ enum plan_limit {
 	MAX_COPIED = 512 << 10,
 	COPY_HEADER = 16,
 };
+
+// Set by the loader: the nanoseconds that a run may take.
+const volatile u64 plan_time;
+
+u64 late_plans; // that were stopped by it
 
 // The loader turns a step that reads the pc or a register into an OP_REGISTER of a word of user_regs.
 enum op {
@@ -73,6 +78,7 @@ enum {
 	FEW_STEPS = 4,
 	SOME_STEPS = 24 * FEW_STEPS,
 	MANY_STEPS = 24 * SOME_STEPS,
+	STEPS_FOR_A_FAULT = 64, // take about as long as one read that fails
 };
 
 // A chunk that holds many copies: each a struct copy, and then its bytes in whole words.
@@ -92,6 +98,8 @@ struct run {
 	u64 latest_addr; // of the latest copy, which ends the pack
 	u32 latest_size;
 	u32 next, taken, copied;
+	u32 faults, spent; // reads that have failed, and nanoseconds
+	u64 timed_at;
 };
 
 enum progress { ENDED, GOES_ON, NEEDS_PACK };
@@ -115,8 +123,10 @@ INLINE enum progress append_within(struct run *run, struct pack *pack, u64 addr,
 	if (used > PACK - COPY_HEADER - capacity || size > capacity)
 		return NEEDS_PACK;
 	struct copy *copy = (struct copy *)(pack->data + used);
-	if (read_user(copy + 1, size, addr))
+	if (read_user(copy + 1, size, addr)) {
+		run->faults++;
 		return GOES_ON;
+	}
 	*copy = (struct copy){addr, size};
 	pack->size += COPY_HEADER + in_whole_words(size);
 	run->copied += COPY_HEADER + in_whole_words(size);
@@ -150,7 +160,8 @@ CHECKED_ONCE int load(struct run *run, struct pack *pack, u64 *to, u64 addr)
 		if (offset <= PACK - 8)
 			*to = *(u64 *)(pack->data + offset);
 	} else if (is_address(addr)) {
-		read_user(to, sizeof *to, addr); // a failed read leaves zero
+		if (read_user(to, sizeof *to, addr)) // which leaves zero
+			run->faults++;
 	} else {
 		*to = 0;
 	}
@@ -253,8 +264,26 @@ CHECKED_ONCE int take_few_steps(struct run *run, const struct plan *plan, struct
 	return GOES_ON;
 }
 
+// Steps are no measure of time: one that faults or misses the caches takes as long as dozens of others.
+// Most runs are too short to need the clock.
+CHECKED_ONCE int is_out_of_time(struct run *run)
+{
+	if (!run || run->taken + run->faults * STEPS_FOR_A_FAULT < MANY_STEPS)
+		return false;
+	u64 now = monotonic_time(), since = now - run->timed_at;
+	run->timed_at = now;
+	// One long delay is not the plan's doing: the CPU was taken away, as a virtual one can be.
+	run->spent += since < plan_time / 3 ? since : plan_time / 3;
+	if (run->spent < plan_time)
+		return false;
+	__sync_fetch_and_add(&late_plans, 1);
+	return true;
+}
+
 CHECKED_ONCE int take_some_steps(struct run *run, const struct plan *plan, struct sample *sample, struct pack *pack)
 {
+	if (is_out_of_time(run))
+		return ENDED;
 	enum progress progress = GOES_ON;
 #pragma nounroll
 	for (int i = 0; i < SOME_STEPS / FEW_STEPS && progress == GOES_ON; i++)
@@ -329,9 +358,9 @@ CHECKED_ONCE int run_plan(struct run *run, struct sample *sample)
 {
 	u32 index = choose_plan(sample);
 	struct plan *plan = map_lookup(&plans, &index);
-	if (!run || !plan)
+	if (!run || !plan || !sample)
 		return 0;
-	*run = (struct run){};
+	*run = (struct run){.timed_at = sample->time};
 	// Most plans end before their first copy, and so need no pack.
 	enum progress progress = take_many_steps(run, plan, sample, 0);
 #pragma nounroll

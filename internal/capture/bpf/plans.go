@@ -67,6 +67,13 @@ func (s *Sampler) SetPlan(pid int, steps plan.Plan, tag uint32) {
 	}
 }
 
+// LatePlans returns how many samples so far have had their plan stopped by [Options.PlanTime].
+func (s *Sampler) LatePlans() uint64 {
+	var late uint64
+	_ = s.objects.Variables["late_plans"].Get(&late) // it reads mapped memory of the right size
+	return late
+}
+
 func (t *planTable) assign(pid int, steps plan.Plan, tag uint32) error {
 	earlier := t.byProcess[pid]
 	if earlier == nil && len(t.byProcess) == maxPlanned {

@@ -250,11 +250,13 @@ const (
 	programVarHeapStopped           = "heap_stopped"
 	programVarHits                  = "hits"
 	programVarLastId                = "last_id"
+	programVarLatePlans             = "late_plans"
 	programVarLauncher              = "launcher"
 	programVarLost                  = "lost"
 	programVarLostMapNotes          = "lost_map_notes"
 	programVarNeedsThreadEvents     = "needs_thread_events"
 	programVarPidNamespace          = "pid_namespace"
+	programVarPlanTime              = "plan_time"
 	programVarProbesKernel          = "probes_kernel"
 	programVarReaderPid             = "reader_pid"
 	programVarStackLimit            = "stack_limit"
@@ -356,11 +358,13 @@ type programVariableSpecs struct {
 	HeapStopped        *ebpf.VariableSpec `ebpf:"heap_stopped"`
 	Hits               *ebpf.VariableSpec `ebpf:"hits"`
 	LastId             *ebpf.VariableSpec `ebpf:"last_id"`
+	LatePlans          *ebpf.VariableSpec `ebpf:"late_plans"`
 	Launcher           *ebpf.VariableSpec `ebpf:"launcher"`
 	Lost               *ebpf.VariableSpec `ebpf:"lost"`
 	LostMapNotes       *ebpf.VariableSpec `ebpf:"lost_map_notes"`
 	NeedsThreadEvents  *ebpf.VariableSpec `ebpf:"needs_thread_events"`
 	PidNamespace       *ebpf.VariableSpec `ebpf:"pid_namespace"`
+	PlanTime           *ebpf.VariableSpec `ebpf:"plan_time"`
 	ProbesKernel       *ebpf.VariableSpec `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.VariableSpec `ebpf:"reader_pid"`
 	StackLimit         *ebpf.VariableSpec `ebpf:"stack_limit"`
@@ -434,11 +438,13 @@ type programVariables struct {
 	HeapStopped        *ebpf.Variable `ebpf:"heap_stopped"`
 	Hits               *ebpf.Variable `ebpf:"hits"`
 	LastId             *ebpf.Variable `ebpf:"last_id"`
+	LatePlans          *ebpf.Variable `ebpf:"late_plans"`
 	Launcher           *ebpf.Variable `ebpf:"launcher"`
 	Lost               *ebpf.Variable `ebpf:"lost"`
 	LostMapNotes       *ebpf.Variable `ebpf:"lost_map_notes"`
 	NeedsThreadEvents  *ebpf.Variable `ebpf:"needs_thread_events"`
 	PidNamespace       *ebpf.Variable `ebpf:"pid_namespace"`
+	PlanTime           *ebpf.Variable `ebpf:"plan_time"`
 	ProbesKernel       *ebpf.Variable `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.Variable `ebpf:"reader_pid"`
 	StackLimit         *ebpf.Variable `ebpf:"stack_limit"`

@@ -9,8 +9,8 @@
 // copied, and a plan that goes past a limit stops with what it has. The runtime then finds bytes
 // missing, and says so.
 //
-// The two differ in one thing: an interrupt cannot wait for a page, so one that is not in memory cannot
-// be read there.
+// The two differ where an interrupt cannot wait: there a page that is not in memory cannot be read, and
+// a plan has a limit on its time too.
 package plan
 
 import "slices"
