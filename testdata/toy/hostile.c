@@ -1,5 +1,5 @@
 // Looks like the toy to its reader, but its list of frames is as costly to follow as it can be made. It spins, and prints
-// the median length of a sample's interruption in nanoseconds, and the share of its CPU time that was left to it.
+// the typical length of a sample's interruption in nanoseconds, and the share of its CPU time that was left to it.
 //
 //   hostile sound SECONDS       one frame
 //   hostile cycle SECONDS       two frames that call each other
@@ -36,6 +36,18 @@ static long now(clockid_t clock) {
 
 static int ascending(const void *a, const void *b) { return (*(long *)a > *(long *)b) - (*(long *)a < *(long *)b); }
 
+// Half of the time that was lost lies in gaps no longer than this. A plain median would be one of the kernel's own short ticks.
+static long typical_gap(long count) {
+  qsort(gaps, count, sizeof *gaps, ascending);
+  long total = 0, shorter = 0;
+  for (long i = 0; i < count; i++) total += gaps[i];
+  for (long i = 0; i < count; i++) {
+    shorter += gaps[i];
+    if (2 * shorter >= total) return gaps[i];
+  }
+  return 0;
+}
+
 static long preemptions(void) {
   struct rusage usage;
   getrusage(RUSAGE_THREAD, &usage);
@@ -58,10 +70,7 @@ KEPT void measure(double seconds) {
     last = now(CLOCK_MONOTONIC);
   }
   charged = now(CLOCK_THREAD_CPUTIME_ID) - charged;
-  // The samples are the longest of the gaps, if there are about 999 a second. The kernel's own ticks are the others.
-  qsort(gaps, count, sizeof *gaps, ascending);
-  long samples = charged / 1000000;
-  printf("%ld %f\n", count ? gaps[count - 1 - (samples < count ? samples : count) / 2] : 0, (double)own / charged);
+  printf("%ld %f\n", typical_gap(count), (double)own / charged);
   fflush(stdout);
 }
 
