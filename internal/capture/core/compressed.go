@@ -11,7 +11,6 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
-	"github.com/ulikunitz/xz"
 )
 
 const maxInflated = 256 << 30
@@ -21,17 +20,17 @@ type compression struct {
 	name   string
 	starts func(data []byte) bool
 	// open gives a reader that starts no goroutine, since the data may be a mapped file that shrinks.
-	open func(io.Reader) (io.Reader, error)
+	open func(data []byte) (io.Reader, error)
 }
 
 var compressions = []compression{
-	{"zstd", func(data []byte) bool { return new(zstd.Header).Decode(data) == nil }, func(r io.Reader) (io.Reader, error) {
+	{"zstd", func(data []byte) bool { return new(zstd.Header).Decode(data) == nil }, func(data []byte) (io.Reader, error) {
 		const largestWindow = 2 << 30 // of "zstd --long=31"
-		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(largestWindow))
+		return zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(largestWindow))
 	}},
-	{"lz4", startsWith("\x04\x22\x4d\x18"), func(r io.Reader) (io.Reader, error) { return lz4.NewReader(r), nil }},
-	{"xz", startsWith("\xfd7zXZ\x00"), func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) }},
-	{"gzip", startsWith("\x1f\x8b"), func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }},
+	{"lz4", startsWith("\x04\x22\x4d\x18"), func(data []byte) (io.Reader, error) { return lz4.NewReader(bytes.NewReader(data)), nil }},
+	{"xz", startsWith("\xfd7zXZ\x00"), openXZ},
+	{"gzip", startsWith("\x1f\x8b"), func(data []byte) (io.Reader, error) { return gzip.NewReader(bytes.NewReader(data)) }},
 }
 
 func startsWith(magic string) func([]byte) bool {
@@ -54,7 +53,7 @@ func IsCompressed(data []byte) bool {
 		return false
 	}
 	magic := make([]byte, len(elf.ELFMAG))
-	decoder, err := c.open(bytes.NewReader(data))
+	decoder, err := c.open(data)
 	if err == nil {
 		_, err = io.ReadFull(decoder, magic)
 	}
@@ -63,15 +62,17 @@ func IsCompressed(data []byte) bool {
 
 // Inflate writes a core of which [IsCompressed] holds to an empty file, with holes for its many
 // zeros. A stream that is cut short gives a core that is.
-func Inflate(out *os.File, data []byte) error {
+func Inflate(out *os.File, data []byte) error { return inflateUpTo(out, data, maxInflated) }
+
+func inflateUpTo(out *os.File, data []byte, limit int64) error {
 	c := compressionOf(data)
 	damaged := func(err error) error { return fmt.Errorf("its %s compression is damaged: %w", c.name, err) }
-	decoder, err := c.open(bytes.NewReader(data))
+	decoder, err := c.open(data)
 	if err != nil {
 		return damaged(err)
 	}
 	block, zeros := make([]byte, 64<<10), make([]byte, 64<<10)
-	for size := int64(0); size < maxInflated; {
+	for size := int64(0); size < limit; {
 		n, readErr := io.ReadFull(decoder, block)
 		if !bytes.Equal(block[:n], zeros[:n]) {
 			if _, err := out.WriteAt(block[:n], size); err != nil {
@@ -87,5 +88,5 @@ func Inflate(out *os.File, data []byte) error {
 			return damaged(readErr)
 		}
 	}
-	return errors.New("it decompresses to over 256 GiB; decompress it yourself first")
+	return fmt.Errorf("it decompresses to over %d GiB; decompress it yourself first", limit>>30)
 }
