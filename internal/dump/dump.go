@@ -94,8 +94,12 @@ func (t *target) askForName(tid int) {
 
 // resolve walks and names every stack. The result needs none of the target's files.
 func (t *target) resolve(filter stack.Filter) *dumped.Process {
+	return t.resolveWith(newNamer(), filter)
+}
+
+func (t *target) resolveWith(names *namer, filter stack.Filter) *dumped.Process {
 	t.walk()
-	result, names := t.Process, newNamer()
+	result := t.Process
 	for i := range t.stopped {
 		thread := &t.stopped[i]
 		result.Threads = append(result.Threads, dumped.Thread{

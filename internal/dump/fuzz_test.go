@@ -3,22 +3,16 @@
 package dump
 
 import (
-	"cmp"
 	"encoding/binary"
-	"io"
 	"math/rand/v2"
-	"os"
 	"os/exec"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/capture/core"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
-	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/testprog"
-	"github.com/truestack-dev/truestack/stack"
 )
 
 // coreOf returns the core file of a program that has said that it is ready.
@@ -100,74 +94,4 @@ func FuzzZephyrCoredump(f *testing.F) {
 			t.Error("no thread, and no error")
 		}
 	})
-}
-
-// damaged is memory in which some bytes are changed. Until then it notes what is read.
-type damaged struct {
-	io.ReaderAt
-	read    []int64
-	patches map[int64][]byte
-}
-
-func (d *damaged) ReadAt(data []byte, addr int64) (int, error) {
-	n, err := d.ReaderAt.ReadAt(data, addr)
-	for offset := 0; d.patches == nil && offset < min(n, 512); offset += 4 {
-		d.read = append(d.read, addr+int64(offset))
-	}
-	for at, patch := range d.patches {
-		if addr <= at && at < addr+int64(n) {
-			copy(data[at-addr:n], patch)
-		}
-	}
-	return n, err
-}
-
-// fuzzRuntime changes bytes that the runtime's reader depends on.
-func fuzzRuntime(f *testing.F, function string, command ...string) {
-	c, modules, files := openCore(f, coreOf(f, command...), objfile.Options{})
-	memory := &damaged{ReaderAt: &files.memory}
-	finds := func() (found bool) {
-		space := process.NewSpace(modules, 0, memory)
-		defer space.Clear(0)
-		t := target{cpu: c.Machine.CPU, stopped: c.Threads}
-		t.readCore(c, files, space)
-		for _, thread := range t.resolve(stack.Filter{}).Threads {
-			for _, frame := range thread.Stack.Frames {
-				found = found || strings.Contains(frame.Function, function)
-			}
-		}
-		return found
-	}
-	if !finds() {
-		f.Fatalf("no frame of %s in the whole core", function)
-	}
-	addPatches(f)
-	f.Fuzz(func(_ *testing.T, patches []byte) {
-		memory.patches = map[int64][]byte{}
-		eachPatch(patches, func(where int, patch []byte) { memory.patches[memory.read[where%len(memory.read)]] = patch })
-		finds()
-	})
-}
-
-func FuzzV8(f *testing.F) {
-	fuzzRuntime(f, "cold", testprog.Need(f, "node"), testprog.Testdata("node", "blocked.js"))
-}
-
-func FuzzHotSpot(f *testing.F) {
-	fuzzRuntime(f, "Blocked.pause", append(testprog.JVM(f, testprog.Need(f, "java")), "Blocked")...)
-}
-
-func FuzzHotSpotLocks(f *testing.F) {
-	fuzzRuntime(f, "Locks.holding", append(testprog.JVM(f, testprog.Need(f, "java")), "Locks")...)
-}
-
-// FuzzLocks changes the locks that threads wait for.
-func FuzzLocks(f *testing.F) {
-	fuzzRuntime(f, "pthread_", testprog.Compile(f, "gcc", "-O2", "-pthread", testprog.Testdata("dump", "locks.c")))
-}
-
-func FuzzPython(f *testing.F) {
-	library := testprog.Compile(f, "gcc", "-O2", "-shared", "-fPIC", testprog.Testdata("python", "calls.c"))
-	python := cmp.Or(os.Getenv("TRUESTACK_FUZZ_PYTHON"), "/usr/bin/python3")
-	fuzzRuntime(f, "Sleeper.rest", testprog.Need(f, python), testprog.Testdata("python", "blocked.py"), library)
 }

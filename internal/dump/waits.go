@@ -32,6 +32,7 @@ type waits struct {
 // read needs the process to stand still.
 func (w *waits) read(m *machine.Machine, space *process.Space, threads []capture.Stopped) {
 	*w = waits{space: space, calls: make([]machine.Call, len(threads)), waiters: make([]vm.Waiter, len(threads))}
+	w.libraries = map[*stack.Module][]vm.FutexLocks{}
 	memory := vm.Memory{ReaderAt: space.Memory()}
 	copies := map[uint64]unwind.Region{}
 	for i := range threads {
@@ -84,7 +85,7 @@ func copyAround(memory *vm.Memory, addr uint64) unwind.Region {
 
 // explain fills in a result whose threads have those traces.
 func (w *waits) explain(traces []stack.Trace, result *dumped.Process) {
-	w.libraries, w.names = map[*stack.Module][]vm.FutexLocks{}, map[uint64]string{}
+	w.names = map[uint64]string{}
 	threads := vm.NewThreads(w.waiters, w.ownIDs)
 	for i, waiter := range w.waiters {
 		thread := &result.Threads[i]

@@ -75,6 +75,7 @@ func main() {
 	runtime.GC()
 	pprof.Do(context.Background(), pprof.Labels("role", "listener"), func(context.Context) { go receive(make(chan int)) })
 	time.Sleep(100 * time.Millisecond)
+	fmt.Println("ready")
 	for end := time.Now().Add(time.Duration(seconds * float64(time.Second))); time.Now().Before(end); {
 		turn(apple{}, "apple", 0)
 		turn(apple{}, "apple", 0)
