@@ -47,7 +47,8 @@ func (r *reader) WalkTasks(threads []vm.WalkedThread) ([]vm.WalkedTask, error) {
 	if classes[virtualThreadClass] == nil || classes[containersClass] == nil {
 		return nil, nil
 	}
-	census := census{continuations: c, seen: map[uint64]bool{}}
+	const mostObjects = 1 << 24
+	census := census{continuations: c, seen: map[uint64]bool{}, limit: mostObjects}
 	census.addContainers(classes)
 	states := map[uint32]string{}
 	for _, name := range stateNames {
@@ -65,6 +66,8 @@ func (r *reader) WalkTasks(threads []vm.WalkedThread) ([]vm.WalkedTask, error) {
 		}
 	}
 	switch {
+	case census.isCut:
+		return tasks, errors.New("some virtual threads are not shown: with the records that lead to them, there are over 16,777,216")
 	case census.unread > 0:
 		return tasks, fmt.Errorf("%d of the records that lead to virtual threads cannot be read", census.unread)
 	case classes[countingClass] != nil:
@@ -133,12 +136,17 @@ type census struct {
 	*continuations
 	found  []uint64
 	seen   map[uint64]bool // any object
+	limit  int             // on those
+	isCut  bool
 	unread int
 }
 
 func (s *census) isNew(object uint64) bool {
-	const mostObjects = 1 << 24
-	if object == 0 || s.seen[s.identity(object)] || len(s.seen) == mostObjects {
+	if object == 0 || s.seen[s.identity(object)] {
+		return false
+	}
+	if len(s.seen) == s.limit {
+		s.isCut = true
 		return false
 	}
 	s.seen[s.identity(object)] = true

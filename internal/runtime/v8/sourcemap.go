@@ -86,6 +86,9 @@ func (r *reader) readFile(name string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > largestMap {
+		return nil, fmt.Errorf("%s is larger than %d MiB", name, largestMap>>20)
+	}
 	return io.ReadAll(io.LimitReader(file, largestMap))
 }
 
