@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"bytes"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -58,4 +59,23 @@ func TestOldRefusedProfileGetsAHint(t *testing.T) {
 	if log := text.String(); !strings.Contains(log, "age=2h0m") || !strings.Contains(log, "reject-older-than") {
 		t.Errorf("the log is:\n%s", log)
 	}
+}
+
+// FuzzSpoolFile wants the parts of any file to be its start, and each to be whole.
+func FuzzSpoolFile(f *testing.F) {
+	file := joinParts([][]byte{[]byte("a request"), bytes.Repeat([]byte("another"), 100)})
+	f.Add(file)
+	f.Add(file[:len(file)-3])
+	f.Fuzz(func(t *testing.T, file []byte) {
+		parts, damage := splitParts(file)
+		kept := bytes.Join(parts, nil)
+		if !bytes.HasPrefix(file, kept) || damage == nil && len(kept) != len(file) {
+			t.Fatalf("%d of %d bytes are kept, with the damage %v", len(kept), len(file), damage)
+		}
+		for _, part := range parts {
+			if again, damage := splitParts(part); len(again) != 1 || damage != nil {
+				t.Errorf("a part has %d parts, and the damage %v", len(again), damage)
+			}
+		}
+	})
 }

@@ -3,7 +3,10 @@
 package probe_test
 
 import (
+	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
@@ -48,4 +51,31 @@ func TestNewWithUnknownReturnsIsNotProbed(t *testing.T) {
 	if a, err := probe.FindAllocator(library); err != nil || !a.HidesNew || len(a.Sites) != 1 {
 		t.Errorf("want only malloc, got %+v, %v", a, err)
 	}
+}
+
+func libraryWithNew(t testing.TB, instructions int) string {
+	source := fmt.Sprintf(`#include <cstddef>
+		char arena[64];
+		extern "C" void *malloc(std::size_t) { return arena; }
+		void *operator new(std::size_t size) { asm volatile(".rept %d; nop; .endr"); return size > 64 ? malloc(size) : arena; }`, instructions)
+	return testprog.Compile(t, "g++", "-O2", "-shared", "-fPIC", "-Wl,-z,noseparate-code", testprog.WriteFile(t, "new.cc", source))
+}
+
+func TestNewThatIsTooLongToFollowIsNotProbed(t *testing.T) {
+	for instructions, isHidden := range map[int]bool{16_000: false, 17_000: true} {
+		if a, err := probe.FindAllocator(libraryWithNew(t, instructions)); err != nil || a.HidesNew != isHidden {
+			t.Errorf("%d instructions give %+v, %v", instructions, a, err)
+		}
+	}
+}
+
+func FuzzAllocator(f *testing.F) {
+	f.Add([]byte(testprog.ReadFile(f, libraryWithNew(f, 2))))
+	path := filepath.Join(f.TempDir(), "library")
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if err := os.WriteFile(path, data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, _ = probe.FindAllocator(path) // only a panic or a hang is wrong
+	})
 }

@@ -3,8 +3,12 @@
 package report_test
 
 import (
+	"bufio"
+	"context"
+	"io"
 	"os"
 	"path/filepath"
+	runtimepprof "runtime/pprof"
 	"strings"
 	"testing"
 
@@ -29,8 +33,12 @@ func fuzzFiles(f *testing.F, elfs []string, seeds ...string) {
 		if err := os.WriteFile(path, data, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if p, err := report.Read([]string{path}, options); p == nil && err == nil {
+		p, err := report.Read([]string{path}, options)
+		if p == nil && err == nil {
 			t.Error("no profile, and no error")
+		}
+		if err == nil && p.Original != nil { // writing it reads the file again
+			_ = p.Original.Write(bufio.NewWriter(io.Discard), p) // only a panic or a hang is wrong
 		}
 	})
 }
@@ -61,7 +69,23 @@ func FuzzSavedProfile(f *testing.F) {
 		{"time": 900000, "event": "wall", "value": 400, "command": "app -v", "frames": [{"function": "wait"}]}`)
 	testprog.Succeed(f, "report", timed, "-o", timed+".pb.gz")
 	testprog.Run(f, "", "gunzip", timed+".pb.gz")
-	fuzzFiles(f, nil, folded, jsonl, strings.TrimSuffix(pprof, ".gz"), timed, timed+".pb")
+	heap := testprog.WriteFile(f, "heap.jsonl", `{"event": "heap", "unit": "bytes", "value": 64, "labels": {"role": "cache"}, "frames": [{"function": "grow"}]}`)
+	testprog.Succeed(f, "report", heap, "-o", heap+".pb.gz")
+	testprog.Run(f, "", "gunzip", heap+".pb.gz")
+	fuzzFiles(f, nil, folded, jsonl, strings.TrimSuffix(pprof, ".gz"), timed, timed+".pb", heap+".pb")
+}
+
+// FuzzForeignProfile starts from a pprof file that Go's runtime has written.
+func FuzzForeignProfile(f *testing.F) {
+	var zipped strings.Builder
+	runtimepprof.Do(f.Context(), runtimepprof.Labels("role", "seed"), func(context.Context) {
+		if err := runtimepprof.Lookup("goroutine").WriteTo(&zipped, 0); err != nil {
+			f.Fatal(err)
+		}
+	})
+	path := testprog.WriteFile(f, "go.pb.gz", zipped.String())
+	testprog.Run(f, "", "gunzip", path)
+	fuzzFiles(f, nil, strings.TrimSuffix(path, ".gz"))
 }
 
 func TestMain(m *testing.M) { testprog.Main(m) }

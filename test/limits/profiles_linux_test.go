@@ -188,3 +188,29 @@ func TestRefusalsTakeLittleMemory(t *testing.T) {
 		wantLine(t, reportWithin(t, forLittle, path), 1, want)
 	}
 }
+
+func TestPartsOfAProfileThatAreTooManyOrTooLong(t *testing.T) {
+	field := func(tag string, size int) string { return string(binary.AppendUvarint([]byte(tag), uint64(size))) }
+	const sample, location, many = "\x12", "\x22", 66_000
+	longFrame := `{"function": "f", "other": "` + strings.Repeat("x", 10_000) + `"},`
+	for path, want := range map[string]string{
+		repeated(t, "mappings.pb", pprofHead, "\x1a\x00", 1_049_000):                                     "over 1,048,576 mappings",
+		repeated(t, "types.pb", pprofHead, "\x0a\x00", 1_049_000):                                        "or sample types",
+		repeated(t, "comments.pb", pprofHead, "\x68\x01", 1_049_000):                                     "over 1,048,576 comments",
+		repeated(t, "entry.pb", pprofHead+field(location, 34*million), "\x08\x02", 17*million):           "larger than 32 MiB",
+		repeated(t, "lines.pb", pprofHead+field(location, 2*many), "\x22\x00", many):                     "over 65,536 lines",
+		repeated(t, "labels.pb", pprofHead+field(sample, 4+2*many)+"\x08\x01\x10\x01", "\x1a\x00", many): "over 65,536 labels",
+		repeated(t, "inlined.jsonl", `{"frames": [`, `{"pc": "0x1", "inlined": true},`, many):            "over 65,536 calls",
+		repeated(t, "sample.jsonl", `{"frames": [`, longFrame, 27_000):                                   "longer than 256 MiB",
+	} {
+		wantLine(t, reportWithin(t, forLittle, path), 1, want)
+	}
+}
+
+func TestLongCommandLineIsCut(t *testing.T) {
+	out := filepath.Join(t.TempDir(), "a.jsonl")
+	testprog.Succeed(t, "record", "-o", out, "--", "sh", "-c", `i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done`, strings.Repeat("x", 5000))
+	if text := testprog.ReadFile(t, out); !strings.Contains(text, "xxx…") || strings.Contains(text, strings.Repeat("x", 4096)) {
+		t.Errorf("it is not cut: %.300s", text)
+	}
+}

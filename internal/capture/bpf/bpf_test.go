@@ -5,6 +5,7 @@ package bpf
 import (
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -108,4 +109,23 @@ func medianCopy(t *testing.T, variant, prog string) int {
 	}
 	slices.Sort(s.copied)
 	return s.copied[len(s.copied)/2]
+}
+
+// No counter is opened, so nothing is sampled.
+func TestFamilyBeyondItsLimitIsRefused(t *testing.T) {
+	testprog.NeedRoot(t)
+	sampler, err := Load(Options{StackLimit: DefaultStackLimit, Family: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer sampler.Close()
+	const beyondAllIDs = 1 << 23
+	for i := range maxFamily {
+		if err := sampler.AddToFamily(beyondAllIDs + i); err != nil {
+			t.Fatalf("member %d: %v", i, err)
+		}
+	}
+	if err := sampler.AddToFamily(beyondAllIDs - 1); err == nil || !strings.Contains(err.Error(), "--cgroup") {
+		t.Errorf("one more gives %v", err)
+	}
 }

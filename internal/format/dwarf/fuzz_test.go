@@ -50,9 +50,10 @@ func FuzzSection(f *testing.F) {
 			for _, frame := range data.AppendFrames(nil, addr) {
 				if frame.Function != nil {
 					frame.Function.Qualified()
-					frame.Function.DeclFile()
+					data.ChecksumOf(frame.Function.DeclFile(), addr)
 				}
 			}
+			data.RulesOutTailCall(addr, addr+2)
 			data.Locals(addr)
 			data.Global(addr)
 		}

@@ -2,6 +2,7 @@ package wasm_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"io"
 	"strings"
 	"testing"
@@ -33,5 +34,25 @@ func TestDigestTellsModulesThatDifferOnlyInTheirLines(t *testing.T) {
 	module := testprog.ReadFile(t, testprog.Wasm(t, "-g"))
 	if digestOf(module) == digestOf(strings.ReplaceAll(module, "kernel.c", "others.c")) {
 		t.Error("they are taken for one")
+	}
+}
+
+// padded is a file that ends in any number of zeros.
+type padded []byte
+
+func (p padded) ReadAt(data []byte, at int64) (int, error) {
+	clear(data)
+	copy(data, p[min(at, int64(len(p))):])
+	return len(data), nil
+}
+
+func TestSectionPastTheLimitIsLeftOut(t *testing.T) {
+	const names = "\x04name\x01\x04\x01\x00\x01f" // function 0 is f
+	for size, want := range map[uint64]string{1 << 10: "f", 257 << 20: ""} {
+		head := binary.AppendUvarint([]byte("\x00asm\x01\x00\x00\x00\x00"), size)
+		m, err := wasm.Read(io.NewSectionReader(padded(append(head, names...)), 0, int64(len(head))+int64(size)))
+		if err != nil || m.FunctionName(0) != want {
+			t.Errorf("a section of %d bytes gives %v, %v", size, m, err)
+		}
 	}
 }

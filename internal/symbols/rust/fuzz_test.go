@@ -55,3 +55,11 @@ func TestNameThatStandsForGigabytesIsCut(t *testing.T) {
 		t.Errorf("got %d bytes: %.100s", len(name), name)
 	}
 }
+
+func TestNestingIsBounded(t *testing.T) {
+	for references, want := range map[int]bool{400: true, 600: false} {
+		if _, _, ok := rust.Demangle("_RIC1b"+strings.Repeat("R", references)+"uE", limit); ok != want {
+			t.Errorf("a type under %d references is read: %v", references, ok)
+		}
+	}
+}
