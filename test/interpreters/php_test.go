@@ -155,7 +155,7 @@ func TestPHPFreedCodeLendsNoPlace(t *testing.T) {
 
 func TestPHPDeepRecursionIsWholeOrMarked(t *testing.T) {
 	eachPHPMode(t, []string{plain}, func(t *testing.T, _ string, php []string) {
-		r := withBPF(t, "-F", "99", "--view", "managed")
+		r := withBPF(t, "-F", "499", "--view", "managed")
 		r.Enough = holdsAll(30, "bottom")
 		for folded := range r.Spin(t, append(php, phpFile("deep.php"), "500")...).With("bottom") {
 			if want := "{main};" + strings.Repeat("down;Shaft::again;", 500) + "down;bottom"; !strings.HasPrefix(folded, want) {

@@ -109,7 +109,7 @@ func TestPythonFreedCodeLendsNoName(t *testing.T) {
 
 func TestPythonDeepRecursionIsWholeOrMarked(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
-		r := withBPF(t, "-F", "99", "--view", "managed")
+		r := withBPF(t, "-F", "499", "--view", "managed")
 		r.Enough = holdsAll(30, "bottom")
 		for folded := range r.Spin(t, python, pythonFile("deep.py"), "500").With("bottom") {
 			if want := "<module>;" + strings.Repeat("down;again;", 500) + "down;bottom"; !strings.HasPrefix(folded, want) {

@@ -156,7 +156,7 @@ func TestRubyClassesThatShareAMethodLendNoName(t *testing.T) {
 
 func TestRubyDeepRecursionIsWholeOrMarked(t *testing.T) {
 	eachRuby(t, func(t *testing.T, ruby string) {
-		r := withBPF(t, "-F", "99", "--view", "managed")
+		r := withBPF(t, "-F", "499", "--view", "managed")
 		r.Enough = holdsAll(30, "Object#bottom")
 		for folded := range r.Spin(t, ruby, "--disable-gems", rubyFile("deep.rb"), "500").With("Object#bottom") {
 			if want := "<main>;" + strings.Repeat("Object#down;Object#again;", 500) + "Object#down;Object#bottom"; !strings.HasPrefix(folded, want) {
