@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/capture/bpf"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
@@ -62,7 +63,7 @@ func (r *Recorder) addCaveats() {
 	if r.session != nil && r.session.MissedSwitches() {
 		r.caveat("the kernel dropped records of threads that left or got a CPU, so some waits are missing or too long")
 	}
-	r.noteLatePlans()
+	r.noteSlowPlans()
 	findings := r.audit.findings(r.sampler.coverage(r.options.Event.timer))
 	if !r.options.Event.waits || r.profile.Lost == 0 {
 		r.profile.Warnings = append(r.profile.Warnings, findings...)
@@ -72,16 +73,20 @@ func (r *Recorder) addCaveats() {
 	}
 }
 
-func (r *Recorder) noteLatePlans() {
+func (r *Recorder) noteSlowPlans() {
 	s := &r.sampler
 	if s.program == nil {
 		return
 	}
-	earlier := s.latePlans
-	s.latePlans = s.program.LatePlans()
-	if s.latePlans > earlier {
-		r.caveat("copying a runtime's frames was stopped after %v in %s, to let the program run on, so their stacks may be cut; with a lower -F it gets up to %v",
-			r.options.Event.planTime().Round(time.Microsecond), terminal.Count(int64(s.latePlans-earlier), "sample"), longestPlan)
+	earlier := s.slowPlans
+	s.slowPlans = s.program.SlowPlans()
+	if stopped := s.slowPlans.Stopped - earlier.Stopped; stopped > 0 {
+		r.caveat("copying a runtime's frames was stopped after %v in %s, to let the program run on, so their stacks may be cut",
+			bpf.MaxPlanTime, terminal.Count(int64(stopped), "sample"))
+	}
+	if passed := s.slowPlans.PassedOver - earlier.PassedOver; passed > 0 {
+		r.caveat("some stacks are so deep that %s were left out, to let the program run on, so those stacks weigh too little; lower -F",
+			terminal.Count(int64(passed), "sample"))
 	}
 }
 

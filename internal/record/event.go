@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -140,18 +141,15 @@ func (e *Event) softwareEvery() uint64 {
 	return 0
 }
 
-const longestPlan = 5 * time.Millisecond
-
-// planTime returns how long a plan may hold up a thread. A timer goes on meanwhile, so a plan that took
-// a whole period would leave the thread no time at all.
-func (e *Event) planTime() time.Duration {
+// longPlan is half of the time between two samples, for an event that comes by the clock.
+func (e *Event) longPlan() time.Duration {
 	switch {
 	case e.timer > 0:
-		return min(e.timer/2, longestPlan)
+		return e.timer / 2
 	case len(e.counters) > 0 && e.counters[0].Hz > 0:
-		return min(time.Second/time.Duration(e.counters[0].Hz)/2, longestPlan)
+		return time.Second / time.Duration(e.counters[0].Hz) / 2
 	}
-	return longestPlan
+	return math.MaxInt64
 }
 
 func unknownEvent(name string) error {

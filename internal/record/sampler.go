@@ -45,10 +45,10 @@ type sampler struct {
 
 	stackLimit int
 	seesKernel bool
-	wholeCPUs  bool   // counters run on from one thread to the next
-	toGetBPF   string // what the user can do
-	abandoned  uint64 // as the program last counted them
-	latePlans  uint64 // the same
+	wholeCPUs  bool          // counters run on from one thread to the next
+	toGetBPF   string        // what the user can do
+	abandoned  uint64        // as the program last counted them
+	slowPlans  bpf.SlowPlans // the same
 }
 
 func cannotSample(err error) error { return fmt.Errorf("cannot sample: %w", err) }
@@ -80,7 +80,7 @@ func openSampler(options Options, probe *bpf.Probe, cgroup *os.File, warn func(e
 			StackLimit: options.StackLimit, Flood: event.floods, Probe: probe, Every: event.softwareEvery(),
 			Family: options.Target.isFamily(), LastStacks: event.timer > 0,
 			Waits: event.waits, Wakers: event.wakers, Cgroup: cgroup, Heap: heap,
-			Plan: process.ProbePlan(cpus.Native()), PlanTime: event.planTime(), Warn: warn,
+			Plan: process.ProbePlan(cpus.Native()), LongPlan: event.longPlan(), Warn: warn,
 		})
 		switch {
 		case err == nil:

@@ -9,7 +9,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
-// A plan gets half of each period. With no such limit these programs keep between a twentieth and a third of their time.
+// A long plan is followed by as long a rest. With none these programs keep between a twentieth and a third of their time.
 func TestHostileFramesAreMarkedAndLeaveTheProgramItsTime(t *testing.T) {
 	testprog.NeedRoot(t)
 	commands := testprog.HostileCommands(t)
@@ -31,7 +31,7 @@ func TestHostileFramesAreMarkedAndLeaveTheProgramItsTime(t *testing.T) {
 				t.Errorf("the program kept only %.0f%% of its CPU time", 100*best)
 			}
 			if name == "toy-unmapped" && !strings.Contains(r.Stderr, "to let the program run on") {
-				t.Errorf("no warning says why stacks are cut:\n%s", r.Stderr)
+				t.Errorf("no warning says why samples are missing:\n%s", r.Stderr)
 			}
 		})
 	}

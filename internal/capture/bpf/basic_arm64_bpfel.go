@@ -44,12 +44,15 @@ const (
 	basicVarHits                  = "hits"
 	basicVarLatePlans             = "late_plans"
 	basicVarLauncher              = "launcher"
+	basicVarLongPlan              = "long_plan"
 	basicVarLost                  = "lost"
 	basicVarNeedsThreadEvents     = "needs_thread_events"
 	basicVarPidNamespace          = "pid_namespace"
 	basicVarPlanTime              = "plan_time"
 	basicVarProbesKernel          = "probes_kernel"
 	basicVarReaderPid             = "reader_pid"
+	basicVarRestedSamples         = "rested_samples"
+	basicVarRestsUntil            = "rests_until"
 	basicVarStackLimit            = "stack_limit"
 	basicVarWakeAt                = "wake_at"
 	basicVarWatched               = "watched"
@@ -137,12 +140,15 @@ type basicVariableSpecs struct {
 	Hits               *ebpf.VariableSpec `ebpf:"hits"`
 	LatePlans          *ebpf.VariableSpec `ebpf:"late_plans"`
 	Launcher           *ebpf.VariableSpec `ebpf:"launcher"`
+	LongPlan           *ebpf.VariableSpec `ebpf:"long_plan"`
 	Lost               *ebpf.VariableSpec `ebpf:"lost"`
 	NeedsThreadEvents  *ebpf.VariableSpec `ebpf:"needs_thread_events"`
 	PidNamespace       *ebpf.VariableSpec `ebpf:"pid_namespace"`
 	PlanTime           *ebpf.VariableSpec `ebpf:"plan_time"`
 	ProbesKernel       *ebpf.VariableSpec `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.VariableSpec `ebpf:"reader_pid"`
+	RestedSamples      *ebpf.VariableSpec `ebpf:"rested_samples"`
+	RestsUntil         *ebpf.VariableSpec `ebpf:"rests_until"`
 	StackLimit         *ebpf.VariableSpec `ebpf:"stack_limit"`
 	WakeAt             *ebpf.VariableSpec `ebpf:"wake_at"`
 	Watched            *ebpf.VariableSpec `ebpf:"watched"`
@@ -205,12 +211,15 @@ type basicVariables struct {
 	Hits               *ebpf.Variable `ebpf:"hits"`
 	LatePlans          *ebpf.Variable `ebpf:"late_plans"`
 	Launcher           *ebpf.Variable `ebpf:"launcher"`
+	LongPlan           *ebpf.Variable `ebpf:"long_plan"`
 	Lost               *ebpf.Variable `ebpf:"lost"`
 	NeedsThreadEvents  *ebpf.Variable `ebpf:"needs_thread_events"`
 	PidNamespace       *ebpf.Variable `ebpf:"pid_namespace"`
 	PlanTime           *ebpf.Variable `ebpf:"plan_time"`
 	ProbesKernel       *ebpf.Variable `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.Variable `ebpf:"reader_pid"`
+	RestedSamples      *ebpf.Variable `ebpf:"rested_samples"`
+	RestsUntil         *ebpf.Variable `ebpf:"rests_until"`
 	StackLimit         *ebpf.Variable `ebpf:"stack_limit"`
 	WakeAt             *ebpf.Variable `ebpf:"wake_at"`
 	Watched            *ebpf.Variable `ebpf:"watched"`

@@ -55,8 +55,8 @@ type Options struct {
 	Cgroup        *os.File // the target, if it is one
 	// Plan is for each process that has none of its own.
 	Plan plan.Plan
-	// PlanTime is how long a plan may run for one sample, beyond its first few steps.
-	PlanTime time.Duration
+	// LongPlan is how long a plan may take before a timer's next samples are passed over, for as long again.
+	LongPlan time.Duration
 	Warn     func(error) // needed only with [Sampler.SetPlan]
 }
 
@@ -119,7 +119,8 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	spec.Maps["ring"].MaxEntries = uint32(size)
 	err = errors.Join(
 		spec.Variables["stack_limit"].Set(uint64(options.StackLimit)),
-		spec.Variables["plan_time"].Set(uint64(options.PlanTime)),
+		spec.Variables["plan_time"].Set(uint64(MaxPlanTime)),
+		spec.Variables["long_plan"].Set(uint64(options.LongPlan)),
 		spec.Variables["wake_at"].Set(wakeAt(size)),
 		spec.Variables["reader_pid"].Set(uint32(os.Getpid())),
 		spec.Variables["pid_namespace"].Set(pidNamespace()))
@@ -240,9 +241,12 @@ func (s *Sampler) IsDue() bool {
 
 // Lost implements perfevent.Sampler.
 func (s *Sampler) Lost() uint64 {
-	var lost uint64
-	_ = s.objects.Variables["lost"].Get(&lost) // it reads mapped memory of the right size
-	return lost + s.skippedHits()
+	return s.counter("lost") + s.counter("rested_samples") + s.skippedHits()
+}
+
+func (s *Sampler) counter(name string) (count uint64) {
+	_ = s.objects.Variables[name].Get(&count) // it reads mapped memory of the right size
+	return count
 }
 
 // Close implements perfevent.Sampler.

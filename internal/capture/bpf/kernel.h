@@ -124,6 +124,7 @@ static long (*const map_update)(void *map, const void *key, const void *value, u
 static long (*const map_delete)(void *map, const void *key) = (void *)3;
 static u64 (*const monotonic_time)(void) = (void *)5;
 static u32 (*const random_number)(void) = (void *)7;
+static u32 (*const current_cpu)(void) = (void *)8;
 static u64 (*const current_thread)(void) = (void *)14;
 static long (*const in_cgroup)(void *map, u32 index) = (void *)37;
 static long (*const get_stack)(void *context, void *to, u32 size, u64 flags) = (void *)67;

@@ -13,10 +13,25 @@ enum plan_limit {
 	COPY_HEADER = 16,
 };
 
-// Set by the loader: the nanoseconds that a run may take.
-const volatile u64 plan_time;
+// Set by the loader, in nanoseconds: what a run may take, and what makes it a long one.
+const volatile u64 plan_time, long_plan;
 
-u64 late_plans; // that were stopped by it
+u64 late_plans; // that were stopped by plan_time
+
+// A timer goes on during a run, so long ones in a row would leave the program no time at all. After one, a
+// CPU takes no sample for as long again. That keeps stacks whole, where stopping the run would cut them.
+enum { RESTING_CPUS = 256 };
+u64 rests_until[RESTING_CPUS];
+u64 rested_samples;
+
+INLINE bool is_resting(void)
+{
+	u64 until = rests_until[current_cpu() % RESTING_CPUS];
+	if (!until || monotonic_time() >= until)
+		return false;
+	__sync_fetch_and_add(&rested_samples, 1);
+	return true;
+}
 
 // The loader turns a step that reads the pc or a register into an OP_REGISTER of a word of user_regs.
 enum op {
@@ -366,5 +381,7 @@ CHECKED_ONCE int run_plan(struct run *run, struct sample *sample)
 #pragma nounroll
 	for (int i = 0; i <= MAX_PACKS / FEW_PACKS && progress != ENDED; i++)
 		progress = fill_few_packs(run, plan, sample);
+	if (run->spent > long_plan)
+		rests_until[current_cpu() % RESTING_CPUS] = run->timed_at + run->spent;
 	return 0;
 }

@@ -5,6 +5,7 @@ package bpf
 import (
 	"fmt"
 	"slices"
+	"time"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
@@ -67,11 +68,18 @@ func (s *Sampler) SetPlan(pid int, steps plan.Plan, tag uint32) {
 	}
 }
 
-// LatePlans returns how many samples so far have had their plan stopped by [Options.PlanTime].
-func (s *Sampler) LatePlans() uint64 {
-	var late uint64
-	_ = s.objects.Variables["late_plans"].Get(&late) // it reads mapped memory of the right size
-	return late
+// MaxPlanTime is how long a plan may run for one sample, beyond its first few steps.
+const MaxPlanTime = 5 * time.Millisecond
+
+// SlowPlans counts the samples that plans have cost by taking long.
+type SlowPlans struct {
+	Stopped    uint64 // at MaxPlanTime
+	PassedOver uint64 // after a plan that took over Options.LongPlan; they count as lost too
+}
+
+// SlowPlans returns the counts so far.
+func (s *Sampler) SlowPlans() SlowPlans {
+	return SlowPlans{Stopped: s.counter("late_plans"), PassedOver: s.counter("rested_samples")}
 }
 
 func (t *planTable) assign(pid int, steps plan.Plan, tag uint32) error {

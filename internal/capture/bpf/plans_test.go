@@ -84,7 +84,7 @@ func startTwin(t *testing.T) *twin {
 	prog := testprog.Compile(t, "gcc", "-O2", testprog.Testdata("record", "still.c"))
 	cmd := exec.Command(prog, testprog.WriteFile(t, "memory", string(hostileMemory())), fmt.Sprint(base))
 	testprog.Await(t, cmd)
-	sampler, err := Load(Options{StackLimit: 4 << 10, PlanTime: time.Second, Warn: func(err error) { t.Error(err) }})
+	sampler, err := Load(Options{StackLimit: 4 << 10, Warn: func(err error) { t.Error(err) }})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -252,6 +252,7 @@ const (
 	programVarLastId                = "last_id"
 	programVarLatePlans             = "late_plans"
 	programVarLauncher              = "launcher"
+	programVarLongPlan              = "long_plan"
 	programVarLost                  = "lost"
 	programVarLostMapNotes          = "lost_map_notes"
 	programVarNeedsThreadEvents     = "needs_thread_events"
@@ -259,6 +260,8 @@ const (
 	programVarPlanTime              = "plan_time"
 	programVarProbesKernel          = "probes_kernel"
 	programVarReaderPid             = "reader_pid"
+	programVarRestedSamples         = "rested_samples"
+	programVarRestsUntil            = "rests_until"
 	programVarStackLimit            = "stack_limit"
 	programVarUnseenFrees           = "unseen_frees"
 	programVarUntracked             = "untracked"
@@ -360,6 +363,7 @@ type programVariableSpecs struct {
 	LastId             *ebpf.VariableSpec `ebpf:"last_id"`
 	LatePlans          *ebpf.VariableSpec `ebpf:"late_plans"`
 	Launcher           *ebpf.VariableSpec `ebpf:"launcher"`
+	LongPlan           *ebpf.VariableSpec `ebpf:"long_plan"`
 	Lost               *ebpf.VariableSpec `ebpf:"lost"`
 	LostMapNotes       *ebpf.VariableSpec `ebpf:"lost_map_notes"`
 	NeedsThreadEvents  *ebpf.VariableSpec `ebpf:"needs_thread_events"`
@@ -367,6 +371,8 @@ type programVariableSpecs struct {
 	PlanTime           *ebpf.VariableSpec `ebpf:"plan_time"`
 	ProbesKernel       *ebpf.VariableSpec `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.VariableSpec `ebpf:"reader_pid"`
+	RestedSamples      *ebpf.VariableSpec `ebpf:"rested_samples"`
+	RestsUntil         *ebpf.VariableSpec `ebpf:"rests_until"`
 	StackLimit         *ebpf.VariableSpec `ebpf:"stack_limit"`
 	UnseenFrees        *ebpf.VariableSpec `ebpf:"unseen_frees"`
 	Untracked          *ebpf.VariableSpec `ebpf:"untracked"`
@@ -440,6 +446,7 @@ type programVariables struct {
 	LastId             *ebpf.Variable `ebpf:"last_id"`
 	LatePlans          *ebpf.Variable `ebpf:"late_plans"`
 	Launcher           *ebpf.Variable `ebpf:"launcher"`
+	LongPlan           *ebpf.Variable `ebpf:"long_plan"`
 	Lost               *ebpf.Variable `ebpf:"lost"`
 	LostMapNotes       *ebpf.Variable `ebpf:"lost_map_notes"`
 	NeedsThreadEvents  *ebpf.Variable `ebpf:"needs_thread_events"`
@@ -447,6 +454,8 @@ type programVariables struct {
 	PlanTime           *ebpf.Variable `ebpf:"plan_time"`
 	ProbesKernel       *ebpf.Variable `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.Variable `ebpf:"reader_pid"`
+	RestedSamples      *ebpf.Variable `ebpf:"rested_samples"`
+	RestsUntil         *ebpf.Variable `ebpf:"rests_until"`
 	StackLimit         *ebpf.Variable `ebpf:"stack_limit"`
 	UnseenFrees        *ebpf.Variable `ebpf:"unseen_frees"`
 	Untracked          *ebpf.Variable `ebpf:"untracked"`

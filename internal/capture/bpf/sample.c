@@ -238,7 +238,7 @@ INLINE int take_sample(void *context, enum record_kind kind, u32 pid, s64 value,
 }
 
 // Returns the current process if a counter's event is to be a sample, or else 0.
-INLINE u32 counted_pid(void)
+INLINE u32 counted_pid(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = current_task();
 	u32 pid = visible_pid(task);
@@ -246,12 +246,14 @@ INLINE u32 counted_pid(void)
 		return 0;
 	if (watched == SCOPE_FAMILY && (pid == reader_pid || !is_in_family(task, pid)))
 		return 0;
+	if (context->sample_period > 1 && is_resting()) // a period of 1 is an event of the program's own
+		return 0;
 	return is_due() ? pid : 0;
 }
 
 INLINE int on_counter(struct bpf_perf_event_data *context, const bool has_find_vma)
 {
-	u32 pid = counted_pid();
+	u32 pid = counted_pid(context);
 	if (!pid)
 		return 0;
 	return take_sample(context, RECORD_SAMPLE, pid, context->sample_period * every, 0, is_in_kernel(&context->regs), has_find_vma);

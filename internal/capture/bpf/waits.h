@@ -101,7 +101,7 @@ struct {
 
 INLINE int on_timer_or_switch(struct bpf_perf_event_data *context, const bool has_find_vma)
 {
-	u32 pid = counted_pid();
+	u32 pid = counted_pid(context);
 	if (!pid)
 		return 0;
 	struct subject subject = {};
