@@ -2,8 +2,10 @@ package tracker
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/profile"
 )
 
@@ -53,4 +55,18 @@ func (t *Tracker) origin(pid int, p *target) profile.Origin {
 		}
 	}
 	return p.origin
+}
+
+// askForName follows a walk of the thread.
+func (th *thread) askForName(space *process.Space, now uint64) {
+	const holdsFor = uint64(250 * time.Millisecond)
+	if th.ownName != "" && now < th.namedAt+holdsFor {
+		return
+	}
+	name, ok := space.ThreadName()
+	th.namedAt = now
+	if ok && name != th.ownName {
+		th.ownName = name
+		th.index = unlisted
+	}
 }

@@ -52,3 +52,26 @@ func (t *Tracker) SetBuilder(builder *profile.Builder) {
 
 // Processes returns how many processes are being followed.
 func (t *Tracker) Processes() int { return len(t.processes) }
+
+// ForgetPast frees old mappings, and threads and processes that have ended.
+func (t *Tracker) ForgetPast() {
+	if t.latest < t.forgotten+history {
+		return
+	}
+	before := t.forgotten
+	t.forgotten, t.maxDelay = t.latest, t.options.Delay
+	for pid, p := range t.processes {
+		p.space.Forget(before)
+		for tid, th := range p.threads {
+			th.absences.forget(before)
+			if th.exitedAt != 0 && th.exitedAt < before {
+				th.absences.dequeue()
+				delete(p.threads, tid)
+			}
+		}
+		if len(p.threads) == 0 {
+			t.Drop(pid, before)
+		}
+		t.maxDelay = p.space.MaxDelay(t.maxDelay)
+	}
+}

@@ -1,0 +1,87 @@
+package tracker
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/profile"
+)
+
+// Sample implements capture.Handler.
+func (t *Tracker) Sample(sample *capture.Sample) {
+	now := sample.Snapshot.Time
+	t.latest = max(t.latest, now)
+	if sample.Heap != nil && sample.PID == 0 {
+		t.changeHeap(sample.Heap, uint64(sample.Value))
+		return
+	}
+	if sample.Wake != nil && (sample.Wake.By != capture.WakerThread || sample.User == capture.UserGone) {
+		t.wakeWithoutStack(sample)
+		return
+	}
+	p := t.knownTarget(sample.PID, now)
+	if sample.PlanTag != capture.Untagged && sample.PlanTag != p.program {
+		// What another program's plan has copied is true memory, but what it has made of that is not.
+		sample.Snapshot.Anchors = nil
+		sample.Snapshot.StackTop = 0
+	}
+	sample.Snapshot.Thread = sample.TID
+	if sample.Last {
+		p.thread(sample.TID).last = t.stacks.walkLast(sample, p.space)
+		return
+	}
+	if t.gaps.hold(now) {
+		t.gaps.samples++
+	} else if sample.User == capture.UserCaptured || sample.User == capture.UserX86 {
+		t.catchUp(p, sample)
+	}
+	if sample.Wake != nil {
+		t.stacks.walkUser(sample, p.space)
+		t.noteWake(sample)
+		return
+	}
+	th := p.thread(sample.TID)
+	walked := profile.Sample{Stack: t.stacks.walk(sample, p.space, th.last), Count: 1, Value: sample.Value}
+	if sample.User == capture.UserCaptured {
+		th.askForName(p.space, now)
+		walked.Labels = p.space.Labels(&sample.Snapshot)
+	}
+	if t.options.Waits {
+		walked.Labels = clearOfCause(walked.Labels)
+	}
+	if th.index == unlisted {
+		name := cmp.Or(th.ownName, th.name)
+		th.index = t.listThread(sample.Thread, name, p)
+	}
+	t.readLaunch(sample.PID, p)
+	walked.Thread = th.index
+	switch {
+	case sample.Heap != nil:
+		t.allocate(sample.Heap, walked)
+	case sample.Leaving:
+		t.depart(p, th, departure{
+			time: now, sample: walked, cause: p.firstCause(sample.Awaited), futex: sample.Awaited.Futex, isShared: sample.Awaited.SharedValue != 0,
+		})
+	default:
+		t.running += time.Duration(sample.Value)
+		t.stacks.add(now, walked)
+	}
+}
+
+// catchUp makes a process's mappings agree with a sample of its registers, where no record would.
+func (t *Tracker) catchUp(p *target, sample *capture.Sample) {
+	now := sample.Snapshot.Time
+	if now < p.execAt { // it was overtaken by the record of the exec
+		return
+	}
+	_, inCode := p.space.Lookup(sample.Snapshot.Regs.PC.Addr(), now)
+	p.inExec = p.inExec && len(sample.Kernel) > 0 && (!inCode || len(sample.Snapshot.Regions) == 0)
+	if p.inExec {
+		sample.User = capture.UserGone // the registers are still those of the old program
+	} else if !inCode && now > p.rereadAt+history {
+		// The kernel does not report mremap. If the process is gone, the stack is marked.
+		_ = t.Adopt(sample.PID, now)
+	}
+	t.passOnPlan(sample.PID, p)
+}
