@@ -102,7 +102,7 @@ func (i *interpreter) wayOut(start uint64) (found way, ok bool) {
 	for ways := []way{{addr: start}}; len(ways) > 0 && len(seen) < mostInstructions; ways = ways[1:] {
 		w := ways[0]
 		if !i.target.SharedCode.Contains(w.addr) {
-			w.returns = !i.anyHolds(i.loop.running, w.addr) // from a tail call
+			w.returns = !vm.AnyHolds(i.loop.running, w.addr-i.bias) // from a tail call
 			return w, true
 		}
 		code := i.generatedAt(w.addr)

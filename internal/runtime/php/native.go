@@ -111,12 +111,8 @@ func findInternalCalls(native *vm.Native, caller []vm.Span, l *layout) (calls []
 	return calls
 }
 
-func (i *interpreter) anyHolds(spans []vm.Span, addr uint64) bool {
-	return slices.ContainsFunc(spans, func(s vm.Span) bool { return s.Contains(addr - i.bias) })
-}
-
 func (i *interpreter) wasSampledIn(function []vm.Span) bool {
-	return i.anyHolds(function, i.target.Sampled.Regs.PC.Addr())
+	return vm.AnyHolds(function, i.target.Sampled.Regs.PC.Addr()-i.bias)
 }
 
 // A collector is the unwind.Host of the collector of cycles.

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/internal/format/wire"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/symbols/symtab"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -38,11 +37,8 @@ func findCollector(native *vm.Native, minor int) []vm.Span {
 		}
 	}
 	// Distributions strip those names, but keep the tracing point that lies in the function.
-	for note := range native.ELF.Notes() {
-		fields := wire.NewReader(note.Data)
-		addr := fields.U64()
-		fields.Skip(2 * word)
-		if note.Owner == "stapsdt" && string(fields.CString()) == "python" && string(fields.CString()) == "gc__start" {
+	for name, addr := range native.TracingPoints("python") {
+		if name == "gc__start" {
 			return native.Around(addr)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/truestack-dev/truestack/internal/arch"
-	"github.com/truestack-dev/truestack/internal/format/wire"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/symbols/symtab"
 )
@@ -60,16 +59,12 @@ func firstOf(functions [][]vm.Span, isWanted func([]vm.Span) bool) []vm.Span {
 	return nil
 }
 
-func anyHolds(spans []vm.Span, addr uint64) bool {
-	return slices.ContainsFunc(spans, func(s vm.Span) bool { return s.Contains(addr) })
-}
-
 // exitsOf returns where a function calls or jumps to outside itself, or the words that say so.
 func exitsOf(native *vm.Native, function []vm.Span) (targets []uint64) {
 	const most = 256
 	for _, span := range function {
 		for _, inst := range native.Instructions(span) {
-			leaves := (inst.Flow == arch.Call || inst.Flow == arch.Jump) && inst.Target != 0 && !anyHolds(function, inst.Target)
+			leaves := (inst.Flow == arch.Call || inst.Flow == arch.Jump) && inst.Target != 0 && !vm.AnyHolds(function, inst.Target)
 			if leaves && len(targets) < most && !slices.Contains(targets, inst.Target) {
 				targets = append(targets, inst.Target)
 			}
@@ -116,7 +111,7 @@ func findPushers(native *vm.Native) (functions [][]vm.Span) {
 			}
 			addr := start + uint64(at+distance)
 			at += distance + len(spelt)
-			if firstOf(functions, func(f []vm.Span) bool { return anyHolds(f, addr) }) == nil {
+			if firstOf(functions, func(f []vm.Span) bool { return vm.AnyHolds(f, addr) }) == nil {
 				functions = append(functions, native.Around(addr))
 			}
 		}
@@ -159,12 +154,8 @@ func findCollector(native *vm.Native) (spans []vm.Span) {
 		spans = append(spans, native.Named(name)...)
 	}
 	// Distributions strip those names, but keep the tracing points that lie in the collector.
-	for note := range native.ELF.Notes() {
-		fields := wire.NewReader(note.Data)
-		addr := fields.U64()
-		fields.Skip(2 * word)
-		isCollecting := note.Owner == "stapsdt" && string(fields.CString()) == "ruby" && bytes.HasPrefix(fields.CString(), []byte("gc__"))
-		if isCollecting && !anyHolds(spans, addr) {
+	for name, addr := range native.TracingPoints("ruby") {
+		if strings.HasPrefix(name, "gc__") && !vm.AnyHolds(spans, addr) {
 			spans = append(spans, native.Around(addr)...)
 		}
 	}

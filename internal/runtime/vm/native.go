@@ -8,6 +8,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/format/cfi"
+	"github.com/truestack-dev/truestack/internal/format/wire"
 	"github.com/truestack-dev/truestack/internal/symbols/symtab"
 )
 
@@ -55,15 +56,34 @@ func (n *Native) Around(addr uint64) []Span {
 	return n.withOtherParts([]Span{{Start: fde.Start, End: fde.End}})
 }
 
+// TracingPoints yields the name and address of each of a provider's USDT probes in a 64-bit file.
+func (n *Native) TracingPoints(provider string) iter.Seq2[string, uint64] {
+	const baseAndSemaphore = 16
+	return func(yield func(string, uint64) bool) {
+		for note := range n.ELF.Notes() {
+			fields := wire.NewReader(note.Data)
+			addr := fields.U64()
+			fields.Skip(baseAndSemaphore)
+			if note.Owner != "stapsdt" || string(fields.CString()) != provider {
+				continue
+			}
+			if !yield(string(fields.CString()), addr) {
+				return
+			}
+		}
+	}
+}
+
+// AnyHolds reports whether addr is in one of the spans.
+func AnyHolds(spans []Span, addr uint64) bool {
+	return slices.ContainsFunc(spans, func(s Span) bool { return s.Contains(addr) })
+}
+
 func withSpan(spans []Span, span Span) []Span {
-	if span.Start >= span.End || anyHolds(spans, span.Start) {
+	if span.Start >= span.End || AnyHolds(spans, span.Start) {
 		return spans
 	}
 	return append(spans, span)
-}
-
-func anyHolds(spans []Span, addr uint64) bool {
-	return slices.ContainsFunc(spans, func(s Span) bool { return s.Contains(addr) })
 }
 
 // withOtherParts finds the code that a compiler has moved out of the way. Unlike a tail call, a jump there
@@ -73,7 +93,7 @@ func (n *Native) withOtherParts(spans []Span) []Span {
 	for i := 0; i < min(len(spans), mostParts); i++ { //nolint:intrange // spans grows
 		for _, inst := range n.Instructions(spans[i]) {
 			isJump := inst.Flow >= arch.Jump && inst.Flow <= arch.BranchIfUnequal
-			if !isJump || inst.Indirect || len(spans) >= mostParts || anyHolds(spans, inst.Target) {
+			if !isJump || inst.Indirect || len(spans) >= mostParts || AnyHolds(spans, inst.Target) {
 				continue
 			}
 			fde, ok := n.describe(inst.Target)

@@ -4,11 +4,12 @@ package stepper
 
 import (
 	"encoding/binary"
-	"io"
 	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/truestack-dev/truestack/internal/capture/ptrace"
 )
 
 const (
@@ -42,48 +43,29 @@ func (r *userRegs) changedMappings() bool {
 }
 
 func (r *userRegs) read(id int) error {
-	const getRegs = 12
-	return ptraceInto(getRegs, id, unsafe.Pointer(r))
+	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, unix.PTRACE_GETREGS, uintptr(id), 0, uintptr(unsafe.Pointer(r)), 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
 }
 
 func signalCode(id int) (int32, error) {
-	var info unix.Siginfo
-	err := ptraceInto(unix.PTRACE_GETSIGINFO, id, unsafe.Pointer(&info))
+	info, err := ptrace.SignalInfo(id)
 	return info.Code, err
 }
 
 // setBreakpoint uses the first debug register. An address of 0 turns it off.
 func setBreakpoint(id int, addr uint64) error {
 	const debugRegisters, control = 848, 7 * 8 // in struct user
-	if err := ptrace(unix.PTRACE_POKEUSR, id, debugRegisters, uintptr(addr)); err != nil {
+	if err := ptrace.Request(unix.PTRACE_POKEUSR, id, debugRegisters, uintptr(addr)); err != nil {
 		return err
 	}
-	return ptrace(unix.PTRACE_POKEUSR, id, debugRegisters+control, uintptr(min(addr, 1)))
-}
-
-func ptrace(request, id int, addr, data uintptr) error {
-	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(id), addr, data, 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
-}
-
-func ptraceInto(request, id int, data unsafe.Pointer) error {
-	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(id), 0, uintptr(data), 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
+	return ptrace.Request(unix.PTRACE_POKEUSR, id, debugRegisters+control, uintptr(min(addr, 1)))
 }
 
 // ReadAt implements verify.Target.
 func (p *Process) ReadAt(data []byte, addr int64) (int, error) {
-	local := []unix.Iovec{{Base: unsafe.SliceData(data)}}
-	local[0].SetLen(len(data))
-	n, err := unix.ProcessVMReadv(p.stop.Thread, local, []unix.RemoteIovec{{Base: uintptr(addr), Len: len(data)}}, 0)
-	if err == nil && n < len(data) {
-		err = io.ErrUnexpectedEOF
-	}
-	return max(n, 0), err
+	return ptrace.Memory(p.stop.Thread).ReadAt(data, addr)
 }
 
 func (p *Process) word(addr uint64) uint64 {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
+	"github.com/truestack-dev/truestack/internal/capture/ptrace"
 	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/process"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
@@ -180,7 +181,7 @@ func (p *Process) resume(t *thread) {
 	}
 	t.inSignal = t.signal != 0
 	// It fails only for a thread that has been killed, which wait then reports.
-	_ = ptrace(request, t.id, 0, uintptr(t.signal))
+	_ = ptrace.Request(request, t.id, 0, uintptr(t.signal))
 	t.signal = 0
 }
 
