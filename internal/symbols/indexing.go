@@ -130,7 +130,8 @@ func (t *Table) IndexIfItPays() {
 	var name string
 	var cost int64
 	t.read(func() {
-		switch t.noteInflation(); {
+		t.noteInflation()
+		switch {
 		case len(t.warned) > 0:
 		case t.unindexedLookups >= bulkLookups:
 			name, cost = t.indexName(), costlyRuns/2

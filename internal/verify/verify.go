@@ -156,7 +156,8 @@ func (c *checker) follow(stop *Stop) *thread {
 	sp, _ := stop.Regs.Get(c.layout.SP)
 	from, to := t.at, position{stop.Regs.PC.Addr(), sp}
 	followsTasks := cause != Ended && c.noteTask(t)
-	switch t.at = to; cause {
+	t.at = to
+	switch cause {
 	case Started:
 		t.start(to)
 	case Joined:
@@ -277,7 +278,8 @@ func (c *checker) resolveDoubts(t *thread, left *call) {
 		}
 		result := compare(&ahead, landing, false)
 		landed := result.at > 1
-		switch result.at += len(d.trace.Locations) - len(ahead.Locations); {
+		result.at += len(d.trace.Locations) - len(ahead.Locations)
+		switch {
 		case result.verdict == consistent:
 			c.claimOlder(&d.observation, result)
 			return true

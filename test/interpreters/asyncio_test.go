@@ -64,7 +64,8 @@ func TestAsyncioDumpListsSuspendedTasks(t *testing.T) {
 				}
 				got = append(got, strings.Join(line, "\t"))
 			}
-			if slices.Sort(got); !slices.Equal(got, want) || len(dumped.Notes) > 0 {
+			slices.Sort(got)
+			if !slices.Equal(got, want) || len(dumped.Notes) > 0 {
 				t.Errorf("%s gives %q and\n%s\nwant\n%s", target, dumped.Notes, strings.Join(got, "\n"), strings.Join(want, "\n"))
 			}
 		}
@@ -105,7 +106,8 @@ func TestAsyncioDumpEqualsPstree(t *testing.T) {
 				got = append(got, strings.Join(way, ";"))
 			}
 		}
-		if slices.Sort(got); !slices.Equal(got, want) || len(want) != 3 {
+		slices.Sort(got)
+		if !slices.Equal(got, want) || len(want) != 3 {
 			t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 		}
 	})

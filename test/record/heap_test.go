@@ -264,7 +264,8 @@ func TestHeldCommandKeepsItsSignalsAndStatus(t *testing.T) {
 		return stoppedFor == 10
 	})
 	testprog.WaitFor(t, "the command to end", func() bool { return syscall.Kill(pid, syscall.SIGCONT) != nil })
-	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 7 || stdout.String() != "trapped\n3\n" {
+	_ = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 7 || stdout.String() != "trapped\n3\n" {
 		t.Errorf("got status %d and %q", cmd.ProcessState.ExitCode(), stdout.String())
 	}
 }

@@ -174,7 +174,8 @@ func TestAtLeastWhatGDBRecovers(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("gdb has %d", compared); compared < 5 {
+	t.Logf("gdb has %d", compared)
+	if compared < 5 {
 		t.Error("that is too few to compare")
 	}
 }

@@ -50,7 +50,8 @@ func aboutToJump(data []byte, at int) bool {
 			return true
 		}
 		CPU{}.Decode(data[at:], uint64(at), &inst)
-		switch at += inst.Len; {
+		at += inst.Len
+		switch {
 		case inst.Flow == arch.Call:
 			calls++
 		case inst.Flow == arch.Jump && !inst.Indirect:

@@ -10,7 +10,8 @@ const longestHelper = 64
 func (a *Analyzer) runStraight(m *machine, addr uint64, s *state, inst *arch.Inst) {
 	for range longestHelper {
 		a.decode(addr, inst)
-		switch m.execute(s, inst); {
+		m.execute(s, inst)
+		switch {
 		case inst.Flow == arch.Next:
 			addr += uint64(inst.Len)
 		case inst.Flow == arch.Jump && !inst.Indirect:

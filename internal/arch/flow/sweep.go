@@ -102,7 +102,8 @@ func (g *Generated) Sweep(routine Routine) *Frames {
 	var reached bool // from the instruction before
 	var called bool  // that was a call, which need not return
 	for addr := start; addr-start < uint64(len(code)); addr += uint64(inst.Len) {
-		switch next, ok := s.takeLabel(addr); {
+		next, ok := s.takeLabel(addr)
+		switch {
 		case ok:
 			s.arrive(next.state, reached && !called && next.addr == addr && routine.Entries[addr] == nil)
 			addr = next.addr

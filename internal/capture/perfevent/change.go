@@ -49,7 +49,8 @@ func (q *changeQueue) latest() uint64 {
 func (q *changeQueue) read() {
 	known, began := len(q.pending), clock.Now()
 	for _, r := range q.mappings.byCPU {
-		if since, overflowed := q.readRing(r); overflowed {
+		since, overflowed := q.readRing(r)
+		if overflowed {
 			q.pending = append(q.pending, change{header: header{kind: gapStart}, time: since}, change{header: header{kind: gapEnd}, time: clock.Now()})
 		}
 	}

@@ -118,7 +118,8 @@ func (f *follower) step() bool {
 		delete(f.threads, tid)
 		_, _ = await(unix.P_PID, tid, unix.WEXITED|unix.WNOHANG) // this passes it on to its parent
 	default:
-		if info, _ = await(unix.P_PID, tid, unix.WSTOPPED|unix.WNOHANG); info.tid != 0 { // it may have been killed since
+		info, _ = await(unix.P_PID, tid, unix.WSTOPPED|unix.WNOHANG)
+		if info.tid != 0 { // it may have been killed since
 			f.handleStop(tid, unix.Signal(info.status&0xff), int(info.status>>8))
 		}
 	}

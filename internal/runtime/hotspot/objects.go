@@ -64,7 +64,8 @@ func (r *reader) heapObjects() *objects {
 	o.pointerBase, o.pointerShift = static(v.narrowPointers+"_base"), static(v.narrowPointers+"_shift")
 	o.classBase, o.classShift = static(v.narrowClasses+"_base"), static(v.narrowClasses+"_shift")
 	if usesZ, _ := r.flag("UseZGC"); usesZ {
-		if o.colors = r.findColors(); o.colors == nil {
+		o.colors = r.findColors()
+		if o.colors == nil {
 			return nil
 		}
 	}

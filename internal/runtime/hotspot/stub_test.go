@@ -14,7 +14,8 @@ func TestListOfStubsThatLoopsEnds(t *testing.T) {
 	binary.LittleEndian.PutUint64(memory[head:], entry)
 	binary.LittleEndian.PutUint64(memory[entry+stubNextAt:], entry)
 	r := newReader(&vm.Target{Memory: bytes.NewReader(memory)}, nil)
-	if r.stubs.list = head; r.routineAt(0) != nil {
+	r.stubs.list = head
+	if r.routineAt(0) != nil {
 		t.Error("an entry that is still being generated was used")
 	}
 }

@@ -68,8 +68,9 @@ func (r *chainReader) read(addr, end uint64, isFilling bool) (frames []frame, cu
 		if n := len(frames) - 1; n >= 0 && failure == 0 {
 			frames[n].isFromC = frames[n].magic() == cMethodMagic && frames[n].startsAt(f.sp)
 		}
+		cut = failure
 		// The outermost frame is only there to be a caller.
-		if cut = failure; cut == 0 && end-addr > uint64(r.frameSize) {
+		if cut == 0 && end-addr > uint64(r.frameSize) {
 			frames = append(frames, f)
 		}
 		if len(frames) > plan.MaxRun {

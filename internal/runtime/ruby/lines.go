@@ -30,7 +30,8 @@ func readLines(memory *vm.Memory, h *header) *lineTable {
 	length := uint64(h.length)
 	size := (min(length, firstPositions) + countsPerWord - 1) / countsPerWord * word
 	size += (max(length, firstPositions) - firstPositions + blockPositions - 1) / blockPositions * blockSize
-	if t.index = memory.Span(h.lineIndex, h.lineIndex+size); t.index == nil {
+	t.index = memory.Span(h.lineIndex, h.lineIndex+size)
+	if t.index == nil {
 		return nil
 	}
 	return t

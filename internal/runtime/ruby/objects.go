@@ -128,7 +128,8 @@ func (l *layout) variableSize() int64 {
 
 func (i *interpreter) ownerAt(from *source, addr uint64) (o owner) {
 	class := from.object(addr, i.classSize())
-	if o.isSingleton = i.isSingleton(class); o.isSingleton {
+	o.isSingleton = i.isSingleton(class)
+	if o.isSingleton {
 		attached := wordAt(class, i.classAttached)
 		if i.classAttached == none {
 			attached = i.variable(from, class, "__attached__")

@@ -62,7 +62,8 @@ func (h *host) AppendFrames(frames []stack.Location, native *unwind.Cursor, site
 	if !w.hasBegun {
 		w.hasBegun = true
 		h.forgetIfLarge()
-		if _, w.hasPlan = native.Anchor(threadAnchor); w.hasPlan {
+		_, w.hasPlan = native.Anchor(threadAnchor)
+		if w.hasPlan {
 			h.readThread(w, native, site, h.role == inYJIT && !native.PC().IsReturn())
 		}
 	}

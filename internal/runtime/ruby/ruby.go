@@ -71,13 +71,16 @@ func readBuild(file vm.File, version string) (*build, error) {
 	native := vm.NewNative(file)
 	base, size := file.ELF.Extent()
 	b := &build{layout: layout, image: vm.Span{Start: base, End: base + size}}
-	if b.thread, err = findThreadVariable(native); err != nil {
+	b.thread, err = findThreadVariable(native)
+	if err != nil {
 		return nil, err
 	}
-	if b.symbols, err = findSymbols(native); err != nil {
+	b.symbols, err = findSymbols(native)
+	if err != nil {
 		return nil, err
 	}
-	if b.landmarks, err = findLandmarks(native); err != nil {
+	b.landmarks, err = findLandmarks(native)
+	if err != nil {
 		return nil, err
 	}
 	if layout.machineShapes != none {
