@@ -139,3 +139,19 @@ func checkOwnTraces(t *testing.T, cmd *exec.Cmd) (targets []string) {
 	}
 	return targets
 }
+
+// checkUnderTheAgent wants a run of frames in what the agent saves of a command.
+func checkUnderTheAgent(t *testing.T, cmd *exec.Cmd, run string) {
+	t.Helper()
+	testprog.NeedRoot(t)
+	testprog.Await(t, cmd)
+	dir := t.TempDir()
+	agent := testprog.StartAgent(t, nil, "-p", strconv.Itoa(cmd.Process.Pid), "-F", "999", "--dir", dir, "--interval", "1m")
+	agent.Await("truestack_samples_total", 200)
+	agent.Stop()
+	files, _ := filepath.Glob(filepath.Join(dir, "*.pb.gz"))
+	if len(files) == 0 {
+		t.Fatalf("it saved nothing:\n%s", agent.Log())
+	}
+	wantSome(t, saved{files[0]}.byThread(t, stack.ViewManaged), run)
+}

@@ -15,7 +15,6 @@ import (
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/testprog"
-	"github.com/truestack-dev/truestack/stack"
 )
 
 const (
@@ -144,16 +143,5 @@ func TestUnknownPHPSaysWhatItIs(t *testing.T) {
 }
 
 func TestPHPUnderTheAgent(t *testing.T) {
-	testprog.NeedRoot(t)
-	cmd := phpCommand([]string{testprog.Need(t, testprog.DebianPHP), "-n"}, phpFile("chains.php"), "300")
-	testprog.Await(t, cmd)
-	dir := t.TempDir()
-	agent := testprog.StartAgent(t, nil, "-p", strconv.Itoa(cmd.Process.Pid), "-F", "999", "--dir", dir, "--interval", "1m")
-	agent.Await("truestack_samples_total", 200)
-	agent.Stop()
-	files, _ := filepath.Glob(filepath.Join(dir, "*.pb.gz"))
-	if len(files) == 0 {
-		t.Fatalf("it saved nothing:\n%s", agent.Log())
-	}
-	wantSome(t, saved{files[0]}.byThread(t, stack.ViewManaged), phpTurning)
+	checkUnderTheAgent(t, phpCommand([]string{testprog.Need(t, testprog.DebianPHP), "-n"}, phpFile("chains.php"), "300"), phpTurning)
 }

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/testprog"
-	"github.com/truestack-dev/truestack/stack"
 )
 
 const turning = "<module>;main;turn"
@@ -116,18 +115,7 @@ func TestUnknownPythonSaysWhatItIs(t *testing.T) {
 }
 
 func TestPythonUnderTheAgent(t *testing.T) {
-	testprog.NeedRoot(t)
-	cmd := exec.Command(testprog.Need(t, debianPython), pythonFile("chains.py"), "300")
-	testprog.Await(t, cmd)
-	dir := t.TempDir()
-	agent := testprog.StartAgent(t, nil, "-p", strconv.Itoa(cmd.Process.Pid), "-F", "999", "--dir", dir, "--interval", "1m")
-	agent.Await("truestack_samples_total", 200)
-	agent.Stop()
-	files, _ := filepath.Glob(filepath.Join(dir, "*.pb.gz"))
-	if len(files) == 0 {
-		t.Fatalf("it saved nothing:\n%s", agent.Log())
-	}
-	wantSome(t, saved{files[0]}.byThread(t, stack.ViewManaged), turning)
+	checkUnderTheAgent(t, exec.Command(testprog.Need(t, debianPython), pythonFile("chains.py"), "300"), turning)
 }
 
 func TestPythonThatWritesAPerfMap(t *testing.T) {

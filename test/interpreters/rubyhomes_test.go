@@ -3,12 +3,10 @@ package interpreters_test
 import (
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/testprog"
-	"github.com/truestack-dev/truestack/stack"
 )
 
 const rubyTurning = "<main>;Object#main;Object#turn"
@@ -66,16 +64,5 @@ func TestRubyWithoutRoot(t *testing.T) {
 }
 
 func TestRubyUnderTheAgent(t *testing.T) {
-	testprog.NeedRoot(t)
-	cmd := plainRuby(t).cmd("chains.rb", "300")
-	testprog.Await(t, cmd)
-	dir := t.TempDir()
-	agent := testprog.StartAgent(t, nil, "-p", strconv.Itoa(cmd.Process.Pid), "-F", "999", "--dir", dir, "--interval", "1m")
-	agent.Await("truestack_samples_total", 200)
-	agent.Stop()
-	files, _ := filepath.Glob(filepath.Join(dir, "*.pb.gz"))
-	if len(files) == 0 {
-		t.Fatalf("it saved nothing:\n%s", agent.Log())
-	}
-	wantSome(t, saved{files[0]}.byThread(t, stack.ViewManaged), rubyTurning)
+	checkUnderTheAgent(t, plainRuby(t).cmd("chains.rb", "300"), rubyTurning)
 }

@@ -46,17 +46,9 @@ func TestNodeEveryInstruction(t *testing.T) {
 func TestNodeDumpEqualsItsOwnTrace(t *testing.T) {
 	eachNode(t, func(t *testing.T, node string) {
 		cmd := exec.Command(node, script("blocked.js"))
-		var want []string
-		for _, match := range regexp.MustCompile(`(?m)[ (](\S+:\d+):\d+\)?$`).FindAllStringSubmatch(testprog.Await(t, cmd), -1) {
-			want = append(want, strings.TrimPrefix(match[1], "("))
-		}
-		places := func(target string) (got []string) {
-			for _, frame := range testprog.Dump(t, "--view", "managed", target).Threads[0].Frames {
-				if frame.Kind != "vm-native" {
-					got = append(got, fmt.Sprintf("%s:%d", frame.File, frame.Line))
-				}
-			}
-			return got
+		want := testprog.NodePlaces(testprog.Await(t, cmd))
+		places := func(target string) []string {
+			return testprog.ScriptPlaces(testprog.Dump(t, "--view", "managed", target).Threads[0])
 		}
 		pid := strconv.Itoa(cmd.Process.Pid)
 		testprog.WaitFor(t, "it to block", func() bool { return !strings.HasPrefix(places(pid)[0], "node:") })
