@@ -185,3 +185,10 @@ func (r *Recording) Run(t testing.TB, args ...string) Folded {
 	}
 	return ReadFolded(t, folded)
 }
+
+// HoldsAll is for [Recording.Enough]: each run must be in at least so many samples.
+func HoldsAll(least int, runs ...string) func(Folded) bool {
+	return func(f Folded) bool {
+		return !slices.ContainsFunc(runs, func(run string) bool { return f.With(run).Total() < least })
+	}
+}

@@ -25,7 +25,7 @@ func TestAsyncioAwaitersStandAboveTheirTask(t *testing.T) {
 	}
 	eachWithAwaiters(t, func(t *testing.T, python string) {
 		r := withBPF(t, "-F", "3999")
-		r.Enough = holdsAll(scaled(1000, 10_000), "apple_leaf;work;burn", "berry_leaf;work;burn")
+		r.Enough = testprog.HoldsAll(scaled(1000, 10_000), "apple_leaf;work;burn", "berry_leaf;work;burn")
 		saved := save(t, &r)
 		machine := r.Spin(t, python, pythonFile("awaiting.py"))
 		machine.With("Handle._run").WantNone(t, "[async]", "apple;*;apple_leaf", "[unknown*")
@@ -40,7 +40,7 @@ func TestAsyncioAwaitersStandAboveTheirTask(t *testing.T) {
 
 func TestAsyncioThatRecordsNoAwaitersSaysSo(t *testing.T) {
 	r := withBPF(t, "--view", "async")
-	r.Enough = holdsAll(20, "burn")
+	r.Enough = testprog.HoldsAll(20, "burn")
 	stacks := r.Spin(t, testprog.Need(t, debianPython), pythonFile("awaiting.py"))
 	wantSome(t, stacks, "apple_leaf;work;burn")
 	if strings.Count(r.Stderr, "Python from 3.14") != 1 {

@@ -102,13 +102,6 @@ func wantSome(t *testing.T, stacks testprog.Folded, runs ...string) {
 	}
 }
 
-// holdsAll is an Enough that waits for each of some runs of frames.
-func holdsAll(least int, runs ...string) func(testprog.Folded) bool {
-	return func(f testprog.Folded) bool {
-		return !slices.ContainsFunc(runs, func(run string) bool { return f.With(run).Total() < least })
-	}
-}
-
 // checkRealWork wants 99.5% of the samples complete, with a name for each of the language's frames.
 func checkRealWork(t *testing.T, stacks testprog.Folded, run string) {
 	t.Helper()

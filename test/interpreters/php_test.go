@@ -101,7 +101,7 @@ func TestPHPStandsBetweenNativeFrames(t *testing.T) {
 	const collector = "litters;*;(garbage collector)"
 	eachPHPMode(t, []string{plain, functionJIT}, func(t *testing.T, mode string, php []string) {
 		r := withBPF(t, "-F", "3999")
-		r.Enough = holdsAll(10, "PHP_MD5Update", "PHP_SHA1Update", collector, "(regular expression)", "spins")
+		r.Enough = testprog.HoldsAll(10, "PHP_MD5Update", "PHP_SHA1Update", collector, "(regular expression)", "spins")
 		saved := save(t, &r)
 		stacks := r.Spin(t, append(php, phpFile("mixed.php"))...)
 		stacks.With("PHP_MD5Update").WantShare(t, "^;_start;*;{main};main;sorts;usort;*;compare;md5;*;PHP_MD5Update", 0.9)
@@ -134,7 +134,7 @@ func TestPHPFreedCodeLendsNoPlace(t *testing.T) {
 	eachPHPMode(t, []string{plain}, func(t *testing.T, _ string, php []string) {
 		keepCPUsBusy(t)
 		r := withBPF(t, "-F", "3999", "--view", "managed")
-		r.Enough = holdsAll(200, "via_apple;{closure*", "via_berry;{closure*")
+		r.Enough = testprog.HoldsAll(200, "via_apple;{closure*", "via_berry;{closure*")
 		saved := save(t, &r)
 		r.Spin(t, append(php, phpFile("twins.php"))...)
 		places := map[string]stack.Symbol{
@@ -156,7 +156,7 @@ func TestPHPFreedCodeLendsNoPlace(t *testing.T) {
 func TestPHPDeepRecursionIsWholeOrMarked(t *testing.T) {
 	eachPHPMode(t, []string{plain}, func(t *testing.T, _ string, php []string) {
 		r := withBPF(t, "-F", "499", "--view", "managed")
-		r.Enough = holdsAll(30, "bottom")
+		r.Enough = testprog.HoldsAll(30, "bottom")
 		for folded := range r.Spin(t, append(php, phpFile("deep.php"), "500")...).With("bottom") {
 			if want := "{main};" + strings.Repeat("down;Shaft::again;", 500) + "down;bottom"; !strings.HasPrefix(folded, want) {
 				t.Errorf("%d frames are not the 1,003 that ran: %.200s", strings.Count(folded, ";")+1, folded)
@@ -174,7 +174,7 @@ func TestPHPFibersHaveTheirResumers(t *testing.T) {
 	eachPHPMode(t, phpModes(), func(t *testing.T, _ string, php []string) {
 		g := readCallGraph(t, phpFile("fibers.php"), "{main}")
 		r := withBPF(t, "-F", "9999", "--view", "managed")
-		r.Enough = holdsAll(20, "apple_work", "berry_work", "brief")
+		r.Enough = testprog.HoldsAll(20, "apple_work", "berry_work", "brief")
 		saved := save(t, &r)
 		stacks := r.Spin(t, append(php, g.file)...)
 		judge := func(s stack.Stack, count int) {

@@ -119,13 +119,13 @@ func TestPHPHoweverItIsStarted(t *testing.T) {
 	})
 	t.Run("by a fork", func(t *testing.T) {
 		eachCapture(t, func(t *testing.T, r testprog.Recording) {
-			r.Enough = holdsAll(100, "child_work", "grandchild_work")
+			r.Enough = testprog.HoldsAll(100, "child_work", "grandchild_work")
 			stacks := r.Spin(t, append(withJIT, phpFile("forks.php"))...)
 			stacks.With("grandchild_work").WantShare(t, "{main};in_child;child;in_child;grandchild_work", 0.98)
 		})
 	})
 	t.Run("without root", func(t *testing.T) {
-		r := testprog.Recording{Unprivileged: true, Enough: holdsAll(100, phpTurning)}
+		r := testprog.Recording{Unprivileged: true, Enough: testprog.HoldsAll(100, phpTurning)}
 		stacks := r.Spin(t, php, "-n", testprog.WriteFile(t, "chains.php", testprog.ReadFile(t, phpFile("chains.php"))))
 		stacks.With("turn").WantShare(t, "^;_start;*;"+phpTurning, 0.98)
 	})

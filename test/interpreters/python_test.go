@@ -49,7 +49,7 @@ func TestPythonStandsBetweenNativeFrames(t *testing.T) {
 	library := nativeCalls(t)
 	eachPython(t, func(t *testing.T, python string) {
 		eachCapture(t, func(t *testing.T, r testprog.Recording) {
-			r.Enough = holdsAll(30, "leaf", "burn")
+			r.Enough = testprog.HoldsAll(30, "leaf", "burn")
 			saved := save(t, &r)
 			stacks := r.Spin(t, python, pythonFile("mixed.py"), library)
 			stacks.With("leaf").WantShare(t, "^;_start;*;Py_RunMain;*;"+chain, 0.98)
@@ -86,7 +86,7 @@ func TestPythonFreedCodeLendsNoName(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
 		keepCPUsBusy(t)
 		r := withBPF(t, "-F", "3999", "--view", "managed")
-		r.Enough = holdsAll(150, "apple", "berry", "namesake")
+		r.Enough = testprog.HoldsAll(150, "apple", "berry", "namesake")
 		saved := save(t, &r)
 		stacks := r.Spin(t, python, pythonFile("twins.py"))
 		if !strings.Contains(r.Stdout, "reused") {
@@ -110,7 +110,7 @@ func TestPythonFreedCodeLendsNoName(t *testing.T) {
 func TestPythonDeepRecursionIsWholeOrMarked(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
 		r := withBPF(t, "-F", "499", "--view", "managed")
-		r.Enough = holdsAll(30, "bottom")
+		r.Enough = testprog.HoldsAll(30, "bottom")
 		for folded := range r.Spin(t, python, pythonFile("deep.py"), "500").With("bottom") {
 			if want := "<module>;" + strings.Repeat("down;again;", 500) + "down;bottom"; !strings.HasPrefix(folded, want) {
 				t.Errorf("%d frames are not the 1,003 that ran: %.200s", strings.Count(folded, ";")+1, folded)
@@ -128,7 +128,7 @@ func TestPythonDeepRecursionIsWholeOrMarked(t *testing.T) {
 func TestPythonImportsHaveNamesAndLines(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
 		r := withBPF(t, "-F", "3999")
-		r.Enough = holdsAll(100, "<module>;*;<module>;*;<module>")
+		r.Enough = testprog.HoldsAll(100, "<module>;*;<module>;*;<module>")
 		saved := save(t, &r)
 		r.Spin(t, python, pythonFile("imports.py"))
 		found := 0
@@ -161,7 +161,7 @@ func TestPythonThreadsCollectorAndGIL(t *testing.T) {
 			runs = append(runs, "first_work;*;"+gil)
 		}
 		r := withBPF(t, "-e", "wall")
-		r.Enough = holdsAll(1, runs...)
+		r.Enough = testprog.HoldsAll(1, runs...)
 		saved := save(t, &r)
 		r.Spin(t, python, pythonFile("threads.py"))
 		stacks := saved.byThread(t, stack.ViewDefault)
@@ -181,7 +181,7 @@ func TestPythonThreadsCollectorAndGIL(t *testing.T) {
 func TestPythonShortThreadsLendNoName(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
 		r := withBPF(t, "-F", "3999")
-		r.Enough = holdsAll(300, "apple_work", "berry_work")
+		r.Enough = testprog.HoldsAll(300, "apple_work", "berry_work")
 		saved := save(t, &r)
 		r.Spin(t, python, pythonFile("brief.py"))
 		saved.byThread(t, stack.ViewManaged).WantNone(t, "^;apple;*;berry_work", "^;berry;*;apple_work")
@@ -202,7 +202,7 @@ func TestPythonRealWork(t *testing.T) {
 	})
 	t.Run("numpy", func(t *testing.T) {
 		r := withBPF(t)
-		r.Enough = holdsAll(2000, "main")
+		r.Enough = testprog.HoldsAll(2000, "main")
 		checkRealWork(t, r.Spin(t, testprog.Need(t, debianPython), pythonFile("arrays.py")), "main;*;_multiarray_umath*;callback")
 	})
 }
@@ -224,7 +224,7 @@ down(9999)`
 
 func TestPythonGreenletEndsAtItsStart(t *testing.T) {
 	r := withBPF(t)
-	r.Enough = holdsAll(100, "inside", "outside")
+	r.Enough = testprog.HoldsAll(100, "inside", "outside")
 	stacks := r.Spin(t, testprog.Need(t, debianPython), pythonFile("greenlets.py"))
 	if inside := stacks.With("inside"); inside.With("^;[truncated: no-rule];body;inside").Total() != inside.Total() {
 		t.Errorf("want each cut at the greenlet's function:%v", inside)

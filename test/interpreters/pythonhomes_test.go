@@ -20,7 +20,7 @@ func wantTurning(t *testing.T, stacks testprog.Folded) {
 	stacks.With("turn").WantShare(t, "^;*;<module>;*;turn", 0.98)
 }
 
-var isTurning = holdsAll(300, turning)
+var isTurning = testprog.HoldsAll(300, turning)
 
 func TestPythonHoweverItIsStarted(t *testing.T) {
 	python, script := testprog.Need(t, debianPython), pythonFile("chains.py")
@@ -54,7 +54,7 @@ func TestPythonHoweverItIsStarted(t *testing.T) {
 func TestPythonChildrenOfAFork(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
 		eachCapture(t, func(t *testing.T, r testprog.Recording) {
-			r.Enough = holdsAll(100, "child_work", "grandchild_work")
+			r.Enough = testprog.HoldsAll(100, "child_work", "grandchild_work")
 			stacks := r.Spin(t, python, pythonFile("forks.py"))
 			stacks.With("grandchild_work").WantShare(t, "<module>;*;child;*;grandchild_work", 0.98)
 		})
@@ -87,7 +87,7 @@ func TestPythonWithNoSymbols(t *testing.T) {
 
 func TestPythonSubinterpreter(t *testing.T) {
 	r := withBPF(t, "--view", "managed")
-	r.Enough = holdsAll(100, "inside")
+	r.Enough = testprog.HoldsAll(100, "inside")
 	r.Spin(t, testprog.Need(t, debianPython), pythonFile("nested.py")).With("inside").WantShare(t, "^;<module>;outside;<module>;inside", 0.98)
 }
 

@@ -79,7 +79,7 @@ func TestRubyStandsBetweenNativeFrames(t *testing.T) {
 		cmd := m.cmd("mixed.rb", testprog.RubyExtension(t, m.ruby), "300")
 		testprog.Await(t, cmd)
 		eachCapture(t, func(t *testing.T, r testprog.Recording) {
-			r.Enough = holdsAll(30, "Object#leaf", "burn")
+			r.Enough = testprog.HoldsAll(30, "Object#leaf", "burn")
 			saved := save(t, &r)
 			stacks := r.Attach(t, cmd.Process.Pid)
 			stacks.With("Object#leaf").WantShare(t, "^;_start;*;ruby_run_node;*;"+chain+";block in Object#outer;Object#leaf", 0.98)
@@ -117,7 +117,7 @@ func TestRubyFreedCodeLendsNoName(t *testing.T) {
 	eachRuby(t, func(t *testing.T, ruby string) {
 		keepCPUsBusy(t)
 		r := withBPF(t, "-F", "3999", "--view", "managed")
-		r.Enough = holdsAll(scaled(200, 2000), "Basket::Apple#apple", "Basket::Berry#berry")
+		r.Enough = testprog.HoldsAll(scaled(200, 2000), "Basket::Apple#apple", "Basket::Berry#berry")
 		saved := save(t, &r)
 		r.Spin(t, ruby, "--disable-gems", rubyFile("twins.rb"))
 		if !strings.Contains(r.Stdout, "reused") {
@@ -147,7 +147,7 @@ func TestRubyFreedCodeLendsNoName(t *testing.T) {
 func TestRubyClassesThatShareAMethodLendNoName(t *testing.T) {
 	eachRuby(t, func(t *testing.T, ruby string) {
 		r := withBPF(t, "-F", "3999", "--view", "managed")
-		r.Enough = holdsAll(200, "Object#via_apple;*;Object#descend", "Object#via_berry;*;Object#descend")
+		r.Enough = testprog.HoldsAll(200, "Object#via_apple;*;Object#descend", "Object#via_berry;*;Object#descend")
 		stacks := r.Spin(t, ruby, "--disable-gems", rubyFile("shared.rb"))
 		wantSome(t, stacks, "Object#via_apple;Basket::Apple#work", "Object#via_berry;Basket::Berry#work")
 		stacks.WantNone(t, "Object#via_apple;Basket::Berry#work", "Object#via_berry;Basket::Apple#work")
@@ -157,7 +157,7 @@ func TestRubyClassesThatShareAMethodLendNoName(t *testing.T) {
 func TestRubyDeepRecursionIsWholeOrMarked(t *testing.T) {
 	eachRuby(t, func(t *testing.T, ruby string) {
 		r := withBPF(t, "-F", "499", "--view", "managed")
-		r.Enough = holdsAll(30, "Object#bottom")
+		r.Enough = testprog.HoldsAll(30, "Object#bottom")
 		for folded := range r.Spin(t, ruby, "--disable-gems", rubyFile("deep.rb"), "500").With("Object#bottom") {
 			if want := "<main>;" + strings.Repeat("Object#down;Object#again;", 500) + "Object#down;Object#bottom"; !strings.HasPrefix(folded, want) {
 				t.Errorf("%d frames are not the 1,003 that ran: %.200s", strings.Count(folded, ";")+1, folded)
@@ -176,7 +176,7 @@ func TestRubyThreadsFibersAndChildren(t *testing.T) {
 	eachRuby(t, func(t *testing.T, ruby string) {
 		eachCapture(t, func(t *testing.T, r testprog.Recording) {
 			r.Flags = append(r.Flags, "-F", "3999")
-			r.Enough = holdsAll(5, "Object#first_work", "Object#second_work", "Object#left_work", "Object#right_work", "Object#child_work", collecting)
+			r.Enough = testprog.HoldsAll(5, "Object#first_work", "Object#second_work", "Object#left_work", "Object#right_work", "Object#child_work", collecting)
 			saved := save(t, &r)
 			stacks := r.Spin(t, ruby, "--disable-gems", rubyFile("threads.rb"))
 			for _, work := range []string{"first", "second", "left", "right", "child"} {
@@ -200,7 +200,7 @@ ractor = Ractor.new(Time.now + ARGV.last.to_f) { |last| spin(last) }
 RUBY_VERSION < "4" ? ractor.take : ractor.join`
 	eachRuby(t, func(t *testing.T, ruby string) {
 		r := withBPF(t, "--view", "managed")
-		r.Enough = holdsAll(100, "Object#spin")
+		r.Enough = testprog.HoldsAll(100, "Object#spin")
 		r.Spin(t, ruby, "--disable-gems", "-e", script).With("Object#spin").WantShare(t, "^;block in <main>;Object#spin", 0.98)
 	})
 }

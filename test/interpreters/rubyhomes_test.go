@@ -28,11 +28,11 @@ func TestRubyWithNoSymbols(t *testing.T) {
 			testprog.Run(t, "", "objcopy", "--strip-all", "--remove-section=.note.gnu.build-id", "--remove-section=.gnu_debuglink", from, to)
 		}
 		r := withBPF(t, "-F", "3999")
-		r.Enough = holdsAll(100, "Object#leaf")
+		r.Enough = testprog.HoldsAll(100, "Object#leaf")
 		stacks := r.Spin(t, withOtherLibruby(t, m, strip, "mixed.rb", testprog.RubyExtension(t, ruby))...)
 		stacks.With("Object#leaf").WantShare(t, "Object#outer;Calls.pass_on;pass_on;Calls.call_back;call_back;block in Object#outer;Object#leaf", 0.98)
 
-		r.Enough = holdsAll(30, "Object#left_work")
+		r.Enough = testprog.HoldsAll(30, "Object#left_work")
 		wantSome(t, r.Spin(t, withOtherLibruby(t, m, strip, "threads.rb")...), "Object#left;*;Object#left_work")
 	})
 }
@@ -59,7 +59,7 @@ func TestRubyWithNoPlanKeepsItsNativeFrames(t *testing.T) {
 func TestRubyWithoutRoot(t *testing.T) {
 	readable := filepath.Join(testprog.TempDir(t), "chains.rb")
 	must(t, os.WriteFile(readable, []byte(testprog.ReadFile(t, rubyFile("chains.rb"))), 0o644))
-	r := testprog.Recording{Unprivileged: true, Enough: holdsAll(100, rubyTurning)}
+	r := testprog.Recording{Unprivileged: true, Enough: testprog.HoldsAll(100, rubyTurning)}
 	r.Spin(t, plainRuby(t).ruby, readable).With("Object#turn").WantShare(t, "^;_start;*;"+rubyTurning, 0.97)
 }
 

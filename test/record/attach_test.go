@@ -26,7 +26,7 @@ func TestSeveralProcessesAndNoOthers(t *testing.T) {
 		pids = append(pids, cmd.Process.Pid)
 	}
 	withEachCapture(t, func(t *testing.T, r *testprog.Recording) {
-		r.Flags, r.Enough = append(r.Flags, "-p", fmt.Sprint(pids[0])), atLeast(50, "main;first;spin", "main;second;spin")
+		r.Flags, r.Enough = append(r.Flags, "-p", fmt.Sprint(pids[0])), testprog.HoldsAll(50, "main;first;spin", "main;second;spin")
 		wantNone(t, r.Attach(t, pids[1]).With("wrong_*"), "another process was sampled")
 		if strings.Contains(r.Stderr, "only the last") {
 			t.Errorf("got:\n%s", r.Stderr)
@@ -55,7 +55,7 @@ func TestManyThreadsTakeNoDescriptorsWithBPF(t *testing.T) {
 		return testprog.ParseFolded(t, testprog.Run(t, "", "sh", "-c", script, testprog.Truestack(t), "-e", event, "-p", fmt.Sprint(target.Process.Pid), "-d", fmt.Sprint(seconds, "s")))
 	}
 	var stacks testprog.Folded
-	for seconds := 0.5; seconds < 60 && !atLeast(50, "worker;spin", "in_child")(stacks); seconds *= 3 {
+	for seconds := 0.5; seconds < 60 && !testprog.HoldsAll(50, "worker;spin", "in_child")(stacks); seconds *= 3 {
 		stacks = record("cpu", seconds)
 	}
 	stacks.With("spin").Without("main").WantShare(t, "^;clone*;start_thread;worker;spin", 1)

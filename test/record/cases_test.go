@@ -63,7 +63,7 @@ func giveToNobody(t *testing.T, dir string) {
 func TestReusedAddressesKeepTheirOwnNames(t *testing.T) {
 	prog := testprog.Case(t, "dlclose")
 	withEachCapture(t, func(t *testing.T, r *testprog.Recording) {
-		r.Enough = atLeast(100, "in_first", "in_second")
+		r.Enough = testprog.HoldsAll(100, "in_first", "in_second")
 		stacks := r.Spin(t, prog)
 		wantAll(t, stacks.With("in_first"), startUp+"main;call_first;run;in_first")
 		wantAll(t, stacks.With("in_second"), startUp+"main;call_second;run;in_second")

@@ -62,7 +62,7 @@ func TestVDSO(t *testing.T) {
 func TestLazyBinding(t *testing.T) {
 	prog := compile(t, "lazy.c", "-Wl,-z,lazy")
 	withEachCapture(t, func(t *testing.T, r *testprog.Recording) {
-		r.Enough = atLeast(200, "caller;*;_dl_fixup")
+		r.Enough = testprog.HoldsAll(200, "caller;*;_dl_fixup")
 		stacks := r.Spin(t, "env", "LD_BIND_NOT=1", prog)
 		wantAll(t, stacks.With("caller;*;_dl_fixup"), startUp+"main;caller;_dl_runtime_resolve*;_dl_fixup")
 		stacks.WantShare(t, startUp+"main;caller", 0.95)
@@ -122,7 +122,7 @@ func TestKernelFrames(t *testing.T) {
 	for _, capture := range []string{"bpf", "perf"} {
 		t.Run(capture, func(t *testing.T) {
 			testprog.NeedRoot(t)
-			r := testprog.Recording{Flags: []string{"--capture", capture}, Enough: atLeast(200, "vfs_read")}
+			r := testprog.Recording{Flags: []string{"--capture", capture}, Enough: testprog.HoldsAll(200, "vfs_read")}
 			stacks := r.Spin(t, prog)
 			stacks.WantShare(t, startUp+"main;read_zeros;read;entry_SYSCALL*;do_syscall_64;*;vfs_read", 0.9)
 			wantNone(t, stacks.With("[kernel]*"), "kernel frames have no name")

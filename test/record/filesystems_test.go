@@ -59,7 +59,7 @@ func TestFilesKeepTheirOwnNamesOnEveryFileSystem(t *testing.T) {
 				cmd := exec.Command("unshare", "-m", "sh", "-c", script, testprog.Truestack(t), first, second, seconds)
 				cmd.Dir = t.TempDir()
 				stacks = testprog.ParseFolded(t, testprog.Output(t, cmd))
-				if atLeast(50, "in_one", "in_two")(stacks) {
+				if testprog.HoldsAll(50, "in_one", "in_two")(stacks) {
 					stacks.With("spin").WantShare(t, "^;_start;*;main;in_*;spin", 1)
 					stacks.WantShare(t, "^", 0.95)
 					return

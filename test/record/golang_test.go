@@ -57,7 +57,7 @@ func testGoRuntime(t *testing.T, prog string) {
 	for _, mode := range []string{"callers", "fault"} {
 		t.Run(mode, func(t *testing.T) {
 			r := withBPF(t)
-			r.Enough = atLeast(100, "main.spin")
+			r.Enough = testprog.HoldsAll(100, "main.spin")
 			r.Spin(t, prog, mode).With("main.spin").WantShare(t, "^;"+strings.TrimSpace(r.Stdout), 0.99)
 		})
 	}
@@ -69,7 +69,7 @@ func testGoRuntime(t *testing.T, prog string) {
 	} {
 		t.Run(test.mode, func(t *testing.T) {
 			r := withBPF(t, "-F", "4999")
-			r.Enough = atLeast(50, test.marker)
+			r.Enough = testprog.HoldsAll(50, test.marker)
 			stacks := r.Spin(t, prog, test.mode)
 			stacks.With(test.marker).WantShare(t, test.want, 0.9)
 			stacks.WantShare(t, "^", 0.99)
@@ -93,7 +93,7 @@ func testCgo(t *testing.T, prog string, named bool) {
 	} {
 		t.Run(mode, func(t *testing.T) {
 			r := withBPF(t)
-			r.Enough = atLeast(200, "main.spin")
+			r.Enough = testprog.HoldsAll(200, "main.spin")
 			r.Spin(t, prog, mode).With("main.spin").WantShare(t, run(want), 0.99)
 		})
 	}
@@ -110,7 +110,7 @@ func TestGoLibraryInC(t *testing.T) {
 	host := compile(t, "goshared/host.c")
 	r := withBPF(t)
 	// Where the library keeps its g is known only once it runs, so the first samples are marked as cut.
-	r.Enough = atLeast(1000, "main.goSpin")
+	r.Enough = testprog.HoldsAll(1000, "main.goSpin")
 	stacks := r.Spin(t, host, library).With("main.goSpin")
 	const want = startUp + "main;outer;goSpin;crosscall2;runtime.cgocallback;*;main.goSpin"
 	stacks.WantShare(t, want, 0.8)

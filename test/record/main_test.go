@@ -43,13 +43,6 @@ func withEachCapture(t *testing.T, test func(*testing.T, *testprog.Recording)) {
 	t.Run("ptrace", func(t *testing.T) { test(t, halting()) })
 }
 
-// atLeast waits for some samples with each of the runs.
-func atLeast(samples int, runs ...string) func(testprog.Folded) bool {
-	return func(stacks testprog.Folded) bool {
-		return !slices.ContainsFunc(runs, func(run string) bool { return stacks.With(run).Total() < samples })
-	}
-}
-
 // wantAll fails unless every one of the stacks is exact and holds the run.
 func wantAll(t *testing.T, stacks testprog.Folded, run string) {
 	t.Helper()

@@ -257,7 +257,7 @@ func TestHaltsWeighCPUTime(t *testing.T) {
 	prog := compile(t, "shares.c", "-pthread")
 	haltingAsEachUser(t, func(t *testing.T, r *testprog.Recording) {
 		const hz, microsecondsEach = 20000, 50
-		r.Flags, r.Enough = append(r.Flags, "-F", fmt.Sprint(hz)), atLeast(hz/3, "steady", "bursty")
+		r.Flags, r.Enough = append(r.Flags, "-F", fmt.Sprint(hz)), testprog.HoldsAll(hz/3, "steady", "bursty")
 		stacks := r.Spin(t, prog)
 		for line := range strings.Lines(r.Stdout) {
 			var name string
@@ -276,7 +276,7 @@ func TestHaltsWeighCPUTime(t *testing.T) {
 
 func TestHaltsRunGosPlan(t *testing.T) {
 	r := halting()
-	r.Enough = atLeast(50, "runtime.callers.func1")
+	r.Enough = testprog.HoldsAll(50, "runtime.callers.func1")
 	stacks := r.Spin(t, buildGo(t, "go", "gostacks", false), "systemstack").With("runtime.callers.func1")
 	stacks.WantShare(t, goMain+"main.systemStack;runtime.Callers;runtime.callers;runtime.systemstack;runtime.callers.func1", 0.95)
 }

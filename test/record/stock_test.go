@@ -32,7 +32,7 @@ func TestStockProgramsAreComplete(t *testing.T) {
 func TestRustProgramIsComplete(t *testing.T) {
 	prog := testprog.Compile(t, "rustc", "-O", "--edition=2021", testprog.Testdata("record", "words.rs"))
 	r := withBPF(t)
-	r.Enough = atLeast(1500, "^")
+	r.Enough = testprog.HoldsAll(1500, "^")
 	stacks := r.Spin(t, prog)
 	stacks.WantShare(t, "^", 0.995)
 	stacks.WantShare(t, "words::count_words", 0.9)

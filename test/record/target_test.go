@@ -42,7 +42,7 @@ func TestAttachFollowsThreadsAndChildren(t *testing.T) {
 			testprog.DropPrivilege(cmd)
 		}
 		startAndRead(t, cmd)
-		r.Enough = atLeast(30, "old_thread;spin", "new_thread;spin", "old_child;spin", "new_child;spin")
+		r.Enough = testprog.HoldsAll(30, "old_thread;spin", "new_thread;spin", "old_child;spin", "new_child;spin")
 		stacks := r.Attach(t, cmd.Process.Pid).With("spin")
 		wantAll(t, stacks.Without("main"), "^;clone*;start_thread")
 		wantAll(t, stacks.With("main"), startUp+"main")

@@ -11,10 +11,12 @@ def right
 end
 
 def switch(first, second)
-  $stdout.syswrite("ready\n")
+  turns = 0
+  greetings = ["", nil, "ready\n"] # by the last, each way through the loop has been compiled
   while true
     first.resume
     second.resume
+    $stdout.syswrite(greetings.shift || "") if (turns += 1) % 1000 == 0
   end
 end
 

@@ -30,20 +30,13 @@ const (
 	ignored
 )
 
-func numbered(first, last unwind.Reg) (registers []unwind.Reg) {
-	for reg := first; reg <= last; reg++ {
-		registers = append(registers, reg)
-	}
-	return registers
-}
-
 var layouts = []layout{
 	{names: []string{"x86_64", "amd64"}, machine: elf.EM_X86_64, usualMask: 0xff0fff, registers: slices.Concat(
 		[]unwind.Reg{amd64.RAX, amd64.RBX, amd64.RCX, amd64.RDX, amd64.RSI, amd64.RDI, amd64.RBP, amd64.RSP, pcRegister},
 		slices.Repeat([]unwind.Reg{ignored}, 7), // the flags and segments
-		numbered(amd64.R8, amd64.R15))},
-	{names: []string{"aarch64", "arm64"}, machine: elf.EM_AARCH64, usualMask: 1<<33 - 1, registers: append(numbered(0, 31), pcRegister)},
-	{names: []string{"riscv64"}, machine: elf.EM_RISCV, usualMask: 1<<32 - 1, registers: append([]unwind.Reg{pcRegister}, numbered(1, 31)...)},
+		arch.RegRange(amd64.R8, amd64.R15))},
+	{names: []string{"aarch64", "arm64"}, machine: elf.EM_AARCH64, usualMask: 1<<33 - 1, registers: append(arch.RegRange(0, 31), pcRegister)},
+	{names: []string{"riscv64"}, machine: elf.EM_RISCV, usualMask: 1<<32 - 1, registers: append([]unwind.Reg{pcRegister}, arch.RegRange(1, 31)...)},
 }
 
 // CPU returns the kind of CPU that was recorded.

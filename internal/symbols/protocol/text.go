@@ -61,7 +61,8 @@ func (w textWriter) code(out []byte, r request, frames []source.Frame) []byte {
 			out = append(out, " (inlined by) "...)
 		}
 		if w.names != namesNone {
-			switch out = appendOrUnknown(out, w.functionName(f.Function)); {
+			out = appendOrUnknown(out, w.functionName(f.Function))
+			switch {
 			case !w.pretty:
 				out = append(out, '\n')
 			case !found && w.style == styleBinutils:
