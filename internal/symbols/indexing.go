@@ -100,6 +100,13 @@ func (t *Table) closeIndex() {
 	}
 }
 
+// IsIndexed reports whether an index has answered the latest lookup.
+func (t *Table) IsIndexed() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.index != nil
+}
+
 // visitIndex reports whether a sound index has answered. If not, use may have seen anything.
 func (t *Table) visitIndex(addr uint64, use func([]source.Frame)) (answered bool) {
 	if !t.soughtIndex {

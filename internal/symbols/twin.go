@@ -1,12 +1,12 @@
 package symbols
 
 // Twin returns a second table of the same file, so that two goroutines can each decode their own part of it.
-// The two share only what they inflate. It is nil if an index answers, or if the debug data has given trouble.
+// The two share only what they inflate. It is nil if the debug data has given trouble.
 // The twin is closed with the table.
 func (t *Table) Twin() *Table {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.index != nil || t.unusable || len(t.warned) > 0 {
+	if t.unusable || len(t.warned) > 0 {
 		return nil
 	}
 	if t.twin == nil {

@@ -10,12 +10,12 @@ import (
 )
 
 const (
-	// leastBatch is how many lookups make it worth putting them in order.
-	leastBatch = 512
+	// How many lookups make it worth using a second core, and worth sorting for the caches alone.
+	leastShared, leastSorted = 512, 8 << 10
+	mostLookups              = 32 << 10
 	// usualText is the size of replies that a batch aims at. Past mostText, the rest are left for later.
-	usualText = 4 << 20
+	usualText = 3 << 20
 	mostText  = 4 * usualText
-	mostBatch = 64 << 10
 )
 
 // A batch answers lookups in order of address. At random addresses a lookup mostly waits for memory, but
@@ -28,20 +28,25 @@ type batch struct {
 	replySize int    // the mean of the last batch; 0 before the table's first, which is short and finds its debug files
 	pivot     uint64 // it stays for the table, so that no part of the file is decoded twice
 	pivotOf   *symbols.Table
-	order     []uint32 // indexes of addrs
-	starts    []uint32
-	extents   []extent // by index
-	texts     [2][]byte
+
+	sorted       []uint64
+	ranks        []uint32 // where each of addrs is in sorted
+	starts       []uint32
+	lower, upper half
 }
 
-// An extent is where a reply is. It is empty if the reply has not been made.
-type extent struct{ start, end uint32 }
+// A half is the replies for a run of the sorted addresses.
+type half struct {
+	first  int
+	text   []byte
+	bounds []uint32 // of each reply, and one more
+}
 
 func (b *batch) isFull() bool {
 	if b.replySize == 0 {
-		return len(b.addrs) >= leastBatch-1
+		return len(b.addrs) >= leastShared-1
 	}
-	return len(b.addrs) >= min(max(usualText/b.replySize, leastBatch), mostBatch)
+	return len(b.addrs) >= min(max(usualText/b.replySize, leastShared), mostLookups)
 }
 
 // answer empties the batch into w, in the order in which it was filled.
@@ -49,15 +54,16 @@ func (b *batch) answer(w *bulkWriter) {
 	if len(b.addrs) == 0 {
 		return
 	}
-	b.extents = append(b.extents[:0], make([]extent, len(b.addrs))...)
-	if len(b.addrs) >= leastBatch {
-		b.prepare()
-	}
+	isPrepared := len(b.addrs) >= leastShared && b.prepare()
 	size := 0
 	for i, addr := range b.addrs {
+		var reply []byte
+		if isPrepared {
+			reply = b.reply(int(b.ranks[i]))
+		}
 		before := len(w.text)
-		if e := b.extents[i]; e.end > 0 {
-			w.text = append(w.text, b.texts[b.halfOf(addr)][e.start:e.end]...)
+		if reply != nil {
+			w.text = append(w.text, reply...)
 		} else {
 			w.text = b.describe(w.text, b.table, addr)
 		}
@@ -68,46 +74,64 @@ func (b *batch) answer(w *bulkWriter) {
 	b.addrs = b.addrs[:0]
 }
 
-func (b *batch) halfOf(addr uint64) int {
-	if addr < b.pivot {
-		return 0
+// reply returns nil if there was no room for it.
+func (b *batch) reply(rank int) []byte {
+	h := &b.lower
+	if rank >= b.upper.first {
+		h = &b.upper
 	}
-	return 1
+	if i := rank - h.first; i+1 < len(h.bounds) {
+		return h.text[h.bounds[i]:h.bounds[i+1]]
+	}
+	return nil
 }
 
-func (b *batch) prepare() {
-	b.sort()
-	if b.pivotOf != b.table {
-		b.pivotOf = b.table
-		b.pivot = b.addrs[b.order[len(b.order)/2]]
+// prepare makes the replies, and reports whether that was worth it.
+func (b *batch) prepare() bool {
+	if b.table.IsIndexed() { // a lookup there costs no more than holding its reply
+		return false
 	}
 	var twin *symbols.Table
 	if runtime.GOMAXPROCS(0) > 1 {
 		twin = b.table.Twin()
 	}
-	var upper sync.WaitGroup
+	if twin == nil && len(b.addrs) < leastSorted {
+		return false
+	}
+	b.sort()
+	if b.pivotOf != b.table {
+		b.pivotOf = b.table
+		b.pivot = b.sorted[len(b.sorted)/2]
+	}
+	b.upper.first, _ = slices.BinarySearch(b.sorted, b.pivot)
+	var second sync.WaitGroup
 	if twin != nil {
-		upper.Go(func() { b.prepareHalf(1, twin) })
-	} else {
-		defer b.prepareHalf(1, b.table)
+		second.Go(func() { b.upper.fill(b.sorted[b.upper.first:], twin, b.describe) })
 	}
-	b.prepareHalf(0, b.table)
-	upper.Wait()
+	b.lower.fill(b.sorted[:b.upper.first], b.table, b.describe)
+	if twin == nil {
+		b.upper.fill(b.sorted[b.upper.first:], b.table, b.describe)
+	}
+	second.Wait()
+	return true
 }
 
-func (b *batch) prepareHalf(half int, table *symbols.Table) {
-	text := slices.Grow(b.texts[half][:0], usualText*5/8)
-	for _, i := range b.order {
-		if addr := b.addrs[i]; b.halfOf(addr) == half && len(text) < mostText/2 {
-			start := len(text)
-			text = b.describe(text, table, addr)
-			b.extents[i] = extent{uint32(start), uint32(len(text))}
+func (h *half) fill(addrs []uint64, table *symbols.Table, describe Describer) {
+	if h.text == nil {
+		h.text = make([]byte, 0, usualText*5/8)
+	}
+	text, bounds := h.text[:0], append(h.bounds[:0], 0)
+	for _, addr := range addrs {
+		if len(text) >= mostText/2 {
+			break
 		}
+		text = describe(text, table, addr)
+		bounds = append(bounds, uint32(len(text)))
 	}
-	b.texts[half] = text
+	h.text, h.bounds = text, bounds
 }
 
-// sort only sorts into as many equal slices of the range as there are addresses. That is near enough, and
+// sort only sorts into equal slices of the range, about one for every two addresses. That is near enough, and
 // an exact order would cost half as much as the lookups.
 func (b *batch) sort() {
 	low := slices.Min(b.addrs)
@@ -120,10 +144,12 @@ func (b *batch) sort() {
 	for i := range b.starts[1:] {
 		b.starts[i+1] += b.starts[i]
 	}
-	b.order = append(b.order[:0], make([]uint32, len(b.addrs))...)
+	b.sorted = slices.Grow(b.sorted[:0], len(b.addrs))[:len(b.addrs)]
+	b.ranks = slices.Grow(b.ranks[:0], len(b.addrs))[:len(b.addrs)]
 	for i, addr := range b.addrs {
 		next := &b.starts[(addr-low)>>shift]
-		b.order[*next] = uint32(i)
+		b.sorted[*next] = addr
+		b.ranks[i] = *next
 		*next++
 	}
 }
