@@ -42,7 +42,7 @@ export class Page {
     prefersDark.addEventListener("change", () => this.setDark(prefersDark.matches));
     this.palette = new Palette(prefersDark.matches);
     this.address = new Address(() => this.show());
-    const nothing = new Tree(new Slice(profile, new Float64Array(0)), false, []);
+    const nothing = new Tree(new Slice(profile, new Float64Array(profile.about.stacks)), false, []);
     this.graph = new Graph(nothing, this.palette, (path) => this.address.change(this.address.state.inverted ? { up: path } : { zoom: path }), () => {
       this.tooltip.hide();
       if (this.address.state.view === "graph") showSelection(this.graph);

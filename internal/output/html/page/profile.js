@@ -78,6 +78,9 @@ export class Profile {
     this.func = new Int32Array(this.size).fill(-1);
     this.firstCallee = new Int32Array(this.size);
     this.nextSibling = new Int32Array(this.size);
+    /** The stacks through a node are in a row, so that any choice of them is weighed with no pass over the nodes. */
+    this.firstStack = new Int32Array(this.size);
+    this.endStack = new Int32Array(this.size).fill(about.stacks);
     /** Whether no caller of a node is the same function. */
     this.isOutermost = new Uint8Array(this.size);
 
@@ -106,6 +109,7 @@ export class Profile {
       this.weight[stack] = numbers.unsigned();
       for (const shared = numbers.unsigned(); depth > shared; depth--) {
         onPath[this.func[last]]--;
+        this.endStack[last] = stack;
         last = this.caller[last];
       }
       for (const end = depth + numbers.unsigned(); depth < end; depth++) {
@@ -113,6 +117,7 @@ export class Profile {
         const site = numbers.unsigned();
         const func = funcOfCode[this.sites[2 * site]];
         this.caller[node] = last;
+        this.firstStack[node] = stack;
         this.site[node] = site;
         this.func[node] = func;
         this.isOutermost[node] = onPath[func] ? 0 : 1;

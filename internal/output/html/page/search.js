@@ -13,7 +13,7 @@ export class Search {
     /** Whether a node's box, or one below it, matches. */
     this.leads = tree.inverted ? tree.slice.below((id) => matching[id] === 1) : new Uint8Array(size);
     for (let node = size - 1; node > 0 && !tree.inverted; node--) {
-      if (tree.weights[node] > 0 && (this.leads[node] || matching[func[node]])) this.leads[node] = this.leads[caller[node]] = 1;
+      if (this.leads[node] || (matching[func[node]] && tree.slice.through(node) > 0)) this.leads[node] = this.leads[caller[node]] = 1;
     }
     /** @type {Box[]} */
     this.found = [];
@@ -84,9 +84,9 @@ export function matchNames(functions, query, isExpression) {
 /** Counts the matching functions that a slice has, and weighs their stacks. @param {Slice} slice @param {Uint8Array} matching */
 export function countMatches(slice, matching) {
   const marked = slice.below((id) => matching[id] === 1);
-  const { own } = slice.load;
+  const { leaf } = slice.profile;
   let weight = 0;
-  for (let node = 1; node < own.length; node++) weight += marked[node] * own[node];
+  for (let stack = 0; stack < leaf.length; stack++) weight += marked[leaf[stack]] * slice.weights[stack];
   const { total } = slice.totals();
   let functions = 0;
   for (let id = 0; id < total.length; id++) functions += total[id] ? matching[id] : 0;

@@ -4,19 +4,6 @@ import { EXACT } from "./profile.js";
 /** @import { Profile } from "./profile.js" */
 /** @import { Range } from "./times.js" */
 
-/** The weights of some stacks, by node. */
-export class Load {
-  /** @param {Profile} profile @param {Float64Array} weights By stack. */
-  constructor({ size, leaf, caller }, weights) {
-    /** Of the stacks that end at each node. */
-    this.own = new Float64Array(size);
-    for (let stack = 0; stack < weights.length; stack++) this.own[leaf[stack]] += weights[stack];
-    /** Of those that pass through it. */
-    const through = (this.through = this.own.slice());
-    for (let node = size - 1; node > 0; node--) through[caller[node]] += through[node];
-  }
-}
-
 /** The weights of each function. A recursion counts once in a total. @typedef {{self: Float64Array, total: Float64Array}} Totals */
 
 export class Slice {
@@ -24,21 +11,30 @@ export class Slice {
   constructor(profile, weights) {
     this.profile = profile;
     this.weights = weights;
-    this.load = new Load(profile, weights);
-    this.total = this.load.through[0];
+    /** The weight of all stacks before each. */
+    const before = (this.before = new Float64Array(weights.length + 1));
+    for (let stack = 0; stack < weights.length; stack++) before[stack + 1] = before[stack] + weights[stack];
+    this.total = before[weights.length];
     /** @type {Map<string, Slice>} */
     this.parts = new Map();
     /** @type {Totals | null} */
     this.knownTotals = null;
   }
 
+  /** Returns the weight of the stacks that pass through a node. @param {number} node */
+  through(node) {
+    return this.before[this.profile.endStack[node]] - this.before[this.profile.firstStack[node]];
+  }
+
   /** @param {(stack: number) => boolean} keep */
   where(keep) {
-    const weights = this.weights.slice();
+    let { weights } = this;
     for (let stack = 0; stack < weights.length; stack++) {
-      if (weights[stack] && !keep(stack)) weights[stack] = 0;
+      if (!weights[stack] || keep(stack)) continue;
+      if (weights === this.weights) weights = weights.slice();
+      weights[stack] = 0;
     }
-    return new Slice(this.profile, weights);
+    return weights === this.weights ? this : new Slice(this.profile, weights);
   }
 
   /** Is `where`, once for each key. @param {string} key @param {(stack: number) => boolean} keep */
@@ -60,13 +56,15 @@ export class Slice {
 
   totals() {
     if (this.knownTotals) return this.knownTotals;
-    const { size, func, isOutermost, functions } = this.profile;
-    const { own, through } = this.load;
+    const { size, func, leaf, isOutermost, functions } = this.profile;
+    const { weights } = this;
     const self = new Float64Array(functions.length);
     const total = new Float64Array(functions.length);
+    for (let stack = 0; stack < weights.length; stack++) {
+      if (leaf[stack]) self[func[leaf[stack]]] += weights[stack];
+    }
     for (let node = 1; node < size; node++) {
-      self[func[node]] += own[node];
-      if (isOutermost[node]) total[func[node]] += through[node];
+      if (isOutermost[node]) total[func[node]] += this.through(node);
     }
     this.knownTotals = { self, total };
     return this.knownTotals;
@@ -85,15 +83,15 @@ export class Slice {
   /**
    * Visits each frame of a function, stack by stack and from the leaf up.
    * @param {number} id
-   * @param {(node: number, callee: number, leaf: number) => void} visit The callee is 0 at the leaf.
+   * @param {(node: number, callee: number, stack: number) => void} visit The callee is 0 at the leaf.
    */
   eachFrameOf(id, visit) {
-    const { size, caller, func } = this.profile;
+    const { caller, func, leaf } = this.profile;
     const marked = this.below((other) => other === id);
-    for (let leaf = 1; leaf < size; leaf++) {
-      if (!this.load.own[leaf]) continue;
-      for (let node = leaf, callee = 0; marked[node]; callee = node, node = caller[node]) {
-        if (func[node] === id) visit(node, callee, leaf);
+    for (let stack = 0; stack < leaf.length; stack++) {
+      if (!this.weights[stack]) continue;
+      for (let node = leaf[stack], callee = 0; marked[node]; callee = node, node = caller[node]) {
+        if (func[node] === id) visit(node, callee, stack);
       }
     }
   }
@@ -119,16 +117,16 @@ export function choose(profile, threads, range, activity) {
 /** Sums weights by a key, counting each stack once for each. @template Key */
 export class Tally {
   constructor() {
-    /** @type {Map<Key, {own: number, total: number, lastLeaf: number}>} */
+    /** @type {Map<Key, {own: number, total: number, lastStack: number}>} */
     this.sums = new Map();
   }
 
-  /** @param {Key} key @param {number} leaf @param {number} weight @param {boolean} isOwn */
-  add(key, leaf, weight, isOwn) {
+  /** @param {Key} key @param {number} stack @param {number} weight @param {boolean} isOwn */
+  add(key, stack, weight, isOwn) {
     let sum = this.sums.get(key);
-    if (!sum) this.sums.set(key, (sum = { own: 0, total: 0, lastLeaf: 0 }));
+    if (!sum) this.sums.set(key, (sum = { own: 0, total: 0, lastStack: -1 }));
     if (isOwn) sum.own += weight;
-    if (sum.lastLeaf !== leaf) sum.total += weight;
-    sum.lastLeaf = leaf;
+    if (sum.lastStack !== stack) sum.total += weight;
+    sum.lastStack = stack;
   }
 }

@@ -17,13 +17,13 @@ function weighLines(slice, func) {
   const { profile } = slice;
   /** @type {Map<string, Part>} */
   const parts = new Map();
-  slice.eachFrameOf(func.id, (node, callee, leaf) => {
+  slice.eachFrameOf(func.id, (node, callee, stack) => {
     const site = profile.site[node];
     const code = profile.codeAt(site);
     const part = parts.get(code.file) ?? { code, declared: 0, lines: new Tally() };
     parts.set(code.file, part);
     part.declared ||= code.declared;
-    part.lines.add(Math.max(0, profile.lineAt(site)), leaf, slice.load.own[leaf], callee === 0);
+    part.lines.add(Math.max(0, profile.lineAt(site)), stack, slice.weights[stack], callee === 0);
   });
   return [...parts.values()];
 }

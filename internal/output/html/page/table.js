@@ -119,9 +119,9 @@ export class Table {
     const { caller, func: funcAt, functions } = slice.profile;
     /** @type {Tally<number>[]} */
     const [callers, callees] = [new Tally(), new Tally()];
-    slice.eachFrameOf(func?.id ?? -1, (node, callee, leaf) => {
-      if (caller[node]) callers.add(funcAt[caller[node]], leaf, slice.load.own[leaf], false);
-      if (callee) callees.add(funcAt[callee], leaf, slice.load.own[leaf], false);
+    slice.eachFrameOf(func?.id ?? -1, (node, callee, stack) => {
+      if (caller[node]) callers.add(funcAt[caller[node]], stack, slice.weights[stack], false);
+      if (callee) callees.add(funcAt[callee], stack, slice.weights[stack], false);
     });
     /** @param {string} id @param {Tally<number>} tally */
     const list = (id, { sums }) => {

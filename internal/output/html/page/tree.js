@@ -2,7 +2,7 @@
 // wanted, so the cost follows what is on screen: a whole inverted tree can have millions of boxes.
 
 /** @import { Func, Variant } from "./functions.js" */
-/** @import { Load, Slice } from "./slice.js" */
+/** @import { Slice } from "./slice.js" */
 
 export class Box {
   /** @param {Func} func @param {Box | null} parent @param {number[]} parts */
@@ -14,7 +14,7 @@ export class Box {
     /** The weight to the left of the box. */
     this.start = 0;
     this.total = 0;
-    /** Pairs of nodes of the profile: one in the box, and the one whose weight it brings. */
+    /** Pairs: a node of the profile, and what brings its weight. That is the node itself or, inverted, a stack. */
     this.parts = parts;
     /** The heaviest first. @type {Box[] | null} */
     this.children = null;
@@ -48,7 +48,6 @@ export class Tree {
     this.inverted = inverted;
     this.whole = whole.total;
     this.slice = otherZoom.length ? (inverted ? startingWith : endingWith)(whole, otherZoom) : whole;
-    this.weights = this.weightsIn(this.slice.load);
     const last = profile.functions[otherZoom.at(inverted ? -1 : 0) ?? -1];
     const name = !last ? "all" : inverted ? `all within ${last.name}` : `all that end in ${last.name}`;
     this.root = new Box({ id: -1, name, kind: "root", place: "", variants: [] }, null, [0, 0]);
@@ -57,15 +56,15 @@ export class Tree {
     this.newest = new Array(profile.functions.length).fill(null);
   }
 
-  /** @param {Load} load */
-  weightsIn(load) {
-    return this.inverted ? load.own : load.through;
+  /** @param {Slice} slice @param {number} weighed The second of a pair of parts. */
+  weightIn(slice, weighed) {
+    return this.inverted ? slice.weights[weighed] : slice.through(weighed);
   }
 
   /** @param {Box} box @returns {Box[]} */
   childrenOf(box) {
     if (box.children) return box.children;
-    const { firstCallee, nextSibling, caller, size } = this.profile;
+    const { firstCallee, nextSibling, caller, leaf } = this.profile;
     const { parts } = box;
     /** @type {Box[]} */
     const children = [];
@@ -76,7 +75,7 @@ export class Tree {
     } else if (box.parent) {
       for (let i = 0; i < parts.length; i += 2) this.addPart(box, children, caller[parts[i]], parts[i + 1]);
     } else {
-      for (let node = 1; node < size; node++) this.addPart(box, children, node, node);
+      for (let stack = 0; stack < leaf.length; stack++) this.addPart(box, children, leaf[stack], stack);
     }
     if (children.length > 1) children.sort((a, b) => b.total - a.total || (a.func.name < b.func.name ? -1 : 1));
     let start = box.start;
@@ -90,7 +89,7 @@ export class Tree {
 
   /** @param {Box} parent @param {Box[]} children @param {number} node @param {number} weighed */
   addPart(parent, children, node, weighed) {
-    const weight = this.weights[weighed];
+    const weight = this.weightIn(this.slice, weighed);
     if (node === 0 || weight <= 0) return;
     const id = this.profile.func[node];
     let child = this.newest[id];
@@ -117,9 +116,8 @@ export class Tree {
   /** Returns the weight that a box has in a part of the tree's slice. @param {Box} box @param {Slice} part */
   weigh(box, part) {
     if (!box.parent) return part.total;
-    const weights = this.weightsIn(part.load);
     let sum = 0;
-    for (let i = 1; i < box.parts.length; i += 2) sum += weights[box.parts[i]];
+    for (let i = 1; i < box.parts.length; i += 2) sum += this.weightIn(part, box.parts[i]);
     return sum;
   }
 
@@ -134,7 +132,7 @@ export class Tree {
     const sums = new Map();
     for (let i = 0; box.parent && i < box.parts.length; i += 2) {
       const key = keyOf(box.parts[i]);
-      sums.set(key, (sums.get(key) ?? 0) + this.weights[box.parts[i + 1]]);
+      sums.set(key, (sums.get(key) ?? 0) + this.weightIn(this.slice, box.parts[i + 1]));
     }
     return [...sums].sort((a, b) => b[1] - a[1]);
   }
