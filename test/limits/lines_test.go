@@ -13,7 +13,7 @@ import (
 func TestEndlessInputIsRefused(t *testing.T) {
 	for name, test := range map[string]struct{ input, want string }{
 		"a folded line":   {`echo 'a 1'; tr '\0' a </dev/zero`, "longer than 64 MiB"},
-		"a zipped pprof":  {`{ printf '\012\004\010\001\020\002'; cat /dev/zero; } | gzip -1`, "larger than 512 MiB"},
+		"a zipped pprof":  {`{ for type in 1 2 3; do printf '\012\004\010\001\020\002'; done; cat /dev/zero; } | gzip -1`, "larger than 512 MiB"},
 		"a sample's name": {`printf '{"value":1,"end":"complete","frames":[]}\n{"name":"'; tr '\0' a </dev/zero`, "16 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
