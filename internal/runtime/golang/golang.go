@@ -47,6 +47,9 @@ import (
 // Runtime is the vm.Runtime of Go.
 type Runtime struct{}
 
+// HeapName implements vm.Collector.
+func (Runtime) HeapName() string { return "Go" }
+
 // A program is the Go code in one file. It implements vm.Compiled.
 type program struct {
 	table      *pclntab.Table

@@ -25,6 +25,9 @@ import (
 // Runtime is the vm.Runtime of HotSpot.
 type Runtime struct{}
 
+// HeapName implements vm.Collector.
+func (Runtime) HeapName() string { return "the JVM" }
+
 type library struct{}
 
 // Load implements vm.Runtime.

@@ -4,11 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf16"
-	"unicode/utf8"
 
-	"github.com/truestack-dev/truestack/internal/format/wire"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
@@ -163,75 +159,6 @@ func externalName(internal string) string {
 		internal = varyingPart.ReplaceAllString(internal, "$1")
 	}
 	return strings.ReplaceAll(internal, "/", ".")
-}
-
-func (r *reader) poolSymbol(pool, index uint64) string {
-	if index == 0 {
-		return ""
-	}
-	return r.symbol(r.mem.Word(pool + r.layout.pool.size + index*wordSize))
-}
-
-// symbol returns "" for what is not text, as memory that has been reused mostly is not.
-func (r *reader) symbol(addr uint64) string {
-	const usualSize = 128
-	data := r.mem.Peek(addr, usualSize)
-	body, length := r.layout.symbolBody.offset, r.layout.symbolLength.in(data)
-	text := wire.Slice(data, body, length)
-	if text == nil {
-		text = r.mem.Span(addr+body, addr+body+length)
-	}
-	name := joinSurrogates(text)
-	if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		return ""
-	}
-	return name
-}
-
-// joinSurrogates turns a class file's UTF-8, which encodes each half of a surrogate pair, into the real one.
-func joinSurrogates(text []byte) string {
-	const lead, pairLen = 0xed, 6
-	half := func(b []byte) rune { return 0xd000 | rune(b[1]&0x3f)<<6 | rune(b[2]&0x3f) }
-	var out strings.Builder
-	out.Grow(len(text))
-	for ; len(text) > 0; text = text[1:] {
-		if text[0] == lead && len(text) >= pairLen && text[3] == lead {
-			if joined := utf16.DecodeRune(half(text), half(text[3:])); joined != unicode.ReplacementChar {
-				out.WriteRune(joined)
-				text = text[pairLen-1:]
-				continue
-			}
-		}
-		out.WriteByte(text[0])
-	}
-	return out.String()
-}
-
-// numbers is a stream of HotSpot's compressed numbers.
-type numbers struct {
-	wire.Reader
-	bias uint32
-}
-
-func (r *reader) numbers(data []byte, offset uint64) numbers {
-	return numbers{wire.At(data, offset), r.layout.byteBias}
-}
-
-func (n *numbers) unsigned() (value uint32) {
-	const maxBytes, lowestContinuing, bitsPerByte = 5, 192, 6
-	for i := range maxBytes {
-		b := uint32(n.U8())
-		value += (b - n.bias) << (bitsPerByte * i)
-		if b < lowestContinuing {
-			break
-		}
-	}
-	return value
-}
-
-func (n *numbers) signed() int32 {
-	value := n.unsigned()
-	return int32(value>>1) ^ -int32(value&1)
 }
 
 func readLines(table numbers) (lines []line) {

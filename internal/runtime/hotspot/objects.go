@@ -284,3 +284,10 @@ func (o *objects) text(object uint64) string {
 func (o *objects) isMoving() bool {
 	return o.mem.get(o.mem.get(0, o.layout.javaHeap), o.fields.isCollecting) != 0
 }
+
+func (o *objects) identity(object uint64) uint64 {
+	if o.colors == nil {
+		return object
+	}
+	return object & o.colors.offsetMask
+}

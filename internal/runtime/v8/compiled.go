@@ -257,17 +257,3 @@ func (c *compiled) Rule(pc stack.PC) *unwind.Rule {
 	}
 	return rule
 }
-
-// closureOf returns the JSFunction of a frame. Before the frame has it, it is in a register.
-func (r *reader) closureOf(frame *unwind.Cursor, isBuilt bool) uint64 {
-	if isBuilt {
-		if closure := r.slot(frame, functionSlot); closure != 0 {
-			return closure
-		}
-	}
-	closure, isKnown := frame.Reg(r.closureRegister)
-	if !isKnown && r.target.Sampled != nil { // the builtin that builds the frame leaves it there
-		closure, _ = r.target.Sampled.Regs.Get(r.closureRegister)
-	}
-	return closure
-}

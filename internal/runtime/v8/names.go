@@ -68,28 +68,8 @@ func (n *names) Symbols(_, token uint64) []stack.Symbol {
 	}
 }
 
-// slot returns a word of a built frame, or 0 if that has not been pushed.
-func (d *dialect) slot(frame *unwind.Cursor, offset int64) uint64 {
-	fp, _ := frame.Reg(d.cpu.Layout().FP)
-	if sp, _ := frame.Reg(d.cpu.Layout().SP); fp+uint64(offset) < sp {
-		return 0
-	}
-	value, _ := frame.Word(fp + uint64(offset))
-	return value
-}
-
-// identifyInterpreted leaves a frame that is not yet a function's as the trampoline that it is in.
-func (r *reader) identifyInterpreted(frame *unwind.Cursor, location *stack.Location) {
-	offset := r.slot(frame, offsetSlot)
-	if !isPointer(r.slot(frame, contextSlot)) || offset == 0 {
-		return
-	}
-	at := site{function: r.functionOf(frame, r.slot(frame, bytecodeSlot), r.slot(frame, functionSlot)), offset: r.bytecodeOffset(offset)}
-	location.Kind = stack.KindInterpreted
-	r.names.name(location, at)
-}
-
-// bytecodeOffset takes a small integer that counts from the array's tagged pointer.
-func (v *version) bytecodeOffset(offset uint64) int64 {
-	return max(0, int64(smi(offset))+pointerTag-int64(v.bytecodes))
+func (r *reader) named(rule *unwind.Rule, calls *[]stack.Symbol) *unwind.Rule {
+	var last siteToken
+	rule.Identify = func(_ *unwind.Cursor, l *stack.Location) { r.names.nameAgain(l, site{calls: calls}, &last) }
+	return rule
 }

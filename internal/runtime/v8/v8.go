@@ -65,6 +65,9 @@ type reader struct {
 // Runtime is the vm.Runtime of V8.
 type Runtime struct{}
 
+// HeapName implements vm.Collector.
+func (Runtime) HeapName() string { return "V8" }
+
 // Load implements vm.Runtime.
 func (Runtime) Load(file vm.File) (vm.Binary, error) {
 	if file.Generated || !holdsV8(file.ELF) {

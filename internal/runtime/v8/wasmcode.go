@@ -93,12 +93,6 @@ func (g goneWasm) Rule(pc stack.PC) *unwind.Rule {
 	return g.named(goneRules{g.dialect}.Rule(pc), &unknownWasm)
 }
 
-func (r *reader) named(rule *unwind.Rule, calls *[]stack.Symbol) *unwind.Rule {
-	var last siteToken
-	rule.Identify = func(_ *unwind.Cursor, l *stack.Location) { r.names.nameAgain(l, site{calls: calls}, &last) }
-	return rule
-}
-
 // Rule implements unwind.RuleSource.
 func (c *wasmCode) Rule(pc stack.PC) *unwind.Rule {
 	r, text := c.r, arch.Bytes{Data: c.text}

@@ -1,4 +1,0 @@
-package golang
-
-// HeapName implements vm.Collector.
-func (Runtime) HeapName() string { return "Go" }

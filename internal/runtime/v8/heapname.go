@@ -1,4 +1,0 @@
-package v8
-
-// HeapName implements vm.Collector.
-func (Runtime) HeapName() string { return "V8" }
