@@ -63,9 +63,9 @@ func (l threadLayout) write(b *plan.Builder) {
 	b.Block(func(thread *plan.Block) {
 		storage := b.ThreadPointer()
 		m := b.Load(l.runningG(b, storage), gM)
-		thread.LeaveIf(plan.Equal(m, plan.Zero))
+		thread.LeaveIf(plan.IsZero(m))
 		// Following another program's data is likely to fault, which is slow.
-		thread.LeaveIf(plan.Below(plan.Zero, b.Mask(m, 7)))
+		thread.LeaveIf(plan.IsSet(b.Mask(m, 7)))
 		g0 := b.Load(m, mG0)
 		thread.LeaveIf(plan.Not(plan.Equal(b.Load(g0, gM), m)))
 		b.Anchor(mAnchor, m)
@@ -98,7 +98,7 @@ func (l threadLayout) runningG(b *plan.Builder, storage plan.Slot) plan.Slot {
 	}
 	g := b.Register(l.g)
 	if l.gOffset != 0 {
-		b.If(plan.Not(plan.Equal(storage, plan.Zero)), func() { b.Advance(g, storage, l.gOffset) })
+		b.If(plan.Not(plan.IsZero(storage)), func() { b.Advance(g, storage, l.gOffset) })
 	}
 	return g
 }
@@ -120,14 +120,14 @@ func (l threadLayout) findGoroutine(b *plan.Builder, m plan.Slot) plan.Slot {
 // or there is none.
 func leaveIfMadeByC(b *plan.Builder, block *plan.Block, m, storage plan.Slot) {
 	b.Block(func(stored *plan.Block) {
-		stored.LeaveIf(plan.Equal(storage, plan.Zero))
+		stored.LeaveIf(plan.IsZero(storage))
 		block.LeaveIf(plan.Not(plan.Below(b.Subtract(storage, m), b.Constant(mCopied))))
 	})
 }
 
 func (l threadLayout) writeGoroutine(b *plan.Builder, m, curg plan.Slot) {
 	b.Block(func(goroutine *plan.Block) {
-		goroutine.LeaveIf(plan.Equal(curg, plan.Zero))
+		goroutine.LeaveIf(plan.IsZero(curg))
 		b.Copy(curg, 0, gCopied)
 		low, high, leftAt := b.Load(curg, 0), b.Load(curg, gStackHigh), b.Load(curg, gSchedSP)
 		size := b.Subtract(high, low)

@@ -18,11 +18,11 @@ func (r *instance) PollTasks(visit func(*vm.Waiting)) error {
 			return err
 		}
 	}
-	header := r.memory.bytes(r.allgs, 16)
-	for pointer := range slices.Chunk(r.memory.bytes(vm.WordAt(header, 0), 8*min(vm.WordAt(header, 8), maxGoroutines)), 8) {
+	pointers, _, _ := r.listGoroutines() // the next poll tries again
+	for pointer := range slices.Chunk(pointers, 8) {
 		addr := vm.WordAt(pointer, 0)
 		g := r.memory.bytes(addr, r.g.size)
-		status := uint32(vm.WordAt(g, r.g.status)) &^ statusScanBit
+		status := r.statusOf(g)
 		isRunnable := status == statusRunnable || status == statusPreempted
 		if !isRunnable && status != statusWaiting && status != statusLeaked {
 			continue
@@ -48,7 +48,7 @@ func (r *instance) PollTasks(visit func(*vm.Waiting)) error {
 func (r *instance) isUnchanged(addr uint64, before []byte) bool {
 	now := r.memory.bytes(addr, r.g.size)
 	isSame := func(offset uint64) bool { return vm.WordAt(now, offset) == vm.WordAt(before, offset) }
-	isSameStatus := uint32(vm.WordAt(now, r.g.status)^vm.WordAt(before, r.g.status))&^statusScanBit == 0
+	isSameStatus := r.statusOf(now) == r.statusOf(before)
 	return isSameStatus && isSame(gSchedSP) && isSame(gSchedPC) && isSame(r.g.id) && isSame(uint64(r.labels.offset))
 }
 

@@ -45,10 +45,8 @@ func (r *instance) PrepareTasks() error {
 
 // Tasks implements vm.Tasks.
 func (r *instance) Tasks(threads []capture.Stopped) ([]vm.Task, error) {
-	header := r.memory.bytes(r.allgs, 16)
-	count := vm.WordAt(header, 8)
-	pointers := r.memory.bytes(vm.WordAt(header, 0), 8*min(count, maxGoroutines))
-	if header == nil || count > 0 && pointers == nil {
+	pointers, count, ok := r.listGoroutines()
+	if !ok {
 		return nil, errors.New("the list of goroutines cannot be read")
 	}
 	threadOf := threadsByM(threads)
@@ -60,7 +58,7 @@ func (r *instance) Tasks(threads []capture.Stopped) ([]vm.Task, error) {
 			continue
 		}
 		count--
-		status := uint32(vm.WordAt(record, r.g.status)) &^ statusScanBit
+		status := r.statusOf(record)
 		if addr != 0 && status != statusIdle && status != statusDead && status != statusDeadExtra {
 			tasks = append(tasks, r.task(unwind.Region{Addr: addr, Data: record}, status, threadOf))
 		}
@@ -69,6 +67,18 @@ func (r *instance) Tasks(threads []capture.Stopped) ([]vm.Task, error) {
 		return tasks, fmt.Errorf("the records of %d goroutines cannot be read", count)
 	}
 	return tasks, nil
+}
+
+// listGoroutines returns the addresses of the first maxGoroutines records, and how many there are in all.
+func (r *instance) listGoroutines() (pointers []byte, count uint64, ok bool) {
+	header := r.memory.bytes(r.allgs, 16)
+	count = vm.WordAt(header, 8)
+	pointers = r.memory.bytes(vm.WordAt(header, 0), 8*min(count, maxGoroutines))
+	return pointers, count, header != nil && (count == 0 || pointers != nil)
+}
+
+func (r *instance) statusOf(g []byte) uint32 {
+	return uint32(vm.WordAt(g, r.g.status)) &^ statusScanBit
 }
 
 func threadsByM(threads []capture.Stopped) map[uint64]*capture.Stopped {

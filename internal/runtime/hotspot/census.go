@@ -40,7 +40,7 @@ func (s *census) addContainers(classes map[string]*javaClass) {
 		s.addContainer(s.follow(reference, "referent"))
 	}
 	for _, thread := range s.listThreads() {
-		s.addScopes(s.handle(thread.addr + s.layout.thread.object.offset))
+		s.addScopes(s.threadObject(thread.addr))
 	}
 	for i := 0; i < len(s.found); i++ { //nolint:intrange // it grows
 		s.addScopes(s.found[i])

@@ -128,7 +128,7 @@ func (c *continuations) copyFrozen(b *plan.Builder) {
 		depth := b.Subtract(b.Load(thread, int64(l.stackBase.offset)), b.Register(c.frames.sp))
 		whole.LeaveIf(plan.Not(plan.Below(depth, b.Load(thread, int64(l.stackSize.offset)))))
 		entry := b.Load(thread, c.entryInThread)
-		whole.LeaveIf(plan.Equal(entry, plan.Zero))
+		whole.LeaveIf(plan.IsZero(entry))
 		b.Anchor(entryAnchor, entry)
 		b.Anchor(threadAnchor, thread)
 		for _, f := range []field{l.state, l.pendingMonitor, l.waitingMonitor} {
@@ -163,7 +163,7 @@ func (c *continuations) writeDecoding(b *plan.Builder, block *plan.Block, pointe
 	} else if c.colors != nil {
 		c.colors.writeFollowing(b, pointer)
 	}
-	block.LeaveIf(plan.Equal(pointer, plan.Zero))
+	block.LeaveIf(plan.IsZero(pointer))
 	if c.hasNarrowPointers {
 		b.Set(pointer, b.Index(b.Constant(c.pointerBase), pointer, 1<<c.pointerShift))
 	}
@@ -180,10 +180,8 @@ func (c *continuations) decode(field []byte, copied *unwind.Cursor) uint64 {
 		})
 	case !c.hasNarrowPointers:
 		return pointer
-	case uint32(pointer) == 0:
-		return 0
 	}
-	return c.pointerBase + uint64(uint32(pointer))<<c.pointerShift
+	return c.widen(uint32(pointer))
 }
 
 // barrierRule is that of the frame whose return address is the barrier's.

@@ -19,7 +19,7 @@ func (r *reader) checkNonSafepoints() {
 
 // checkCounters warns of a JVM in which nothing tells that a class has been unloaded.
 func (r *reader) checkCounters() {
-	if r.classFrees.found || r.target.PID == 0 || r.target.StandsStill {
+	if r.classFrees.found || r.cannotChange() {
 		return
 	}
 	uncounted, _ := r.flag("UseShenandoahGC")

@@ -225,7 +225,7 @@ func (r *reader) advance(time uint64) {
 		r.Watch()
 	}
 	timeless := time == 0 || time == codemap.Now
-	r.standsStill = timeless || r.target.PID == 0 || r.target.StandsStill
+	r.standsStill = timeless || r.cannotChange()
 	if timeless {
 		time = clock.Now()
 	}
@@ -241,3 +241,6 @@ func (r *reader) advance(time uint64) {
 	}
 	r.sampledAt = time
 }
+
+// cannotChange holds for a core file and for a process that is halted.
+func (r *reader) cannotChange() bool { return r.target.PID == 0 || r.target.StandsStill }

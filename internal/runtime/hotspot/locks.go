@@ -92,7 +92,7 @@ func (o *objects) matchThreads(waiters []vm.Waiter) (threads []lockingThread) {
 	}
 	waiters = slices.SortedFunc(slices.Values(waiters), func(a, b vm.Waiter) int { return cmp.Compare(spOf(a), spOf(b)) })
 	for _, listed := range o.listThreads() {
-		thread := lockingThread{javaThread: listed, self: o.handle(listed.addr + o.layout.thread.object.offset)}
+		thread := lockingThread{javaThread: listed, self: o.threadObject(listed.addr)}
 		i := sort.Search(len(waiters), func(i int) bool { return spOf(waiters[i]) >= listed.stack.Start })
 		if i < len(waiters) && listed.stack.Contains(spOf(waiters[i])) {
 			thread.stopped = waiters[i].Stopped

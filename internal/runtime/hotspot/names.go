@@ -1,6 +1,9 @@
 package hotspot
 
-import "github.com/truestack-dev/truestack/stack"
+import (
+	"github.com/truestack-dev/truestack/internal/marks"
+	"github.com/truestack-dev/truestack/stack"
+)
 
 // A function is a Java method or a stub, by name alone, so it outlives its class.
 type function struct {
@@ -49,7 +52,7 @@ func (n *names) stub(name string) *place {
 
 // unknown stands for methods that could not be read in time, inlined into a caller if that is not nil.
 func (n *names) unknown(caller *place) *place {
-	return n.place(intern(n.functions, function{name: "[unknown Java]"}), 0, caller)
+	return n.place(intern(n.functions, function{name: marks.Unknown("Java")}), 0, caller)
 }
 
 func (n *names) token(p *place) uint64 {

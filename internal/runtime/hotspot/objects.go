@@ -113,7 +113,7 @@ func (o *objects) classAt(addr uint64, depth int) *javaClass {
 		maps.Copy(c.offsets, o.classAt(super, depth+1).offsets)
 	}
 	o.addFields(c, read.loader == bootLoader)
-	if (read.permanent || o.target.StandsStill || o.target.PID == 0) && len(o.classes) < mostKept {
+	if (read.permanent || o.cannotChange()) && len(o.classes) < mostKept {
 		o.classes[addr] = c
 	}
 	return c
@@ -207,10 +207,15 @@ func (o *objects) pointerIn(data []byte) uint64 {
 		return 0
 	case !o.hasNarrowPointers:
 		return o.wide(binary.LittleEndian.Uint64(data))
-	case binary.LittleEndian.Uint32(data) == 0:
+	}
+	return o.wide(o.widen(binary.LittleEndian.Uint32(data)))
+}
+
+func (o *objects) widen(narrow uint32) uint64 {
+	if narrow == 0 {
 		return 0
 	}
-	return o.wide(o.pointerBase + uint64(binary.LittleEndian.Uint32(data))<<o.pointerShift)
+	return o.pointerBase + uint64(narrow)<<o.pointerShift
 }
 
 func (o *objects) pointerSize() uint64 {

@@ -44,6 +44,11 @@ func (r *reader) listThreads() []javaThread {
 	return r.threads
 }
 
+// threadObject returns the java.lang.Thread of a JavaThread.
+func (o *objects) threadObject(thread uint64) uint64 {
+	return o.handle(thread + o.layout.thread.object.offset)
+}
+
 // ThreadName implements vm.ThreadNamer. A thread is known by its stack, since its ID is another in a container.
 func (r *reader) ThreadName() (name string, ok bool) {
 	o := r.heapObjects()
@@ -59,10 +64,10 @@ func (r *reader) ThreadName() (name string, ok bool) {
 		if o.isMoving() || r.stackOf(threads[i].addr) != threads[i].stack {
 			return ""
 		}
-		return o.text(o.follow(o.handle(threads[i].addr+r.layout.thread.object.offset), "name"))
+		return o.text(o.follow(o.threadObject(threads[i].addr), "name"))
 	}
 	name = read()
-	if r.target.StandsStill || r.target.PID == 0 {
+	if r.cannotChange() {
 		return name, name != ""
 	}
 	// Its objects may have moved meanwhile, and its stack goes to another thread once it has ended.

@@ -81,7 +81,7 @@ func (c *continuations) carriersAmong(threads []vm.WalkedThread) map[uint64]*vm.
 	carriers := map[uint64]*vm.WalkedThread{}
 	for i := range threads {
 		if thread, ok := threads[i].Snapshot.Anchor(threadAnchor); ok {
-			carriers[c.identity(c.handle(thread+c.layout.thread.object.offset))] = &threads[i]
+			carriers[c.identity(c.threadObject(thread))] = &threads[i]
 		}
 	}
 	return carriers

@@ -136,12 +136,12 @@ func (c *colors) writeFollowing(b *plan.Builder, addr plan.Slot) {
 			}
 			oldColor := colorIn(c.oldMask)
 			b.Block(func(young *plan.Block) {
-				young.LeaveIf(plan.Below(plan.Zero, colorIn(c.youngMask)))
+				young.LeaveIf(plan.IsSet(colorIn(c.youngMask)))
 				b.If(plan.IsZero(oldColor), func() { young.LeaveIf(plan.IsZero(b.Add(b.Mask(pointer, remembered), -remembered))) })
 				lookIn(c.young)
 			})
-			choice.LeaveIf(plan.Below(plan.Zero, table))
-			choice.LeaveIf(plan.Below(plan.Zero, oldColor))
+			choice.LeaveIf(plan.IsSet(table))
+			choice.LeaveIf(plan.IsSet(oldColor))
 			lookIn(c.old)
 		})
 		whole.LeaveIf(plan.IsZero(table))

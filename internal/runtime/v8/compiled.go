@@ -224,7 +224,7 @@ func (c *compiled) Rule(pc stack.PC) *unwind.Rule {
 	behind, ahead := arch.Around(text, pc.Addr())
 	atTrap := r.traps != nil && bytes.HasPrefix(ahead, r.traps)
 	erased := atTrap || r.traps != nil && bytes.HasSuffix(behind, r.traps)
-	mayBeGivenUp := c.kind > c.r.baselineKind && (erased || r.isExit(c.text, pc.Addr()))
+	mayBeGivenUp := c.kind > r.baselineKind && (erased || r.isExit(c.text, pc.Addr()))
 	if pc.IsReturn() && !mayBeGivenUp && !r.cpu.FollowsCall(text, pc.Addr()) {
 		return notACall
 	}
@@ -242,18 +242,16 @@ func (c *compiled) Rule(pc stack.PC) *unwind.Rule {
 		}
 	}
 	switch {
-	case c.kind == c.r.baselineKind:
+	case c.kind == r.baselineKind:
 		return c.baselineRule(pc, s)
-	case c.kind > c.r.baselineKind:
+	case c.kind > r.baselineKind:
 		return c.optimizedRule(pc, s)
 	case c.kind == regExpKind:
-		rule := r.ruleOf(s, stack.KindJIT)
-		rule.Identify = func(_ *unwind.Cursor, l *stack.Location) { c.r.names.name(l, site{calls: &regExpCalls}) }
-		return rule
+		return r.named(r.ruleOf(s, stack.KindJIT), &regExpCalls)
 	}
 	rule := r.ruleOf(s, stack.KindTrampoline)
 	if s == r.generated.Linked { // under --interpreted-frames-native-stack, each function has its own interpreter
-		rule.Identify = c.r.identifyInterpreted
+		rule.Identify = r.identifyInterpreted
 	}
 	return rule
 }

@@ -1,6 +1,7 @@
 package v8
 
 import (
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -51,7 +52,7 @@ func (n *names) nameAgain(location *stack.Location, s site, last *siteToken) {
 	location.Token = last.token
 }
 
-var unnamed = []stack.Symbol{{Function: "[unknown JavaScript]"}}
+var unnamed = []stack.Symbol{{Function: marks.Unknown("JavaScript")}}
 
 // Symbols implements stack.SymbolSource.
 func (n *names) Symbols(_, token uint64) []stack.Symbol {

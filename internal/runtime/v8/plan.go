@@ -70,7 +70,7 @@ func (r *reader) writeEpoch(b *plan.Builder, object, found plan.Slot) {
 			b.Advance(heap, heap, offset)
 		}
 		collector := b.Load(heap, r.collections.collector)
-		block.LeaveIf(plan.Equal(collector, plan.Zero))
+		block.LeaveIf(plan.IsZero(collector))
 		block.LeaveIf(plan.Not(plan.Equal(b.Load(collector, int64(r.collectorHeap)), heap)))
 		counter := b.Add(collector, r.collections.counter)
 		b.Anchor(counterAnchor, counter)

@@ -24,7 +24,7 @@ type sourceMap struct {
 
 // readSourceMap takes a script's text and the value of its sourceMappingURL. It returns nil if there is no map.
 func (r *reader) readSourceMap(s *script, text, link uint64) *sourceMap {
-	reference, _ := r.longText(link, largestMap)
+	reference, _ := r.substring(link, 0, largestMap)
 	if reference == "" {
 		return nil
 	}
@@ -71,7 +71,7 @@ func (r *reader) loadSourceMap(script, reference string, text uint64) (data []by
 	location = (&url.URL{Path: script}).ResolveReference(relative).Path
 	// A map says nothing of the text that it was made for.
 	saved, err := r.readFile(script)
-	if running, _ := r.longText(text, largestMap); err == nil && strings.TrimPrefix(string(saved), "\ufeff") != strings.TrimPrefix(running, "\ufeff") {
+	if running, _ := r.substring(text, 0, largestMap); err == nil && strings.TrimPrefix(string(saved), "\ufeff") != strings.TrimPrefix(running, "\ufeff") {
 		err = errors.New("the script has changed since it was loaded")
 	}
 	if err == nil {
@@ -128,12 +128,15 @@ func (s *source) translate(generated stack.Symbol) stack.Symbol {
 // findName returns where a function's name stands before its start, or noPosition.
 func (r *reader) findName(s *source, text uint64) int {
 	const reach = 256
-	from := max(0, s.start-reach)
-	var units []uint16
-	if s.start <= 0 || !r.eachPiece(text, uint64(from), uint64(s.start-from), 0, func(piece []byte, wide bool) { units = appendUnits(units, piece, wide) }) {
+	if s.start <= 0 {
 		return noPosition
 	}
-	head := strings.TrimRight(string(utf16.Decode(units)), " ")
+	from := max(0, s.start-reach)
+	head, ok := r.substring(text, uint64(from), uint64(s.start-from))
+	if !ok {
+		return noPosition
+	}
+	head = strings.TrimRight(head, " ")
 	for _, keyword := range []string{"function", "async", "=", ":"} { // as in "name = async function ("
 		head = strings.TrimRight(strings.TrimSuffix(head, keyword), " ")
 	}

@@ -9,12 +9,12 @@ import (
 // text returns a string of a name's length, or "".
 func (h *heap) text(pointer uint64) (_ string, ok bool) {
 	const longestName = 4096
-	return h.longText(pointer, longestName)
+	return h.substring(pointer, 0, longestName)
 }
 
-func (h *heap) longText(pointer, longest uint64) (_ string, ok bool) {
+func (h *heap) substring(pointer, from, longest uint64) (_ string, ok bool) {
 	var units []uint16
-	if !h.eachPiece(pointer, 0, longest, 0, func(piece []byte, wide bool) { units = appendUnits(units, piece, wide) }) {
+	if !h.eachPiece(pointer, from, longest, 0, func(piece []byte, wide bool) { units = appendUnits(units, piece, wide) }) {
 		return "", false
 	}
 	return string(utf16.Decode(units)), true

@@ -102,7 +102,12 @@ func (b *build) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
 // isCopyOfBuiltins holds for the second mapping of those, whose bias does not lead to V8's variables.
 func (b *build) isCopyOfBuiltins(m vm.Mapped) bool {
 	const slack = 64 << 10 // the largest page
-	return m.Start-m.Bias+slack >= b.builtins[0].start && m.End-m.Bias <= b.builtins[len(b.builtins)-1].end+slack
+	all := b.allBuiltins()
+	return m.Start-m.Bias+slack >= all.start && m.End-m.Bias <= all.end+slack
+}
+
+func (b *build) allBuiltins() routine {
+	return routine{start: b.builtins[0].start, end: b.builtins[len(b.builtins)-1].end}
 }
 
 // forget starts another module of names, so that the last can be freed once no profile refers to it.
@@ -147,8 +152,7 @@ func (r *reader) Lookup(addr, time uint64, mapping vm.Mapping) (codeRange, bool)
 // inFile returns the part of V8's file that holds addr: the builtins, a collector, or what lies between.
 func (r *reader) inFile(addr uint64, mapping codeRange) codeRange {
 	own := addr - mapping.Bias
-	allBuiltins := []routine{{start: r.builtins[0].start, end: r.builtins[len(r.builtins)-1].end}}
-	for i, routines := range [][]routine{allBuiltins, r.collectors} {
+	for i, routines := range [][]routine{{r.allBuiltins()}, r.collectors} {
 		found, next := routineAt(routines, own)
 		if found != nil {
 			return codeRange{Start: found.start + mapping.Bias, End: found.end + mapping.Bias, Bias: mapping.Bias, Code: [...]*unwind.Code{r.builtinCode, r.collectorCode}[i]}
