@@ -3,9 +3,12 @@ package symbols_test
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -97,5 +100,30 @@ func TestBulkThatEndsInHalfALineIsAnswered(t *testing.T) {
 	}
 	if got != count+1 || lines.Err() != nil {
 		t.Errorf("%d replies, and %v", got, lines.Err())
+	}
+}
+
+// A remover is the end of an input, at which a file is deleted.
+type remover string
+
+func (path remover) Read([]byte) (int, error) { return 0, cmp.Or(os.Remove(string(path)), io.EOF) }
+
+func TestBulkKeepsItsLinesWhenTheDebugFileIsDeleted(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	path := build(t, "gcc -g"+chainSources, "objcopy --only-keep-debug prog prog.debug", "objcopy --strip-debug --add-gnu-debuglink=prog.debug prog")
+	first, bulk := addressesIn(t, path, "", 100), addressesIn(t, path, "", 1500)
+	answer := func(between io.Reader) string {
+		t.Setenv("TRUESTACK_CACHE", t.TempDir())
+		var out strings.Builder
+		in := io.MultiReader(strings.NewReader(first), between, strings.NewReader(bulk))
+		if err := protocol.Run(protocol.LLVMSymbolizer, []string{"-e", path}, in, &out, func(err error) { t.Error(err) }); err != nil {
+			t.Fatal(err)
+		}
+		return out.String()
+	}
+	want := answer(strings.NewReader(""))
+	got := answer(remover(path + ".debug"))
+	if got != want || !strings.Contains(want, "chain.c:") {
+		t.Errorf("%d replies have no line, want %d", strings.Count(got, "??:0"), strings.Count(want, "??:0"))
 	}
 }

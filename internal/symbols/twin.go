@@ -1,9 +1,31 @@
 package symbols
 
+import (
+	"os"
+
+	"github.com/truestack-dev/truestack/internal/format/elf"
+)
+
 // Twin returns a second table of the same file, so that two goroutines can each decode their own part of it.
-// The two share only what they inflate. It is nil if the debug data has given trouble.
-// The twin is closed with the table.
+// The two share only what they inflate. It is nil if the debug data has given trouble, or if the two could
+// answer differently. The twin is closed with the table.
 func (t *Table) Twin() *Table {
+	twin := t.openTwin()
+	// The twin seeks the debug file later than the table did, and that may have come, gone or been replaced.
+	if twin == nil || !isSameFile(t.DebugFile(), twin.DebugFile()) {
+		return nil
+	}
+	return twin
+}
+
+func isSameFile(a, b *elf.File) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return os.SameFile(a.Info(), b.Info())
+}
+
+func (t *Table) openTwin() *Table {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.unusable || len(t.warned) > 0 {
