@@ -38,7 +38,7 @@ type labelLayout struct {
 // findLabels reports whether there is no more to learn. The types of a program may not be relocated yet.
 func (r *instance) findLabels() bool {
 	const mostTries = 32
-	if !r.program.setsLabels() || r.labels.offset != 0 || r.labelTries == mostTries {
+	if r.prepared || !r.program.setsLabels() || r.labels.offset != 0 || r.labelTries == mostTries {
 		return true
 	}
 	r.labelTries++

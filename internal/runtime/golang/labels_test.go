@@ -1,6 +1,7 @@
 package golang
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"strings"
@@ -40,5 +41,24 @@ func TestLabelsPastTheirLimits(t *testing.T) {
 	longest := strings.Repeat("x", longestLabel)
 	if got := readSlice([]labels.Pair{{Key: longest, Value: longest + "y"}}); got != labels.Of([]labels.Pair{{Key: longest, Value: longest + "…"}}) {
 		t.Errorf("a long value gives %v", got)
+	}
+}
+
+// emptyG is the code of a program whose type of a goroutine has shrunk to a word.
+type emptyG struct{ dialect }
+
+const emptyGAt = 8
+
+func (emptyG) addressesUsedBy(string) []uint64 { return []uint64{emptyGAt} }
+
+func TestSeekingLabelsLeavesAPreparedLayoutAlone(t *testing.T) {
+	const kindStruct, fieldsAt, nameAt, preparedSize = 25 << 56, 80, 104, 400
+	memory, _ := binary.Append(make([]byte, emptyGAt), binary.LittleEndian, []uint64{8, 0, kindStruct, 0, 0, 0, 0, fieldsAt, 1, nameAt, 1, 0})
+	memory = append(memory, "\x00\x04goid and padding"...)
+	r := instance{program: &program{dialect: emptyG{}, setsLabels: func() bool { return true }}, memory: reader{bytes.NewReader(memory)}}
+	r.prepared = true
+	r.g.size = preparedSize
+	if isFinal := r.findLabels(); !isFinal || r.g.size != preparedSize {
+		t.Errorf("final is %v, and a g has %d bytes, want true and %d", isFinal, r.g.size, preparedSize)
 	}
 }
