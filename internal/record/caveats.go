@@ -85,7 +85,7 @@ func (r *Recorder) noteSlowPlans() {
 			bpf.MaxPlanTime, terminal.Count(int64(stopped), "sample"))
 	}
 	if passed := s.slowPlans.PassedOver - earlier.PassedOver; passed > 0 {
-		r.caveat("some stacks are so deep that %s were left out, to let the program run on, so those stacks weigh too little; lower -F",
+		r.caveat("skipped %s after very deep stacks, to let the program run on, so the code that ran then weighs too little; lower -F",
 			terminal.Count(int64(passed), "sample"))
 	}
 }

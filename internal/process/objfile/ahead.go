@@ -47,8 +47,14 @@ func (p *Preparer) Add(l *stack.Location) {
 }
 
 func (p *Preparer) work() {
+	// What is prepared is held until the end, whereas naming frees each file before the next.
+	const mostFiles = 8
+	prepared := map[*symbols.Table]bool{}
 	for wanted := range p.waiting {
-		if !p.isStopped.Load() {
+		if len(prepared) < mostFiles {
+			prepared[wanted.table] = true
+		}
+		if prepared[wanted.table] && !p.isStopped.Load() {
 			wanted.table.Prepare(wanted.addr)
 		}
 	}
