@@ -45,11 +45,8 @@ func BenchmarkSoak(b *testing.B) {
 		testprog.Start(b, cgroup.Command("sh", args...))
 	}
 	// A compiler in each runtime works for a while and starts again, so that its code is always being made and freed.
-	script := "while :; do"
-	for _, command := range [][]string{testprog.TypeScript(b, testprog.Need(b, "node"), 20), testprog.Javac(b, testprog.Need(b, "java"), 10)} {
-		script += quoted(command)
-	}
-	testprog.Start(b, cgroup.Command("sh", "-c", script+" done"))
+	compilers := quoted(testprog.TypeScript(b, testprog.Need(b, "node"), 20)) + quoted(testprog.Javac(b, testprog.Need(b, "java"), 10))
+	testprog.Start(b, cgroup.Command("sh", "-c", "while :; do"+compilers+" done"))
 	tally := filepath.Join(b.TempDir(), "tally")
 	const shortPerLine = 4
 	testprog.Start(b, cgroup.Command("sh", "-c", `while :; do ls /usr/bin | sort | wc -l >>"$0"; sleep 0.4; done`, tally))

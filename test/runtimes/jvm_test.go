@@ -88,7 +88,7 @@ func TestJVMJoinedInAFrameWhoseCalleeReturnsLikeIt(t *testing.T) {
 
 func TestJVMDumpEqualsJstack(t *testing.T) {
 	eachJVM(t, func(t *testing.T, java []string) {
-		cmd := exec.Command(java[0], append(java[1:], "Blocked")...)
+		cmd := exec.Command(java[0], append(java[1:], "-Xbatch", "Blocked")...)
 		testprog.Await(t, cmd)
 		pid := strconv.Itoa(cmd.Process.Pid)
 		listing := testprog.Run(t, "", testprog.Beside(t, java[0], "jstack"), pid)

@@ -3,7 +3,9 @@ import java.util.concurrent.locks.LockSupport;
 
 /** Blocks a thread under interpreted, compiled, inlined and native frames. */
 public class Blocked {
-    static volatile boolean warm;
+    // The last call takes no branch that the warm-up has not, since that would discard the compiled code.
+    static volatile long pauses = 2;
+    static volatile Thread woken;
 
     static native long down(long x);
 
@@ -23,17 +25,19 @@ public class Blocked {
     }
 
     static void pause() {
-        while (warm) {
+        for (long i = 0; i < pauses; i++) {
+            LockSupport.unpark(woken);
             LockSupport.park();
         }
     }
 
     public static void main(String[] args) throws Exception {
         System.loadLibrary("calls");
+        woken = Thread.currentThread();
         for (long i = 0; i < 30_000_000; i++) {
             up(i);
         }
-        warm = true;
+        pauses = Long.MAX_VALUE;
         Thread blocked = new Thread(() -> List.of(0L).forEach(x -> down(x)), "blocked");
         blocked.start();
         while (blocked.getState() != Thread.State.WAITING) {

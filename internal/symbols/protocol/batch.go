@@ -120,7 +120,8 @@ func (h *half) fill(addrs []uint64, table *symbols.Table, describe Describer) {
 	if h.text == nil {
 		h.text = make([]byte, 0, usualText*5/8)
 	}
-	text, bounds := h.text[:0], append(h.bounds[:0], 0)
+	text, bounds := h.text[:0], h.bounds[:0]
+	bounds = append(bounds, 0)
 	for _, addr := range addrs {
 		if len(text) >= mostText/2 {
 			break
