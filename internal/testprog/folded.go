@@ -1,17 +1,12 @@
 package testprog
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 )
 
@@ -105,90 +100,4 @@ func (f Folded) String() string {
 		fmt.Fprintf(&out, "\n%6d %.*s", f[stack], longestStack, stack)
 	}
 	return out.String()
-}
-
-// A Recording says how to run "truestack record".
-type Recording struct {
-	Flags []string
-	Env   []string // added to ours
-	// Unprivileged runs it as nobody if we are root.
-	Unprivileged bool
-	// Enough says when the samples suffice. If it is nil, 300 do.
-	Enough func(Folded) bool
-
-	Stdout, Stderr string // of the last run
-}
-
-// Command returns the command that records with the given further arguments, and the folded
-// profile that it will write.
-func (r *Recording) Command(t testing.TB, args ...string) (cmd *exec.Cmd, folded string) {
-	t.Helper()
-	dir := TempDir(t)
-	folded = filepath.Join(dir, "out.folded")
-	cmd = exec.Command(Truestack(t), slices.Concat([]string{"record", "-o", folded}, r.Flags, args)...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), r.Env...)
-	if r.Unprivileged {
-		if err := os.Chmod(dir, 0o777); err != nil {
-			t.Fatal(err)
-		}
-		DropPrivilege(cmd)
-	}
-	return cmd, folded
-}
-
-// DropPrivilege makes a command run as nobody if we are root.
-func DropPrivilege(cmd *exec.Cmd) {
-	const nobody = 65534
-	if os.Geteuid() == 0 {
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-	}
-}
-
-// Spin records a command whose last argument, which Spin adds, is how many seconds it runs for.
-func (r *Recording) Spin(t testing.TB, command ...string) Folded {
-	t.Helper()
-	return r.until(t, func(seconds float64) []string {
-		return slices.Concat([]string{"--"}, command, []string{fmt.Sprint(seconds)})
-	})
-}
-
-// Attach records a running process.
-func (r *Recording) Attach(t testing.TB, pid int) Folded {
-	t.Helper()
-	return r.until(t, func(seconds float64) []string { return []string{"-p", fmt.Sprint(pid), "-d", fmt.Sprint(seconds, "s")} })
-}
-
-// until records for longer and longer, since a busy machine gives few samples in a given time.
-func (r *Recording) until(t testing.TB, args func(seconds float64) []string) Folded {
-	t.Helper()
-	var stacks Folded
-	for seconds := 0.4; seconds < 60; seconds *= 3 {
-		stacks = r.Run(t, args(seconds)...)
-		if r.Enough != nil && r.Enough(stacks) || r.Enough == nil && stacks.Total() >= 300 {
-			return stacks
-		}
-	}
-	t.Fatalf("there were never enough samples:%v\n%s", stacks, r.Stderr)
-	return nil
-}
-
-// Run records once, with the given further arguments.
-func (r *Recording) Run(t testing.TB, args ...string) Folded {
-	t.Helper()
-	cmd, folded := r.Command(t, args...)
-	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	err := cmd.Run()
-	r.Stdout, r.Stderr = stdout.String(), stderr.String()
-	if err != nil {
-		t.Fatalf("%v: %v\n%s%s", cmd.Args, err, r.Stdout, r.Stderr)
-	}
-	return ReadFolded(t, folded)
-}
-
-// HoldsAll is for [Recording.Enough]: each run must be in at least so many samples.
-func HoldsAll(least int, runs ...string) func(Folded) bool {
-	return func(f Folded) bool {
-		return !slices.ContainsFunc(runs, func(run string) bool { return f.With(run).Total() < least })
-	}
 }

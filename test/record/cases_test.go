@@ -34,6 +34,9 @@ func TestCases(t *testing.T) {
 				r.Flags = append(r.Flags, "-F", "2999")
 				// On a busy machine the start of a program can take forty samples.
 				r.Enough = func(stacks testprog.Folded) bool { return stacks.Total() >= 900 }
+				if slices.Contains(r.Flags, "ptrace") { // halts take half of the program's time at this rate
+					r.FirstTry = 0.7
+				}
 				stacks := r.Spin(t, prog)
 				wantNone(t, stacks.With("wrong_*"), "decoys gave their names")
 				if !usesPerf(r) || !slices.Contains(beyondPerf, name) {

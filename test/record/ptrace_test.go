@@ -258,6 +258,7 @@ func TestHaltsWeighCPUTime(t *testing.T) {
 	haltingAsEachUser(t, func(t *testing.T, r *testprog.Recording) {
 		const hz, microsecondsEach = 20000, 50
 		r.Flags, r.Enough = append(r.Flags, "-F", fmt.Sprint(hz)), testprog.HoldsAll(hz/3, "steady", "bursty")
+		r.FirstTry = 5
 		stacks := r.Spin(t, prog)
 		for line := range strings.Lines(r.Stdout) {
 			var name string

@@ -16,7 +16,12 @@ func buildJIT(t *testing.T) string {
 
 func recordJIT(t *testing.T, jit, mode, script string) testprog.Folded {
 	r := testprog.Recording{}
-	stacks := r.Spin(t, jit, mode, script)
+	// Code is analyzed at its first sample, and only a jitdump holds it once the process has ended.
+	record := r.Outlast
+	if mode == "jitdump" || mode == "buffered" {
+		record = r.Spin
+	}
+	stacks := record(t, jit, mode, script)
 	_ = os.Remove("/tmp/perf-" + strings.TrimSpace(r.Stdout) + ".map")
 	return stacks
 }

@@ -217,6 +217,7 @@ int main(int argc, char **argv) {
     mode = argv[1];
     next = arena = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     open_output();
+    if (!is(script, "wait")) dprintf(STDOUT_FILENO, "%d\n", getpid());
     if (is(script, "chain")) run_for(compile_chain(), seconds);
     if (is(script, "tables")) run_for(compile_twisted(), seconds);
     if (is(script, "wait")) compile_chain()(wait_for_ever);
@@ -229,6 +230,5 @@ int main(int argc, char **argv) {
         run_a();
         run_b(8);
     }
-    printf("%d\n", getpid());
     return 0;
 }
