@@ -117,3 +117,33 @@ func TestPositionsGiveLinesAndColumns(t *testing.T) {
 		}
 	}
 }
+
+func TestScriptEqualsItsFile(t *testing.T) {
+	var m image
+	// The pair of surrogates straddles two chunks.
+	long := string(bytes.Repeat([]byte("a"), 32<<10-1)) + "😀é"
+	for i, c := range []struct {
+		running uint64
+		file    string
+		want    bool
+	}{
+		{m.latin1("caf\xe9"), "café", true},
+		{m.latin1("abc"), "\ufeffabc", true},
+		{m.wide("\ufeffabc"), "\ufeffabc", true},
+		{m.wide("\ufeffabc"), "abc", true},
+		{m.wide(long), long, true},
+		{m.latin1(""), "", true},
+		{m.indirect(cons, 3, m.latin1("a"), m.wide("😀")), "a😀", true},
+		{m.wide(long), long + "\n", false},
+		{m.wide(long + "\n"), long, false},
+		{m.wide("\ufeffabcd"), "abc", false},
+		{m.latin1("abc"), "abd", false},
+		{m.latin1("a"), "", false},
+		{m.wide("😀"), "😁", false},
+		{0, "", false},
+	} {
+		if got := m.reader().equalsFile(c.running, []byte(c.file)); got != c.want {
+			t.Errorf("case %d gives %t", i, got)
+		}
+	}
+}

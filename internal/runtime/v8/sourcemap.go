@@ -69,13 +69,14 @@ func (r *reader) loadSourceMap(script, reference string, text uint64) (data []by
 		return nil, "", fmt.Errorf("%.100q is no file beside a script", reference)
 	}
 	location = (&url.URL{Path: script}).ResolveReference(relative).Path
+	data, err = r.readFile(location)
+	if err != nil {
+		return nil, "", err
+	}
 	// A map says nothing of the text that it was made for.
 	saved, err := r.readFile(script)
-	if running, _ := r.substring(text, 0, largestMap); err == nil && strings.TrimPrefix(string(saved), "\ufeff") != strings.TrimPrefix(running, "\ufeff") {
+	if err == nil && !r.equalsFile(text, saved) {
 		err = errors.New("the script has changed since it was loaded")
-	}
-	if err == nil {
-		data, err = r.readFile(location)
 	}
 	return data, location, err
 }

@@ -1,7 +1,10 @@
 package v8
 
 import (
+	"bytes"
+	"slices"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
@@ -18,6 +21,31 @@ func (h *heap) substring(pointer, from, longest uint64) (_ string, ok bool) {
 		return "", false
 	}
 	return string(utf16.Decode(units)), true
+}
+
+// equalsFile reports whether a string is the text of a file in UTF-8, but for a byte order mark. It goes
+// piece by piece, since a bundle has many megabytes.
+func (h *heap) equalsFile(pointer uint64, file []byte) bool {
+	const byteOrderMark = "\ufeff"
+	file = bytes.TrimPrefix(file, []byte(byteOrderMark))
+	var got, want []uint16
+	isEqual, isFirst := true, true
+	isWhole := h.eachPiece(pointer, 0, uint64(len(file)+2), 0, func(piece []byte, wide bool) {
+		got = appendUnits(got[:0], piece, wide)
+		if isFirst && got[0] == '\ufeff' {
+			got = got[1:]
+		}
+		isFirst = false
+		for len(want) < len(got) && len(file) > 0 {
+			char, size := utf8.DecodeRune(file)
+			want = utf16.AppendRune(want, char)
+			file = file[size:]
+		}
+		taken := min(len(got), len(want))
+		isEqual = isEqual && slices.Equal(got, want[:taken])
+		want = slices.Delete(want, 0, taken) // half of a surrogate pair may stay
+	})
+	return isWhole && isEqual && len(want)+len(file) == 0
 }
 
 func appendUnits(units []uint16, piece []byte, wide bool) []uint16 {
