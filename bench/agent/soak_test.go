@@ -26,6 +26,8 @@ func TestMain(m *testing.M) { testprog.Main(m) }
 // loops of real work with Python, Node and Java among it, and a stream of short commands.
 func BenchmarkSoak(b *testing.B) {
 	const residents = 200
+	// This comes first, so that the folders are removed only after the cgroup's processes have been killed.
+	tally := filepath.Join(b.TempDir(), "tally")
 	cgroup := testprog.NewCgroup(b, "")
 	store := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
 	defer store.Close()
@@ -47,7 +49,6 @@ func BenchmarkSoak(b *testing.B) {
 	// A compiler in each runtime works for a while and starts again, so that its code is always being made and freed.
 	compilers := quoted(testprog.TypeScript(b, testprog.Need(b, "node"), 20)) + quoted(testprog.Javac(b, testprog.Need(b, "java"), 10))
 	testprog.Start(b, cgroup.Command("sh", "-c", "while :; do"+compilers+" done"))
-	tally := filepath.Join(b.TempDir(), "tally")
 	const shortPerLine = 4
 	testprog.Start(b, cgroup.Command("sh", "-c", `while :; do ls /usr/bin | sort | wc -l >>"$0"; sleep 0.4; done`, tally))
 
