@@ -12,7 +12,7 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// BenchmarkGate counts how often "--fail-above 10%" fails pairs of profiles of about a second. One program takes a set
+// BenchmarkGate counts how often "--fail-above 10%" fails pairs of profiles of under a second. One program takes a set
 // CPU time, so only sampling varies. The other does a set amount of work, so the machine's speed does too. That is
 // recorded in one run, and in ten turns as docs/report.md advises.
 func BenchmarkGate(b *testing.B) {
