@@ -38,9 +38,10 @@ func TestZoomOutlastsOtherChanges(t *testing.T) {
 func TestSearchIsTextAndFindsTheHeaviestFirst(t *testing.T) {
 	p := open(t, profiletest.Parse(
 		"main;first;hash 5", "main;first 45", "main;second;hash 20", "main;operator() 12", "main;operator|| 8", "main;operators 6", "main;?guess;leaf 4"))
+	const padded = " hash "
 	for query, want := range map[string]string{
 		"[guessed]": "1 function, 4.0%", "operator()": "1 function, 12.0%", "operator||": "1 function, 8.0%",
-		"operator": "3 functions, 26.0%", " hash ": "1 function, 25.0%", "h.sh": "No match",
+		"operator": "3 functions, 26.0%", padded: "1 function, 25.0%", "h.sh": "No match",
 	} {
 		p.press("/" + query)
 		p.expect("#matches", want)

@@ -355,13 +355,13 @@ func TestHaltsEndNoWaitOfA32BitProgram(t *testing.T) {
 			struct epoll_event event;
 			int set = epoll_create1(0);
 			for (int i = 0; i < 3000; i++) {
-				for (volatile int j = 0; j < 20000; j++);
+				// On a shared CPU, only a long burst is ever seen running.
+				for (volatile int j = 0; j < (i % 100 ? 20000 : 10000000); j++);
 				if (epoll_wait(set, &event, 1, i % 2) < 0) return 1;
 			}
 		}`
 	prog := testprog.Compile(t, "i686-linux-gnu-gcc", "-static", testprog.WriteFile(t, "main.c", source))
 	r := testprog.Recording{Flags: append(halting().Flags, "-F", "9999")}
-	if stacks := r.Run(t, "--", prog); stacks.Total() == 0 { // it fails if the program does
-		t.Error("nothing was halted")
-	}
+	r.Enough = func(stacks testprog.Folded) bool { return stacks.Total() > 0 }
+	r.Spin(t, prog) // it fails if the program does
 }
