@@ -44,6 +44,8 @@ func TestAttachFollowsThreadsAndChildren(t *testing.T) {
 		startAndRead(t, cmd)
 		r.Enough = testprog.HoldsAll(30, "old_thread;spin", "new_thread;spin", "old_child;spin", "new_child;spin")
 		stacks := r.Attach(t, cmd.Process.Pid).With("spin")
+		// After a fork the kernel unmaps a page of the stack while it copies it. A sample then must be cut and marked.
+		stacks = stacks.Without("^;[truncated: memory-missing];*;do_wp_page")
 		wantAll(t, stacks.Without("main"), "^;clone*;start_thread")
 		wantAll(t, stacks.With("main"), startUp+"main")
 		if err := cmd.Process.Signal(syscall.Signal(0)); err != nil {
