@@ -28,12 +28,11 @@ func (i *interpreter) Waits(waiters []vm.Waiter) (map[int]vm.Lock, error) {
 
 // gils returns the address of each interpreter's.
 func (i *interpreter) gils() (gils []uint64) {
-	const mostInterpreters = 1024
 	if i.runtimeGIL != none {
 		return []uint64{i.runtime + i.bias + uint64(i.runtimeGIL)}
 	}
-	for at := i.word(i.runtime+i.bias, i.firstInterpreter); at != 0 && len(gils) < mostInterpreters; at = i.word(at, i.nextInterpreter) {
-		gils = append(gils, i.word(at, i.interpreterGIL))
+	for _, state := range i.interpreterStates() {
+		gils = append(gils, i.word(state, i.interpreterGIL))
 	}
 	return gils
 }

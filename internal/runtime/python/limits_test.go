@@ -20,7 +20,9 @@ func TestEndlessListsAreCut(t *testing.T) {
 	if got := len(i.gils()); got != 1024 {
 		t.Errorf("%d interpreters are read", got)
 	}
-	if got := len(i.linked(word, 0, 0)); got != 1<<20 {
-		t.Errorf("%d tasks are read", got)
+	// Each interpreter has endless threads, and each of those endless tasks.
+	i.tasks = &taskOffsets{}
+	if tasks, isCut := i.listTasks(nil); len(tasks) != 1<<20 || !isCut {
+		t.Errorf("%d tasks are read; cut: %t", len(tasks), isCut)
 	}
 }

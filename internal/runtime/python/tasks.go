@@ -8,76 +8,10 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-const mostTasks = 1 << 20
+// mostTaskFrames bounds a whole dump, since each task repeats the frames of all that await it.
+const mostTaskFrames = 1 << 22
 
-// MayHaveTasks implements vm.TaskWalker.
-func (i *interpreter) MayHaveTasks() bool { return len(i.taskModules()) > 0 }
-
-// taskModules returns the globals of asyncio.tasks, for each interpreter that has imported it.
-func (i *interpreter) taskModules() (found []uint64) {
-	for _, state := range i.linked(i.word(i.runtime+i.bias, i.firstInterpreter), i.nextInterpreter, 0) {
-		if module := i.item(i.word(state, i.modules), "asyncio.tasks"); module != 0 {
-			found = append(found, i.word(module, i.objectSize))
-		}
-	}
-	return found
-}
-
-// linked returns the members of a list, from the first up to an end.
-func (o *objects) linked(first uint64, next int64, end uint64) (members []uint64) {
-	seen := map[uint64]bool{0: true, end: true}
-	for member := first; !seen[member] && len(members) < mostTasks; member = o.word(member, next) {
-		seen[member] = true
-		members = append(members, member)
-	}
-	return members
-}
-
-// item returns 0 if a dictionary lacks the key.
-func (o *objects) item(dict uint64, name string) uint64 {
-	for key, value := range o.dict(dict) {
-		if o.word(key, o.fields.stringLength) == uint64(len(name)) && o.str(key) == name {
-			return value
-		}
-	}
-	return 0
-}
-
-// weakSet returns the objects in a weakref.WeakSet.
-func (o *objects) weakSet(instance uint64) (members []uint64) {
-	const maskAfterHeader, tableAfterHeader, entrySize = 2 * word, 3 * word, 2 * word
-	set, header := o.attribute(instance, "data"), o.fields.objectSize
-	table := o.word(set, header+tableAfterHeader)
-	for entries := o.Span(table, table+(o.word(set, header+maskAfterHeader)+1)*entrySize); len(entries) > 0; entries = entries[entrySize:] {
-		if reference, hash := wordAt(entries, 0), int64(wordAt(entries, word)); reference != 0 && hash != -1 {
-			members = append(members, o.word(reference, header))
-		}
-	}
-	return members
-}
-
-// listTasks returns those of asyncio's own lists. From 3.14 only the ones that are written in Python are in a set.
-func (i *interpreter) listTasks(modules []uint64) (tasks []uint64) {
-	for _, globals := range modules {
-		tasks = append(tasks, i.weakSet(i.item(globals, "_all_tasks"))...)
-		tasks = append(tasks, i.weakSet(i.item(globals, "_scheduled_tasks"))...)
-	}
-	if i.tasks == nil {
-		return tasks
-	}
-	addList := func(head uint64) {
-		for _, node := range i.linked(i.Word(head), 0, head) {
-			tasks = append(tasks, node-uint64(i.tasks.node))
-		}
-	}
-	for _, state := range i.linked(i.word(i.runtime+i.bias, i.firstInterpreter), i.nextInterpreter, 0) {
-		addList(state + uint64(i.tasks.interpreterTasks))
-		for _, thread := range i.linked(i.word(state, i.firstThread), i.nextThread, 0) {
-			addList(thread + uint64(i.tasks.threadTasks))
-		}
-	}
-	return tasks
-}
+var errTooManyTasks = errors.New("there are too many asyncio tasks, so some are not shown")
 
 // partsOf returns a task's coroutine and name. No header has the layout of one that is written in C, but the name follows
 // the coroutine, and no other coroutine follows that.
@@ -111,7 +45,12 @@ func (i *interpreter) WalkTasks([]vm.WalkedThread) (walked []vm.WalkedTask, err 
 	if len(modules) == 0 {
 		return nil, nil
 	}
-	for _, task := range i.listTasks(modules) {
+	tasks, isCut := i.listTasks(modules)
+	frameCount := 0
+	for _, task := range tasks {
+		if frameCount >= mostTaskFrames {
+			return walked, errTooManyTasks
+		}
 		r := awaitReader{chainReader: &chainReader{interpreter: i, copied: standingStill{&i.Memory}}}
 		coroutine, name, isInC := i.partsOf(task)
 		if i.typeOf(coroutine) != i.delegates.coroutine+i.bias {
@@ -126,14 +65,19 @@ func (i *interpreter) WalkTasks([]vm.WalkedThread) (walked []vm.WalkedTask, err 
 		}
 		trace := stack.Trace{Locations: r.framesOf(coroutine), End: stack.EndComplete}
 		if r.isCut {
+			frameCount += len(trace.Locations)
 			trace = stack.Trace{End: stack.EndMemoryMissing}
 		} else if i.tasks != nil && isInC {
 			trace.Locations = r.appendAwaiters(trace.Locations, task)
 		}
+		frameCount += len(trace.Locations)
 		for n := range trace.Locations {
 			trace.Locations[n].Via = stack.ViaRuntime
 		}
 		walked = append(walked, vm.WalkedTask{ID: task, Name: i.nameOfTask(name), State: "suspended", Trace: trace})
+	}
+	if isCut {
+		return walked, errTooManyTasks
 	}
 	return walked, err
 }

@@ -1,5 +1,7 @@
 package python
 
+import "slices"
+
 // outermost is what a walk has shown of a thread that threading has started. Its first frame is that of
 // Thread._bootstrap, which lasts as long as the thread does and has the Thread as its first variable.
 type outermost struct {
@@ -30,4 +32,15 @@ func (i *interpreter) threadLivesOn() bool {
 		link = previous + uint64(i.nextThread)
 	}
 	return i.Word(link) == state && i.word(state, i.threadSerial) == i.outermost.serial
+}
+
+// interpreterStates returns the main interpreter's and those of the subinterpreters.
+func (i *interpreter) interpreterStates() (states []uint64) {
+	const mostInterpreters = 1024
+	state := i.word(i.runtime+i.bias, i.firstInterpreter)
+	for state != 0 && len(states) < mostInterpreters && !slices.Contains(states, state) {
+		states = append(states, state)
+		state = i.word(state, i.nextInterpreter)
+	}
+	return states
 }
