@@ -75,11 +75,22 @@ func (r *reader) sourceOf(shared uint64) *source {
 	return r.sourceWith(shared, key)
 }
 
-// sourceWith reads each function once. If that was dead by then, its name may have been overwritten, but
+// isListed reports whether a script has this very SharedFunctionInfo under its number. One that is dead can
+// stay whole while a new script takes the address of its own, and then has the key of another function.
+func (r *reader) isListed(shared uint64, key sourceKey) bool {
+	functions := r.field(key.addr, scriptFunctions)
+	isInRange := int(key.literal) < smi(r.field(functions, arrayLength))
+	return isInRange && r.field(functions, arrayData+word*uint64(key.literal)) == shared|weakBit
+}
+
+// sourceWith reads each function once. If its script was dead by then, its name may have been overwritten, but
 // no frame will lead to its key again.
 func (r *reader) sourceWith(shared uint64, key sourceKey) *source {
 	if s := r.sources[key]; s != nil {
 		return s
+	}
+	if !r.isListed(shared, key) {
+		return nil
 	}
 	s := &source{script: r.scriptWith(key.scriptKey), start: noPosition}
 	name := r.field(shared, r.scopeInfo)
@@ -91,7 +102,7 @@ func (r *reader) sourceWith(shared uint64, key sourceKey) *source {
 		s.nameAt = r.findName(s, r.field(key.addr, scriptSource))
 	}
 	// Strings that the collector moves meanwhile would be another's.
-	if now, _, _ := r.keyOf(shared); now != key || r.field(shared, r.scopeInfo) != name {
+	if now, _, _ := r.keyOf(shared); now != key || r.field(shared, r.scopeInfo) != name || !r.isListed(shared, key) {
 		return nil
 	}
 	s.name = cmp.Or(s.name, "(anonymous)")

@@ -80,6 +80,7 @@ const (
 	wrapped                = 8 // in a SharedFunctionInfoWrapper, or an InterpreterData
 
 	scriptSource, scriptName, scriptFirstLine, scriptID = 8, 16, 24, 64
+	scriptFunctions                                     = 88
 	scriptURL, scriptMapURL                             = 112, 120
 
 	scopeFlags, scopeLocals, scopeRest = 8, 24, 32
