@@ -1,17 +1,12 @@
 package elf
 
 import (
-	"bytes"
 	"debug/elf"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"sync"
 	"sync/atomic"
-
-	"github.com/klauspost/compress/flate"
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 )
@@ -31,27 +26,30 @@ type sectionKey struct {
 
 // An inflation is a compressed section, as far as any of its users has read it.
 type inflation struct {
-	name   string
-	method elf.CompressionType
-	whole  []byte // room for all of it
-	ready  atomic.Uint64
+	name  string
+	whole []byte // room for all of it
+	ready atomic.Uint64
 
 	owner *Inflater
 	key   sectionKey
 	file  fs.FileInfo // its users hold it open, so no other can have its inode
 	users int
 
-	mu     sync.Mutex
-	input  bytes.Reader
-	stream io.ReadCloser
-	err    error
+	mu      sync.Mutex
+	decoder decoder // nil once it is done
+	err     error
 }
+
+var inflatedBytes atomic.Int64
+
+// InflatedBytes returns how much memory all inflated sections take. The collector does not know of it.
+func InflatedBytes() uint64 { return uint64(inflatedBytes.Load()) }
 
 // join returns the inflation of a section, which the caller must leave.
 func (in *Inflater) join(f *File, s *Section, method elf.CompressionType, size uint64) (*inflation, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	z := &inflation{name: s.describe(f), method: method, owner: in, file: f.Info()}
+	z := &inflation{name: s.describe(f), owner: in, file: f.Info()}
 	if z.file != nil {
 		z.key = sectionKey{f.Path, z.file.Size(), z.file.ModTime().UnixNano(), s.Offset, size}
 	}
@@ -60,6 +58,10 @@ func (in *Inflater) join(f *File, s *Section, method elf.CompressionType, size u
 		return shared, nil
 	}
 	var err error
+	z.decoder, err = newDecoder(method)
+	if err != nil {
+		return nil, err
+	}
 	z.whole, err = mapped.Reserve(int(size))
 	if err != nil {
 		return nil, err
@@ -82,7 +84,8 @@ func (z *inflation) leave() {
 	if z.owner.open[z.key] == z {
 		delete(z.owner.open, z.key)
 	}
-	z.closeStream()
+	z.decoder = nil
+	inflatedBytes.Add(-int64(z.ready.Load()))
 	_ = mapped.Release(z.whole)
 }
 
@@ -109,50 +112,15 @@ func (z *inflation) advance(end uint64, compressed []byte) error {
 		return z.err
 	}
 	z.err = mapped.ErrShrunk // it stays if the file faults
-	n, err := z.read(z.whole[ready:min(end+leastStep, ready+longestStep, uint64(len(z.whole)))], compressed)
+	written, err := z.decoder.Fill(z.whole, int(min(end+leastStep, ready+longestStep, uint64(len(z.whole)))), compressed)
 	z.err = nil
 	if err != nil {
 		z.err = fmt.Errorf("cannot decompress %s: %w", z.name, err)
 	}
-	if z.ready.Add(uint64(n)) == uint64(len(z.whole)) || err != nil {
-		z.closeStream()
+	inflatedBytes.Add(int64(written) - int64(ready))
+	z.ready.Store(uint64(written))
+	if written == len(z.whole) || err != nil {
+		z.decoder = nil
 	}
 	return z.err
-}
-
-func (z *inflation) read(to, compressed []byte) (n int, err error) {
-	consumed := z.input.Size() - int64(z.input.Len())
-	z.input.Reset(compressed)
-	_, _ = z.input.Seek(consumed, io.SeekStart) // only a negative position fails
-	if z.stream == nil {
-		z.stream, err = z.openStream()
-		if err != nil {
-			return 0, err
-		}
-	}
-	return io.ReadFull(z.stream, to)
-}
-
-func (z *inflation) openStream() (io.ReadCloser, error) {
-	switch z.method {
-	case elf.COMPRESS_ZLIB:
-		// The checksum that zlib adds comes last, so it is of no use to a reader that stops early.
-		const zlibHeaderSize = 2
-		_, err := z.input.Seek(zlibHeaderSize, io.SeekStart)
-		return flate.NewReader(&z.input), err
-	case elf.COMPRESS_ZSTD:
-		decoder, err := zstd.NewReader(&z.input, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(alwaysInflated))
-		if err != nil {
-			return nil, err
-		}
-		return decoder.IOReadCloser(), nil
-	}
-	return nil, fmt.Errorf("unknown method %d", z.method)
-}
-
-func (z *inflation) closeStream() {
-	if z.stream != nil {
-		_ = z.stream.Close()
-		z.stream = nil
-	}
 }
