@@ -7,6 +7,7 @@ import (
 
 	"github.com/ianlancetaylor/demangle"
 
+	"github.com/truestack-dev/truestack/internal/symbols/itanium"
 	"github.com/truestack-dev/truestack/internal/symbols/rust"
 )
 
@@ -34,6 +35,9 @@ func QualifiedName(linkage string) string {
 // Signature demangles a name in full, as in "ns::Class::method(int) const".
 func Signature(linkage string) string {
 	return demangled(linkage, func(mangled string) (string, error) {
+		if signature, ok := itanium.Signature(mangled, 1<<maxLengthBits); ok {
+			return signature, nil
+		}
 		return demangle.ToString(mangled, demangle.LLVMStyle, demangle.NoRust, lengthLimit)
 	})
 }
