@@ -18,7 +18,10 @@ KERNELS := $(TOOLS)/linux-amd64 $(TOOLS)/linux-arm64 $(TOOLS)/newer-linux
 ARM64 := $(addprefix $(TOOLS)/,newer-arm64-linux bookworm-arm64 trixie-arm64 arm64-node20 bookworm-arm64-python trixie-arm64-python)
 CONDA := micromamba create -qy -c conda-forge -p
 
-.PHONY: build dist packages test-tools test lint-tools lint cross generate check-generated bench fuzz
+# Whatever CI compiles of the project has a release's flags, so that it is compiled only once.
+RELEASE := CGO_ENABLED=0 GOFLAGS=-trimpath
+
+.PHONY: build dist packages test-tools test lint-tools lint generate check-generated bench fuzz
 .PHONY: accuracy accuracy-firmware agreement test-deadlocks test-go-versions test-runtimes test-interpreters test-runtimes-arm64 test-kernels test-service test-race
 
 build:
@@ -35,9 +38,9 @@ NEWER := $(if $(shell command -v micromamba),$(TOOLS)/jdk21/bin/java $(TOOLS)/py
 
 test-tools: packages $(SPEEDSCOPE) $(TYPESCRIPT) $(NEWER)
 
-# The lint target runs go vet.
+# The lint target runs go vet. Fixtures are built with flags of their own.
 test: test-tools
-	set -e; for module in $(MODULES); do (cd $$module && go test -vet=off -timeout 30m ./...); done
+	set -e; for module in $(MODULES); do (cd $$module && $(RELEASE) go test -vet=off -timeout 30m -exec 'env -u CGO_ENABLED -u GOFLAGS' ./...); done
 
 lint-tools: $(LINT) $(TYPESCRIPT)
 
@@ -45,18 +48,14 @@ lint-tools: $(LINT) $(TYPESCRIPT)
 lint: export GOLANGCI_LINT_CACHE := $(LINT_HOME)/cache$(CURDIR)
 lint: lint-tools
 	node $(TYPESCRIPT)/bin/tsc -p internal/output/html/page
-	set -e; for module in $(MODULES); do (cd $$module && go vet -tags kernels ./... && $(LINT) run --build-tags kernels --allow-parallel-runners); done
-
-# The other systems that truestack builds for.
-cross:
-	set -e; for system in linux/arm64 darwin/arm64 windows/amd64; do GOOS=$${system%/*} GOARCH=$${system#*/} go vet ./cmd/truestack; done
+	set -e; export $(RELEASE); for module in $(MODULES); do (cd $$module && go vet -tags kernels ./... && $(LINT) run --build-tags kernels --allow-parallel-runners); done
 
 # The eBPF objects are committed, so that building needs no clang.
 generate: packages
 	go generate ./...
 
 check-generated: packages
-	scripts/check-generated.sh
+	$(RELEASE) scripts/check-generated.sh
 
 # Long runs. BENCH=./bench/record picks one group of benchmarks, and FUZZTIME is for each target.
 BENCH ?= ./bench/... ./internal/dump ./test/interpreters

@@ -13,7 +13,8 @@ version=$(echo "${version#v}" | tr - +)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-go run ./packaging/manpages "$work/share"
+export CGO_ENABLED=0
+go run -trimpath ./packaging/manpages "$work/share"
 gzip -9n "$work"/share/man/man1/*.1
 mkdir -p "$work/share/doc/truestack"
 cp -R README.md docs "$work/share/doc/truestack"
@@ -22,7 +23,7 @@ cp LICENSE "$work/share/doc/truestack/copyright"
 for cpu; do
 	name=truestack-$version-linux-$cpu
 	tree=$work/$name
-	CGO_ENABLED=0 GOOS=linux GOARCH=$cpu go build -o "$tree/bin/truestack" \
+	GOOS=linux GOARCH=$cpu go build -o "$tree/bin/truestack" \
 		-trimpath -ldflags "-s -w -X github.com/truestack-dev/truestack/internal/version.release=$version" ./cmd/truestack
 	cp -R "$work/share" "$tree"
 	install -Dm644 packaging/truestack-agent.service "$tree/lib/systemd/system/truestack-agent.service"

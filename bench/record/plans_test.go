@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,8 +17,7 @@ import (
 // follow as they can be, at 999 Hz, and the share of its CPU time that the program keeps. Each is the best of three runs.
 func BenchmarkHostilePlans(b *testing.B) {
 	testprog.NeedRoot(b)
-	knowsToy := filepath.Join(b.TempDir(), "truestack")
-	testprog.Run(b, testprog.Root(), "go", "build", "-o", knowsToy, "./test/toy/truestack")
+	knowsToy := testprog.BuildGo(b, "./test/toy/truestack")
 	commands := testprog.HostileCommands(b)
 	for _, name := range slices.Sorted(maps.Keys(commands)) {
 		b.Run(name, func(b *testing.B) {

@@ -108,8 +108,7 @@ func TestPerfScript(t *testing.T) {
 
 func TestPprof(t *testing.T) {
 	ours, theirs := toolFolders(t)
-	pprof := filepath.Join(t.TempDir(), "pprof")
-	testprog.Run(t, testprog.Root(), "go", "build", "-o", pprof, fixture("pprof/main.go"))
+	pprof := testprog.BuildGo(t, fixture("pprof/main.go"))
 	s := open(t, build(t, "clang++-19 -g -O2 -no-pie $S/names.cc -o prog"), symbols.Options{})
 	text := s.file.Section(".text")
 	mapping := &profile.Mapping{ID: 1, File: s.file.Path, Start: text.Addr &^ 0xfff, Limit: text.Addr&^0xfff + 0x1000, Offset: text.Offset &^ 0xfff}

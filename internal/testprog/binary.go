@@ -38,11 +38,25 @@ func MainWith(m interface{ Run() int }, command string) {
 	os.Exit(status)
 }
 
+// buildCommand has the flags of a release, as the Makefile does, so that all share one build cache.
+func buildCommand(source, out string) *exec.Cmd {
+	cmd := exec.Command("go", "build", "-trimpath", "-o", out, source)
+	cmd.Dir = Root()
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	return cmd
+}
+
+// BuildGo builds a package or a file of the project, and returns the program.
+func BuildGo(t testing.TB, source string) string {
+	t.Helper()
+	out := filepath.Join(TempDir(t), "prog")
+	Output(t, buildCommand(source, out))
+	return out
+}
+
 var buildBinary = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(scratchDir, "truestack")
-	// With the flags of a release, the build cache serves test/install too.
-	cmd := exec.Command("go", "build", "-trimpath", "-o", path, commandPackage)
-	cmd.Dir, cmd.Env = Root(), append(os.Environ(), "CGO_ENABLED=0")
+	cmd := buildCommand(commandPackage, path)
 	if os.Getenv("TRUESTACK_TEST_RACE") != "" {
 		cmd.Env = append(cmd.Env, "CGO_ENABLED=1", "GOFLAGS=-race")
 	}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 	"time"
 )
@@ -50,11 +49,22 @@ func Missing(t testing.TB, reason string) {
 	t.Skip(reason)
 }
 
-// Root returns the top folder of the source tree.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+// root is found before any test can change the working folder. A release's flags leave no path in the program.
+var root = findRoot()
+
+func findRoot() string {
+	dir, _ := os.Getwd()
+	for dir != filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "internal", "testprog")); err == nil {
+			break
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir
 }
+
+// Root returns the top folder of the source tree.
+func Root() string { return root }
 
 // Testdata returns a path under the top-level testdata folder.
 func Testdata(elem ...string) string {

@@ -110,7 +110,7 @@ func TestLibrary(t *testing.T) {
 	if s := dump.Threads[1].Stack; !s.Exact() || s.Depth() != 5 || s.Frames[2].Function != "worker" {
 		t.Errorf("got %+v", s)
 	}
-	if out := testprog.Run(t, testprog.Root(), "go", "run", "./examples/stacks", pid); !strings.Contains(out, "  acquire "+testprog.Testdata("dump", "threads.c")+":16\n") {
+	if out := testprog.Run(t, "", testprog.BuildGo(t, "./examples/stacks"), pid); !strings.Contains(out, "  acquire "+testprog.Testdata("dump", "threads.c")+":16\n") {
 		t.Errorf("the example prints:\n%s", out)
 	}
 }

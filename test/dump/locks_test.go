@@ -151,7 +151,7 @@ func checkLibrarysDeadlocks(t *testing.T, pid int, names map[int]string) {
 	if lock := d.Threads[i].WaitsFor; len(d.Deadlocks) != 6 || lock.Kind != "mutex" || lock.Name != "right" || names[lock.Owner] != "pair_b" {
 		t.Errorf("the library gives %v and %+v", d.Deadlocks, lock)
 	}
-	if out := testprog.Run(t, testprog.Root(), "go", "run", "./examples/stacks", strconv.Itoa(pid)); !strings.Contains(out, `waits for mutex "right"`) {
+	if out := testprog.Run(t, "", testprog.BuildGo(t, "./examples/stacks"), strconv.Itoa(pid)); !strings.Contains(out, `waits for mutex "right"`) {
 		t.Errorf("the example prints:\n%s", out)
 	}
 }

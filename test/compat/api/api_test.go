@@ -21,6 +21,7 @@ func run(t *testing.T, dir, tool string, args ...string) string {
 	var stderr bytes.Buffer
 	cmd := exec.Command(tool, args...)
 	cmd.Dir, cmd.Stderr = dir, &stderr
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-trimpath") // a release's flags
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%v: %v\n%s", cmd.Args, err, &stderr)
