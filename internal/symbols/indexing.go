@@ -100,19 +100,16 @@ func (t *Table) closeIndex() {
 	}
 }
 
-// IsIndexed reports whether an index has answered the latest lookup.
-func (t *Table) IsIndexed() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (t *Table) hasIndex() bool {
+	if !t.soughtIndex {
+		t.index, t.soughtIndex = t.openIndex(), true
+	}
 	return t.index != nil
 }
 
 // visitIndex reports whether a sound index has answered. If not, use may have seen anything.
 func (t *Table) visitIndex(addr uint64, use func([]source.Frame)) (answered bool) {
-	if !t.soughtIndex {
-		t.index, t.soughtIndex = t.openIndex(), true
-	}
-	if t.index == nil {
+	if !t.hasIndex() {
 		return false
 	}
 	_ = mapped.Guard(func() { // a fault leaves it unanswered

@@ -7,15 +7,33 @@ import (
 )
 
 // Twin returns a second table of the same file, so that two goroutines can each decode their own part of it.
-// The two share only what they inflate. It is nil if the debug data has given trouble, or if the two could
-// answer differently. The twin is closed with the table.
+// The two share only what they inflate. It is nil if an index leaves nothing to decode, if the debug data has
+// given trouble, or if the two could answer differently. The twin is closed with the table.
 func (t *Table) Twin() *Table {
+	var isIndexed bool
+	t.read(func() {
+		isIndexed = t.hasIndex()
+		t.withDWARF() // so that it is downloaded only once
+	})
+	if isIndexed {
+		return nil
+	}
 	twin := t.openTwin()
 	// The twin seeks the debug file later than the table did, and that may have come, gone or been replaced.
 	if twin == nil || !isSameFile(t.DebugFile(), twin.DebugFile()) {
 		return nil
 	}
 	return twin
+}
+
+// InflateAhead is for a twin. It inflates what a bulk of lookups will need, but for the units, which the other
+// table is busy with meanwhile.
+func (t *Table) InflateAhead() {
+	t.readNative(func(r *reader) {
+		if r.debug != nil {
+			r.debug.InflateAllButUnits()
+		}
+	})
 }
 
 func isSameFile(a, b *elf.File) bool {

@@ -25,7 +25,7 @@ type batch struct {
 	describe Describer
 	addrs    []uint64
 
-	replySize int    // the mean of the last batch; 0 before the table's first, which is short and finds its debug files
+	replySize int    // the mean of the last batch; 0 before the table's first, which is short
 	pivot     uint64 // it stays for the table, so that no part of the file is decoded twice
 	pivotOf   *symbols.Table
 
@@ -44,7 +44,7 @@ type half struct {
 
 func (b *batch) isFull() bool {
 	if b.replySize == 0 {
-		return len(b.addrs) >= leastShared-1
+		return len(b.addrs) >= leastShared
 	}
 	return len(b.addrs) >= min(max(usualText/b.replySize, leastShared), mostLookups)
 }
@@ -88,9 +88,6 @@ func (b *batch) reply(rank int) []byte {
 
 // prepare makes the replies, and reports whether that was worth it.
 func (b *batch) prepare() bool {
-	if b.table.IsIndexed() { // a lookup there costs no more than holding its reply
-		return false
-	}
 	var twin *symbols.Table
 	if runtime.GOMAXPROCS(0) > 1 {
 		twin = b.table.Twin()
@@ -106,7 +103,10 @@ func (b *batch) prepare() bool {
 	b.upper.first, _ = slices.BinarySearch(b.sorted, b.pivot)
 	var second sync.WaitGroup
 	if twin != nil {
-		second.Go(func() { b.upper.fill(b.sorted[b.upper.first:], twin, b.describe) })
+		second.Go(func() {
+			twin.InflateAhead()
+			b.upper.fill(b.sorted[b.upper.first:], twin, b.describe)
+		})
 	}
 	b.lower.fill(b.sorted[:b.upper.first], b.table, b.describe)
 	if twin == nil {
