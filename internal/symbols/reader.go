@@ -24,12 +24,13 @@ type reader struct {
 
 	inlined   []*source.Function // by the ID of the DWARF function
 	physical  map[physicalKey]*source.Function
-	latest    []physicalAnswer // by symbol: nearly always there is only one, which spares the map
+	latest    []physicalAnswer // by the symbol's low bits: nearly always there is only one, which spares the map
 	namesakes source.Namesakes
 	scratch   []dwarf.Frame
 }
 
 type physicalAnswer struct {
+	symbol   symtab.Match
 	declared *dwarf.Function
 	function *source.Function
 }
@@ -171,12 +172,14 @@ func (r *reader) physicalFunction(symbol symtab.Match, declared *dwarf.Function)
 	if symbol == symtab.None {
 		return r.findPhysical(symbol, declared)
 	}
-	if missing := int(symbol) + 1 - len(r.latest); missing > 0 {
+	const mostLatest = 1 << 13
+	slot := int(symbol) % mostLatest
+	if missing := slot + 1 - len(r.latest); missing > 0 {
 		r.latest = append(r.latest, make([]physicalAnswer, missing)...)
 	}
-	latest := &r.latest[symbol]
-	if latest.function == nil || latest.declared != declared {
-		*latest = physicalAnswer{declared, r.findPhysical(symbol, declared)}
+	latest := &r.latest[slot]
+	if latest.function == nil || latest.symbol != symbol || latest.declared != declared {
+		*latest = physicalAnswer{symbol, declared, r.findPhysical(symbol, declared)}
 	}
 	return latest.function
 }

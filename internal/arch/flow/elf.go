@@ -81,8 +81,14 @@ func functionSymbols(file *elf.File) []Extent {
 			all = append(all, r)
 		}
 	}
-	var extents []Extent
-	for _, r := range interval.NewSet(all) {
+	sorted, starts := interval.NewSet(all), 0
+	for i, r := range sorted {
+		if i == 0 || sorted[i-1].Start != r.Start {
+			starts++
+		}
+	}
+	extents := make([]Extent, 0, starts) // it is kept, and large
+	for _, r := range sorted {
 		extent := Extent{Start: r.Start, End: r.End, Kind: ExtentKind(r.ID)}
 		if last := len(extents) - 1; last < 0 || extents[last].Start != r.Start {
 			extents = append(extents, extent)

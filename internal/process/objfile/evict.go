@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -66,7 +67,7 @@ func (ms *Modules) Named(module *stack.Module) {
 // FitBudget frees the tables and symbols that were used longest ago, until the heap is within
 // Options.MemoryBudget or none is left. They are read again when they are needed.
 func (ms *Modules) FitBudget() {
-	if HeapSize() <= ms.options.MemoryBudget {
+	if fitsIn(ms.options.MemoryBudget) {
 		return
 	}
 	loaded := slices.DeleteFunc(slices.Clone(ms.all), func(m *Module) bool { return m.usedAt.IsZero() })
@@ -74,7 +75,7 @@ func (ms *Modules) FitBudget() {
 	// Only a collection tells what is garbage, so modules go by halves.
 	for len(loaded) > 0 {
 		runtime.GC()
-		if HeapSize() <= ms.options.MemoryBudget*3/4 {
+		if fitsIn(ms.options.MemoryBudget * 3 / 4) {
 			return
 		}
 		older := cmp.Or(len(loaded)/2, 1)
@@ -87,6 +88,9 @@ func (ms *Modules) FitBudget() {
 		ms.freed()
 	}
 }
+
+// fitsIn allows as much again for inflated debug data, which lies outside the heap.
+func fitsIn(budget uint64) bool { return HeapSize() <= budget && elf.InflatedBytes() <= budget }
 
 func (ms *Modules) freed() {
 	if ms.options.Freed != nil {

@@ -24,7 +24,7 @@ type Options struct {
 	Warn     func(error)     // told once of each problem that costs names or frames; may be nil
 	// Indexes lets Close store an index of each file that is costly to name in run after run.
 	Indexes bool
-	// MemoryBudget is the heap that FitBudget aims for, in bytes.
+	// MemoryBudget is the heap that FitBudget aims for, in bytes. Inflated debug data may take as much again.
 	MemoryBudget uint64
 	// Freed is told when tables have been given up, which cached rules keep in memory. It may be nil.
 	Freed func()

@@ -2,12 +2,14 @@ package objfile_test
 
 import (
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/arch/cpus"
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/process/processtest"
 	"github.com/truestack-dev/truestack/internal/testprog"
@@ -137,5 +139,29 @@ func TestFreedTablesAreReadAgain(t *testing.T) {
 	after := module.Rule(stack.ExactPC(addr))
 	if f.freed == 0 || after == before || after.Via != stack.ViaTable || after.CFA != before.CFA || nameAt(module, addr) != "first" {
 		t.Errorf("after %d releases, %s has the rule %+v, and had %+v", f.freed, nameAt(module, addr), after, before)
+	}
+}
+
+func TestInflatedSectionsCountAgainstTheBudget(t *testing.T) {
+	const budget = 48 << 20
+	path := processtest.Library(t, "first")
+	testprog.Run(t, "", "objcopy", "--add-section", ".debug_large="+testprog.WriteFile(t, "zeros", strings.Repeat("\x00", budget+1)), path)
+	testprog.Run(t, "", "objcopy", "--compress-debug-sections=zlib", path)
+	f := &files{t: t}
+	f.Modules = objfile.NewModules(cpus.Native(), objfile.Options{MemoryBudget: budget, Freed: func() { f.freed++ }})
+	defer f.Close()
+	module, addr := f.open(processtest.Map(t, path), "first")
+	module.Rule(stack.ExactPC(addr))
+	runtime.GC()
+	f.FitBudget()
+	large, err := module.File.Contents(module.File.Section(".debug_large"), &elf.Inflater{})
+	if err != nil || f.freed > 0 {
+		t.Fatalf("at first, tables were freed %d times; %v", f.freed, err)
+	}
+	large.Upto(large.Size())
+	f.FitBudget()
+	large.Close()
+	if f.freed == 0 || elf.InflatedBytes() != 0 {
+		t.Errorf("tables were freed %d times, and %d bytes are still counted", f.freed, elf.InflatedBytes())
 	}
 }
