@@ -6,7 +6,6 @@ import (
 	"io"
 	"iter"
 	"slices"
-	"time"
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/plan"
@@ -24,6 +23,7 @@ type runtimes struct {
 	instances []instance // by rank
 	hosts     []hostCode // are asked first
 	codes     []vm.Code  // in the order in which they are asked
+	followers []vm.Follower
 	plan      Plan
 	// unplanned says that plan may lack the part of an instance.
 	unplanned bool
@@ -79,6 +79,7 @@ func (r *runtimes) attach(binaries []objfile.Binary, m vm.Mapped) {
 			r.instances = slices.Insert(r.instances, at, instance{attached, b, m})
 			r.hosts = hostsOf(partsOf[vm.Frames](r))
 			r.codes = slices.Collect(partsOf[vm.Code](r))
+			r.followers = slices.Collect(partsOf[vm.Follower](r))
 			r.unplanned = true
 		}
 	}
@@ -217,21 +218,6 @@ func (s *Space) Labels(snapshot *unwind.Snapshot) labels.Set {
 
 // ReadsLate reports whether a walk reads the process itself, beside the snapshot.
 func (s *Space) ReadsLate() bool { return len(s.runtimes.hosts)+len(s.runtimes.codes) > 0 }
-
-// MaxDelay returns how soon after a sample its walk should happen, or limit if that is sooner.
-func (s *Space) MaxDelay(limit time.Duration) time.Duration {
-	for follower := range partsOf[vm.Follower](&s.runtimes) {
-		limit = min(limit, follower.MaxDelay())
-	}
-	return limit
-}
-
-// Watch lets the runtimes look at the process, as [vm.Watcher] says.
-func (s *Space) Watch() {
-	for watcher := range partsOf[vm.Watcher](&s.runtimes) {
-		watcher.Watch()
-	}
-}
 
 // Observe implements unwind.Observer.
 func (s *Space) Observe(snapshot *unwind.Snapshot) {

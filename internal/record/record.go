@@ -65,6 +65,7 @@ type Recorder struct {
 	heap    *heapHandler // nil unless that is the event
 	profile *profile.Profile
 
+	arrivals    arrivals
 	audit       audit
 	newCPUs     bool // some have come online during this profile
 	cuts        tracker.Cuts
@@ -112,6 +113,7 @@ func New(options Options) (*Recorder, error) {
 		Waits: event.waits, Wakers: event.wakers,
 	}
 	tracking.Launch = launchReader{r.session, options.CommandLines}.read
+	tracking.CommandLines = options.CommandLines
 	if options.Origins {
 		tracking.Origin = readOrigin
 	}
@@ -182,8 +184,7 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 		close(interrupted)
 	})
 	for ctx.Err() == nil {
-		r.tracker.WatchRuntimes()
-		delay := r.tracker.MaxDelay()
+		delay := r.nextRead(r.tracker.WatchRuntimes())
 		if r.options.Event.waits {
 			delay = r.tracker.PollTasks(delay, r.warn)
 		}

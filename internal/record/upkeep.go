@@ -20,6 +20,7 @@ func (r *Recorder) sweep() {
 	}
 	r.sweptAt = time.Now()
 	r.tracker.MarkHeld()
+	r.tracker.ForgetEndedRuntimes()
 	r.modules.Sweep(r.sweptAt, func(closing func(*stack.Module) bool) { r.profile.SymbolizeSome(closing, r.modules.Named) })
 	r.modules.FitBudget()
 }

@@ -30,6 +30,9 @@ func (t *Tracker) readLaunch(pid int, p *target) {
 	if t.options.Launch == nil || p.launch.isFinal || t.gaps.open > 0 {
 		return
 	}
+	if p.launch.Parent != 0 && !t.options.CommandLines { // a fork has told all that is wanted
+		return
+	}
 	read, isFinal := t.options.Launch(pid, p.name)
 	p.launch.Parent = cmp.Or(p.launch.Parent, read.Parent) // it may be an orphan by now
 	p.launch.Command = cmp.Or(read.Command, p.launch.Command)

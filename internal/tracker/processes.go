@@ -116,7 +116,7 @@ func (t *Tracker) Adopt(pid int, at uint64) error {
 		}
 	}
 	t.passOnPlan(pid, p)
-	t.maxDelay = p.space.MaxDelay(t.maxDelay)
+	t.watch.follow(p)
 	return err
 }
 
@@ -129,6 +129,7 @@ func (t *Tracker) endProgram(pid int, at uint64) {
 
 func (t *Tracker) forgetCode(pid int, at uint64) {
 	p := t.target(pid)
+	t.hasEndedRuntimes = t.hasEndedRuntimes || p.space.ReadsLate()
 	p.space.Clear(at)
 	p.program = t.newProgram()
 	p.poll = poll{}
@@ -152,7 +153,7 @@ func (t *Tracker) Map(at uint64, thread capture.Thread, mapping capture.Mapping)
 	}
 	p.space.AddMapping(mapping, at, t.options.Host.Opener(thread, at))
 	t.passOnPlan(thread.PID, p)
-	t.maxDelay = p.space.MaxDelay(t.maxDelay)
+	t.watch.follow(p)
 }
 
 // Fork implements capture.Handler.
@@ -171,6 +172,7 @@ func (t *Tracker) Fork(at uint64, parent, child capture.Thread) {
 		}
 		t.processes[child.PID] = p
 		t.passOnPlan(child.PID, p)
+		t.watch.follow(p)
 	}
 	p.threads[child.TID] = &thread{name: name, index: unlisted}
 }

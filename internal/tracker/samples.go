@@ -12,6 +12,7 @@ import (
 func (t *Tracker) Sample(sample *capture.Sample) {
 	now := sample.Snapshot.Time
 	t.latest = max(t.latest, now)
+	t.handled++
 	if sample.Heap != nil && sample.PID == 0 {
 		t.changeHeap(sample.Heap, uint64(sample.Value))
 		return

@@ -39,6 +39,14 @@ func (t *Tracker) ForgetRules() {
 	t.stacks.walker, t.stacks.narrow = unwind.NewWalker(t.options.CPU), nil
 }
 
+// ForgetEndedRuntimes drops the cached rules that hold all that was read of a runtime which has ended.
+func (t *Tracker) ForgetEndedRuntimes() {
+	if t.hasEndedRuntimes {
+		t.stacks.walker.ForgetRuntimes()
+		t.hasEndedRuntimes = false
+	}
+}
+
 // SetBuilder sends later samples to another profile. No wait may be pending.
 func (t *Tracker) SetBuilder(builder *profile.Builder) {
 	t.stacks.builder = builder
@@ -59,7 +67,7 @@ func (t *Tracker) ForgetPast() {
 		return
 	}
 	before := t.forgotten
-	t.forgotten, t.maxDelay = t.latest, t.options.Delay
+	t.forgotten = t.latest
 	for pid, p := range t.processes {
 		p.space.Forget(before)
 		for tid, th := range p.threads {
@@ -72,6 +80,5 @@ func (t *Tracker) ForgetPast() {
 		if len(p.threads) == 0 {
 			t.Drop(pid, before)
 		}
-		t.maxDelay = p.space.MaxDelay(t.maxDelay)
 	}
 }

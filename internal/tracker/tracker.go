@@ -50,6 +50,8 @@ type Options struct {
 	Origin func(pid int) (profile.Origin, bool)
 	// Launch says how a process with that name was started, and whether asking again is of no use. It may be nil.
 	Launch func(pid int, name string) (launch profile.Launch, isFinal bool)
+	// CommandLines says that Launch gives more than the parent.
+	CommandLines bool
 }
 
 // A Tracker keeps the state of each sampled process. It implements capture.Handler.
@@ -59,7 +61,9 @@ type Tracker struct {
 	processes map[int]*target
 	// The time of the latest sample or exit, and that time when the past was last forgotten.
 	latest, forgotten uint64
-	maxDelay          time.Duration
+	watch             watch
+	handled           uint64
+	hasEndedRuntimes  bool // since their rules were last forgotten
 	unfinishedWaits   uint64
 	keepsIdle         bool
 	gaps              gaps
@@ -73,11 +77,11 @@ type Tracker struct {
 func New(options Options) *Tracker {
 	stacks := stackBuilder{walker: unwind.NewWalker(options.CPU), builder: options.Builder, kernel: options.Kernel, limit: uint64(options.StackLimit)}
 	stacks.chains = chain.NewChecker(options.CPU, stacks.walker)
-	return &Tracker{options: options, stacks: stacks, processes: map[int]*target{}, maxDelay: options.Delay, ledger: newLedger(), caused: map[causedLabels]labels.Set{}}
+	return &Tracker{
+		options: options, stacks: stacks, processes: map[int]*target{}, watch: watch{followed: map[*target]bool{}},
+		ledger: newLedger(), caused: map[causedLabels]labels.Set{},
+	}
 }
-
-// MaxDelay returns how long a sample may wait: some runtimes soon move what its frames point to.
-func (t *Tracker) MaxDelay() time.Duration { return t.maxDelay }
 
 // Counts returns how many samples have been added, and how many of their stacks are complete.
 func (t *Tracker) Counts() (samples, complete uint64) { return t.stacks.samples, t.stacks.complete }

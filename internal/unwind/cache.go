@@ -23,6 +23,8 @@ type cachedRule struct {
 	via      stack.Via
 	noCall   bool
 	planted  bool
+	// isOfRuntime says that the rule holds functions, which may hold all that is known of a process.
+	isOfRuntime bool
 }
 
 type stepForm uint8
@@ -79,8 +81,20 @@ func (c *ruleCache) add(cpu *CPU, code *Code, addr uint64, isReturn bool) *cache
 	return &set[0]
 }
 
+// ForgetRuntimes drops the rules that lead to a runtime's reader, so that one whose process has ended can be freed.
+func (w *Walker) ForgetRuntimes() {
+	for i := range w.cache {
+		for way := range w.cache[i] {
+			if entry := &w.cache[i][way]; entry.isOfRuntime {
+				*entry = cachedRule{}
+			}
+		}
+	}
+}
+
 func compile(cpu *CPU, rule *Rule) cachedRule {
 	general := cachedRule{rule: rule, identify: rule.Identify, kind: rule.Kind, via: rule.Via, noCall: rule.NoCall, planted: rule.Planted}
+	general.isOfRuntime = rule.Kind != stack.KindNative || rule.Identify != nil || rule.Host != nil || rule.Stepper != nil
 	cfa := &rule.CFA
 	ra, raOnStack := slotOffset(&rule.Return)
 	if cpu.WordSize != 8 || rule.End != 0 || rule.Stepper != nil || rule.Host != nil ||

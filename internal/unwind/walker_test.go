@@ -3,8 +3,10 @@ package unwind_test
 import (
 	"encoding/binary"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
+	"weak"
 
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/codemap"
@@ -235,4 +237,31 @@ func FuzzWalk(f *testing.F) {
 			t.Error("the walk has no end reason")
 		}
 	})
+}
+
+func TestForgetRuntimesFreesTheirReaders(t *testing.T) {
+	walker, nativeRule := unwind.NewWalker(amd64.CPU{}.Layout()), &unwind.Rule{End: stack.EndComplete}
+	walk := func(code *unwind.Code) stack.End {
+		var space codemap.Map[*unwind.Code]
+		var trace stack.Trace
+		space.Add(codemap.Range[*unwind.Code]{Start: 0x10000, End: 0x20000, Code: code}, 0)
+		walker.Walk(&space, snapshotOf(inRoot, 0, 0), &trace)
+		return trace.End
+	}
+	reader := new([64]byte)
+	held := weak.Make(reader)
+	walk(unwind.NewCode(&stack.Module{}, ruleMap{inRoot: {End: stack.EndComplete, Identify: func(*unwind.Cursor, *stack.Location) { reader[0]++ }}}))
+	nativeRules := ruleMap{inRoot: nativeRule}
+	native := unwind.NewCode(&stack.Module{}, nativeRules)
+	walk(native)
+	clear(nativeRules) // so that only the cache has it
+	runtime.GC()
+	if held.Value() == nil {
+		t.Fatal("the cache does not hold the reader, so the test shows nothing")
+	}
+	walker.ForgetRuntimes()
+	runtime.GC()
+	if held.Value() != nil || walk(native) != stack.EndComplete {
+		t.Errorf("the reader is at %p, and the native walk ends as %v", held.Value(), walk(native))
+	}
 }

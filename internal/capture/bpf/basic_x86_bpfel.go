@@ -55,6 +55,7 @@ const (
 	basicVarRestsUntil            = "rests_until"
 	basicVarStackLimit            = "stack_limit"
 	basicVarWakeAt                = "wake_at"
+	basicVarWakesAtOnce           = "wakes_at_once"
 	basicVarWatched               = "watched"
 )
 
@@ -151,6 +152,7 @@ type basicVariableSpecs struct {
 	RestsUntil         *ebpf.VariableSpec `ebpf:"rests_until"`
 	StackLimit         *ebpf.VariableSpec `ebpf:"stack_limit"`
 	WakeAt             *ebpf.VariableSpec `ebpf:"wake_at"`
+	WakesAtOnce        *ebpf.VariableSpec `ebpf:"wakes_at_once"`
 	Watched            *ebpf.VariableSpec `ebpf:"watched"`
 }
 
@@ -222,6 +224,7 @@ type basicVariables struct {
 	RestsUntil         *ebpf.Variable `ebpf:"rests_until"`
 	StackLimit         *ebpf.Variable `ebpf:"stack_limit"`
 	WakeAt             *ebpf.Variable `ebpf:"wake_at"`
+	WakesAtOnce        *ebpf.Variable `ebpf:"wakes_at_once"`
 	Watched            *ebpf.Variable `ebpf:"watched"`
 }
 

@@ -76,6 +76,7 @@ type Sampler struct {
 	fetched     byte            // keeps the compiler from dropping the reads of fetch
 	followers   []io.Closer     // what is attached to the kernel's tracepoints
 	hasFamily   bool
+	wakesAtOnce bool
 	thins       bool // the program takes one in several of a counter's events
 }
 
@@ -236,7 +237,16 @@ func (s *Sampler) Descriptors() []int { return []int{s.objects.Maps["ring"].FD()
 
 // IsDue implements perfevent.Sampler.
 func (s *Sampler) IsDue() bool {
-	return s.ring.produced.Load()-s.ring.consumed.Load() >= wakeAt(int(s.ring.mask+1))
+	unread := s.ring.produced.Load() - s.ring.consumed.Load()
+	return unread >= wakeAt(int(s.ring.mask+1)) || s.wakesAtOnce && unread > 0
+}
+
+// WakeAtOnce says whether every sample is due, and not only a ring that is filling.
+func (s *Sampler) WakeAtOnce(wanted bool) {
+	if wanted != s.wakesAtOnce {
+		_ = s.objects.Variables["wakes_at_once"].Set(wanted) // it writes mapped memory of the right size
+		s.wakesAtOnce = wanted
+	}
 }
 
 // Lost implements perfevent.Sampler.

@@ -3,6 +3,7 @@
 package bpf
 
 import (
+	"errors"
 	"os/exec"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cilium/ebpf/btf"
+	"golang.org/x/sys/unix"
 
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/capture"
@@ -82,6 +84,47 @@ func TestIDOfAnEndedMemberLetsNoOutsiderIn(t *testing.T) {
 	var membership programMembership
 	if sampler.objects.Maps["family"].Lookup(uint32(outsider), &membership) == nil {
 		t.Errorf("process %d is in the family", outsider)
+	}
+}
+
+func TestOneSampleCanWakeTheReader(t *testing.T) {
+	testprog.NeedRoot(t)
+	sampler, err := Load(Options{StackLimit: DefaultStackLimit})
+	if err != nil {
+		t.Fatal(err)
+	}
+	session, err := perfevent.Open(sampler, perfevent.Timer(20)) // at this rate the ring takes minutes to fill
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer session.Close()
+	cmd := exec.Command(testprog.Case(t, "vdso"), "300")
+	if err := session.FollowChild(cmd.Start); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	testprog.WaitFor(t, "a sample", func() bool { return sampler.ring.produced.Load() > 0 })
+	if sampler.IsDue() {
+		t.Fatal("one sample is due by itself")
+	}
+	sampler.WakeAtOnce(true)
+	if !sampler.IsDue() {
+		t.Error("a sample from before is not due")
+	}
+	for range 5 {
+		sampler.Mark()
+		sampler.Drain(func(*capture.Sample) {})
+		ready, err := 0, error(unix.EINTR)
+		for errors.Is(err, unix.EINTR) {
+			ready, err = unix.Poll([]unix.PollFd{{Fd: int32(sampler.Descriptors()[0]), Events: unix.POLLIN}}, 60_000)
+		}
+		// A poll that times out looks at the ring once more, and so only the backlog tells.
+		var s sizes
+		sampler.Mark()
+		sampler.Drain(s.Sample)
+		if ready != 1 || len(s.copied) > 200 {
+			t.Fatalf("the reader woke after %d samples: %v", len(s.copied), err)
+		}
 	}
 }
 

@@ -249,6 +249,7 @@ const (
 	programVarUnseenFrees           = "unseen_frees"
 	programVarUntracked             = "untracked"
 	programVarWakeAt                = "wake_at"
+	programVarWakesAtOnce           = "wakes_at_once"
 	programVarWatched               = "watched"
 )
 
@@ -360,6 +361,7 @@ type programVariableSpecs struct {
 	UnseenFrees        *ebpf.VariableSpec `ebpf:"unseen_frees"`
 	Untracked          *ebpf.VariableSpec `ebpf:"untracked"`
 	WakeAt             *ebpf.VariableSpec `ebpf:"wake_at"`
+	WakesAtOnce        *ebpf.VariableSpec `ebpf:"wakes_at_once"`
 	Watched            *ebpf.VariableSpec `ebpf:"watched"`
 }
 
@@ -443,6 +445,7 @@ type programVariables struct {
 	UnseenFrees        *ebpf.Variable `ebpf:"unseen_frees"`
 	Untracked          *ebpf.Variable `ebpf:"untracked"`
 	WakeAt             *ebpf.Variable `ebpf:"wake_at"`
+	WakesAtOnce        *ebpf.Variable `ebpf:"wakes_at_once"`
 	Watched            *ebpf.Variable `ebpf:"watched"`
 }
 

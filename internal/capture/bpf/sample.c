@@ -28,6 +28,9 @@ enum {
 const volatile u64 stack_limit; // of each stack
 const volatile u64 wake_at;     // unread bytes
 
+// Set by the reader at any time.
+volatile bool wakes_at_once;
+
 u64 lost;
 
 struct {
@@ -185,7 +188,7 @@ struct head {
 // Waking the reader costs the target more than the sample does, so it mostly comes by itself.
 INLINE u64 wakeup_if_due(void)
 {
-	return ring_query(&ring, RING_QUERY_UNREAD) >= wake_at ? RING_FORCE_WAKEUP : RING_NO_WAKEUP;
+	return wakes_at_once || ring_query(&ring, RING_QUERY_UNREAD) >= wake_at ? RING_FORCE_WAKEUP : RING_NO_WAKEUP;
 }
 
 INLINE bool counts_if_lost(enum record_kind kind)

@@ -131,13 +131,18 @@ func (r *reader) MaxDelay() time.Duration {
 	switch {
 	case r.polledAt < r.hurryUntil:
 		return hurriedDelay
-	case !r.classFrees.found || !r.codeSweeps.found: // then any collection comes too soon
+	case !r.countsFrees(): // then any collection comes too soon
 		return usualDelay
 	}
 	// One batch that comes too late spoils a fiftieth of the samples at most.
 	calm := time.Duration(r.polledAt - min(r.calmSince, r.polledAt))
 	return max(usualDelay, calm/50)
 }
+
+// IsRestless implements vm.Watcher. A sample that follows a change unseen counts as having come before it.
+func (r *reader) IsRestless() bool { return r.polledAt < r.hurryUntil || !r.countsFrees() }
+
+func (w *watch) countsFrees() bool { return w.classFrees.found && w.codeSweeps.found }
 
 // classesKeptSince returns a time such that no class that has been on a stack since is gone, or redefined.
 func (w *watch) classesKeptSince() uint64 {

@@ -91,6 +91,9 @@ func (r *reader) Watch() {
 	}
 }
 
+// IsRestless implements vm.Watcher.
+func (r *reader) IsRestless() bool { return r.gdb.codes().changes > 0 }
+
 func (r *reader) Lookup(addr, time uint64, _ vm.Mapping) (codemap.Range[*unwind.Code], bool) {
 	seen := r.sight(addr, r.catchUp(time))
 	r.askedAt = max(r.askedAt, r.updatedAt)

@@ -112,6 +112,9 @@ func (r *reader) Watch() {
 	}
 }
 
+// IsRestless implements vm.Watcher.
+func (r *reader) IsRestless() bool { return false }
+
 // newSighting is of an object that has just been read.
 func (r *reader) newSighting(object uint64) sighting {
 	return sighting{foundAt: max(r.readAt, clock.Now()), checkedAt: r.readAt, counter: r.counterOf(object)}

@@ -114,10 +114,13 @@ type Follower interface {
 	MaxDelay() time.Duration
 }
 
-// A Watcher is an instance that needs to have looked at its process shortly before a sample as well.
+// A Watcher is a follower that needs to have looked at its process before a sample as well.
 type Watcher interface {
+	Follower
 	// Watch is called between batches of samples.
 	Watch()
+	// IsRestless reports whether that must be as often as MaxDelay says, even while no sample comes.
+	IsRestless() bool
 }
 
 // A TaskWalker is the same part as [Tasks], for tasks whose frames lie on no stack that the walker could read.
