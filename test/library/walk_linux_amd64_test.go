@@ -1,6 +1,7 @@
 package library_test
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -131,5 +132,44 @@ func TestWalkFromASignalsOwnStack(t *testing.T) {
 	snapshot.Mappings = append(snapshot.Mappings, truestack.Mapping{Start: snapshot.Mappings[own].End - 1, End: snapshot.Mappings[own].End})
 	if _, err := truestack.Walk(snapshot, truestack.Options{}); err == nil || !strings.Contains(err.Error(), "overlap") {
 		t.Errorf("mappings that overlap give %v", err)
+	}
+}
+
+// sparse has a hole for each page of zeros, which spares the memory for a copy.
+type sparse struct{ io.ReaderAt }
+
+func (s sparse) ReadAt(data []byte, addr int64) (int, error) {
+	n, err := s.ReaderAt.ReadAt(data, addr)
+	if n == os.Getpagesize() && bytes.Count(data, []byte{0}) == n {
+		return 0, io.EOF
+	}
+	return n, err
+}
+
+func TestWalkEndsAtItsLimits(t *testing.T) {
+	for name, test := range map[string]struct {
+		signalStacks, frames int
+		end                  stack.End
+		descents, nestings   int
+	}{
+		// Each stack is one piece, but for that with the large frame, which is two.
+		"64 pieces": {62, 1, stack.EndComplete, 1, 63},
+		"65 pieces": {63, 1, stack.EndMemoryMissing, 1, 63},
+		"257 MiB":   {1, 257 * 8, stack.EndMemoryMissing, 256 * 8, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			snapshot, _ := capture(t, testprog.Compile(t, "gcc", "-O1", "-fno-stack-clash-protection",
+				fmt.Sprint("-DSTACKS=", test.signalStacks), fmt.Sprint("-DFRAMES=", test.frames), testprog.Testdata("limits", "stacks.c")))
+			snapshot.Memory = sparse{snapshot.Memory}
+			stacks, err := truestack.Walk(snapshot, truestack.Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			text := names(stacks[0])
+			descents, nestings := strings.Count(text, "descend"), strings.Count(text, "nest")
+			if stacks[0].End != test.end || descents != test.descents || nestings != test.nestings {
+				t.Errorf("it ends as %v after %d large frames and %d stacks", stacks[0].End, descents, nestings)
+			}
+		})
 	}
 }

@@ -72,6 +72,18 @@ func TestUnwindTables(t *testing.T) {
 	}
 }
 
+func TestLargeCIE(t *testing.T) {
+	// The assembler moves the rules that precede the first instruction to the CIE. Each takes two bytes.
+	withRules := func(count int) testprog.Folded {
+		const beginning = ".cfi_startproc; .rept %d; .cfi_same_value %%rbx; .endr; sub $8, %%rsp; sub unknown(%%rip), %%rsp; xor %%ebp, %%ebp; .cfi_def_cfa_offset 80"
+		return stackThrough(t, fmt.Sprintf(beginning, count), ".cfi_endproc")
+	}
+	withRules(490).Want(t, 1, "^;_start;*;main;subject;waits")
+	if stacks := withRules(520); stacks.With("^;[truncated: no-rule];subject;waits").Total() != 1 {
+		t.Errorf("got%v", stacks)
+	}
+}
+
 func TestFrameOfTwoGibibytes(t *testing.T) {
 	stacks := stackThrough(t, ".cfi_startproc; sub $8, %rsp; sub unknown(%rip), %rsp; .cfi_def_cfa_offset 0x80000000", ".cfi_endproc")
 	if stacks.With("^;[truncated: bad-address];subject;waits").Total() != 1 {

@@ -58,6 +58,8 @@ type Options struct {
 	// LongPlan is how long a plan may take before a timer's next samples are passed over, for as long again.
 	LongPlan time.Duration
 	Warn     func(error) // needed only with [Sampler.SetPlan]
+
+	maxDeparted uint32 // lets a test lower the limit
 }
 
 // A Sampler is a loaded program and its ring. It implements perfevent.Sampler.

@@ -3,6 +3,7 @@
 package bpf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -48,6 +49,8 @@ type HeapOptions struct {
 	MaxBlocks uint32 // that are sampled and live at once
 	// SingleProbes does without the links that set many probes at once, as older kernels must.
 	SingleProbes bool
+
+	maxThreads uint32 // lets a test lower the limit
 }
 
 const maxAllocatingThreads = 1 << 16
@@ -64,7 +67,7 @@ func HasProbeLinks() bool {
 
 func (o *HeapOptions) configure(spec *ebpf.CollectionSpec, variant string) (entry string) {
 	spec.Maps["blocks"].MaxEntries = o.MaxBlocks
-	spec.Maps["calls"].MaxEntries = maxAllocatingThreads
+	spec.Maps["calls"].MaxEntries = cmp.Or(o.maxThreads, maxAllocatingThreads)
 	if !o.SingleProbes {
 		spec.Programs["allocator"+variant].AttachType = ebpf.AttachTraceUprobeMulti
 	}

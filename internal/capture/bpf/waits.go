@@ -3,6 +3,7 @@
 package bpf
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/cilium/ebpf"
@@ -16,7 +17,7 @@ const maxDeparted = 1 << 16
 // configureWakers returns the program that records wakes.
 func configureWakers(spec *ebpf.CollectionSpec, options Options, variant string) (program string) {
 	if options.Cgroup != nil {
-		spec.Maps["departed"].MaxEntries = maxDeparted
+		spec.Maps["departed"].MaxEntries = cmp.Or(options.maxDeparted, maxDeparted)
 		spec.Maps["cgroup"].Contents = []ebpf.MapKV{{Key: uint32(0), Value: uint32(options.Cgroup.Fd())}}
 	}
 	return "waking" + variant

@@ -106,7 +106,7 @@ func (k *Kernel) Threads(memory io.ReaderAt, given capture.Stopped, running Runn
 	threads[0].TID = 0
 	threads[0].StackStart, threads[0].StackEnd = k.stackOf(memory, own)
 	seen := map[uint64]bool{0: true}
-	for addr := k.pointer(memory, k.Addr, atThreads); !seen[addr] && len(seen) < maxThreads; addr = k.pointer(memory, addr, atNext) {
+	for addr := k.pointer(memory, k.Addr, atThreads); !seen[addr] && len(seen) <= maxThreads; addr = k.pointer(memory, addr, atNext) {
 		name, _, _ := bytes.Cut(k.field(memory, addr, atName, longestName), []byte{0})
 		thread := Thread{Stopped: capture.Stopped{TID: len(seen), Name: cmp.Or(string(name), fmt.Sprintf("%#x", addr))}}
 		thread.StackStart, thread.StackEnd = k.stackOf(memory, addr)

@@ -23,8 +23,8 @@ func (m *Module) Position(function uint32, offset uint64) (stack.Position, bool)
 		return stack.Position{}, false
 	}
 	if m.debug != nil {
-		m.readLines()
-		m.debug = nil
+		const maxRows = 1 << 22
+		m.readLines(maxRows)
 	}
 	next := sort.Search(len(m.lines), func(i int) bool { return m.lines[i].offset > m.bodies[body]+offset })
 	if next == 0 || m.lines[next-1].endsSequence || m.lines[next-1].offset < m.bodies[body] {
@@ -34,10 +34,13 @@ func (m *Module) Position(function uint32, offset uint64) (stack.Position, bool)
 }
 
 // readLines keeps what comes before any damage.
-func (m *Module) readLines() {
-	const maxRows = 1 << 22
+func (m *Module) readLines(maxRows int) {
 	defer func() {
 		_ = recover() // the standard library's reader makes no promise for hostile input
+		// In a table that is cut short, nothing says how far the last row holds.
+		if len(m.lines) > 0 {
+			m.lines[len(m.lines)-1].endsSequence = true
+		}
 		isEnd := func(r row) int {
 			if r.endsSequence {
 				return 0
@@ -47,6 +50,7 @@ func (m *Module) readLines() {
 		slices.SortStableFunc(m.lines, func(a, b row) int { return cmp.Or(cmp.Compare(a.offset, b.offset), isEnd(a)-isEnd(b)) })
 	}()
 	d := m.debug
+	m.debug = nil
 	data, err := dwarf.New(d[".debug_abbrev"], nil, nil, d[".debug_info"], d[".debug_line"], nil, d[".debug_ranges"], d[".debug_str"])
 	if err != nil {
 		return

@@ -39,7 +39,11 @@ func (i *interpreter) nameOfTask(name uint64) string {
 }
 
 // WalkTasks implements vm.TaskWalker. A task that is running shows in its thread.
-func (i *interpreter) WalkTasks([]vm.WalkedThread) (walked []vm.WalkedTask, err error) {
+func (i *interpreter) WalkTasks([]vm.WalkedThread) ([]vm.WalkedTask, error) {
+	return i.walkTasks(mostTaskFrames)
+}
+
+func (i *interpreter) walkTasks(mostFrames int) (walked []vm.WalkedTask, err error) {
 	i.noteFiles()
 	modules := i.taskModules()
 	if len(modules) == 0 {
@@ -48,7 +52,7 @@ func (i *interpreter) WalkTasks([]vm.WalkedThread) (walked []vm.WalkedTask, err 
 	tasks, isCut := i.listTasks(modules)
 	frameCount := 0
 	for _, task := range tasks {
-		if frameCount >= mostTaskFrames {
+		if frameCount >= mostFrames {
 			return walked, errTooManyTasks
 		}
 		r := awaitReader{chainReader: &chainReader{interpreter: i, copied: standingStill{&i.Memory}}}

@@ -147,3 +147,19 @@ func TestScriptEqualsItsFile(t *testing.T) {
 		}
 	}
 }
+
+func TestSourcePastTheLimitHasNoLines(t *testing.T) {
+	const lineLength, limit = 1 << 20, 1<<28 - 1
+	var m image
+	text := m.latin1(string(bytes.Repeat([]byte("a"), lineLength-1)) + "\n")
+	for length := uint64(2 * lineLength); length <= 2*(limit+1); length *= 2 {
+		text = m.indirect(cons, length, text, text)
+	}
+	for length, want := range map[uint64]int{limit: 2, limit + 1: 0} {
+		start := m.indirect(sliced, length, text, 0)
+		s := script{lineStarts: m.reader().lineStarts(start)}
+		if line, _ := s.locate(lineLength); line != want {
+			t.Errorf("a source of %d characters gives line %d, want %d", length, line, want)
+		}
+	}
+}
