@@ -40,6 +40,7 @@ type parser struct {
 	items       []entity // of the lists that are being read
 	kept        []entity // those of lists that have ended, and that may be referred to
 	arguments   []entity // of the function template whose type is being read
+	firstOwn    int      // the dependent substitutes before this one are an outer function's
 }
 
 // An entity is a type, a scope or a template's argument.

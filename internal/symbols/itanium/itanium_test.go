@@ -2,6 +2,7 @@ package itanium
 
 import (
 	"debug/elf"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -63,11 +64,11 @@ func TestCovered(t *testing.T) {
 }
 
 func TestLongTextIsLeftToTheLibrary(t *testing.T) {
-	doubling := "_Z1f1AIiE"
+	doubling := []byte("_Z1f1AIiE")
 	for _, last := range "0123456789ABCDEFGHIJKLMNOPQRSTUV" {
-		doubling += "S_IS" + string(last) + "_S" + string(last) + "_E"
+		doubling = fmt.Appendf(doubling, "S_IS%c_S%c_E", last, last)
 	}
-	for _, mangled := range []string{doubling, "_Z1f" + strings.Repeat("P", 1000) + "i"} {
+	for _, mangled := range []string{string(doubling), "_Z1f" + strings.Repeat("P", 1000) + "i", "_Z1fI4000" + strings.Repeat("a", 4000) + "Ev" + strings.Repeat("ROT_", 600)} {
 		if text, ok := Signature(mangled, 1<<limitBits); ok {
 			t.Errorf("%.20s gave %d bytes", mangled, len(text))
 		}
@@ -78,5 +79,7 @@ func FuzzSignature(f *testing.F) {
 	for _, mangled := range covered {
 		f.Add(mangled)
 	}
+	f.Add("_Z1fIiEvT_Z1gIcEvS0_E1A") // one substitute is an int in f, and a char in g
+	f.Add("_ZZ1gIcEvT_EN1A1fIiEEvS0_")
 	f.Fuzz(func(t *testing.T, mangled string) { agrees(t, mangled) })
 }

@@ -131,8 +131,12 @@ func (p *parser) constructorOf(class entity) entity {
 
 // localName reads what is declared inside a function.
 func (p *parser) localName() name {
-	first := len(p.substitutes)
+	first, outerArguments, outerFirst := len(p.substitutes), p.arguments, p.firstOwn
+	p.arguments = nil
+	p.firstOwn = first
 	scope := p.encoding()
+	p.arguments = outerArguments
+	p.firstOwn = outerFirst
 	for i := first; i < len(p.substitutes); i++ {
 		if p.substitutes[i].isDependent {
 			p.substitutes[i].form = unusable

@@ -90,7 +90,7 @@ func (p *parser) modified(e entity, letter byte) entity {
 	case isReference && letter == 'O': // a reference to a reference is one, and to a temporary only if both are
 	case isReference && letter == 'R':
 		if e.form == temporaryReference {
-			e.text, e.form = e.text[:len(e.text)-1], reference
+			e.text, e.form = strings.TrimSuffix(e.text, "&"), reference
 		}
 	case isReference || e.form == qualified && letter == 'K':
 		p.fail()
@@ -190,7 +190,7 @@ func (p *parser) substitute() entity {
 		return e
 	}
 	index, ok := p.index(36, len(p.substitutes))
-	if !ok || p.substitutes[index].form == unusable {
+	if !ok || p.substitutes[index].form == unusable || p.substitutes[index].isDependent && index < p.firstOwn {
 		return p.fail()
 	}
 	return p.substitutes[index]
