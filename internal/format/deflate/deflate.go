@@ -37,6 +37,9 @@ type Decoder struct {
 // Fill writes out from where the last call stopped, until it has at least end bytes, and returns how many it
 // has. What lies beyond those may be overwritten. Each call must get the same stream, and out as it was left.
 func (d *Decoder) Fill(out []byte, end int, stream []byte) (written int, err error) {
+	if len(stream) < d.input.next {
+		return d.written, io.ErrUnexpectedEOF
+	}
 	end = min(end, len(out))
 	d.input.data = stream
 	for d.written < end && err == nil {

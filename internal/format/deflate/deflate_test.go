@@ -75,6 +75,16 @@ func TestCutStreamGivesOnlyTrueBytes(t *testing.T) {
 	}
 }
 
+func TestStreamThatShrinksIsAnError(t *testing.T) {
+	text := mixed(rand.New(rand.NewPCG(3, 4)), 200_000)
+	stream, out := compress(t, text, flate.NoCompression), make([]byte, len(text))
+	var d Decoder
+	_, _ = d.Fill(out, 1, stream)
+	if _, err := d.Fill(out, len(out), stream[:4]); err == nil {
+		t.Error("there is no error")
+	}
+}
+
 // FuzzFill holds the decoder to the standard library's, which may hold back a few bytes of a stream that is cut.
 func FuzzFill(f *testing.F) {
 	for _, size := range []int{12, 700, 3000} {

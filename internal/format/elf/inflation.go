@@ -19,9 +19,10 @@ type Inflater struct {
 }
 
 type sectionKey struct {
-	path                 string
-	size, modified       int64
-	offset, inflatedSize uint64
+	path                             string
+	size, modified                   int64
+	offset, storedSize, inflatedSize uint64
+	method                           elf.CompressionType
 }
 
 // An inflation is a compressed section, as far as any of its users has read it.
@@ -51,7 +52,7 @@ func (in *Inflater) join(f *File, s *Section, method elf.CompressionType, size u
 	defer in.mu.Unlock()
 	z := &inflation{name: s.describe(f), owner: in, file: f.Info()}
 	if z.file != nil {
-		z.key = sectionKey{f.Path, z.file.Size(), z.file.ModTime().UnixNano(), s.Offset, size}
+		z.key = sectionKey{f.Path, z.file.Size(), z.file.ModTime().UnixNano(), s.Offset, s.Size, size, method}
 	}
 	if shared := in.open[z.key]; shared != nil && os.SameFile(shared.file, z.file) {
 		shared.users++
