@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/capture"
@@ -91,6 +92,8 @@ func (r *runtimes) inherit(parent *runtimes) {
 	for _, i := range parent.instances {
 		if _, runsOn := i.Instance.(vm.Frames); runsOn {
 			r.target.CPU = parent.target.CPU
+			r.target.Files = slices.Clone(parent.target.Files) // its extensions stay loaded
+			r.fileIndex = maps.Clone(parent.fileIndex)
 			r.attach([]objfile.Binary{i.binary}, i.mapped)
 		}
 	}

@@ -223,9 +223,15 @@ down(9999)`
 }
 
 func TestPythonGreenletEndsAtItsStart(t *testing.T) {
+	for _, start := range []string{"exec", "fork"} {
+		t.Run(start, func(t *testing.T) { checkGreenlet(t, start) })
+	}
+}
+
+func checkGreenlet(t *testing.T, start string) {
 	r := withBPF(t)
 	r.Enough = testprog.HoldsAll(100, "inside", "outside")
-	stacks := r.Spin(t, testprog.Need(t, debianPython), pythonFile("greenlets.py"))
+	stacks := r.Spin(t, testprog.Need(t, debianPython), pythonFile("greenlets.py"), start)
 	if inside := stacks.With("inside"); inside.With("^;[truncated: no-rule];body;inside").Total() != inside.Total() {
 		t.Errorf("want each cut at the greenlet's function:%v", inside)
 	}
