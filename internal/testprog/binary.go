@@ -38,11 +38,11 @@ func MainWith(m interface{ Run() int }, command string) {
 	os.Exit(status)
 }
 
-// buildCommand has the flags of a release, as the Makefile does, so that all share one build cache.
-func buildCommand(source, out string) *exec.Cmd {
-	cmd := exec.Command("go", "build", "-trimpath", "-o", out, source)
+// goCommand has the flags of a release, as the Makefile does, so that all share one build cache.
+func goCommand(args ...string) *exec.Cmd {
+	cmd := exec.Command("go", args...)
 	cmd.Dir = Root()
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-trimpath")
 	return cmd
 }
 
@@ -50,13 +50,13 @@ func buildCommand(source, out string) *exec.Cmd {
 func BuildGo(t testing.TB, source string) string {
 	t.Helper()
 	out := filepath.Join(TempDir(t), "prog")
-	Output(t, buildCommand(source, out))
+	Output(t, goCommand("build", "-o", out, source))
 	return out
 }
 
 var buildBinary = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(scratchDir, "truestack")
-	cmd := buildCommand(commandPackage, path)
+	cmd := goCommand("build", "-o", path, commandPackage)
 	if os.Getenv("TRUESTACK_TEST_RACE") != "" {
 		cmd.Env = append(cmd.Env, "CGO_ENABLED=1", "GOFLAGS=-race")
 	}

@@ -101,3 +101,31 @@ func (f Folded) String() string {
 	}
 	return out.String()
 }
+
+// Want fails the test unless exactly that many stacks are exact and hold a run of frames.
+func (f Folded) Want(t testing.TB, count int, run string) {
+	t.Helper()
+	if got := f.With(run).Exact().Total(); got != count {
+		t.Errorf("want %d exact stacks with %s, got %d of:%v", count, run, got, f)
+	}
+}
+
+// WantNone is stricter than Want: a wrong name is wrong in a stack that is cut or guessed, too.
+func (f Folded) WantNone(t testing.TB, runs ...string) {
+	t.Helper()
+	for _, run := range runs {
+		if found := f.With(run); found.Total() > 0 {
+			t.Errorf("%d of %d samples hold %s:%v", found.Total(), f.Total(), run, found)
+		}
+	}
+}
+
+// WantShare fails the test unless at least that share of the samples are exact and hold a run of frames.
+func (f Folded) WantShare(t testing.TB, run string, least float64) {
+	t.Helper()
+	share := f.Share(f.With(run).Exact())
+	t.Logf("%.2f%% of %d samples are exact and hold %s", 100*share, f.Total(), run)
+	if share < least {
+		t.Errorf("want %.1f%%; these are not:%v%v", 100*least, f.Without(run), f.With(run).With("[*"))
+	}
+}

@@ -78,14 +78,33 @@ func (r *Recording) Attach(t testing.TB, pid int) Folded {
 func (r *Recording) until(t testing.TB, args func(seconds float64) []string) Folded {
 	t.Helper()
 	var stacks Folded
-	for seconds := cmp.Or(r.FirstTry, 0.4); seconds < 60; seconds *= 3 {
+	for seconds := cmp.Or(r.FirstTry, 0.4); seconds < 60; seconds *= r.shortfall(stacks) {
 		stacks = r.Run(t, args(seconds)...)
-		if r.Enough != nil && r.Enough(stacks) || r.Enough == nil && stacks.Total() >= 300 {
+		if r.hasEnough(stacks) {
 			return stacks
 		}
 	}
 	t.Fatalf("there were never enough samples:%v\n%s", stacks, r.Stderr)
 	return nil
+}
+
+func (r *Recording) hasEnough(stacks Folded) bool {
+	if r.Enough == nil {
+		return stacks.Total() >= 300
+	}
+	return r.Enough(stacks)
+}
+
+// shortfall returns how many times as long the next try is to be. Most tries that fail come close.
+func (r *Recording) shortfall(stacks Folded) float64 {
+	halfAgain := Folded{}
+	for stack, count := range stacks {
+		halfAgain[stack] = count + count/2
+	}
+	if r.hasEnough(halfAgain) {
+		return 1.8
+	}
+	return 3
 }
 
 // Run records once, with the given further arguments.

@@ -32,10 +32,18 @@ func RecordSpike(t testing.TB, length int) Spike {
 // LineWeights are the numbers of samples of one line of source.
 type LineWeights struct{ Self, Total string }
 
+// Pprof runs "go tool pprof" in a folder. With a release's flags, most of that tool has been compiled already.
+func Pprof(t testing.TB, dir string, args ...string) string {
+	t.Helper()
+	cmd := goCommand(append([]string{"tool", "pprof"}, args...)...)
+	cmd.Dir = dir
+	return Output(t, cmd)
+}
+
 // PprofList returns what "go tool pprof -list" gives the lines of a function that have any.
 func PprofList(t testing.TB, profile, function string) map[string]LineWeights {
 	t.Helper()
-	listing := Run(t, t.TempDir(), "go", "tool", "pprof", "-sample_index=samples", "-list", "^"+function+"$", profile)
+	listing := Pprof(t, t.TempDir(), "-sample_index=samples", "-list", "^"+function+"$", profile)
 	lines := map[string]LineWeights{}
 	for _, match := range regexp.MustCompile(`(?m)^ +(\d+|\.) +(\d+) +(\d+):`).FindAllStringSubmatch(listing, -1) {
 		lines[match[3]] = LineWeights{strings.Replace(match[1], ".", "0", 1), match[2]}

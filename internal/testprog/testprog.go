@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 )
@@ -148,4 +149,43 @@ func WaitFor(t testing.TB, what string, done func() bool) {
 			t.Fatal("gave up waiting for", what)
 		}
 	}
+}
+
+// Await starts a program, and returns what it has printed up to a line that says "ready".
+func Await(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
+	out, err := os.Create(filepath.Join(t.TempDir(), "output"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer out.Close()
+	cmd.Stdout, cmd.Stderr = out, out
+	Start(t, cmd)
+	var text string
+	WaitFor(t, "a program to be ready", func() bool {
+		var ready bool
+		text, _, ready = strings.Cut(ReadFile(t, out.Name()), "ready\n")
+		return ready
+	})
+	return text
+}
+
+// WriteFile writes a file into a new folder that any user can read, and returns its path.
+func WriteFile(t testing.TB, name, contents string) string {
+	t.Helper()
+	path := filepath.Join(TempDir(t), name)
+	if err := os.WriteFile(path, []byte(contents), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// ReadFile returns the contents of a file.
+func ReadFile(t testing.TB, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
 }

@@ -53,15 +53,15 @@ func TestCloneAndLibrary(t *testing.T) {
 	testprog.Run(t, "", "git", "clone", "-q", "file://"+testprog.Root(), clone)
 	goIn := func(dir string, args ...string) {
 		cmd := exec.Command("go", args...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOBIN="+user, "CGO_ENABLED=0", "GOFLAGS=-trimpath -mod=mod")
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOBIN="+user, "CGO_ENABLED=0", "GOFLAGS=-trimpath")
 		testprog.Output(t, cmd)
 	}
 	goIn(clone, "install", "./cmd/truestack")
 	records(t, user+"/truestack")
 
-	testprog.Run(t, clone, "cp", "examples/stacks/main.go", "go.sum", user)
+	testprog.Run(t, clone, "cp", "examples/stacks/main.go", user)
 	goIn(user, "mod", "init", "example.com/user")
-	goIn(user, "mod", "edit", "-replace", "github.com/truestack-dev/truestack="+clone, "-require", "github.com/truestack-dev/truestack@v0.0.0")
+	goIn(user, "work", "init", ".", clone) // unlike a replacement, this lets the build cache serve
 	goIn(user, "build")
 	sleeper := exec.Command("sleep", "600")
 	testprog.Start(t, sleeper)

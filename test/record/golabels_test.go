@@ -36,7 +36,7 @@ func TestGoSamplesCarryLabels(t *testing.T) {
 			testprog.Refuse(t, "fruit=apple", "report", file, "--label", "fruit=pear")
 		}
 		// Go's own tool finds them too.
-		if tags := testprog.Run(t, "", "go", "tool", "pprof", "-tags", files[0]); !strings.Contains(tags, "fruit") || !strings.Contains(tags, "berry") {
+		if tags := testprog.Pprof(t, "", "-tags", files[0]); !strings.Contains(tags, "fruit") || !strings.Contains(tags, "berry") {
 			t.Errorf("pprof shows:\n%s", tags)
 		}
 	})

@@ -76,7 +76,7 @@ func TestDefaultOutputs(t *testing.T) {
 	if err != nil || !strings.Contains(string(page), "sqlite3VdbeExec") {
 		t.Errorf("the flame graph lacks the hot function: %v", err)
 	}
-	top := testprog.Run(t, dir, "go", "tool", "pprof", "-top", "-cum", "truestack.pb.gz")
+	top := testprog.Pprof(t, dir, "-top", "-cum", "truestack.pb.gz")
 	if !strings.Contains(top, " _start\n") || !strings.Contains(top, " sqlite3VdbeExec\n") {
 		t.Errorf("go tool pprof shows:\n%s", top)
 	}

@@ -40,7 +40,7 @@ func TestWarningsGoWhereTheSamplesGo(t *testing.T) {
 			t.Errorf("%s gives:\n%s", from, stderr)
 		}
 	}
-	if top := testprog.Run(t, "", "go", "tool", "pprof", "-top", saved); !strings.Contains(top, warning) {
+	if top := testprog.Pprof(t, "", "-top", saved); !strings.Contains(top, warning) {
 		t.Errorf("pprof shows:\n%s", top)
 	}
 	for line := range strings.Lines(testprog.ReadFile(t, lines)) {
