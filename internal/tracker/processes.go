@@ -131,6 +131,7 @@ func (t *Tracker) forgetCode(pid int, at uint64) {
 	p := t.target(pid)
 	t.hasEndedRuntimes = t.hasEndedRuntimes || p.space.ReadsLate()
 	p.space.Clear(at)
+	delete(t.watch.followed, p)
 	p.program = t.newProgram()
 	p.poll = poll{}
 	t.passOnPlan(pid, p)

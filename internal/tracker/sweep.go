@@ -43,6 +43,9 @@ func (t *Tracker) ForgetRules() {
 func (t *Tracker) ForgetEndedRuntimes() {
 	if t.hasEndedRuntimes {
 		t.stacks.walker.ForgetRuntimes()
+		if t.stacks.narrow != nil {
+			t.stacks.narrow.ForgetRuntimes()
+		}
 		t.hasEndedRuntimes = false
 	}
 }

@@ -31,9 +31,6 @@ func (t *Tracker) WatchRuntimes() process.Pace {
 	}
 	w.pace = process.Pace{AfterSample: t.options.Delay, WithoutSample: t.options.Delay}
 	for p := range w.followed {
-		if !p.space.IsFollowed() {
-			delete(w.followed, p)
-		}
 		w.pace = p.space.Watch(w.pace)
 	}
 	w.samples = t.handled

@@ -23,7 +23,7 @@ type cachedRule struct {
 	via      stack.Via
 	noCall   bool
 	planted  bool
-	// isOfRuntime says that the rule holds functions, which may hold all that is known of a process.
+	// isOfRuntime says that the rule may be part of all that a runtime knows of a process.
 	isOfRuntime bool
 }
 
@@ -94,7 +94,7 @@ func (w *Walker) ForgetRuntimes() {
 
 func compile(cpu *CPU, rule *Rule) cachedRule {
 	general := cachedRule{rule: rule, identify: rule.Identify, kind: rule.Kind, via: rule.Via, noCall: rule.NoCall, planted: rule.Planted}
-	general.isOfRuntime = rule.Kind != stack.KindNative || rule.Identify != nil || rule.Host != nil || rule.Stepper != nil
+	general.isOfRuntime = rule.Kind != stack.KindNative && rule.Kind != stack.KindGo || rule.Identify != nil || rule.Host != nil || rule.Stepper != nil
 	cfa := &rule.CFA
 	ra, raOnStack := slotOffset(&rule.Return)
 	if cpu.WordSize != 8 || rule.End != 0 || rule.Stepper != nil || rule.Host != nil ||

@@ -1,6 +1,7 @@
 package hotspot
 
 import (
+	"math"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/clock"
@@ -129,6 +130,8 @@ func (w *watch) isCalm() bool { return w.polledAt >= w.calmSince }
 // MaxDelay implements vm.Follower. Small batches cost half as much again, so they grow while all goes well.
 func (r *reader) MaxDelay() time.Duration {
 	switch {
+	case r.ended: // nothing more can be read
+		return math.MaxInt64
 	case r.polledAt < r.hurryUntil:
 		return hurriedDelay
 	case !r.countsFrees(): // then any collection comes too soon
