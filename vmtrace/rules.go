@@ -16,7 +16,6 @@ type routine struct {
 }
 
 var (
-	notACall    = &unwind.Rule{NoCall: true}
 	undescribed = &unwind.Rule{End: stack.EndNoRule}
 )
 
@@ -24,7 +23,7 @@ func (r *routine) Rule(pc stack.PC) *unwind.Rule {
 	cpu := r.vm.cpu
 	if pc.IsReturn() {
 		if !cpu.FollowsCall(r.text, pc.Addr()) {
-			return notACall
+			return unwind.NotACall
 		}
 		if t := r.vm.trampolineBefore(r.text, pc.Addr()); t != nil {
 			return t.rule
@@ -33,9 +32,7 @@ func (r *routine) Rule(pc stack.PC) *unwind.Rule {
 	if layout := r.layoutAt(int(pc.Lookup() - r.Start)); layout.form != analyzed {
 		return layout.rule(cpu.Layout(), r.Kind)
 	}
-	convention := cpu.Convention()
-	convention.CallAlignment = 0 // a VM keeps to it only when it calls native code
-	analyzer := flow.New(cpu, r.text, flow.Module{Convention: &convention})
+	analyzer := flow.Unaligned(cpu, r.text)
 	found := analyzer.InFunction(r.Start, r.Start+uint64(r.Size), pc)
 	if found == nil {
 		found = analyzer.ToReturn(pc)

@@ -72,6 +72,9 @@ const (
 	Invalid
 )
 
+// IsJump reports whether it is a jump, with a condition or without.
+func (f Flow) IsJump() bool { return Jump <= f && f <= BranchIfUnequal }
+
 // An Effect is a change to a whole register or a whole word of memory.
 type Effect struct {
 	Op       Op

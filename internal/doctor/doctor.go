@@ -73,8 +73,8 @@ func checkBPF() error {
 }
 
 func othersPrograms() error {
-	readsFiles := perfevent.Capable(unix.CAP_DAC_READ_SEARCH) || perfevent.Capable(unix.CAP_DAC_OVERRIDE)
-	if readsFiles && perfevent.Capable(unix.CAP_SYS_PTRACE) {
+	readsFiles := procfs.Capable(unix.CAP_DAC_READ_SEARCH) || procfs.Capable(unix.CAP_DAC_OVERRIDE)
+	if readsFiles && procfs.Capable(unix.CAP_SYS_PTRACE) {
 		return nil
 	}
 	return errors.New("their mappings and files are closed to this user; run as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH")
@@ -95,7 +95,7 @@ func ptraceScope() error {
 	switch scope, _ := procfs.Setting("kernel.yama.ptrace_scope"); {
 	case scope > 2:
 		return errors.New("kernel.yama.ptrace_scope is 3, which forbids it until the next boot; dump a core file")
-	case scope > 0 && !perfevent.Capable(unix.CAP_SYS_PTRACE):
+	case scope > 0 && !procfs.Capable(unix.CAP_SYS_PTRACE):
 		return fmt.Errorf("kernel.yama.ptrace_scope is %d; run as root or with CAP_SYS_PTRACE, or 'sudo sysctl kernel.yama.ptrace_scope=0'", scope)
 	}
 	return nil

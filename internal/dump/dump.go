@@ -23,7 +23,7 @@ type Options struct {
 	Sysroot string // the folder that holds the files of the machine that the source came from
 	Modules objfile.Options
 	Filter  stack.Filter
-	// SkipWaits halts a running process only for its stacks, which shows what the rest costs.
+	// SkipWaits halts a running process only for its stacks, so that a benchmark can tell what the rest costs.
 	SkipWaits bool
 }
 

@@ -28,7 +28,7 @@ func cheapestStart(file *elf.File, entry uint64, role bpf.Role) uint64 {
 			break
 		}
 		amd64.CPU{}.Decode(code, addr, &inst)
-		if arch.Jump <= inst.Flow && inst.Flow <= arch.BranchIfUnequal && !inst.Indirect || isPush(code) {
+		if inst.Flow.IsJump() && !inst.Indirect || isPush(code) {
 			return addr
 		}
 		if inst.Flow != arch.Next || inst.Writes()&needed != 0 {

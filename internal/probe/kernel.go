@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
-	"github.com/truestack-dev/truestack/internal/capture/perfevent"
 	"github.com/truestack-dev/truestack/internal/failure"
+	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
 const eventSources = "/sys/bus/event_source/devices/"
@@ -48,7 +48,7 @@ func CheckUprobes() error {
 		return unix.Close(fd)
 	case !errors.Is(err, fs.ErrPermission):
 		return nil
-	case perfevent.Capable(unix.CAP_SYS_ADMIN):
+	case procfs.Capable(unix.CAP_SYS_ADMIN):
 		return errors.New("a security policy forbids uprobes; allow the system call perf_event_open, and run outside any user namespace")
 	}
 	return failure.New(failure.ErrPermission, "a uprobe needs root with CAP_SYS_ADMIN, and CAP_BPF and CAP_PERFMON are not enough; use sudo, or in a container add CAP_SYS_ADMIN")

@@ -47,7 +47,7 @@ func (f *returnFinder) returnsOf(entry uint64) (returns []uint64, found bool) {
 			return nil, false
 		case inst.Flow == arch.Return:
 			returns = append(returns, addr)
-		case arch.Jump <= inst.Flow && inst.Flow <= arch.BranchIfUnequal:
+		case inst.Flow.IsJump():
 			target, ok := f.targetOf(&inst)
 			if !ok {
 				return nil, false

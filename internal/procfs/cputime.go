@@ -38,7 +38,7 @@ func ReadAccount(pid int) (Account, error) {
 		return Account{}, err
 	}
 	const state, user, kernel, childUser, childKernel, started = 0, 11, 12, 13, 14, 19
-	fields := strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
+	_, fields := splitStat(data)
 	if len(fields) <= started {
 		return Account{}, fmt.Errorf("cannot parse %s", Path(pid, "stat"))
 	}

@@ -141,10 +141,8 @@ func (f Folder) Footprint() (Footprint, error) {
 	}
 	const flags, minorFaults, majorFaults, size, stackStart = 6, 7, 9, 20, 25
 	const forkedWithoutExec = 0x40 // PF_FORKNOEXEC
-	text := string(data)
-	open, end := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')')
-	fields := strings.Fields(text[end+1:])
-	if open < 0 || end < open || len(fields) <= stackStart {
+	name, fields := splitStat(data)
+	if len(fields) <= stackStart {
 		return Footprint{}, fmt.Errorf("cannot parse %s", Path(f.pid, "stat"))
 	}
 	number := func(field int) uint64 {
@@ -152,7 +150,7 @@ func (f Folder) Footprint() (Footprint, error) {
 		return value
 	}
 	return Footprint{
-		Name: text[open+1 : end], Borrowed: number(flags)&forkedWithoutExec != 0, StackStart: number(stackStart),
+		Name: name, Borrowed: number(flags)&forkedWithoutExec != 0, StackStart: number(stackStart),
 		Size: number(size), Faults: number(minorFaults) + number(majorFaults),
 	}, nil
 }

@@ -39,9 +39,7 @@ func ReadIdentity(pid int) (Identity, error) {
 }
 
 func numbersOf(status, key string) (numbers []int) {
-	_, rest, _ := strings.Cut(status, "\n"+key+":")
-	line, _, _ := strings.Cut(rest, "\n")
-	for field := range strings.FieldsSeq(line) {
+	for field := range strings.FieldsSeq(valueIn(status, key)) {
 		if n, err := strconv.Atoi(field); err == nil {
 			numbers = append(numbers, n)
 		}

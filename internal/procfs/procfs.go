@@ -72,14 +72,23 @@ func ReadStatus(tid int) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	// The name may hold any byte, parentheses included.
-	open, end := bytes.IndexByte(data, '('), bytes.LastIndexByte(data, ')')
-	fields := strings.SplitN(string(data[end+1:]), " ", 4)
-	if open < 0 || end < open || len(fields) < 4 || fields[1] == "" {
+	const state, parent = 0, 1
+	name, fields := splitStat(data)
+	if len(fields) <= parent {
 		return Status{}, fmt.Errorf("cannot parse %s", path)
 	}
-	parent, err := strconv.Atoi(fields[2])
-	return Status{Name: string(data[open+1 : end]), State: fields[1][0], Parent: parent}, err
+	parentID, err := strconv.Atoi(fields[parent])
+	return Status{Name: name, State: fields[state][0], Parent: parentID}, err
+}
+
+// splitStat returns the name in a stat file and the fields after it, of which a damaged one has none.
+func splitStat(data []byte) (name string, fields []string) {
+	// The name may hold any byte, parentheses included.
+	open, end := bytes.IndexByte(data, '('), bytes.LastIndexByte(data, ')')
+	if open < 0 || end < open {
+		return "", nil
+	}
+	return string(data[open+1 : end]), strings.Fields(string(data[end+1:]))
 }
 
 // ProcessOf returns the PID of the process that a thread belongs to.

@@ -42,9 +42,13 @@ func statusField(tid int, field string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, rest, _ := strings.Cut(string(data), "\n"+field+":\t")
+	return valueIn(string(data), field), nil
+}
+
+func valueIn(status, field string) string {
+	_, rest, _ := strings.Cut(status, "\n"+field+":\t")
 	value, _, _ := strings.Cut(rest, "\n")
-	return value, nil
+	return value
 }
 
 // A Syscall is where a sleeping thread entered the kernel.

@@ -21,8 +21,7 @@ func (p *Profile) WithoutFreed() *Profile {
 	live := *p
 	live.Samples = slices.Clone(p.Samples)
 	live.Timeline = slices.Clone(p.Timeline)
-	live.KeepSamples(func(s *Sample) bool { return s.Value != 0 })
-	live.Selected = p.Selected
+	live.keepSamples(func(s *Sample) bool { return s.Value != 0 })
 	live.Base = p.Base.WithoutFreed()
 	return &live
 }

@@ -39,15 +39,19 @@ func (p *Profile) StackAt(tick Tick, filter stack.Filter, scratch []stack.Frame)
 		if history := p.biasesOf(int32(p.Threads[sample.Thread].PID), index); len(history) > 0 {
 			later := sort.Search(len(history), func(i int) bool { return history[i].time > tick.Time })
 			l.Bias = history[max(later-1, 0)].bias
-			if l.PC.IsReturn() {
-				l.PC = stack.ReturnAddress(l.PC.Addr() + l.Bias)
-			} else {
-				l.PC = stack.ExactPC(l.PC.Addr() + l.Bias)
-			}
+			l.PC = Shifted(l.PC, l.Bias)
 		}
 		frames = l.AppendFrames(frames, l.Symbols)
 	}
 	return filter.Apply(stack.Stack{Frames: frames, End: sample.Stack.End})
+}
+
+// Shifted returns the same kind of pc at another address.
+func Shifted(pc stack.PC, by uint64) stack.PC {
+	if pc.IsReturn() {
+		return stack.ReturnAddress(pc.Addr() + by)
+	}
+	return stack.ExactPC(pc.Addr() + by)
 }
 
 func (p *Profile) biasesOf(pid, location int32) []biasSince {

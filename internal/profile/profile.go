@@ -30,7 +30,8 @@ type Profile struct {
 	// Unchecked says that the stacks are another tool's, which are complete unless it said otherwise.
 	Unchecked    bool
 	Original     Original // nil unless the profile came from another tool's pprof file
-	Selected     bool     // KeepSamples has been at work
+	HasDropped   bool     // some samples, for any reason
+	Selected     bool     // the user has chosen some samples, so the lost ones may be others
 	Inexact      int64    // samples that KeepExact has dropped
 	InexactValue int64    // the sum of their values
 	Key          Key      // what By has left of the stacks
@@ -187,8 +188,13 @@ func (p *Profile) Total() (count, value int64) {
 	return count, value
 }
 
-// KeepSamples drops the other samples, and their ticks.
+// KeepSamples drops those that the user has not chosen, and their ticks.
 func (p *Profile) KeepSamples(keep func(*Sample) bool) {
+	p.keepSamples(keep)
+	p.Selected = true
+}
+
+func (p *Profile) keepSamples(keep func(*Sample) bool) {
 	const dropped = -1
 	kept := p.Samples[:0]
 	moved := make([]int32, len(p.Samples))
@@ -200,7 +206,7 @@ func (p *Profile) KeepSamples(keep func(*Sample) bool) {
 		}
 	}
 	p.Samples = kept
-	p.Selected = true
+	p.HasDropped = true
 	p.keepTicks(func(tick *Tick) bool {
 		tick.Sample = moved[tick.Sample]
 		return tick.Sample != dropped
@@ -216,7 +222,7 @@ func (p *Profile) WithoutNegative() *Profile {
 	if slices.ContainsFunc(p.Samples, func(s Sample) bool { return s.isNegative() }) {
 		shown.Samples = slices.Clone(p.Samples)
 		shown.Timeline = slices.Clone(p.Timeline)
-		shown.KeepSamples(func(s *Sample) bool { return !s.isNegative() })
+		shown.keepSamples(func(s *Sample) bool { return !s.isNegative() })
 	}
 	shown.Base = p.Base.WithoutNegative()
 	return &shown
@@ -229,7 +235,7 @@ func (s *Sample) isNegative() bool { return s.Value < 0 || s.Count < 0 }
 func (p *Profile) KeepExact(filter stack.Filter) {
 	filter.MaxDepth = 0
 	var s stack.Stack
-	p.KeepSamples(func(sample *Sample) bool {
+	p.keepSamples(func(sample *Sample) bool {
 		s = p.Stack(sample.Stack, filter, s.Frames)
 		if !s.Exact() {
 			p.Inexact += sample.Count
@@ -237,22 +243,4 @@ func (p *Profile) KeepExact(filter stack.Filter) {
 		}
 		return s.Exact()
 	})
-}
-
-// Check reports the first reference that leads nowhere.
-func (p *Profile) Check() error {
-	for i, node := range p.Nodes {
-		if node.Caller < NoNode || int(node.Caller) >= i || uint(node.Location) >= uint(len(p.Locations)) {
-			return fmt.Errorf("node %d refers to a missing caller or location", i)
-		}
-	}
-	for i, s := range p.Samples {
-		if uint(s.Thread) >= uint(len(p.Threads)) || s.Stack.Leaf < NoNode || int(s.Stack.Leaf) >= len(p.Nodes) {
-			return fmt.Errorf("sample %d refers to a missing thread or stack", i)
-		}
-		if s.Stack.End == 0 {
-			return fmt.Errorf("sample %d has no end reason", i)
-		}
-	}
-	return nil
 }

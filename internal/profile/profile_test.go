@@ -40,7 +40,7 @@ func TestInterningRoundTrips(t *testing.T) {
 				t.Fatalf("trace %d was %v and is now %v", i, ids[i], again)
 			}
 		}
-		if err := p.Check(); err != nil {
+		if err := profiletest.Check(p); err != nil {
 			t.Fatal(err)
 		}
 	})
@@ -67,7 +67,7 @@ func TestCheckFindsBrokenReferences(t *testing.T) {
 	} {
 		p := profiletest.Parse("a;b 1")
 		damage(p)
-		if p.Check() == nil {
+		if profiletest.Check(p) == nil {
 			t.Errorf("a bad %s passes", name)
 		}
 	}

@@ -4,10 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/truestack-dev/truestack/internal/labels"
-	"github.com/truestack-dev/truestack/internal/profile/hashindex"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -18,7 +16,7 @@ type Sum struct {
 	profile   *Profile
 	builder   *Builder
 	modules   map[stack.Module]*stack.Module
-	locations hashindex.Index
+	locations NamedLocations
 	parts     int
 	title     string // the first's
 	magnitude int64  // no sum of counts or values is larger
@@ -145,7 +143,6 @@ func (p *Profile) AllLabels(own labels.Set) labels.Set {
 	return labels.Of(pairs)
 }
 
-// location goes by names too: an interpreter's frames share one address, and so may two runs' generated code.
 func (s *Sum) location(l Location) int32 {
 	if l.Module != nil {
 		module := *l.Module
@@ -155,20 +152,8 @@ func (s *Sum) location(l Location) int32 {
 		}
 		l.Module = s.modules[module]
 	}
-	hash := hashindex.Of(l.Location)
-	for _, symbol := range l.Symbols {
-		hash = hashindex.Mix(hash, hashindex.Of(symbol))
-	}
-	known := s.profile.Locations
-	index, found := s.locations.Find(hash, func(i int32) bool {
-		return known[i].Location == l.Location && slices.Equal(known[i].Symbols, l.Symbols)
-	})
-	if found {
-		return index
-	}
-	l.Symbols = slices.Clone(l.Symbols) // they are part of one array for the whole file
-	s.profile.Locations = append(s.profile.Locations, l)
-	return s.locations.Add(hash)
+	index, _ := s.locations.Intern(s.profile, &l)
+	return index
 }
 
 func (s *Sum) addTicks(p *Profile, moved []int32) {

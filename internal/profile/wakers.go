@@ -37,6 +37,15 @@ func (b *Builder) Woken(waiter, waker StackID) StackID {
 	return b.woken[pair]
 }
 
+// OwnStack returns a sample's stack without its waker, whose time it is not.
+func (p *Profile) OwnStack(sample *Sample) StackID {
+	id := sample.Stack
+	if p.CountsWaits() {
+		id.Leaf = p.Waiter(id.Leaf)
+	}
+	return id
+}
+
 // Waiter returns the leaf of a stack without its waker.
 func (p *Profile) Waiter(leaf NodeID) NodeID {
 	for node := leaf; node != NoNode; node = p.Nodes[node].Caller {

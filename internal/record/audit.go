@@ -119,3 +119,20 @@ func brief(d time.Duration) time.Duration {
 		return d.Round(time.Microsecond)
 	}
 }
+
+// read takes in what has happened, and now and then compares it with the kernel's accounts.
+func (r *Recorder) read(forceAudit bool) {
+	taken, ok := r.audit.readMeter(forceAudit)
+	r.source.Read(r.handler)
+	if ok {
+		r.noteReading(taken)
+	}
+}
+
+func (r *Recorder) noteReading(taken reading) {
+	taken.sampled = r.tracker.Running()
+	if !r.options.Event.waits { // or else most of the lost samples are of waits
+		taken.sampled += time.Duration(r.sampler.Lost()) * r.options.Event.timer
+	}
+	r.audit.latest = taken
+}

@@ -5,31 +5,11 @@ package record
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
-	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
-
-// read takes in what has happened, and now and then compares it with the kernel's accounts.
-func (r *Recorder) read(forceAudit bool) {
-	taken, ok := r.audit.readMeter(forceAudit)
-	r.source.Read(r.handler)
-	if ok {
-		r.noteReading(taken)
-	}
-}
-
-func (r *Recorder) noteReading(taken reading) {
-	taken.sampled = r.tracker.Running()
-	if !r.options.Event.waits { // or else most of the lost samples are of waits
-		taken.sampled += time.Duration(r.sampler.Lost()) * r.options.Event.timer
-	}
-	r.audit.latest = taken
-}
 
 // caveat saves a warning with the profile.
 func (r *Recorder) caveat(format string, args ...any) {
@@ -87,30 +67,5 @@ func (r *Recorder) noteSlowPlans() {
 	if passed := s.slowPlans.PassedOver - earlier.PassedOver; passed > 0 {
 		r.caveat("skipped %s after very deep stacks, to let the program run on, so the code that ran then weighs too little; lower -F",
 			terminal.Count(int64(passed), "sample"))
-	}
-}
-
-// coverNewCPUs extends the recording to CPUs that have come online.
-func (r *Recorder) coverNewCPUs() {
-	if r.session == nil {
-		return
-	}
-	cpus := r.session.UnwatchedCPUs()
-	if len(cpus) == 0 {
-		return
-	}
-	r.newCPUs = true
-	var tids []int
-	if r.session.DescriptorsPerThread() > 0 {
-		// Some may have started on those very CPUs.
-		known := r.tracker.LivePIDs()
-		descendants, _ := procfs.Descendants(known...) // without them, their time is said to be missing
-		for _, pid := range slices.Concat(known, descendants) {
-			threads, _ := procfs.Threads(pid) // it may have ended
-			tids = append(tids, threads...)
-		}
-	}
-	if err := r.session.Cover(tids); err != nil {
-		r.caveat("CPUs %v came online, and cannot be sampled in full: %v", cpus, err)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"syscall"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
+	"github.com/truestack-dev/truestack/internal/process/mapfile"
 	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/tracker"
 )
@@ -37,7 +37,7 @@ func (r *Recorder) findProbe() (*bpf.Probe, error) {
 	for _, pid := range pids {
 		request.Target.PID = pid
 		found, err := event.find(request)
-		if err == nil && probe != nil && !isSameFile(probe.File, found.File) {
+		if err == nil && probe != nil && probe.File != found.File && !mapfile.SameFile(probe.File, found.File) {
 			err = fmt.Errorf("processes %d and %d have it in different files; record them apart", pids[0], pid)
 		}
 		if err != nil {
@@ -47,12 +47,6 @@ func (r *Recorder) findProbe() (*bpf.Probe, error) {
 	}
 	probe.Every, probe.Machine, probe.Cgroup = event.every, target.Machine, r.cgroup
 	return probe, nil
-}
-
-func isSameFile(a, b string) bool {
-	infoA, _ := os.Stat(a) // no file is the same as one that is missing
-	infoB, _ := os.Stat(b)
-	return a == b || os.SameFile(infoA, infoB)
 }
 
 func (r *Recorder) cannotProbe(err error) error {

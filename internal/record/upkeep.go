@@ -3,10 +3,12 @@
 package record
 
 import (
+	"slices"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/process/tailcall"
+	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -38,4 +40,29 @@ func (r *Recorder) Rotate() *profile.Profile {
 	done.RecoverTailCalls(tailcall.NewFinder().Between)
 	done.Symbolize(r.modules.Named)
 	return done
+}
+
+// coverNewCPUs extends the recording to CPUs that have come online.
+func (r *Recorder) coverNewCPUs() {
+	if r.session == nil {
+		return
+	}
+	cpus := r.session.UnwatchedCPUs()
+	if len(cpus) == 0 {
+		return
+	}
+	r.newCPUs = true
+	var tids []int
+	if r.session.DescriptorsPerThread() > 0 {
+		// Some may have started on those very CPUs.
+		known := r.tracker.LivePIDs()
+		descendants, _ := procfs.Descendants(known...) // without them, their time is said to be missing
+		for _, pid := range slices.Concat(known, descendants) {
+			threads, _ := procfs.Threads(pid) // it may have ended
+			tids = append(tids, threads...)
+		}
+	}
+	if err := r.session.Cover(tids); err != nil {
+		r.caveat("CPUs %v came online, and cannot be sampled in full: %v", cpus, err)
+	}
 }

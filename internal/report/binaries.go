@@ -2,14 +2,12 @@ package report
 
 import (
 	"cmp"
-	stdelf "debug/elf"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
@@ -84,7 +82,7 @@ func newBinaries(in *input, recorded time.Time) (*binaries, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--elf: %w", err)
 		}
-		b.given = append(b.given, givenFile{path: path, buildID: buildIDOf(file)})
+		b.given = append(b.given, givenFile{path: path, buildID: file.GuardedBuildID()})
 		_ = file.Close() // it was only read
 	}
 	return b, nil
@@ -222,7 +220,7 @@ func (b *binaries) judge(w wanted, p place, file *elf.File, info fs.FileInfo) er
 	hasInode := p.trust == ifUnchanged && sameInode(w.file, idOf(p.path, info))
 	switch {
 	case w.buildID != "":
-		if !sameBuild(w.buildID, buildIDOf(file)) {
+		if !sameBuild(w.buildID, file.GuardedBuildID()) {
 			return failure.Of(failure.ErrWrongBinary, fmt.Errorf("%s is not the build %s", p.path, w.buildID))
 		}
 	case w.pathIsShared && !hasInode:
@@ -256,35 +254,6 @@ func (b *binaries) markUsed(path string) {
 	for i := range b.given {
 		b.given[i].used = b.given[i].used || b.given[i].path == path
 	}
-}
-
-var ownMachine = map[string]stdelf.Machine{"amd64": stdelf.EM_X86_64, "arm64": stdelf.EM_AARCH64, "riscv64": stdelf.EM_RISCV}
-
-// ownVDSO gives this process's vdso, if that is the same.
-func (b *binaries) ownVDSO(w wanted, modules *objfile.Modules) (*objfile.Module, error) {
-	if m, err := machine.Find(ownMachine[runtime.GOARCH], 8); modules == nil && err == nil {
-		modules = b.modulesFor(m.CPU)
-	}
-	if modules != nil && (w.buildID != "" || b.sameBoot()) {
-		module, err := modules.LiveOpener(capture.Thread{}, time.Time{})(capture.Mapping{Path: capture.VDSO, End: ^uint64(0)})
-		if err == nil && (w.buildID == "" || sameBuild(w.buildID, module.Code.Module().BuildID)) {
-			return module, nil
-		}
-	}
-	return nil, errors.New("it is not known to be this kernel's; 'perf archive' saves a copy")
-}
-
-// sameBoot reports whether the profile was recorded on this machine since it last started.
-func (b *binaries) sameBoot() bool {
-	var seconds float64
-	uptime, _ := os.ReadFile("/proc/uptime")
-	_, err := fmt.Sscan(string(uptime), &seconds)
-	return err == nil && b.recordedHere && (b.recorded.IsZero() || time.Since(b.recorded).Seconds() < seconds)
-}
-
-func buildIDOf(file *elf.File) (id string) {
-	_ = mapped.Guard(func() { id = file.BuildID() }) // a file that has shrunk matches nothing
-	return id
 }
 
 // sameBuild allows for perf, which cuts an ID to 20 bytes, and pads it to whole words or, before 5.11, to 20 bytes.

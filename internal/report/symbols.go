@@ -116,7 +116,7 @@ func (b *binaries) nameFile(locations []*profile.Location, n naming) error {
 			continue
 		}
 		if n.addresses == unopened { // it is about to have names, and then counts from its start
-			l.PC = shifted(l.PC, addr-file.Code.Module().Base-l.PC.Lookup())
+			l.PC = profile.Shifted(l.PC, addr-file.Code.Module().Base-l.PC.Lookup())
 		}
 		symbols := moved{file, addr - l.PC.Lookup(), math.MaxUint64}.Symbols(l.PC.Lookup(), tokenOf(l, hasReplaced))
 		if n.improves(l, symbols) {
@@ -127,11 +127,4 @@ func (b *binaries) nameFile(locations []*profile.Location, n naming) error {
 		objfile.Release(file.Code.Module())
 	}
 	return err
-}
-
-func shifted(pc stack.PC, by uint64) stack.PC {
-	if pc.IsReturn() {
-		return stack.ReturnAddress(pc.Addr() + by)
-	}
-	return stack.ExactPC(pc.Addr() + by)
 }

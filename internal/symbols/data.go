@@ -57,9 +57,7 @@ func (r *reader) global(addr uint64) (g Global) {
 
 // Locals returns the variables of the function at addr.
 func (t *Table) Locals(addr uint64) (locals []dwarf.Local) {
-	t.read(func() {
-		r := t.load()
-		r.loadNative()
+	t.readNative(func(r *reader) {
 		if r.debug != nil {
 			locals = r.debug.Locals(addr)
 		}
@@ -69,9 +67,7 @@ func (t *Table) Locals(addr uint64) (locals []dwarf.Local) {
 
 // ChecksumOf returns that of a source file of the code at addr, if the debug data has it.
 func (t *Table) ChecksumOf(path string, addr uint64) (sum dwarf.Checksum, isKnown bool) {
-	t.read(func() {
-		r := t.load()
-		r.loadNative()
+	t.readNative(func(r *reader) {
 		if r.debug != nil {
 			sum, isKnown = r.debug.ChecksumOf(path, addr)
 		}

@@ -6,7 +6,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/truestack-dev/truestack/internal/format/elf"
-	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/symbols/debuginfod"
 )
 
@@ -22,7 +21,7 @@ func (t *Table) download(buildID string) string {
 	path, err := client.Fetch(buildID, func(path string) (matches bool) {
 		if file, err := elf.Open(path); err == nil {
 			defer file.Close()
-			_ = mapped.Guard(func() { matches = file.BuildID() == buildID })
+			matches = file.GuardedBuildID() == buildID
 		}
 		return matches
 	})

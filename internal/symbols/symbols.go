@@ -201,8 +201,12 @@ func (t *Table) DebugFile() (file *elf.File) {
 // Release frees what lookups have decoded. Later lookups still work.
 func (t *Table) Release() {
 	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.release()
+	twin := t.twin
+	t.mu.Unlock()
+	if twin != nil { // its warnings take our lock
+		twin.Release()
+	}
 }
 
 func (t *Table) release() {

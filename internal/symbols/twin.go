@@ -13,7 +13,9 @@ func (t *Table) Twin() *Table {
 	var isIndexed bool
 	t.read(func() {
 		isIndexed = t.hasIndex()
-		t.withDWARF() // so that it is downloaded only once
+		if !isIndexed && t.load().golang == nil {
+			t.withDWARF() // so that it is downloaded only once
+		}
 	})
 	if isIndexed {
 		return nil
@@ -29,7 +31,12 @@ func (t *Table) Twin() *Table {
 // InflateAhead is for a twin. It inflates what a bulk of lookups will need, but for the units, which the other
 // table is busy with meanwhile.
 func (t *Table) InflateAhead() {
-	t.readNative(func(r *reader) {
+	t.read(func() {
+		r := t.load()
+		if r.golang != nil { // Go's own table answers for nearly all of the code
+			return
+		}
+		r.loadNative()
 		if r.debug != nil {
 			r.debug.InflateAllButUnits()
 		}

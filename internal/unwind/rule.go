@@ -81,6 +81,9 @@ type Rule struct {
 	Fallback func(pc stack.PC) *Rule
 }
 
+// NotACall is the rule of a return address that follows no call.
+var NotACall = &Rule{NoCall: true}
+
 // Saved says where the caller's value of a register is.
 type Saved struct {
 	Reg Reg

@@ -89,6 +89,16 @@ func (s *Snapshot) Anchor(key AnchorKey) (uint64, bool) {
 	return 0, false
 }
 
+// Bytes returns memory that one region holds in full, or nil.
+func (s *Snapshot) Bytes(addr uint64, size int) []byte {
+	for i := range s.Regions {
+		if data, ok := s.Regions[i].Slice(addr, size); ok {
+			return data
+		}
+	}
+	return nil
+}
+
 // An Anchor is a value that nothing in a snapshot's regions leads to.
 type Anchor struct {
 	Key   AnchorKey

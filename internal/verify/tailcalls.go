@@ -22,7 +22,7 @@ func (s *shadow) noteJump(m move) {
 	if s.convention.CallPushes {
 		entrySP -= uint64(s.layout.WordSize)
 	}
-	isJump := arch.Jump <= m.inst.Flow && m.inst.Flow <= arch.BranchIfUnequal
+	isJump := m.inst.Flow.IsJump()
 	if isJump && (m.to.pc != end || m.inst.Flow == arch.Jump) && m.to.sp == entrySP && !slices.Contains(s.top.jumps, end) {
 		s.top.jumps = append(s.top.jumps, end)
 	}

@@ -42,6 +42,7 @@ func TestNoiseFollowsHowTheSamplesWereTaken(t *testing.T) {
 	wantVerdict(t, 0, "too few samples show it", file("", 26), "--base", file("", 20), "--fail-above", "10%")
 	wantVerdict(t, 3, "20 → 26, +6 (+30.0% ± 0.0%)", file(counted, 26), "--base", file(counted, 20), "--fail-above", "10%")
 	wantVerdict(t, 3, "grew", file(`"lost": 1000,`, 2000), "--base", file("", 2000), "--fail-above", "10%")
+	wantVerdict(t, 3, "grew", file(`"lost": 1000,`, 2000), "--base", file("", 2000), "--fail-above", "10%", "--exact-only")
 	wantVerdict(t, 1, "cannot compare", file(counted, 26), "--base", file("", 20), "--fail-above", "10%")
 	wantVerdict(t, 1, "cannot compare", file(`"event": "cpu", "unit": "nanoseconds",`, 26), "--base", file("", 20), "--fail-above", "10%")
 	heap := func(megabytes int) string {

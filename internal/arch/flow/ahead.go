@@ -95,10 +95,7 @@ func (s *search) shapeAtExit(p *path, inst *arch.Inst) shape {
 		return shape{}
 	}
 	sh := shape{via: stack.ViaAnalysis, ret: s.origin(pc, cfa)}
-	sh.cfa = s.origin(cfa, value{})
-	if cfa.base >= firstLoaded {
-		sh.cfa, sh.cfaPlus = s.origin(value{base: cfa.base}, value{}), cfa.off
-	}
+	sh.cfa, sh.cfaPlus = s.originOfCFA(cfa)
 	belowSP := sh.cfa.how == inRegister && sh.cfa.reg == s.sp && (sh.cfa.off < 0 || sh.ret.how == atCFA && sh.cfa.off+sh.ret.off < 0)
 	if sh.cfa.how == nowhere || sh.ret.how == nowhere || belowSP {
 		return shape{}
@@ -124,6 +121,14 @@ func (s *search) tookFrameDown(p *path) bool {
 		}
 	}
 	return false
+}
+
+// originOfCFA also returns what is to be added to a value that was loaded.
+func (s *search) originOfCFA(cfa value) (at Place, plus int32) {
+	if cfa.base >= firstLoaded {
+		return s.origin(value{base: cfa.base}, value{}), cfa.off
+	}
+	return s.origin(cfa, value{}), 0
 }
 
 // origin returns where a value was when the search started.

@@ -14,7 +14,6 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/exidx"
 	"github.com/truestack-dev/truestack/internal/format/interval"
-	"github.com/truestack-dev/truestack/internal/format/wire"
 )
 
 // ELF describes a file by its symbols and sections, which it reads when they are first needed.
@@ -181,21 +180,12 @@ func neverReturningSlots(file *elf.File) map[uint64]bool {
 	symbols := file.SymbolTable(stdelf.SHT_DYNSYM)
 	for i := range file.Sections {
 		section := &file.Sections[i]
-		hasAddends := section.Type == stdelf.SHT_RELA
-		if !hasAddends && section.Type != stdelf.SHT_REL || section.Flags&stdelf.SHF_ALLOC == 0 {
+		if section.Type != stdelf.SHT_RELA && section.Type != stdelf.SHT_REL || section.Flags&stdelf.SHF_ALLOC == 0 {
 			continue
 		}
-		for r := wire.NewReader(file.RawData(section)); !r.Failed(); {
-			slot, info := r.Uint(file.WordSize), r.Uint(file.WordSize)
-			if hasAddends {
-				r.Skip(uint64(file.WordSize))
-			}
-			index := info >> 8
-			if file.WordSize == 8 {
-				index = info >> 32
-			}
-			if index != 0 && isNeverReturning(string(symbols.Name(symbols.At(int(index))))) {
-				slots[slot] = true
+		for r := range file.Relocations(section) {
+			if r.Symbol != 0 && isNeverReturning(string(symbols.Name(symbols.At(int(r.Symbol))))) {
+				slots[r.Slot] = true
 			}
 		}
 	}

@@ -113,6 +113,13 @@ func New(cpu arch.CPU, text arch.Text, module Module) *Analyzer {
 	return a
 }
 
+// Unaligned returns an analyzer of a JIT's code, which keeps the stack aligned only when it calls native code.
+func Unaligned(cpu arch.CPU, text arch.Text) *Analyzer {
+	convention := cpu.Convention()
+	convention.CallAlignment = 0
+	return New(cpu, text, Module{Convention: &convention})
+}
+
 // Rule returns the rule at pc by whatever means it takes, or nil.
 func (a *Analyzer) Rule(pc stack.PC) *unwind.Rule {
 	defer a.lock()()

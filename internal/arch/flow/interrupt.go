@@ -97,10 +97,7 @@ func (a *Analyzer) toResume(pc stack.PC) *unwind.Rule {
 func (s *search) shapeAtResume(p *path, inst *arch.Inst) shape {
 	cfa := p.regs[s.sp]
 	sh := shape{via: stack.ViaRuntime, ret: s.origin(p.regs[inst.Through], cfa)}
-	sh.cfa = s.origin(cfa, value{})
-	if cfa.base >= firstLoaded {
-		sh.cfa, sh.cfaPlus = s.origin(value{base: cfa.base}, value{}), cfa.off
-	}
+	sh.cfa, sh.cfaPlus = s.originOfCFA(cfa)
 	if sh.cfa.how == nowhere || sh.ret.how == nowhere || sh.ret.reg == arch.ExceptionPC && sh.ret.off != 0 {
 		return shape{}
 	}

@@ -56,6 +56,7 @@ type Options struct {
 	// Plan is for each process that has none of its own.
 	Plan plan.Plan
 	// LongPlan is how long a plan may take before a timer's next samples are passed over, for as long again.
+	// With 0, that is so after any plan.
 	LongPlan time.Duration
 	Warn     func(error) // needed only with [Sampler.SetPlan]
 
@@ -239,8 +240,13 @@ func (s *Sampler) Descriptors() []int { return []int{s.objects.Maps["ring"].FD()
 
 // IsDue implements perfevent.Sampler.
 func (s *Sampler) IsDue() bool {
-	unread := s.ring.produced.Load() - s.ring.consumed.Load()
-	return unread >= wakeAt(int(s.ring.mask+1)) || s.wakesAtOnce && unread > 0
+	first := s.ring.consumed.Load()
+	unread := s.ring.produced.Load() - first
+	if s.wakesAtOnce && unread > 0 {
+		_, _, isBusy := s.ring.record(first) // then it wakes us when it is whole
+		return !isBusy
+	}
+	return unread >= wakeAt(int(s.ring.mask+1))
 }
 
 // WakeAtOnce says whether every sample is due, and not only a ring that is filling.

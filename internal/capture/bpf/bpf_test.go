@@ -103,7 +103,7 @@ func TestOneSampleCanWakeTheReader(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
-	testprog.WaitFor(t, "a sample", func() bool { return sampler.ring.produced.Load() > 0 })
+	testprog.WaitFor(t, "a sample", func() bool { sampler.Mark(); return sampler.ring.marked > 0 })
 	if sampler.IsDue() {
 		t.Fatal("one sample is due by itself")
 	}

@@ -70,7 +70,4 @@ func (s *Sampler) KeepPrivileged() error {
 }
 
 // Abandoned returns how many processes have left the family by running a set-user-ID program.
-func (s *Sampler) Abandoned() (count uint64) {
-	_ = s.objects.Variables["abandoned"].Get(&count) // it is in memory that we have mapped
-	return count
-}
+func (s *Sampler) Abandoned() uint64 { return s.counter("abandoned") }

@@ -174,11 +174,8 @@ type HeapFaults struct {
 }
 
 // HeapFaults returns the counts so far.
-func (s *Sampler) HeapFaults() (faults HeapFaults) {
-	for name, count := range map[string]*uint64{"untracked": &faults.Untracked, "unseen_frees": &faults.UnseenFrees, "lost_map_notes": &faults.LostNotes} {
-		_ = s.objects.Variables[name].Get(count) // it is in memory that we have mapped
-	}
-	return faults
+func (s *Sampler) HeapFaults() HeapFaults {
+	return HeapFaults{Untracked: s.counter("untracked"), UnseenFrees: s.counter("unseen_frees"), LostNotes: s.counter("lost_map_notes")}
 }
 
 func heapEventIn(subject *programSubject) capture.HeapEvent {

@@ -48,22 +48,16 @@ func CheckMachineAccess() error {
 	return err
 }
 
-// Capable reports whether we have a capability, which counts for little inside a user namespace.
-func Capable(capability int) bool {
-	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
-	return unix.Capget(&header, &sets[0]) == nil && sets[capability/32].Effective&(1<<(capability%32)) != 0
-}
-
 // explain gives the cause and the remedy of a failure to open an event on our own process.
 func explain(err error) error {
 	switch {
 	case failure.IsBareRefusal(err):
 		// Only Debian's and Ubuntu's kernels have these levels, and they ask for no lesser capability.
-		if level, _ := procfs.Setting("kernel.perf_event_paranoid"); level > 2 && !Capable(unix.CAP_SYS_ADMIN) {
+		if level, _ := procfs.Setting("kernel.perf_event_paranoid"); level > 2 && !procfs.Capable(unix.CAP_SYS_ADMIN) {
 			return failure.Of(failure.ErrPermission, fmt.Errorf("kernel.perf_event_paranoid is %d, at which CAP_PERFMON is not enough; "+
 				"run as root with CAP_SYS_ADMIN, or lower it with 'sudo sysctl kernel.perf_event_paranoid=2'", level))
 		}
-		if Capable(unix.CAP_PERFMON) || Capable(unix.CAP_SYS_ADMIN) {
+		if procfs.Capable(unix.CAP_PERFMON) || procfs.Capable(unix.CAP_SYS_ADMIN) {
 			return failure.New(failure.ErrPermission, "a security policy forbids perf events; allow the system call perf_event_open in the "+
 				"seccomp profile or the unit's SystemCallFilter, and run outside any user namespace")
 		}

@@ -20,9 +20,7 @@ func CheckChildren() error {
 		return failure.New(failure.ErrPermission, "a security policy forbids ptrace; allow the system calls ptrace and process_vm_readv")
 	}
 	scope, _ := procfs.Setting("kernel.yama.ptrace_scope")
-	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
-	_ = unix.Capget(&header, &sets[0]) // it cannot fail for the caller
-	if scope > 2 || scope == 2 && sets[0].Effective&(1<<unix.CAP_SYS_PTRACE) == 0 {
+	if scope > 2 || scope == 2 && !procfs.Capable(unix.CAP_SYS_PTRACE) {
 		return failure.Of(failure.ErrPermission, fmt.Errorf("kernel.yama.ptrace_scope is %d, which forbids it to this user", scope))
 	}
 	return nil

@@ -1,7 +1,6 @@
 package ptrace
 
 import (
-	"errors"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -16,7 +15,7 @@ type Halter struct {
 // WithHalter calls work on a thread of ours that ends with it. Work must return after [ErrChanged]: only
 // that end lets go of a thread that has died in our hands.
 func WithHalter(work func(*Halter)) {
-	onDoomedThread(func() {
+	OnDoomedThread(func() {
 		h := &Halter{alarm: newAlarm()}
 		defer h.alarm.close()
 		work(h)
@@ -55,17 +54,8 @@ func (h *Halter) Halt(tid int, read func()) error {
 // is gone. An exec may have given it the main thread's ID.
 func awaitTracee() int {
 	// WCLONE passes over our children, unless they are traced.
-	const options = unix.WSTOPPED | unix.WEXITED | unix.WNOWAIT | unix.WNOTHREAD | unix.WCLONE
-	var info unix.Siginfo
-	for errors.Is(unix.Waitid(unix.P_ALL, 0, &info, options, nil), unix.EINTR) {
-		continue
-	}
-	type childInfo struct {
-		_   [3]int32
-		_   [0]uintptr
-		pid int32
-	}
-	return int((*childInfo)(unsafe.Pointer(&info)).pid)
+	change, _ := Await(unix.P_ALL, 0, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT|unix.WCLONE)
+	return int(change.TID)
 }
 
 // Memory reads the process of a halted thread, given by its ID. As in the eBPF program, what the process

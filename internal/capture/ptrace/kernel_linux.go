@@ -1,6 +1,10 @@
 package ptrace
 
 import (
+	"errors"
+	"os"
+	"runtime"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -79,4 +83,35 @@ func hasEnded(pid, tid int) bool {
 		_ = unix.Waitid(unix.P_PID, tid, &info, options, nil) // if it fails, the tracer's end does the same
 	}
 	return ended
+}
+
+// OnDoomedThread runs f on a thread that then exits, which is the only way to let go of a tracee
+// that has not stopped.
+func OnDoomedThread(f func()) {
+	runtime.LockOSThread()
+	if unix.Gettid() != os.Getpid() {
+		f()
+		return
+	}
+	// Go never ends the main thread, so it is kept busy while another is found.
+	defer runtime.UnlockOSThread()
+	var other sync.WaitGroup
+	other.Go(func() { OnDoomedThread(f) })
+	other.Wait()
+}
+
+// A Change is a siginfo_t of SIGCHLD.
+type Change struct {
+	_, _, Code     int32
+	_              [0]uintptr
+	TID, _, Status int32
+	_              [104]byte
+}
+
+// Await is waitid for what the calling thread traces.
+func Await(kind, id, options int) (change Change, err error) {
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		err = unix.Waitid(kind, id, (*unix.Siginfo)(unsafe.Pointer(&change)), options|unix.WNOTHREAD, nil)
+	}
+	return change, err
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -78,7 +77,7 @@ func Pause(pid int, m *machine.Machine, reader Reader) error {
 	defer t.peeker.Close()
 	done := make(chan error)
 	var tracerID int
-	go onDoomedThread(func() {
+	go OnDoomedThread(func() {
 		tracerID = unix.Gettid()
 		done <- t.run()
 	})
@@ -104,21 +103,6 @@ func Pause(pid int, m *machine.Machine, reader Reader) error {
 			ticker.Reset(max(interval, 30*time.Since(start)))
 		}
 	}
-}
-
-// onDoomedThread runs f on a thread that then exits, which is the only way to let go of a tracee
-// that has not stopped.
-func onDoomedThread(f func()) {
-	runtime.LockOSThread()
-	if unix.Gettid() != os.Getpid() {
-		f()
-		return
-	}
-	// Go never ends the main thread, so it is kept busy while another is found.
-	defer runtime.UnlockOSThread()
-	var other sync.WaitGroup
-	other.Go(func() { onDoomedThread(f) })
-	other.Wait()
 }
 
 // awaitEnd waits for one of our threads to go, so that the process can be traced again at once.

@@ -2,8 +2,6 @@ package ptrace
 
 import (
 	"debug/elf"
-	"os"
-	"strconv"
 	"strings"
 
 	"github.com/truestack-dev/truestack/internal/procfs"
@@ -85,7 +83,7 @@ func classify(cpu elf.Machine, tid int, call procfs.Syscall) (fragile, timed boo
 }
 
 func isSocket(tid int, descriptor int32) bool {
-	name, err := os.Readlink(procfs.Path(tid, "fd/"+strconv.Itoa(int(descriptor))))
+	name := procfs.DescriptorPath(tid, int(descriptor))
 	// A descriptor can be closed under a call that goes on waiting.
-	return err != nil || strings.HasPrefix(name, "socket:")
+	return name == "" || strings.HasPrefix(name, "socket:")
 }

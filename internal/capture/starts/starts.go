@@ -6,11 +6,11 @@ package starts
 
 import (
 	"errors"
-	"os"
-	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/truestack-dev/truestack/internal/capture/ptrace"
 
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
@@ -45,15 +45,15 @@ type thread struct {
 func Follow(pid int, watcher Watcher) (ended <-chan struct{}, err error) {
 	watcher.Exec(pid)
 	// Only a process that was seized can be stopped and continued by job control while it is traced.
-	if err := request(unix.PTRACE_DETACH, pid, uintptr(unix.SIGSTOP)); err != nil {
+	if err := ptrace.Request(unix.PTRACE_DETACH, pid, 0, uintptr(unix.SIGSTOP)); err != nil {
 		return nil, err
 	}
 	f := &follower{watcher: watcher, root: pid, threads: map[int]*thread{pid: loading()}}
 	seized, done := make(chan error), make(chan struct{})
-	go onOwnThread(func() {
+	go ptrace.OnDoomedThread(func() {
 		defer close(done)
 		const options = unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACESYSGOOD
-		err := errors.Join(request(unix.PTRACE_SEIZE, pid, options), unix.Kill(pid, unix.SIGCONT))
+		err := errors.Join(ptrace.Request(unix.PTRACE_SEIZE, pid, 0, options), unix.Kill(pid, unix.SIGCONT))
 		seized <- err
 		for goesOn := err == nil; goesOn; {
 			goesOn = f.step()
@@ -66,61 +66,24 @@ func loading() *thread {
 	return &thread{isProcess: true, left: loadingStops}
 }
 
-// onOwnThread ends its thread after the work, which lets go of all that it traces. Go never ends the main one.
-func onOwnThread(work func()) {
-	runtime.LockOSThread()
-	if unix.Gettid() != os.Getpid() {
-		work()
-		return
-	}
-	defer runtime.UnlockOSThread()
-	moved := make(chan struct{})
-	go onOwnThread(func() {
-		close(moved)
-		work()
-	})
-	<-moved
-}
-
-func request(what, tid int, data uintptr) error {
-	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(what), uintptr(tid), 0, data, 0, 0); errno != 0 {
-		return os.NewSyscallError("ptrace", errno)
-	}
-	return nil
-}
-
-// childInfo is a siginfo_t of SIGCHLD.
-type childInfo struct {
-	_, _, code, _  int32
-	tid, _, status int32
-	_              [100]byte
-}
-
-func await(kind, id, options int) (info childInfo, err error) {
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Waitid(kind, id, (*unix.Siginfo)(unsafe.Pointer(&info)), options|unix.WALL|unix.WNOTHREAD, nil)
-	}
-	return info, err
-}
-
 // step handles one event, and reports whether the root is still there. Its exit status is left for its parent.
 func (f *follower) step() bool {
 	const trapped = 4 // CLD_TRAPPED
-	info, err := await(unix.P_ALL, 0, unix.WEXITED|unix.WSTOPPED|unix.WNOWAIT)
-	tid := int(info.tid)
+	info, err := ptrace.Await(unix.P_ALL, 0, unix.WEXITED|unix.WSTOPPED|unix.WNOWAIT|unix.WALL)
+	tid := int(info.TID)
 	switch {
-	case err != nil, info.code != trapped && tid == f.root:
+	case err != nil, info.Code != trapped && tid == f.root:
 		return false
-	case info.code != trapped:
+	case info.Code != trapped:
 		if th := f.threads[tid]; th != nil && th.isProcess {
 			f.watcher.Forget(tid)
 		}
 		delete(f.threads, tid)
-		_, _ = await(unix.P_PID, tid, unix.WEXITED|unix.WNOHANG) // this passes it on to its parent
+		_, _ = ptrace.Await(unix.P_PID, tid, unix.WEXITED|unix.WNOHANG|unix.WALL) // this passes it on to its parent
 	default:
-		info, _ = await(unix.P_PID, tid, unix.WSTOPPED|unix.WNOHANG)
-		if info.tid != 0 { // it may have been killed since
-			f.handleStop(tid, unix.Signal(info.status&0xff), int(info.status>>8))
+		info, _ = ptrace.Await(unix.P_PID, tid, unix.WSTOPPED|unix.WNOHANG|unix.WALL)
+		if info.TID != 0 { // it may have been killed since
+			f.handleStop(tid, unix.Signal(info.Status&0xff), int(info.Status>>8))
 		}
 	}
 	return true
@@ -140,7 +103,7 @@ func (f *follower) handleStop(tid int, signal unix.Signal, event int) {
 	var deliver unix.Signal
 	switch {
 	case event == unix.PTRACE_EVENT_STOP && signal != unix.SIGTRAP:
-		_ = request(unix.PTRACE_LISTEN, tid, 0) // it stays stopped until it is continued, or was killed
+		_ = ptrace.Request(unix.PTRACE_LISTEN, tid, 0, 0) // it stays stopped until it is continued, or was killed
 		return
 	case event == unix.PTRACE_EVENT_EXEC:
 		if former, err := unix.PtraceGetEventMsg(tid); err == nil && int(former) != tid {
@@ -161,7 +124,7 @@ func (f *follower) handleStop(tid int, signal unix.Signal, event int) {
 	if th.left > 0 {
 		resume = unix.PTRACE_SYSCALL
 	}
-	_ = request(resume, tid, uintptr(deliver)) // it may have been killed
+	_ = ptrace.Request(resume, tid, 0, uintptr(deliver)) // it may have been killed
 }
 
 func isClosing(tid int) bool {

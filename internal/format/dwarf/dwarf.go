@@ -79,7 +79,7 @@ func (d *Data) Inflated() (inflated, whole uint64) {
 	return inflated, whole
 }
 
-// InflateAllButUnits decompresses the other sections that lookups of code read.
+// InflateAllButUnits decompresses the other large sections that lookups of code read.
 func (d *Data) InflateAllButUnits() {
 	for _, id := range []sectionID{secAbbrev, secRngLists, secRanges, secLine, secStr} {
 		d.main.sections[id].Upto(d.main.sections[id].Size())

@@ -164,17 +164,14 @@ func (u *unit) skip(r *wire.Reader, a *abbrev) {
 }
 
 // jumpChildren moves from the end of an entry to its sibling, if the entry says where that is.
-func (u *unit) jumpChildren(r *wire.Reader, a *abbrev) bool {
+func (u *unit) jumpChildren(r *wire.Reader, a *abbrev) {
 	if a.siblingSize == 0 || r.Failed() {
-		return false
+		return
 	}
 	link := wire.At(u.info, r.Pos()-uint64(a.siblingSize))
-	sibling := u.offset + link.Uint(int(a.siblingSize))
-	if sibling < r.Pos() || sibling > uint64(len(u.info)) {
-		return false
+	if sibling := u.offset + link.Uint(int(a.siblingSize)); r.Pos() <= sibling && sibling <= uint64(len(u.info)) {
+		r.Skip(sibling - r.Pos())
 	}
-	r.Skip(sibling - r.Pos())
-	return true
 }
 
 // entryAt reads the entry at an offset in the section. It returns nil if there is none.

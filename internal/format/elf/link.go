@@ -27,7 +27,7 @@ func (f *File) LinkInPlace() {
 	for i := range f.Sections {
 		if s := &f.Sections[i]; s.Type == elf.SHT_RELA && int(s.Info) < len(f.Sections) && s.Size <= uint64(budget) {
 			budget -= int(s.Size)
-			f.relocate(&f.Sections[s.Info], f.RawData(s), &symbols)
+			f.relocate(&f.Sections[s.Info], s, &symbols)
 		}
 	}
 }
@@ -40,21 +40,17 @@ func loadAddress(s *Section) uint64 {
 	return s.Addr
 }
 
-func (f *File) relocate(section *Section, relocations []byte, symbols *SymbolTable) {
+func (f *File) relocate(section, relocations *Section, symbols *SymbolTable) {
 	data := f.RawData(section)
-	for r := wire.NewReader(relocations); ; {
-		offset, kind, symbol, addend := r.U64(), r.U32(), r.U32(), r.U64()
-		if r.Failed() {
-			return
-		}
-		size, relative := relocationForm(f.Machine, kind)
-		value := symbols.At(int(symbol)).Value + addend
+	for r := range f.Relocations(relocations) {
+		size, relative := relocationForm(f.Machine, r.Kind)
+		value := symbols.At(int(r.Symbol)).Value + r.Addend
 		if relative {
-			value -= section.Addr + offset
+			value -= section.Addr + r.Slot
 		}
 		var word [8]byte
 		binary.LittleEndian.PutUint64(word[:], value)
-		copy(wire.Slice(data, offset, size), word[:])
+		copy(wire.Slice(data, r.Slot, size), word[:])
 	}
 }
 

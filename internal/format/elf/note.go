@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"iter"
 
+	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/format/wire"
 )
 
@@ -55,6 +56,12 @@ func yieldNotes(data []byte, wideAlignment bool, yield func(Note) bool) bool {
 
 // BuildID returns the GNU build ID in lower-case hex, or "".
 func (f *File) BuildID() string { return buildIDAmong(f.Notes()) }
+
+// GuardedBuildID is BuildID for a caller with no [mapped.Guard] of its own. A file that has shrunk has none.
+func (f *File) GuardedBuildID() (id string) {
+	_ = mapped.Guard(func() { id = f.BuildID() })
+	return id
+}
 
 // BuildIDOfNotes is like [File.BuildID], for notes with no file around them.
 func BuildIDOfNotes(data []byte) string {

@@ -17,7 +17,6 @@ type Section struct {
 	Flags              elf.SectionFlag
 	Addr, Offset, Size uint64
 	Link, Info         uint32
-	EntrySize          uint64
 }
 
 func (f *File) parseSection(r wire.Reader) (s Section, name uint32, ok bool) {
@@ -26,8 +25,7 @@ func (f *File) parseSection(r wire.Reader) (s Section, name uint32, ok bool) {
 	s.Type, s.Flags = elf.SectionType(r.U32()), elf.SectionFlag(r.Uint(word))
 	s.Addr, s.Offset, s.Size = r.Uint(word), r.Uint(word), r.Uint(word)
 	s.Link, s.Info = r.U32(), r.U32()
-	r.Skip(uint64(word)) // alignment
-	s.EntrySize = r.Uint(word)
+	r.Skip(2 * uint64(word)) // alignment, and the size of an entry
 	return s, name, !r.Failed()
 }
 

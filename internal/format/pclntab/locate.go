@@ -37,9 +37,8 @@ func newImage(file *elf.File) *image {
 			if file.Sections[i].Type != stdelf.SHT_RELA {
 				continue
 			}
-			for r := wire.NewReader(file.RawData(&file.Sections[i])); r.Len() > 0; {
-				addr, _, addend := r.Uint(file.WordSize), r.Uint(file.WordSize), r.Uint(file.WordSize)
-				addends[addr] = addend
+			for r := range file.Relocations(&file.Sections[i]) {
+				addends[r.Slot] = r.Addend
 			}
 		}
 		return addends

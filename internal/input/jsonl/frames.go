@@ -2,12 +2,10 @@ package jsonl
 
 import (
 	"errors"
-	"slices"
 	"strconv"
 
 	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/profile"
-	"github.com/truestack-dev/truestack/internal/profile/hashindex"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -39,7 +37,7 @@ type stackReader struct {
 	modules   map[[2]string]*stack.Module
 	files     map[string]string // one copy of each name
 	positions map[stack.Position]*stack.Position
-	locations hashindex.Index
+	locations profile.NamedLocations
 
 	path     []int32
 	previous frame
@@ -102,21 +100,12 @@ func (r *stackReader) finish() []int32 {
 	if len(open.Symbols) == 0 {
 		return r.path
 	}
-	hash := hashindex.Of(open.Location)
-	for _, s := range open.Symbols {
-		hash = hashindex.Mix(hash, hashindex.Of(s))
-	}
-	index, found := r.locations.Find(hash, func(i int32) bool {
-		other := &r.profile.Locations[i]
-		return other.Location == open.Location && slices.Equal(other.Symbols, open.Symbols)
-	})
-	if !found {
-		symbols := slices.Clone(open.Symbols)
+	index, isNew := r.locations.Intern(r.profile, open)
+	if isNew {
+		symbols := r.profile.Locations[index].Symbols
 		for i := range symbols {
 			symbols[i].File = r.shared(symbols[i].File)
 		}
-		index = r.locations.Add(hash)
-		r.profile.Locations = append(r.profile.Locations, profile.Location{Location: open.Location, Symbols: symbols})
 	}
 	r.path = append(r.path, index)
 	open.Symbols = open.Symbols[:0]

@@ -98,7 +98,7 @@ func (c *copier) copy(f field, s *stream) error {
 	var more saved.Message // a message takes further fields at its end
 	switch f.tag {
 	case saved.ProfileSample:
-		if c.profile.Selected && c.readSample(&c.sample, data) == nil && !c.kept[origin{foreignThread(c.sample.labels), foreignLabels(c.sample.labels)}] {
+		if c.profile.HasDropped && c.readSample(&c.sample, data) == nil && !c.kept[origin{foreignThread(c.sample.labels), foreignLabels(c.sample.labels)}] {
 			return nil
 		}
 	case saved.ProfileMapping:

@@ -90,7 +90,7 @@ func (g Gate) weigh(p *profile.Profile, filter stack.Filter) (s side) {
 	// Neither dropped samples nor lost ones may hide growth. Once some are selected, nothing says whose the lost ones were.
 	add(&profile.Sample{Count: p.Inexact, Value: p.InexactValue}, false, false)
 	if count, _ := p.Total(); !p.Selected && count > 0 {
-		factor := 1 + float64(p.Lost)/float64(count)
+		factor := 1 + float64(p.Lost)/float64(count+p.Inexact)
 		s.counted.Amount *= factor
 		s.counted.Variance *= factor * factor
 	}

@@ -59,11 +59,7 @@ func weigh(p *profile.Profile, filter stack.Filter, byName bool) *Scale {
 		s.identities = logical.NewTable(stacks, func(f *logical.Function) identity { return identity{Name: f.Name} })
 	}
 	for i := range p.Samples {
-		id := p.Samples[i].Stack
-		if p.CountsWaits() { // the time is not the waker's own
-			id.Leaf = p.Waiter(id.Leaf)
-		}
-		calls, _ := stacks.Stack(id)
+		calls, _ := stacks.Stack(p.OwnStack(&p.Samples[i]))
 		s.Add(calls, p.Weight(&p.Samples[i]))
 	}
 	return s

@@ -55,7 +55,7 @@ func (e *encoder) writeStacks(out io.Writer, order []int32) {
 		sample := &p.Samples[index]
 		calls, end := whole.Stack(sample.Stack)
 		trust := trustOf(calls, end)
-		isCut = limit > 0 && (len(calls) > limit || len(calls) == limit && end == stack.EndDepthLimit)
+		isCut = logical.ReachesLimit(calls, end, limit)
 		if whole != e.stacks {
 			calls, end = e.stacks.Stack(sample.Stack)
 		}

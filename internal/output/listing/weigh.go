@@ -58,7 +58,7 @@ func weigh(p *profile.Profile, filter stack.Filter, chosen func(name string) boo
 	for i := range p.Samples {
 		weight := p.Weight(&p.Samples[i])
 		whole += weight
-		calls, end := stacks.Stack(p.Samples[i].Stack)
+		calls, end := stacks.Stack(p.OwnStack(&p.Samples[i]))
 		for depth, call := range calls {
 			if !isChosen[stacks.Function(call.Frame)] {
 				continue

@@ -22,6 +22,11 @@ type Call struct {
 	Async   bool // it awaits its callee
 }
 
+// ReachesLimit reports whether a limit on depth cuts a whole stack, or has cut it when it was saved. A limit of 0 is none.
+func ReachesLimit(calls []Call, end stack.End, limit int) bool {
+	return limit > 0 && (len(calls) > limit || len(calls) == limit && end == stack.EndDepthLimit)
+}
+
 // IsExact is [stack.Stack.Exact] for calls.
 func IsExact(calls []Call, end stack.End) bool {
 	return end == stack.EndComplete && !slices.ContainsFunc(calls, func(c Call) bool { return c.Guessed })

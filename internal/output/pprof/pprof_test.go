@@ -49,7 +49,7 @@ func TestEverythingButTokensIsSaved(t *testing.T) {
 		want := profiletest.Profile(t)
 		got, err := profiletest.ReadSaved(bytes.NewReader(save(t, want)))
 		must(t, err)
-		must(t, got.Check())
+		must(t, profiletest.Check(got))
 		for i := range want.Locations {
 			l := &want.Locations[i]
 			l.Token = 0
@@ -114,7 +114,7 @@ func TestGoToolPprofAgrees(t *testing.T) {
 		"-top -tagfocus=thread=io":    {"accounting for 15ms"},
 		"-top -tagfocus=end=complete": {"accounting for 35ms"},
 	} {
-		out := testprog.Run(t, "", "go", strings.Fields("tool pprof "+flags+" "+path)...)
+		out := testprog.Pprof(t, "", strings.Fields(flags+" "+path)...)
 		out = strings.Join(strings.Fields(out), " ")
 		for _, want := range wants {
 			if !strings.Contains(out, want) || strings.Contains(out, "#truestack") || strings.Contains(out, "no-rule") {

@@ -79,7 +79,7 @@ func newTally(p *profile.Profile, filter stack.Filter) *tally {
 		if slices.ContainsFunc(calls, func(c logical.Call) bool { return c.Guessed }) {
 			t.guessed += weight
 		}
-		reachesLimit := limit > 0 && (len(calls) > limit || len(calls) == limit && end == stack.EndDepthLimit)
+		reachesLimit := logical.ReachesLimit(calls, end, limit)
 		if reachesLimit {
 			t.cut += weight
 			calls = calls[len(calls)-limit:]
@@ -93,7 +93,7 @@ func newTally(p *profile.Profile, filter stack.Filter) *tally {
 		default:
 			t.addFault(outermostOf(p, sample), sample.Stack.End, end, weight)
 		}
-		t.addUnnamed(stacks, calls, weight, p.Event == "offcpu" || p.Event == "wall")
+		t.addUnnamed(stacks, calls, weight, p.CountsWaits())
 		t.scale.Add(calls, p.Weight(sample))
 	}
 	return t

@@ -94,7 +94,7 @@ func (out printer) unnamed(t *tally, names Names) {
 
 func (n Names) remedy(whose owner) string {
 	const indent = "\n          "
-	report := "truestack report " + cmp.Or(shellWord(n.Profile), "FILE.pb.gz") + " -o named.html"
+	report := "truestack report " + terminal.Command([]string{terminal.Text(cmp.Or(n.Profile, "FILE.pb.gz"))}) + " -o named.html"
 	afterwards := "; no new recording is needed:" + indent
 	if n.Profile == "" {
 		afterwards = "; a profile saved as .pb.gz can get them afterwards:" + indent
@@ -116,12 +116,4 @@ func (n Names) remedy(whose owner) string {
 		return "the distribution's debug files have them" + afterwards + "DEBUGINFOD_URLS=" + n.Server + " " + report
 	}
 	return "install the debug package (-dbgsym, -dbg or -debuginfo)" + afterwards + report
-}
-
-func shellWord(path string) string {
-	path = terminal.Text(path)
-	if strings.ContainsAny(path, " \"'\\$`&|;<>()*?[]#~!{}") {
-		return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
-	}
-	return path
 }

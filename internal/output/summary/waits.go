@@ -62,7 +62,7 @@ type waitRanking struct {
 // rankWaits returns nil for a profile without causes.
 func rankWaits(p *profile.Profile, filter stack.Filter) *waitRanking {
 	hasCause := func(s profile.Sample) bool { _, ok := wait.CauseOf(&s); return ok }
-	if p.Event != "offcpu" && p.Event != "wall" || !slices.ContainsFunc(p.Samples, hasCause) {
+	if !p.CountsWaits() || !slices.ContainsFunc(p.Samples, hasCause) {
 		return nil
 	}
 	filter.MaxDepth = 0

@@ -10,7 +10,7 @@ import (
 // Root returns the way into a thread's root folder, or "" if it is ours.
 func Root(tid int) string {
 	root := procfs.Path(tid, "root")
-	if sameFile(root, "/") && sameFile(procfs.Path(tid, "ns/mnt"), "/proc/self/ns/mnt") {
+	if SameFile(root, "/") && SameFile(procfs.Path(tid, "ns/mnt"), "/proc/self/ns/mnt") {
 		return ""
 	}
 	if _, err := os.Stat(root); err != nil {
@@ -19,7 +19,8 @@ func Root(tid int) string {
 	return root
 }
 
-func sameFile(a, b string) bool {
+// SameFile reports whether two paths lead to one file.
+func SameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)

@@ -39,8 +39,6 @@ func New(cpu arch.CPU, file *elf.File, bareMetal bool, compiled func() vm.Compil
 	return r
 }
 
-var notACall = &unwind.Rule{NoCall: true}
-
 // Rule implements unwind.RuleSource.
 func (r *File) Rule(pc stack.PC) *unwind.Rule {
 	if rule := r.cpu.Planted(r.file, pc.Addr()); rule != nil {
@@ -48,7 +46,7 @@ func (r *File) Rule(pc stack.PC) *unwind.Rule {
 	}
 	rule := r.described(pc)
 	if pc.IsReturn() && !rule.Planted && !r.cpu.FollowsCall(r.file, pc.Addr()) {
-		return notACall
+		return unwind.NotACall
 	}
 	return rule
 }

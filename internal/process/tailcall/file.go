@@ -152,7 +152,7 @@ func (f *function) readExits() []exit {
 			if inst.LiteralLen != 0 {
 				data[inst.Literal] = inst.LiteralLen
 			}
-			if arch.Jump <= inst.Flow && inst.Flow <= arch.BranchIfUnequal && !inst.Governs {
+			if inst.Flow.IsJump() && !inst.Governs {
 				f.noteJump(&inst, addr)
 			}
 			addr += uint64(inst.Len)

@@ -9,7 +9,6 @@ import (
 	"debug/elf"
 	"slices"
 
-	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/symbols/symtab"
 )
@@ -87,7 +86,7 @@ func (b *build) add(native *vm.Native, f function) {
 	b.functions = append(b.functions, f)
 	var targets []uint64
 	for _, inst := range native.Instructions(f.Span) {
-		isJump := inst.Flow >= arch.Jump && inst.Flow <= arch.BranchIfUnequal
+		isJump := inst.Flow.IsJump()
 		if isJump && !inst.Indirect && !f.Contains(inst.Target) && !symtab.InStubs(native.ELF, inst.Target) {
 			targets = append(targets, inst.Target)
 		}

@@ -92,10 +92,8 @@ func (r *instance) Labels(snapshot *unwind.Snapshot) labels.Set {
 		return labels.Set{}
 	}
 	return r.readLabels(set, func(addr, size uint64) []byte {
-		for i := range snapshot.Regions {
-			if data, ok := snapshot.Regions[i].Slice(addr, int(size)); ok {
-				return data
-			}
+		if data := snapshot.Bytes(addr, int(size)); data != nil {
+			return data
 		}
 		// An interrupt cannot fetch a page that has not been touched, but a constant never changes.
 		if r.program.constants.Moved(r.bias).Contains(addr) {

@@ -58,8 +58,6 @@ type ruleKey struct {
 	via   stack.Via
 }
 
-var notACall = &unwind.Rule{NoCall: true}
-
 func newFrames(cpu arch.CPU, d dialect) *frames {
 	sp, fp := cpu.Layout().SP, cpu.Layout().FP
 	f := &frames{Generated: flow.NewGenerated(cpu), dialect: d, cpu: cpu, sp: sp, fp: fp, rules: map[ruleKey]*unwind.Rule{}}

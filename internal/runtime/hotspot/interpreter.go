@@ -65,7 +65,7 @@ func (in *interpreter) describe(pc stack.PC) (*unwind.Rule, *place) {
 			f = swept
 		}
 	case pc.IsReturn() && !afterCall:
-		return notACall, nil
+		return unwind.NotACall, nil
 	default:
 		f = in.frameAt(c, pc.Lookup())
 	}

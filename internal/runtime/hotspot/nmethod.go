@@ -90,7 +90,7 @@ func (n *nmethod) describeAny(pc stack.PC) (*unwind.Rule, *place) {
 		return n.frames.rule(n.built(), n.kind, stack.ViaRuntime), n.placeOf(desc.scope)
 	}
 	if pc.IsReturn() && !atDesc && !n.followsCall(pc.Addr()) {
-		return notACall, nil
+		return unwind.NotACall, nil
 	}
 	f, kind, via, at := n.frameAt(pc), n.kind, stack.ViaAnalysis, n.outermost()
 	if f == n.built() {

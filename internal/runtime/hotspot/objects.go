@@ -273,16 +273,9 @@ func (o *objects) text(object uint64) string {
 		return ""
 	}
 	isWide := vm.WordAt(o.bytesOf(object, "coder"), 0)&math.MaxUint8 != 0
-	var units []uint16
-	for data := o.elements(o.follow(object, "value")); len(data) > 0 && len(units) < longest; data = data[1:] {
-		unit := uint16(data[0])
-		if isWide && len(data) > 1 {
-			data = data[1:]
-			unit |= uint16(data[0]) << 8
-		}
-		units = append(units, unit)
-	}
-	return string(utf16.Decode(units))
+	data := o.elements(o.follow(object, "value"))
+	units := vm.AppendUnits(nil, data[:min(len(data), 2*longest)], isWide)
+	return string(utf16.Decode(units[:min(len(units), longest)]))
 }
 
 // isMoving reports whether a collector has stopped the program to move its objects.

@@ -69,7 +69,7 @@ func (s *stub) describe(pc stack.PC) (*unwind.Rule, *place) {
 	case pc.IsReturn() && pc.Addr() == s.mem.get(0, s.layout.callStubReturn):
 		return s.frames.callStub, s.names.stub("call_stub")
 	case pc.IsReturn() && !s.followsCall(pc.Addr()):
-		return notACall, nil
+		return unwind.NotACall, nil
 	}
 	switch s.role {
 	case roleFrameless:
@@ -136,9 +136,7 @@ func (s *stub) analyzed(pc stack.PC, in *routine) *unwind.Rule {
 }
 
 func (s *stub) analyzerOf(start, end uint64) *flow.Analyzer {
-	convention := s.target.CPU.Convention()
-	convention.CallAlignment = 0
-	return flow.New(s.target.CPU, arch.Bytes{Data: s.mem.Span(start, end), Start: start}, flow.Module{Convention: &convention})
+	return flow.Unaligned(s.target.CPU, arch.Bytes{Data: s.mem.Span(start, end), Start: start})
 }
 
 // followsCall is true if the code cannot be read any more.

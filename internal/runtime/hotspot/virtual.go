@@ -98,17 +98,12 @@ func (c *continuations) walkVirtual(thread uint64, state string, carriers map[ui
 		}
 		return task
 	}
-	now := heapView{c.readNow, c.pointerIn}
+	now := heapView{c.mem.Bytes, c.pointerIn}
 	task.Trace.Locations, task.Trace.End = c.appendFrozen(nil, now, continuation)
 	if task.Trace.End == 0 {
 		task.Trace.End = stack.EndComplete
 	}
 	return task
-}
-
-func (c *continuations) readNow(addr uint64, size int) ([]byte, bool) {
-	data := c.mem.Span(addr, addr+uint64(size))
-	return data, data != nil
 }
 
 // ownPart leaves out the carrier's frames.

@@ -15,6 +15,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/codemap"
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -174,7 +175,7 @@ type table struct {
 // newTable starts another module, so that the last can be freed once no profile refers to it.
 func (r *reader) newTable() {
 	r.table = &table{reader: r}
-	r.table.module = &stack.Module{Path: "[jit]", Symbols: r.table}
+	r.table.module = &stack.Module{Path: marks.AnnouncedCode, Symbols: r.table}
 	r.latest = map[uint64]*sighting{}
 }
 

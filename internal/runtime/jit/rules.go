@@ -62,7 +62,7 @@ func (s *sighting) describe(pc stack.PC) *unwind.Rule {
 		for s.addr-start < lookAround && r.memory.page(start-pageSize) != nil {
 			start -= pageSize
 		}
-		return r.analyze(arch.Bytes{Data: r.memory.appendAt(nil, start, s.addr-start+lookAround), Start: start}).ToReturn(pc)
+		return flow.Unaligned(r.target.CPU, arch.Bytes{Data: r.memory.appendAt(nil, start, s.addr-start+lookAround), Start: start}).ToReturn(pc)
 	}
 	if fde, start, ok := f.frames(); ok && fde.Start <= start+offset && start+offset < fde.End && !fde.IsEmpty() {
 		if rule := fde.Rule(start + offset); rule != nil {
@@ -77,7 +77,7 @@ func (s *sighting) describe(pc stack.PC) *unwind.Rule {
 		if len(r.analyzers) == maxAnalyzers {
 			clear(r.analyzers)
 		}
-		analyzer = r.analyze(arch.Bytes{Data: code, Start: f.addr})
+		analyzer = flow.Unaligned(r.target.CPU, arch.Bytes{Data: code, Start: f.addr})
 		r.analyzers[f.function] = analyzer
 	}
 	moved := pc.Addr() - f.start + f.addr
@@ -90,10 +90,4 @@ func (s *sighting) describe(pc stack.PC) *unwind.Rule {
 		return rule
 	}
 	return analyzer.ToReturn(pc)
-}
-
-func (r *reader) analyze(code arch.Bytes) *flow.Analyzer {
-	convention := r.target.CPU.Convention()
-	convention.CallAlignment = 0 // JITs keep to it only when they call native code
-	return flow.New(r.target.CPU, code, flow.Module{Convention: &convention})
 }

@@ -87,15 +87,10 @@ func (i *interpreter) walkTasks(mostFrames int) (walked []vm.WalkedTask, err err
 }
 
 // standingStill reads the process itself in place of a copy.
-type standingStill struct{ memory *vm.Memory }
-
-func (s standingStill) Bytes(addr uint64, size int) ([]byte, bool) {
-	data := s.memory.Span(addr, addr+uint64(size))
-	return data, data != nil
-}
+type standingStill struct{ *vm.Memory }
 
 func (s standingStill) Word(addr uint64) (uint64, bool) {
-	data := s.memory.Peek(addr, word)
+	data := s.Peek(addr, word)
 	return wordAt(data, 0), len(data) == word
 }
 

@@ -39,12 +39,7 @@ func (s *source) object(addr uint64, size int) []byte {
 }
 
 // now reads the process as it is now.
-func (i *interpreter) now() *source {
-	return &source{bytes: func(addr uint64, size int) ([]byte, bool) {
-		data := i.live.Span(addr, addr+uint64(size))
-		return data, data != nil
-	}}
-}
+func (i *interpreter) now() *source { return &source{bytes: i.live.Bytes} }
 
 func wordAt(data []byte, offset int64) uint64 { return vm.WordAt(data, uint64(offset)) }
 

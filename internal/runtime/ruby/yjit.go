@@ -42,14 +42,7 @@ func (i *interpreter) lookUpGenerated(addr uint64, mapping vm.Mapping) (codemap.
 // returnsTo reports whether a control frame of the sample would return into a span.
 func (i *interpreter) returnsTo(span vm.Span) bool {
 	regions := i.target.Sampled.Regions
-	sampled := func(addr uint64, size int) []byte {
-		for n := range regions {
-			if data, ok := regions[n].Slice(addr, size); ok {
-				return data
-			}
-		}
-		return nil
-	}
+	sampled := i.target.Sampled.Bytes
 	thread, _ := i.target.Sampled.Anchor(threadAnchor)
 	frame, end := framesOf(sampled(wordAt(sampled(thread+uint64(i.threadContext), word), 0), contextSize))
 	// The frames lie in order, whether each has a region or all share one.

@@ -27,8 +27,6 @@ var glue = sync.OnceValue(func() *regexp.Regexp {
 // entries are the builtins through which C++ calls JavaScript.
 var entries = []string{"JSEntry", "JSConstructEntry", "JSRunMicrotasksEntry"}
 
-var notACall = &unwind.Rule{NoCall: true}
-
 func (b *builtins) Rule(pc stack.PC) *unwind.Rule {
 	rule := b.ruleOf(flow.NoFrame, stack.KindTrampoline)
 	_ = mapped.Guard(func() { rule = b.describe(pc) }) // a file that is cut short leaves the guess
@@ -41,7 +39,7 @@ func (b *builtins) describe(pc stack.PC) *unwind.Rule {
 	}
 	in, _ := routineAt(b.builtins, pc.Lookup())
 	if pc.IsReturn() && !b.cpu.FollowsCall(b.text, pc.Addr()) || in == nil {
-		return notACall
+		return unwind.NotACall
 	}
 	_, code := arch.Around(b.text, in.start)
 	code = code[:min(uint64(len(code)), in.end-in.start)]

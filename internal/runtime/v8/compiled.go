@@ -226,7 +226,7 @@ func (c *compiled) Rule(pc stack.PC) *unwind.Rule {
 	erased := atTrap || r.traps != nil && bytes.HasSuffix(behind, r.traps)
 	mayBeGivenUp := c.kind > r.baselineKind && (erased || r.isExit(c.text, pc.Addr()))
 	if pc.IsReturn() && !mayBeGivenUp && !r.cpu.FollowsCall(text, pc.Addr()) {
-		return notACall
+		return unwind.NotACall
 	}
 	s := r.generated.Linked
 	switch {

@@ -195,7 +195,7 @@ func (r *reader) lineStarts(text uint64) []int32 {
 			}
 			return
 		}
-		for _, unit := range appendUnits(nil, piece, wide) {
+		for _, unit := range vm.AppendUnits(nil, piece, wide) {
 			position++
 			switch {
 			case unit == '\n' && afterReturn:

@@ -17,7 +17,7 @@ func (h *heap) text(pointer uint64) (_ string, ok bool) {
 
 func (h *heap) substring(pointer, from, longest uint64) (_ string, ok bool) {
 	var units []uint16
-	if !h.eachPiece(pointer, from, longest, 0, func(piece []byte, wide bool) { units = appendUnits(units, piece, wide) }) {
+	if !h.eachPiece(pointer, from, longest, 0, func(piece []byte, wide bool) { units = vm.AppendUnits(units, piece, wide) }) {
 		return "", false
 	}
 	return string(utf16.Decode(units)), true
@@ -31,7 +31,7 @@ func (h *heap) equalsFile(pointer uint64, file []byte) bool {
 	var got, want []uint16
 	isEqual, isFirst := true, true
 	isWhole := h.eachPiece(pointer, 0, uint64(len(file)+2), 0, func(piece []byte, wide bool) {
-		got = appendUnits(got[:0], piece, wide)
+		got = vm.AppendUnits(got[:0], piece, wide)
 		if isFirst && got[0] == '\ufeff' {
 			got = got[1:]
 		}
@@ -46,18 +46,6 @@ func (h *heap) equalsFile(pointer uint64, file []byte) bool {
 		want = slices.Delete(want, 0, taken) // half of a surrogate pair may stay
 	})
 	return isWhole && isEqual && len(want)+len(file) == 0
-}
-
-func appendUnits(units []uint16, piece []byte, wide bool) []uint16 {
-	for i := 0; i < len(piece); i++ {
-		unit := uint16(piece[i])
-		if wide {
-			i++
-			unit |= uint16(piece[i]) << 8
-		}
-		units = append(units, unit)
-	}
-	return units
 }
 
 // eachPiece visits up to limit characters of a string from a position on, and reports whether it could.

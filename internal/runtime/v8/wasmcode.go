@@ -97,7 +97,7 @@ func (g goneWasm) Rule(pc stack.PC) *unwind.Rule {
 func (c *wasmCode) Rule(pc stack.PC) *unwind.Rule {
 	r, text := c.r, arch.Bytes{Data: c.text}
 	if pc.IsReturn() && !r.cpu.FollowsCall(text, pc.Addr()) {
-		return notACall
+		return unwind.NotACall
 	}
 	s := r.generated.Linked
 	if !pc.IsReturn() {

@@ -44,6 +44,12 @@ func (m *Memory) Span(start, end uint64) []byte {
 	return nil
 }
 
+// Bytes is Span in the form in which a sample's copies are read.
+func (m *Memory) Bytes(addr uint64, size int) ([]byte, bool) {
+	data := m.Span(addr, addr+uint64(size))
+	return data, data != nil
+}
+
 // Word returns the 64 bits at addr.
 func (m *Memory) Word(addr uint64) uint64 { return WordAt(m.Peek(addr, 8), 0) }
 

@@ -92,7 +92,7 @@ func (n *Native) withOtherParts(spans []Span) []Span {
 	const mostParts = 16
 	for i := 0; i < min(len(spans), mostParts); i++ { //nolint:intrange // spans grows
 		for _, inst := range n.Instructions(spans[i]) {
-			isJump := inst.Flow >= arch.Jump && inst.Flow <= arch.BranchIfUnequal
+			isJump := inst.Flow.IsJump()
 			if !isJump || inst.Indirect || len(spans) >= mostParts || AnyHolds(spans, inst.Target) {
 				continue
 			}

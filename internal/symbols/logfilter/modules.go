@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/symbols"
 )
 
@@ -86,7 +85,7 @@ func (m *modules) search(path, buildID string) *symbols.Table {
 	name, dirs := filepath.Base(path), slices.Clone(m.files.Options.DebugDirs)
 	if m.program != nil {
 		own := m.program.File().Path
-		if buildID == "" && strings.TrimSuffix(filepath.Base(own), ".debug") == name || buildID != "" && hasID(m.program, buildID) {
+		if buildID == "" && strings.TrimSuffix(filepath.Base(own), ".debug") == name || buildID != "" && m.program.File().GuardedBuildID() == buildID {
 			return m.program
 		}
 		dirs = append(dirs, filepath.Dir(own))
@@ -109,14 +108,9 @@ func (m *modules) search(path, buildID string) *symbols.Table {
 		if info, err := os.Stat(candidate); err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		if table, _ := m.files.OpenCurrent(candidate); table != nil && (buildID == "" || hasID(table, buildID)) {
+		if table, _ := m.files.OpenCurrent(candidate); table != nil && (buildID == "" || table.File().GuardedBuildID() == buildID) {
 			return table
 		}
 	}
 	return nil
-}
-
-func hasID(table *symbols.Table, id string) (has bool) {
-	_ = mapped.Guard(func() { has = table.File().BuildID() == id })
-	return has
 }

@@ -71,21 +71,9 @@ func readRelocations(file *elf.File, name string) (all []relocation) {
 
 func relocationsIn(file *elf.File, name string) iter.Seq[relocation] {
 	return func(yield func(relocation) bool) {
-		section, chosen := file.Section(name), chosenKinds[file.Machine]
-		for r := wire.NewReader(file.RawData(section)); r.Len() > 0; {
-			entry := relocation{slot: r.Uint(file.WordSize)}
-			info := r.Uint(file.WordSize)
-			if file.WordSize == 8 {
-				entry.symbol = stdelf.R_SYM64(info)
-				entry.isChosen = stdelf.R_TYPE64(info) == chosen
-			} else {
-				entry.symbol = stdelf.R_SYM32(uint32(info))
-				entry.isChosen = stdelf.R_TYPE32(uint32(info)) == chosen
-			}
-			if section.Type != stdelf.SHT_REL {
-				entry.addend = r.Uint(file.WordSize)
-			}
-			if !yield(entry) {
+		chosen := chosenKinds[file.Machine]
+		for r := range file.Relocations(file.Section(name)) {
+			if !yield(relocation{slot: r.Slot, addend: r.Addend, symbol: r.Symbol, isChosen: r.Kind == chosen}) {
 				return
 			}
 		}

@@ -189,7 +189,7 @@ func (t *Table) named(name string) Match {
 	if t.internalNames == nil {
 		t.internalNames = map[string]Match{}
 		for _, r := range t.ranges {
-			name := t.tables[t.tableOf(r.ID)].Name(t.symbol(r.ID))
+			name := t.rawName(r.ID)
 			if bytes.HasPrefix(name, []byte("_")) && !bytes.HasPrefix(name, []byte("_Z")) {
 				m := t.Find(r.Start)
 				if earlier, seen := t.internalNames[string(name)]; seen && earlier != m {
