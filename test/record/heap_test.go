@@ -159,7 +159,7 @@ func TestHeapIsEstimatedWithoutBias(t *testing.T) {
 		wantNear(function, stacks.With(function).Total(), 50e6)
 	}
 	wantNone(t, stacks.With("freed_by_parent"), "what was freed")
-	wantSummary(t, r.Stderr, `^(19|20)\d MB still live at the end, of 3\d\d MB allocated`, `MB  leak_many\n`)
+	wantSummary(t, r.Stderr, `^1[89]\dMiB still live at the end, of (29|3[0-7])\dMiB allocated`, `MiB  leak_many\n`)
 
 	live, summary := testprog.Report(t, saved)
 	if !maps.Equal(live, stacks) || !strings.HasPrefix(summary, strings.SplitAfter(r.Stderr, "\n")[0]) {

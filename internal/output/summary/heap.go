@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/stack"
@@ -20,13 +21,7 @@ func (out printer) heapTotals(p *profile.Profile) {
 	out.linef("%s", text)
 }
 
-func size(bytes int64) string {
-	amount, units := float64(bytes), []string{"bytes", "kB", "MB", "GB", "TB"}
-	for ; amount >= 999.5 && len(units) > 1; units = units[1:] {
-		amount /= 1000
-	}
-	return fmt.Sprintf("%.3g %s", amount, units[0])
-}
+func size(bytes int64) string { return logical.Rounded(float64(bytes), "bytes") }
 
 // holders ranks the innermost functions of the program's own, since every stack ends in the allocator.
 func (out printer) holders(p *profile.Profile, filter stack.Filter) {
