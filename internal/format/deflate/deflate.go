@@ -74,7 +74,7 @@ func (d *Decoder) copyStored(out []byte) error {
 	switch {
 	case d.unstored == 0:
 		d.endBlock()
-	case n == len(rest):
+	case d.written < len(out):
 		return io.ErrUnexpectedEOF
 	}
 	return nil

@@ -94,6 +94,7 @@ func FuzzFill(f *testing.F) {
 		}
 	}
 	f.Add([]byte{0x4b, 0x4c, 0x44, 0x02, 0x00}, uint16(12)) // with the fixed codes
+	f.Add([]byte{0, 9, 0, 0xf6, 0xff, 1, 2}, uint16(2))     // a stored block is cut just where the room ends
 	f.Fuzz(func(t *testing.T, stream []byte, size uint16) {
 		want, got := make([]byte, size), make([]byte, size)
 		n, theirs := io.ReadFull(flate.NewReader(bytes.NewReader(stream)), want)

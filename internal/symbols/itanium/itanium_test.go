@@ -81,5 +81,6 @@ func FuzzSignature(f *testing.F) {
 	}
 	f.Add("_Z1fIiEvT_Z1gIcEvS0_E1A") // one substitute is an int in f, and a char in g
 	f.Add("_ZZ1gIcEvT_EN1A1fIiEEvS0_")
+	f.Add("_Z1dZ1ddEdv")
 	f.Fuzz(func(t *testing.T, mangled string) { agrees(t, mangled) })
 }

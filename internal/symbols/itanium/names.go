@@ -142,7 +142,7 @@ func (p *parser) localName() name {
 			p.substitutes[i].form = unusable
 		}
 	}
-	if !p.accept("E") {
+	if !p.accept("E") || p.peek() == 'd' || p.peek() == 's' { // a default argument, or a string
 		p.fail()
 	}
 	n := p.name()
