@@ -37,10 +37,6 @@ func (m *Module) Position(function uint32, offset uint64) (stack.Position, bool)
 func (m *Module) readLines(maxRows int) {
 	defer func() {
 		_ = recover() // the standard library's reader makes no promise for hostile input
-		// In a table that is cut short, nothing says how far the last row holds.
-		if len(m.lines) > 0 {
-			m.lines[len(m.lines)-1].endsSequence = true
-		}
 		isEnd := func(r row) int {
 			if r.endsSequence {
 				return 0
@@ -70,6 +66,12 @@ func (m *Module) readLines(maxRows int) {
 }
 
 func (m *Module) addRows(table *dwarf.LineReader, most int) {
+	defer func() {
+		// In a table that is cut short, nothing says how far the last row holds.
+		if len(m.lines) > 0 {
+			m.lines[len(m.lines)-1].endsSequence = true
+		}
+	}()
 	var entry dwarf.LineEntry
 	isFirst, isDiscarded := true, false
 	for len(m.lines) < most && table.Next(&entry) == nil {
