@@ -230,6 +230,9 @@ func (f *reportFlags) print(p *profile.Profile, filter stack.Filter, find profil
 		if errors.Is(err, listing.ErrNoFunction) {
 			return noFunction(f.source)
 		}
+		if errors.Is(err, listing.ErrOnlyWaker) {
+			return fmt.Errorf("no line of %q has any weight: %w", f.source, err)
+		}
 		return err
 	case p.Key.IsOwner() && p.Base == nil:
 		return hot.WriteOwners(os.Stdout, p, hot.Options{Top: f.top, Color: color})

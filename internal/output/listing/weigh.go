@@ -39,7 +39,7 @@ type part struct {
 type partKey struct{ name, file, module string }
 
 // weigh returns the parts of the chosen functions, the heaviest first, and the weight of all stacks.
-func weigh(p *profile.Profile, filter stack.Filter, chosen func(name string) bool) (parts []*part, whole int64) {
+func weigh(p *profile.Profile, filter stack.Filter, chosen func(name string) bool, stackOf func(*profile.Sample) profile.StackID) (parts []*part, whole int64) {
 	stacks := logical.New(p, filter)
 	isChosen := make([]bool, stacks.FunctionCount())
 	for function := range isChosen {
@@ -58,7 +58,7 @@ func weigh(p *profile.Profile, filter stack.Filter, chosen func(name string) boo
 	for i := range p.Samples {
 		weight := p.Weight(&p.Samples[i])
 		whole += weight
-		calls, end := stacks.Stack(p.OwnStack(&p.Samples[i]))
+		calls, end := stacks.Stack(stackOf(&p.Samples[i]))
 		for depth, call := range calls {
 			if !isChosen[stacks.Function(call.Frame)] {
 				continue

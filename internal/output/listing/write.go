@@ -18,6 +18,9 @@ import (
 // ErrNoFunction reports that no stack holds any of the chosen functions.
 var ErrNoFunction = errors.New("no stack holds the function")
 
+// ErrOnlyWaker reports that they stand only after the mark of a wake.
+var ErrOnlyWaker = errors.New("it only ends the waits of others, and their time is not its own")
+
 // Options say what to list.
 type Options struct {
 	Chosen func(name string) bool
@@ -36,8 +39,11 @@ type printer struct {
 
 // Write lists the chosen functions, the heaviest first.
 func Write(w io.Writer, p *profile.Profile, filter stack.Filter, options Options) error {
-	parts, whole := weigh(p, filter, options.Chosen)
+	parts, whole := weigh(p, filter, options.Chosen, p.OwnStack)
 	if len(parts) == 0 {
+		if wakers, _ := weigh(p, filter, options.Chosen, func(s *profile.Sample) profile.StackID { return s.Stack }); len(wakers) > 0 {
+			return ErrOnlyWaker
+		}
 		return ErrNoFunction
 	}
 	out := printer{bufio.NewWriter(w), options.Color, p, options.Find, whole}
