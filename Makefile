@@ -21,13 +21,13 @@ CONDA := micromamba create -qy -c conda-forge -p
 # Whatever CI compiles of the project has a release's flags, so that it is compiled only once.
 RELEASE := CGO_ENABLED=0 GOFLAGS=-trimpath
 
-.PHONY: build dist packages test-tools test lint-tools lint generate check-generated bench fuzz
+.PHONY: build dist packages test-tools test lint-tools lint cross generate check-generated bench fuzz
 .PHONY: accuracy accuracy-firmware agreement test-deadlocks test-go-versions test-runtimes test-interpreters test-runtimes-arm64 test-kernels test-service test-race
 
 build:
 	CGO_ENABLED=0 go build -o bin/truestack ./cmd/truestack
 
-dist:
+dist: cross
 	packaging/dist.sh dist
 
 packages:
@@ -38,9 +38,10 @@ NEWER := $(if $(shell command -v micromamba),$(TOOLS)/jdk21/bin/java $(TOOLS)/py
 
 test-tools: packages $(SPEEDSCOPE) $(TYPESCRIPT) $(NEWER)
 
-# The lint target runs go vet. Fixtures are built with flags of their own.
+# The lint target runs go vet. Fixtures are built with flags of their own. Most tests run a binary that they
+# build, of which Go's cache of results knows nothing.
 test: test-tools
-	set -e; for module in $(MODULES); do (cd $$module && $(RELEASE) go test -vet=off -timeout 30m -exec 'env -u CGO_ENABLED -u GOFLAGS' ./...); done
+	set -e; for module in $(MODULES); do (cd $$module && $(RELEASE) go test -vet=off -count 1 -timeout 30m -exec 'env -u CGO_ENABLED -u GOFLAGS' ./...); done
 
 lint-tools: $(LINT) $(TYPESCRIPT)
 
@@ -49,6 +50,10 @@ lint: export GOLANGCI_LINT_CACHE := $(LINT_HOME)/cache$(CURDIR)
 lint: lint-tools
 	node $(TYPESCRIPT)/bin/tsc -p internal/output/html/page
 	set -e; export $(RELEASE); for module in $(MODULES); do (cd $$module && go vet -tags kernels ./... && $(LINT) run --build-tags kernels --allow-parallel-runners); done
+
+# The other systems that truestack builds for. The tests only check their types, which is far quicker.
+cross:
+	set -e; for system in linux/arm64 darwin/arm64 windows/amd64; do GOOS=$${system%/*} GOARCH=$${system#*/} go vet ./cmd/truestack; done
 
 # The eBPF objects are committed, so that building needs no clang.
 generate: packages
@@ -78,7 +83,7 @@ agreement: packages
 	go test -timeout 1h -count 1 -run TestAgreement -v ./internal/symbols -addresses 100000
 
 test-go-versions: packages $(OLD_GO)
-	TRUESTACK_TEST_GO='go $(OLD_GO)' go test -timeout 1h -run 'TestGo' ./...
+	TRUESTACK_TEST_GO='go $(OLD_GO)' go test -timeout 1h -count 1 -run 'TestGo' ./...
 
 test-deadlocks: packages
 	go test -count 1 -v -run 'Deadlock' ./test/dump -full
@@ -103,7 +108,7 @@ test-service: packages $(TOOLS)/systemd-amd64
 	go test -timeout 1h -count 1 -v -tags kernels ./test/service
 
 test-race: packages
-	TRUESTACK_TEST_RACE=1 go test -timeout 1h -race ./symbolize ./examples/... ./internal/... ./test/agent ./test/dump ./test/record ./test/report
+	TRUESTACK_TEST_RACE=1 go test -timeout 1h -count 1 -race ./symbolize ./examples/... ./internal/... ./test/agent ./test/dump ./test/record ./test/report
 
 # Building the linter takes minutes, so conda-forge's build is used where micromamba is installed.
 $(LINT):
