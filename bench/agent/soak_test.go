@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/output/terminal"
+
 	"github.com/truestack-dev/truestack/bench/usage"
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
@@ -81,12 +83,7 @@ func BenchmarkSoak(b *testing.B) {
 }
 
 // quoted returns a command as a statement of a shell's, with no output.
-func quoted(command []string) (statement string) {
-	for _, word := range command {
-		statement += " '" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return statement + " >/dev/null;"
-}
+func quoted(command []string) string { return " " + terminal.Command(command) + " >/dev/null;" }
 
 func cgroupCPU(b *testing.B, cgroup testprog.Cgroup) time.Duration {
 	b.Helper()

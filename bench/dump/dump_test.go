@@ -2,12 +2,8 @@
 package dump_test
 
 import (
-	"bufio"
-	"fmt"
 	"os/exec"
 	"slices"
-	"strconv"
-	"syscall"
 	"testing"
 
 	"github.com/truestack-dev/truestack/bench/usage"
@@ -16,43 +12,24 @@ import (
 
 func TestMain(m *testing.M) { testprog.Main(m) }
 
-// start returns a process with that many blocked threads, and a function that gives the longest
-// time in microseconds for which it has not run since the last call.
-func start(b *testing.B, threads int) (pid string, longestPause func() float64) {
-	cmd := exec.Command(testprog.Compile(b, "gcc", "-O2", "-g", "-pthread", testprog.Testdata("dump", "threads.c")), "wait", strconv.Itoa(threads))
-	pipe, err := cmd.StdoutPipe()
-	if err != nil {
-		b.Fatal(err)
+// medianPause runs a tool again and again. LongestPause gives the longest time in microseconds for which its target has not run since the last call.
+func medianPause(b *testing.B, longestPause func() float64, tool string, args ...string) float64 {
+	var pauses [7]float64
+	for i := range pauses {
+		longestPause()
+		usage.Run(b, exec.Command(tool, args...))
+		pauses[i] = longestPause()
 	}
-	testprog.Start(b, cmd)
-	out := bufio.NewReader(pipe)
-	if _, err := out.ReadString('\n'); err != nil {
-		b.Fatal(err)
-	}
-	return strconv.Itoa(cmd.Process.Pid), func() (pause float64) {
-		_ = cmd.Process.Signal(syscall.SIGUSR1) // if it fails, so does the read
-		if _, err := fmt.Fscanln(out, &pause); err != nil {
-			b.Fatal(err)
-		}
-		return pause
-	}
+	slices.Sort(pauses[:])
+	return pauses[len(pauses)/2]
 }
 
 func BenchmarkDump(b *testing.B) {
 	truestack := testprog.Truestack(b)
-	pid, longestPause := start(b, 200)
-	pause := func(tool string, args ...string) float64 {
-		var pauses [5]float64
-		for i := range pauses {
-			longestPause()
-			usage.Run(b, exec.Command(tool, args...))
-			pauses[i] = longestPause()
-		}
-		slices.Sort(pauses[:])
-		return pauses[len(pauses)/2]
-	}
-	ourPause := pause(truestack, "dump", pid)
-	gdbPause := pause(testprog.Need(b, "gdb"), "-nx", "-batch", "-p", pid, "-ex", "thread apply all bt")
+	threads := testprog.Compile(b, "gcc", "-O2", "-g", "-pthread", testprog.Testdata("dump", "threads.c"))
+	pid, longestPause := startPreloaded(b, []string{threads, "wait", "200"})
+	ourPause := medianPause(b, longestPause, truestack, "dump", pid)
+	gdbPause := medianPause(b, longestPause, testprog.Need(b, "gdb"), "-nx", "-batch", "-p", pid, "-ex", "thread apply all bt")
 	b.Setenv("TRUESTACK_CACHE", b.TempDir())
 	ours := usage.Median(b, 7, truestack, "dump", pid)
 	theirs := usage.Median(b, 5, testprog.Need(b, "eu-stack"), "-n", "0", "-i", "-s", "-p", pid)

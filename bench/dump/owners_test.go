@@ -12,7 +12,6 @@ import (
 
 // BenchmarkOwners compares the halt of a dump with that of one which reads no locks or system calls. They take turns.
 func BenchmarkOwners(b *testing.B) {
-	preload := testprog.Compile(b, "gcc", "-O2", "-shared", "-fPIC", "-pthread", testprog.Testdata("dump", "pauses.c"))
 	for name, command := range map[string][]string{
 		"one-lock":   {testprog.Compile(b, "gcc", "-O2", "-pthread", testprog.Testdata("dump", "threads.c")), "wait", "200"},
 		"many-locks": {testprog.Compile(b, "gcc", "-O2", "-pthread", testprog.Testdata("dump", "locks.c"))},
@@ -20,7 +19,7 @@ func BenchmarkOwners(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			const turns = 101
-			id, longestPause := startPreloaded(b, preload, command)
+			id, longestPause := startPreloaded(b, command)
 			pid, _ := strconv.Atoi(id)
 			pause := func(skipWaits bool) float64 {
 				longestPause()

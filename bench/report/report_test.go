@@ -4,7 +4,6 @@ package report_test
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/truestack-dev/truestack/bench/usage"
@@ -12,11 +11,6 @@ import (
 )
 
 func TestMain(m *testing.M) { testprog.Main(m) }
-
-func recordWithPerf(b *testing.B, path string, command []string) {
-	flags := strings.Fields("record -q -F 999 -N --no-bpf-event --call-graph dwarf,65528 -m 4096 -o " + path + " --")
-	testprog.Run(b, filepath.Dir(path), testprog.Need(b, "perf"), append(flags, command...)...)
-}
 
 func BenchmarkPerfData(b *testing.B) {
 	truestack, perf, samply := testprog.Truestack(b), testprog.Need(b, "perf"), testprog.Tool(b, "samply/bin/samply")
@@ -29,7 +23,7 @@ func BenchmarkPerfData(b *testing.B) {
 			dir := b.TempDir()
 			data, out := filepath.Join(dir, "perf.data"), filepath.Join(dir, "out.pb.gz")
 			record := func(seconds int) (megabytes float64) {
-				recordWithPerf(b, data, w.Command(b, seconds))
+				testprog.RecordWithPerf(b, data, w.Command(b, seconds))
 				info, err := os.Stat(data)
 				if err != nil {
 					b.Fatal(err)

@@ -84,7 +84,7 @@ type stream struct {
 
 func recordStream(b *testing.B, w testprog.Workload) *stream {
 	path := filepath.Join(b.TempDir(), "perf.data")
-	recordWithPerf(b, path, w.Command(b, 10))
+	testprog.RecordWithPerf(b, path, w.Command(b, 10))
 	file, err := os.Open(path)
 	if err != nil {
 		b.Fatal(err)

@@ -31,8 +31,7 @@ var things = []struct {
 }{
 	{"samples", 3, func(b *testing.B, seconds int) []string {
 		data := filepath.Join(b.TempDir(), "perf.data")
-		flags := strings.Fields("record -q -F 999 -N --no-bpf-event --call-graph dwarf,65528 -m 4096 -o " + data + " --")
-		testprog.Run(b, "", "perf", append(flags, testprog.Workloads[0].Command(b, seconds)...)...)
+		testprog.RecordWithPerf(b, data, testprog.Workloads[0].Command(b, seconds))
 		return []string{"report", "--no-symbols", data}
 	}},
 	{"threads", 1000, func(b *testing.B, count int) []string {

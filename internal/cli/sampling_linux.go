@@ -23,7 +23,7 @@ func (f *samplingFlags) register(flags *pflag.FlagSet, captureUsage string) {
 	flags.BoolVarP(&f.target.Machine, "all", "a", false, "sample every process")
 	flags.StringVar(&f.capture, "capture", string(record.CaptureAuto), captureUsage)
 	flags.Var(&f.stackLimit, "stack-limit", "copy at most `SIZE` of one stack, such as 256K or 8M")
-	flags.Var(&f.memory, "memory", "free the least recently used unwind tables and symbols when the heap is over `SIZE`")
+	flags.Var(&f.memory, "memory", "free the least recently used unwind tables and symbols when the heap, or decompressed debug data, is over `SIZE`")
 }
 
 // check wants one target. Choices lists those that the command takes.

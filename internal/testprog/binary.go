@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 )
@@ -77,4 +78,15 @@ func Truestack(t testing.TB) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+// GoFixture builds the program in a folder with a toolchain, which need not be ours. Env is added to ours.
+func GoFixture(t testing.TB, toolchain, dir string, env []string, flags ...string) string {
+	t.Helper()
+	out := filepath.Join(TempDir(t), "prog")
+	cmd := exec.Command(Need(t, toolchain), append([]string{"build", "-o", out}, flags...)...)
+	cmd.Dir = dir
+	cmd.Env = slices.Concat(os.Environ(), []string{"GOROOT=", "GOFLAGS=", "CC=gcc"}, env)
+	Output(t, cmd)
+	return out
 }

@@ -129,3 +129,13 @@ func (f Folded) WantShare(t testing.TB, run string, least float64) {
 		t.Errorf("want %.1f%%; these are not:%v%v", 100*least, f.Without(run), f.With(run).With("[*"))
 	}
 }
+
+// WantSome fails the test unless each run of frames is in some stack.
+func (f Folded) WantSome(t testing.TB, runs ...string) {
+	t.Helper()
+	for _, run := range runs {
+		if f.With(run).Total() == 0 {
+			t.Errorf("no stack holds %s:%v", run, f)
+		}
+	}
+}

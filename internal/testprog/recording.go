@@ -26,18 +26,28 @@ type Recording struct {
 	Stdout, Stderr string // of the last run
 }
 
+// WithBPF returns a recording that needs root.
+func WithBPF(t testing.TB, flags ...string) Recording {
+	t.Helper()
+	NeedRoot(t)
+	return Recording{Flags: append([]string{"--capture", "bpf"}, flags...)}
+}
+
+// EachPlanRunner runs a test with each capture that copies what a plan asks for.
+func EachPlanRunner(t *testing.T, test func(*testing.T, Recording)) {
+	t.Run("bpf", func(t *testing.T) { test(t, WithBPF(t)) })
+	t.Run("ptrace", func(t *testing.T) { test(t, Recording{Flags: []string{"--capture", "ptrace"}}) })
+}
+
 // Command returns the command that records with the given further arguments, and the folded
 // profile that it will write.
 func (r *Recording) Command(t testing.TB, args ...string) (cmd *exec.Cmd, folded string) {
 	t.Helper()
-	dir := TempDir(t)
+	dir := WritableDir(t)
 	folded = filepath.Join(dir, "out.folded")
 	cmd = exec.Command(Truestack(t), slices.Concat([]string{"record", "-o", folded}, r.Flags, args)...)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), r.Env...)
 	if r.Unprivileged {
-		if err := os.Chmod(dir, 0o777); err != nil {
-			t.Fatal(err)
-		}
 		DropPrivilege(cmd)
 	}
 	return cmd, folded

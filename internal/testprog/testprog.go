@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -84,6 +85,16 @@ func TempDir(t testing.TB) string {
 	return dir
 }
 
+// WritableDir is a TempDir in which any user can make files.
+func WritableDir(t testing.TB) string {
+	t.Helper()
+	dir := TempDir(t)
+	if err := os.Chmod(dir, 0o777); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
 // Run runs a tool in dir and returns its standard output. The test fails if the tool does.
 func Run(t testing.TB, dir, tool string, args ...string) string {
 	t.Helper()
@@ -139,6 +150,13 @@ func Start(t testing.TB, cmd *exec.Cmd) {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 	})
+}
+
+// KeepCPUsBusy gives every CPU so many other programs to run until the test ends.
+func KeepCPUsBusy(t testing.TB, each int) {
+	for range each * runtime.NumCPU() {
+		Start(t, exec.Command("sh", "-c", "while :; do :; done"))
+	}
 }
 
 // WaitFor fails the test unless done soon holds.

@@ -64,3 +64,9 @@ func cSource(functions int) string {
 	}
 	return source.String()
 }
+
+// RecordWithPerf writes a perf.data with copies of 64 KiB of stack.
+func RecordWithPerf(t testing.TB, path string, command []string) {
+	flags := strings.Fields("record -q -F 999 -N --no-bpf-event --call-graph dwarf,65528 -m 4096 -o " + path + " --")
+	Run(t, filepath.Dir(path), "perf", append(flags, command...)...)
+}

@@ -2,9 +2,7 @@ package dump_test
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,11 +15,7 @@ import (
 
 func buildGo(t *testing.T, toolchain string, env []string, flags ...string) string {
 	t.Helper()
-	prog := filepath.Join(testprog.TempDir(t), "prog")
-	cmd := exec.Command(toolchain, slices.Concat([]string{"build", "-o", prog}, flags, []string{"."})...)
-	cmd.Dir, cmd.Env = testprog.Testdata("dump", "goroutines"), append(append(os.Environ(), "GOROOT=", "GOFLAGS=", "CC=gcc"), env...)
-	testprog.Output(t, cmd)
-	return prog
+	return testprog.GoFixture(t, toolchain, testprog.Testdata("dump", "goroutines"), env, flags...)
 }
 
 var (

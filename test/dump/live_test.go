@@ -41,12 +41,12 @@ func TestLiveProcess(t *testing.T) {
 		t.Run(compiler, func(t *testing.T) {
 			_, pid := startThreads(t, compile(t, compiler, "threads.c", flags...), "wait", 8)
 			stacks := testprog.Fold(testprog.Dump(t, pid).Threads...)
-			stacks.Want(t, 1, "^;_start;*;main;watch_clock")
+			stacks.Want(t, 1, "^;_start;*;main;keep_waking")
 			for _, depth := range []int{1, 6, 11, 16} {
 				stacks.Want(t, 2, "start_thread;worker;"+strings.Repeat("descend;", depth)+"acquire")
 			}
 			text := testprog.Succeed(t, "dump", pid).Stdout
-			if strings.Count(text, "acquire [inlined] at ") != 4 || !strings.Contains(text, "threads.c:16") || !strings.Contains(text, "2 threads") {
+			if strings.Count(text, "acquire [inlined] at ") != 4 || !strings.Contains(text, "threads.c:15") || !strings.Contains(text, "2 threads") {
 				t.Errorf("equal stacks are not grouped, or lack their lines:\n%s", text)
 			}
 		})
@@ -110,7 +110,7 @@ func TestLibrary(t *testing.T) {
 	if s := dump.Threads[1].Stack; !s.Exact() || s.Depth() != 5 || s.Frames[2].Function != "worker" {
 		t.Errorf("got %+v", s)
 	}
-	if out := testprog.Run(t, "", testprog.BuildGo(t, "./examples/stacks"), pid); !strings.Contains(out, "  acquire "+testprog.Testdata("dump", "threads.c")+":16\n") {
+	if out := testprog.Run(t, "", testprog.BuildGo(t, "./examples/stacks"), pid); !strings.Contains(out, "  acquire "+testprog.Testdata("dump", "threads.c")+":15\n") {
 		t.Errorf("the example prints:\n%s", out)
 	}
 }

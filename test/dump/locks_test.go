@@ -17,10 +17,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/testprog/findings"
+
 	"github.com/truestack-dev/truestack"
-	"github.com/truestack-dev/truestack/internal/dump"
 	"github.com/truestack-dev/truestack/internal/format/elf"
-	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
@@ -199,18 +199,7 @@ func TestContentionIsNoDeadlock(t *testing.T) {
 		dumps = 1000
 	}
 	for range dumps {
-		p, err := dump.Process(cmd.Process.Pid, dump.Options{Modules: objfile.Options{NoSymbols: true}})
-		if err != nil {
-			t.Fatal(err)
-		}
-		if len(p.Deadlocks) > 0 {
-			t.Fatalf("a dump has the deadlocks %v", p.Deadlocks)
-		}
-		for _, thread := range p.Threads {
-			if lock := thread.WaitsFor; lock != nil && lock.Kind != "join" && lock.Owner != 0 {
-				owners++
-			}
-		}
+		owners += findings.Owners(t, cmd.Process.Pid)
 	}
 	t.Logf("%d dumps name %d owners of locks", dumps, owners)
 	if owners < dumps/10 {

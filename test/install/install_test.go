@@ -60,6 +60,9 @@ func TestCloneAndLibrary(t *testing.T) {
 	records(t, user+"/truestack")
 
 	testprog.Run(t, clone, "cp", "examples/stacks/main.go", user)
+	if strings.Contains(testprog.ReadFile(t, clone+"/go.mod"), "=>") {
+		t.Error("go.mod replaces a module, which a workspace honours and an importer does not")
+	}
 	goIn(user, "mod", "init", "example.com/user")
 	goIn(user, "work", "init", ".", clone) // unlike a replacement, this lets the build cache serve
 	goIn(user, "build")

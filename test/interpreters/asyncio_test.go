@@ -24,12 +24,12 @@ func TestAsyncioAwaitersStandAboveTheirTask(t *testing.T) {
 		"berry_leaf": group + "berry;[async];berry_middle;[async];berry_leaf;work;burn",
 	}
 	eachWithAwaiters(t, func(t *testing.T, python string) {
-		r := withBPF(t, "-F", "3999")
+		r := testprog.WithBPF(t, "-F", "3999")
 		r.Enough = testprog.HoldsAll(scaled(1000, 10_000), "apple_leaf;work;burn", "berry_leaf;work;burn")
 		saved := save(t, &r)
 		machine := r.Spin(t, python, pythonFile("awaiting.py"))
 		machine.With("Handle._run").WantNone(t, "[async]", "apple;*;apple_leaf", "[unknown*")
-		wantSome(t, saved.byThread(t, stack.ViewManaged), "Handle._run;apple_leaf;work;burn")
+		saved.byThread(t, stack.ViewManaged).Exact().WantSome(t, "Handle._run;apple_leaf;work;burn")
 		stacks, _ := testprog.Report(t, saved.path, "--view", "async")
 		for leaf, chain := range chains {
 			stacks.With(leaf+";work;burn").WantShare(t, chain, 0.99)
@@ -39,10 +39,10 @@ func TestAsyncioAwaitersStandAboveTheirTask(t *testing.T) {
 }
 
 func TestAsyncioThatRecordsNoAwaitersSaysSo(t *testing.T) {
-	r := withBPF(t, "--view", "async")
+	r := testprog.WithBPF(t, "--view", "async")
 	r.Enough = testprog.HoldsAll(20, "burn")
 	stacks := r.Spin(t, testprog.Need(t, debianPython), pythonFile("awaiting.py"))
-	wantSome(t, stacks, "apple_leaf;work;burn")
+	stacks.Exact().WantSome(t, "apple_leaf;work;burn")
 	if strings.Count(r.Stderr, "Python from 3.14") != 1 {
 		t.Errorf("want one line on the awaiters:\n%s", r.Stderr)
 	}

@@ -55,7 +55,7 @@ func (g *callGraph) fresh() *callGraph {
 }
 
 func (g *callGraph) judgeSaved(t testing.TB, recording saved) {
-	recording.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, count int) {
+	recording.each(t, func(_ profile.Thread, s stack.Stack, count int) {
 		if !isStartingUp(s, g.file) {
 			g.judge(s, count)
 		}
@@ -116,7 +116,7 @@ func (g *callGraph) report(t *testing.T, mostMarked float64, functions ...string
 
 // checkChains records a program of tiny functions, whose last argument is its seconds, with every CPU busy.
 func checkChains(t *testing.T, g *callGraph, command []string, functions ...string) {
-	eachCapture(t, func(t *testing.T, r testprog.Recording) {
+	testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) {
 		g := g.fresh()
 		want := scaled(5000, 100_000)
 		if r.Flags[1] == "ptrace" {
@@ -124,7 +124,7 @@ func checkChains(t *testing.T, g *callGraph, command []string, functions ...stri
 		}
 		r.Flags = append(r.Flags, "-F", "9999")
 		saved := save(t, &r)
-		keepCPUsBusy(t)
+		testprog.KeepCPUsBusy(t, 1)
 		// One late halt weighs as dozens of samples, so a share near the limit is judged on more of them.
 		isClose := func() bool { return g.marked > g.samples/200 && g.samples < 40_000 }
 		lacksOne := func() bool {

@@ -4,10 +4,8 @@ package interpreters_test
 import (
 	"flag"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,59 +28,28 @@ func scaled(short, long int) int {
 	return short
 }
 
-// eachCapture runs a test with each way to copy what a plan asks for.
-func eachCapture(t *testing.T, test func(*testing.T, testprog.Recording)) {
-	t.Run("bpf", func(t *testing.T) { test(t, withBPF(t)) })
-	t.Run("ptrace", func(t *testing.T) { test(t, testprog.Recording{Flags: []string{"--capture", "ptrace"}}) })
-}
-
-func withBPF(t *testing.T, flags ...string) testprog.Recording {
-	testprog.NeedRoot(t)
-	return testprog.Recording{Flags: append([]string{"--capture", "bpf"}, flags...)}
-}
-
-// keepCPUsBusy gives every CPU other work until the test ends.
-func keepCPUsBusy(t *testing.T) {
-	for range runtime.NumCPU() {
-		testprog.Start(t, exec.Command("sh", "-c", "while :; do :; done"))
-	}
-}
-
 // A saved is a recording's unfiltered profile, which has lines and threads.
 type saved struct{ path string }
 
 // save makes a recording write one.
 func save(t *testing.T, r *testprog.Recording) saved {
-	dir := testprog.TempDir(t)
-	if err := os.Chmod(dir, 0o777); err != nil {
-		t.Fatal(err)
-	}
+	dir := testprog.WritableDir(t)
 	s := saved{filepath.Join(dir, "a.pb.gz")}
 	r.Flags = append(r.Flags, "-o", s.path)
 	return s
 }
 
-func (s saved) each(t testing.TB, view stack.View, visit func(thread profile.Thread, s stack.Stack, count int)) {
-	p, err := profiletest.ReadSaved(strings.NewReader(testprog.ReadFile(t, s.path)))
-	if err != nil {
-		t.Fatal(err)
-	}
+// each visits the managed frames of each stack.
+func (s saved) each(t testing.TB, visit func(thread profile.Thread, s stack.Stack, count int)) {
+	p := profiletest.Open(t, s.path)
 	for _, sample := range p.Samples {
-		visit(p.Threads[sample.Thread], p.Stack(sample.Stack, stack.Filter{View: view}, nil), int(sample.Count))
+		visit(p.Threads[sample.Thread], p.Stack(sample.Stack, stack.Filter{View: stack.ViewManaged}, nil), int(sample.Count))
 	}
 }
 
 // byThread folds the stacks after the names of their threads.
 func (s saved) byThread(t *testing.T, view stack.View) testprog.Folded {
-	stacks := testprog.Folded{}
-	s.each(t, view, func(thread profile.Thread, s stack.Stack, count int) {
-		names := []string{thread.Name}
-		for _, frame := range slices.Backward(s.Frames) {
-			names = append(names, frame.Function)
-		}
-		stacks[strings.Join(names, ";")] += count
-	})
-	return stacks
+	return profiletest.ByThread(profiletest.Open(t, s.path), view)
 }
 
 func spell(s stack.Stack) string {
@@ -93,15 +60,6 @@ func spell(s stack.Stack) string {
 	return strings.Join(names, ";")
 }
 
-func wantSome(t *testing.T, stacks testprog.Folded, runs ...string) {
-	t.Helper()
-	for _, run := range runs {
-		if stacks.Exact().With(run).Total() == 0 {
-			t.Errorf("no exact stack holds %s:%v", run, stacks)
-		}
-	}
-}
-
 // checkRealWork wants 99.5% of the samples complete, with a name for each of the language's frames.
 func checkRealWork(t *testing.T, stacks testprog.Folded, run string) {
 	t.Helper()
@@ -110,7 +68,7 @@ func checkRealWork(t *testing.T, stacks testprog.Folded, run string) {
 	if stacks.Share(good) < 0.995 {
 		t.Errorf("want 99.5%%:%v%v%v", stacks.With("[truncated*"), stacks.With("[guessed]"), stacks.With("[unknown*"))
 	}
-	wantSome(t, stacks, run)
+	stacks.Exact().WantSome(t, run)
 }
 
 // checkOwnTraces takes a program that prints a line for each thread, waits until they all block, and says
@@ -146,5 +104,5 @@ func checkUnderTheAgent(t *testing.T, cmd *exec.Cmd, run string) {
 	if len(files) == 0 {
 		t.Fatalf("it saved nothing:\n%s", agent.Log())
 	}
-	wantSome(t, saved{files[0]}.byThread(t, stack.ViewManaged), run)
+	saved{files[0]}.byThread(t, stack.ViewManaged).Exact().WantSome(t, run)
 }

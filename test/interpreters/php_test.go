@@ -100,23 +100,23 @@ func TestPHPDumpEqualsBacktrace(t *testing.T) {
 func TestPHPStandsBetweenNativeFrames(t *testing.T) {
 	const collector = "litters;*;(garbage collector)"
 	eachPHPMode(t, []string{plain, functionJIT}, func(t *testing.T, mode string, php []string) {
-		r := withBPF(t, "-F", "3999")
+		r := testprog.WithBPF(t, "-F", "3999")
 		r.Enough = testprog.HoldsAll(10, "PHP_MD5Update", "PHP_SHA1Update", collector, "(regular expression)", "spins")
 		saved := save(t, &r)
 		stacks := r.Spin(t, append(php, phpFile("mixed.php"))...)
 		stacks.With("PHP_MD5Update").WantShare(t, "^;_start;*;{main};main;sorts;usort;*;compare;md5;*;PHP_MD5Update", 0.9)
 		stacks.With("PHP_SHA1Update").WantShare(t, "maps;array_map;*;sha1;*;PHP_SHA1Update", 0.9)
 		stacks.With("{main}").Exact().WantNone(t, "execute_ex", "zend_call_function", "ZEND_DO_*", "(JIT code)", "usort;compare", "array_map;sha1")
-		wantSome(t, stacks, "matches;preg_replace_callback;*;(regular expression)")
+		stacks.Exact().WantSome(t, "matches;preg_replace_callback;*;(regular expression)")
 		raw := saved.byThread(t, stack.ViewRaw)
-		wantSome(t, raw, "usort;*;zend_call_function;execute_ex;compare", "array_map;*;zend_call_function;sha1")
-		wantSome(t, saved.byThread(t, stack.ViewManaged), "{main};main;sorts;usort;compare;md5;$", collector)
+		raw.Exact().WantSome(t, "usort;*;zend_call_function;execute_ex;compare", "array_map;*;zend_call_function;sha1")
+		saved.byThread(t, stack.ViewManaged).Exact().WantSome(t, "{main};main;sorts;usort;compare;md5;$", collector)
 		reported, _ := testprog.Report(t, saved.path, "--debug-dir", t.TempDir())
 		reported.With("{main}").Exact().WantNone(t, "execute_ex", "(JIT code)")
 
 		// Neither of its loops calls anything, so its frame never says which is running.
 		lines := map[int]int{}
-		saved.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, count int) {
+		saved.each(t, func(_ profile.Thread, s stack.Stack, count int) {
 			if len(s.Frames) > 0 && s.Frames[0].Function == "spins" {
 				lines[s.Frames[0].Line] += count
 			}
@@ -125,15 +125,15 @@ func TestPHPStandsBetweenNativeFrames(t *testing.T) {
 			t.Errorf("want samples at lines 21 and 22 of spins, got %v", lines)
 		}
 		if mode != plain {
-			wantSome(t, raw, "execute_ex;{main};main;spins;(JIT code)")
+			raw.Exact().WantSome(t, "execute_ex;{main};main;spins;(JIT code)")
 		}
 	})
 }
 
 func TestPHPFreedCodeLendsNoPlace(t *testing.T) {
 	eachPHPMode(t, []string{plain}, func(t *testing.T, _ string, php []string) {
-		keepCPUsBusy(t)
-		r := withBPF(t, "-F", "3999", "--view", "managed")
+		testprog.KeepCPUsBusy(t, 1)
+		r := testprog.WithBPF(t, "-F", "3999", "--view", "managed")
 		r.Enough = testprog.HoldsAll(200, "via_apple;{closure*", "via_berry;{closure*")
 		saved := save(t, &r)
 		r.Spin(t, append(php, phpFile("twins.php"))...)
@@ -141,7 +141,7 @@ func TestPHPFreedCodeLendsNoPlace(t *testing.T) {
 			"via_apple": {File: phpFile("twins.php") + "(4) : eval()'d code", Line: 1},
 			"via_berry": {File: phpFile("twins.php") + "(5) : eval()'d code", Line: 3},
 		}
-		saved.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, _ int) {
+		saved.each(t, func(_ profile.Thread, s stack.Stack, _ int) {
 			if len(s.Frames) == 0 || !strings.HasPrefix(s.Frames[0].Function, "{closure") {
 				return
 			}
@@ -155,7 +155,7 @@ func TestPHPFreedCodeLendsNoPlace(t *testing.T) {
 
 func TestPHPDeepRecursionIsWholeOrMarked(t *testing.T) {
 	eachPHPMode(t, []string{plain}, func(t *testing.T, _ string, php []string) {
-		r := withBPF(t, "-F", "499", "--view", "managed")
+		r := testprog.WithBPF(t, "-F", "499", "--view", "managed")
 		r.Enough = testprog.HoldsAll(30, "bottom")
 		for folded := range r.Spin(t, append(php, phpFile("deep.php"), "500")...).With("bottom") {
 			if want := "{main};" + strings.Repeat("down;Shaft::again;", 500) + "down;bottom"; !strings.HasPrefix(folded, want) {
@@ -173,7 +173,7 @@ func TestPHPDeepRecursionIsWholeOrMarked(t *testing.T) {
 func TestPHPFibersHaveTheirResumers(t *testing.T) {
 	eachPHPMode(t, phpModes(), func(t *testing.T, _ string, php []string) {
 		g := readCallGraph(t, phpFile("fibers.php"), "{main}")
-		r := withBPF(t, "-F", "9999", "--view", "managed")
+		r := testprog.WithBPF(t, "-F", "9999", "--view", "managed")
 		r.Enough = testprog.HoldsAll(20, "apple_work", "berry_work", "brief")
 		saved := save(t, &r)
 		stacks := r.Spin(t, append(php, g.file)...)
@@ -183,7 +183,7 @@ func TestPHPFibersHaveTheirResumers(t *testing.T) {
 			}
 			g.judge(s, count)
 		}
-		saved.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, count int) { judge(s, count) })
+		saved.each(t, func(_ profile.Thread, s stack.Stack, count int) { judge(s, count) })
 		if *full {
 			step(t, phpCommand(php, g.file, "3000"), 20_000, judge)
 		}

@@ -79,7 +79,7 @@ func recordFPM(t *testing.T, r *testprog.Recording, options []string, requests i
 func TestPHPServesRequests(t *testing.T) {
 	for _, mode := range phpModes() {
 		t.Run(mode, func(t *testing.T) {
-			r := withBPF(t, "-F", "3999")
+			r := testprog.WithBPF(t, "-F", "3999")
 			stacks := recordFPM(t, &r, phpOptions(t, testprog.DebianPHP, mode), scaled(300, 3000), "pages.php")
 			checkRealWork(t, stacks, `{main};Shop\serve;*;Shop\Template::render;preg_replace_callback;*;htmlspecialchars`)
 		})
@@ -88,22 +88,22 @@ func TestPHPServesRequests(t *testing.T) {
 
 func TestPHPRequestsLendNoName(t *testing.T) {
 	check := func(t *testing.T, r testprog.Recording, mode string, files ...string) {
-		keepCPUsBusy(t)
+		testprog.KeepCPUsBusy(t, 1)
 		r.Flags = append(r.Flags, "--view", "managed", "-F", "3999")
 		stacks := recordFPM(t, &r, phpOptions(t, testprog.DebianPHP, mode), scaled(250, 2000), files...)
-		wantSome(t, stacks, "^;{main};via_apple;Apple::apple_work", "^;{main};via_berry;Berry::berry_work")
+		stacks.Exact().WantSome(t, "^;{main};via_apple;Apple::apple_work", "^;{main};via_berry;Berry::berry_work")
 		stacks.WantNone(t, "via_apple;Berry*", "via_berry;Apple*", "Apple::berry_work", "Berry::apple_work")
 	}
-	eachCapture(t, func(t *testing.T, r testprog.Recording) { check(t, r, plain, "apple.php", "berry.php", "apple.php") })
+	testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) { check(t, r, plain, "apple.php", "berry.php", "apple.php") })
 	t.Run("as opcache restarts", func(t *testing.T) {
 		apples, berries := slices.Repeat([]string{"apple.php"}, 4), slices.Repeat([]string{"berry.php"}, 4)
-		check(t, withBPF(t), functionJIT, slices.Concat(apples, []string{"restart.php"}, berries, []string{"restart.php"})...)
+		check(t, testprog.WithBPF(t), functionJIT, slices.Concat(apples, []string{"restart.php"}, berries, []string{"restart.php"})...)
 	})
 }
 
 func TestPHPRealWork(t *testing.T) {
 	eachPHPMode(t, []string{functionJIT}, func(t *testing.T, _ string, php []string) {
-		r := withBPF(t, "-F", "3999")
+		r := testprog.WithBPF(t, "-F", "3999")
 		workload := testprog.PHPPages(php[0], scaled(300, 3000))
 		checkRealWork(t, r.Run(t, slices.Concat([]string{"--"}, php, workload[1:])...), `Shop\Listing::distance`)
 	})
@@ -115,10 +115,10 @@ func TestPHPHoweverItIsStarted(t *testing.T) {
 	t.Run("long before", func(t *testing.T) {
 		cmd := phpCommand(withJIT, phpFile("chains.php"), "300")
 		testprog.Await(t, cmd)
-		eachCapture(t, func(t *testing.T, r testprog.Recording) { r.Attach(t, cmd.Process.Pid).WantShare(t, phpTurning, 0.95) })
+		testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) { r.Attach(t, cmd.Process.Pid).WantShare(t, phpTurning, 0.95) })
 	})
 	t.Run("by a fork", func(t *testing.T) {
-		eachCapture(t, func(t *testing.T, r testprog.Recording) {
+		testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) {
 			r.Enough = testprog.HoldsAll(100, "child_work", "grandchild_work")
 			stacks := r.Spin(t, append(withJIT, phpFile("forks.php"))...)
 			stacks.With("grandchild_work").WantShare(t, "{main};in_child;child;in_child;grandchild_work", 0.98)
@@ -135,7 +135,7 @@ func TestUnknownPHPSaysWhatItIs(t *testing.T) {
 	future := filepath.Join(t.TempDir(), "php")
 	program := testprog.ReadFile(t, testprog.Need(t, testprog.DebianPHP))
 	must(t, os.WriteFile(future, []byte(strings.ReplaceAll(program, "X-Powered-By: PHP/8.2", "X-Powered-By: PHP/9.7")), 0o755))
-	r := withBPF(t)
+	r := testprog.WithBPF(t)
 	r.Spin(t, future, "-n", phpFile("chains.php")).WantShare(t, "^;_start;*;zend_execute;execute_ex", 0.8)
 	if strings.Count(r.Stderr, "PHP 9.7") != 1 {
 		t.Errorf("want one line on the version:\n%s", r.Stderr)

@@ -48,15 +48,15 @@ func TestPythonStandsBetweenNativeFrames(t *testing.T) {
 	const chain = "<module>;main;outer;*;call_back;*;callback;leaf"
 	library := nativeCalls(t)
 	eachPython(t, func(t *testing.T, python string) {
-		eachCapture(t, func(t *testing.T, r testprog.Recording) {
+		testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) {
 			r.Enough = testprog.HoldsAll(30, "leaf", "burn")
 			saved := save(t, &r)
 			stacks := r.Spin(t, python, pythonFile("mixed.py"), library)
 			stacks.With("leaf").WantShare(t, "^;_start;*;Py_RunMain;*;"+chain, 0.98)
 			stacks.With("burn").WantShare(t, "main;outer;*;call_back;burn", 0.98)
 			stacks.With("main").Exact().WantNone(t, "_PyEval_Eval*", "_PyEval_Vector", "_PyObject_MakeTpCall", "_PyFunction_Vectorcall", "leaf;*;call_back")
-			wantSome(t, saved.byThread(t, stack.ViewRaw), "call_back;*;_PyEval_EvalFrameDefault;callback")
-			wantSome(t, saved.byThread(t, stack.ViewManaged), "<module>;main;outer;callback;leaf")
+			saved.byThread(t, stack.ViewRaw).Exact().WantSome(t, "call_back;*;_PyEval_EvalFrameDefault;callback")
+			saved.byThread(t, stack.ViewManaged).Exact().WantSome(t, "<module>;main;outer;callback;leaf")
 			reported, _ := testprog.Report(t, saved.path, "--debug-dir", t.TempDir())
 			reported.With("main").Exact().WantNone(t, "_PyEval_Eval*", "_PyEval_Vector")
 		})
@@ -84,8 +84,8 @@ func TestPythonDumpEqualsTraceback(t *testing.T) {
 
 func TestPythonFreedCodeLendsNoName(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
-		keepCPUsBusy(t)
-		r := withBPF(t, "-F", "3999", "--view", "managed")
+		testprog.KeepCPUsBusy(t, 1)
+		r := testprog.WithBPF(t, "-F", "3999", "--view", "managed")
 		r.Enough = testprog.HoldsAll(150, "apple", "berry", "namesake")
 		saved := save(t, &r)
 		stacks := r.Spin(t, python, pythonFile("twins.py"))
@@ -93,7 +93,7 @@ func TestPythonFreedCodeLendsNoName(t *testing.T) {
 			t.Fatal("no address was used again, so the test shows nothing")
 		}
 		stacks.With("main").WantNone(t, "via_apple;*;berry", "via_berry;*;apple", "[unknown*")
-		saved.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, _ int) {
+		saved.each(t, func(_ profile.Thread, s stack.Stack, _ int) {
 			lines := map[string][]int{"apple": {0, 1, 2}, "berry": {0, 1, 5}}
 			for i, f := range s.Frames {
 				if f.Function == "namesake" && i > 0 && s.Frames[i-1].Function != "spin_at_"+strconv.Itoa(f.Line) && s.Frames[i-1].Kind == f.Kind {
@@ -109,7 +109,7 @@ func TestPythonFreedCodeLendsNoName(t *testing.T) {
 
 func TestPythonDeepRecursionIsWholeOrMarked(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
-		r := withBPF(t, "-F", "499", "--view", "managed")
+		r := testprog.WithBPF(t, "-F", "499", "--view", "managed")
 		r.Enough = testprog.HoldsAll(30, "bottom")
 		for folded := range r.Spin(t, python, pythonFile("deep.py"), "500").With("bottom") {
 			if want := "<module>;" + strings.Repeat("down;again;", 500) + "down;bottom"; !strings.HasPrefix(folded, want) {
@@ -127,12 +127,12 @@ func TestPythonDeepRecursionIsWholeOrMarked(t *testing.T) {
 
 func TestPythonImportsHaveNamesAndLines(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
-		r := withBPF(t, "-F", "3999")
+		r := testprog.WithBPF(t, "-F", "3999")
 		r.Enough = testprog.HoldsAll(100, "<module>;*;<module>;*;<module>")
 		saved := save(t, &r)
 		r.Spin(t, python, pythonFile("imports.py"))
 		found := 0
-		saved.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, count int) {
+		saved.each(t, func(_ profile.Thread, s stack.Stack, count int) {
 			var modules []string
 			for _, f := range s.Frames {
 				if f.Function == "<module>" && strings.HasPrefix(filepath.Base(f.File), "brief") {
@@ -160,7 +160,7 @@ func TestPythonThreadsCollectorAndGIL(t *testing.T) {
 		if hasGIL {
 			runs = append(runs, "first_work;*;"+gil)
 		}
-		r := withBPF(t, "-e", "wall")
+		r := testprog.WithBPF(t, "-e", "wall")
 		r.Enough = testprog.HoldsAll(1, runs...)
 		saved := save(t, &r)
 		r.Spin(t, python, pythonFile("threads.py"))
@@ -180,7 +180,7 @@ func TestPythonThreadsCollectorAndGIL(t *testing.T) {
 
 func TestPythonShortThreadsLendNoName(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
-		r := withBPF(t, "-F", "3999")
+		r := testprog.WithBPF(t, "-F", "3999")
 		r.Enough = testprog.HoldsAll(300, "apple_work", "berry_work")
 		saved := save(t, &r)
 		r.Spin(t, python, pythonFile("brief.py"))
@@ -191,17 +191,17 @@ func TestPythonShortThreadsLendNoName(t *testing.T) {
 func TestPythonThatBlockedBeforeTheRecording(t *testing.T) {
 	cmd := exec.Command(testprog.Need(t, debianPython), pythonFile("blocked.py"), nativeCalls(t))
 	testprog.Await(t, cmd)
-	r := withBPF(t, "-e", "offcpu")
-	wantSome(t, r.Run(t, "-p", strconv.Itoa(cmd.Process.Pid), "-d", "100ms"), "Thread.run;through_c;*;call_back;*;Sleeper.rest")
+	r := testprog.WithBPF(t, "-e", "offcpu")
+	r.Run(t, "-p", strconv.Itoa(cmd.Process.Pid), "-d", "100ms").Exact().WantSome(t, "Thread.run;through_c;*;call_back;*;Sleeper.rest")
 }
 
 func TestPythonRealWork(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
-		r := withBPF(t)
+		r := testprog.WithBPF(t)
 		checkRealWork(t, r.Run(t, append([]string{"--"}, testprog.PythonLibrary(python, scaled(1, 3))...)...), "compile_file")
 	})
 	t.Run("numpy", func(t *testing.T) {
-		r := withBPF(t)
+		r := testprog.WithBPF(t)
 		r.Enough = testprog.HoldsAll(2000, "main")
 		checkRealWork(t, r.Spin(t, testprog.Need(t, debianPython), pythonFile("arrays.py")), "main;*;_multiarray_umath*;callback")
 	})
@@ -229,7 +229,7 @@ func TestPythonGreenletEndsAtItsStart(t *testing.T) {
 }
 
 func checkGreenlet(t *testing.T, start string) {
-	r := withBPF(t)
+	r := testprog.WithBPF(t)
 	r.Enough = testprog.HoldsAll(100, "inside", "outside")
 	stacks := r.Spin(t, testprog.Need(t, debianPython), pythonFile("greenlets.py"), start)
 	if inside := stacks.With("inside"); inside.With("^;[truncated: no-rule];body;inside").Total() != inside.Total() {

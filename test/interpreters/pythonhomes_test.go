@@ -16,7 +16,7 @@ const turning = "<module>;main;turn"
 // wantTurning takes a recording of chains.py.
 func wantTurning(t *testing.T, stacks testprog.Folded) {
 	t.Helper()
-	wantSome(t, stacks, turning+";generators;items;inner_items")
+	stacks.Exact().WantSome(t, turning+";generators;items;inner_items")
 	stacks.With("turn").WantShare(t, "^;*;<module>;*;turn", 0.98)
 }
 
@@ -25,17 +25,17 @@ var isTurning = testprog.HoldsAll(300, turning)
 func TestPythonHoweverItIsStarted(t *testing.T) {
 	python, script := testprog.Need(t, debianPython), pythonFile("chains.py")
 	t.Run("by a script", func(t *testing.T) {
-		r := withBPF(t)
+		r := testprog.WithBPF(t)
 		r.Enough = isTurning
 		wantTurning(t, r.Spin(t, "sh", "-c", `"$0" "$1" "$2"; true`, python, script))
 	})
 	t.Run("long before", func(t *testing.T) {
 		cmd := exec.Command(python, script, "300")
 		testprog.Await(t, cmd)
-		eachCapture(t, func(t *testing.T, r testprog.Recording) { r.Attach(t, cmd.Process.Pid).WantShare(t, turning, 0.97) })
+		testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) { r.Attach(t, cmd.Process.Pid).WantShare(t, turning, 0.97) })
 	})
 	t.Run("in a container", func(t *testing.T) {
-		r := withBPF(t)
+		r := testprog.WithBPF(t)
 		r.Enough = isTurning
 		const inside = `mount -t tmpfs none /mnt; cp "$0" /mnt/python; exec /mnt/python "$1" "$2"`
 		wantTurning(t, r.Spin(t, "unshare", "--mount", "--pid", "--fork", "sh", "-c", inside, python, script))
@@ -53,7 +53,7 @@ func TestPythonHoweverItIsStarted(t *testing.T) {
 
 func TestPythonChildrenOfAFork(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
-		eachCapture(t, func(t *testing.T, r testprog.Recording) {
+		testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) {
 			r.Enough = testprog.HoldsAll(100, "child_work", "grandchild_work")
 			stacks := r.Spin(t, python, pythonFile("forks.py"))
 			stacks.With("grandchild_work").WantShare(t, "<module>;*;child;*;grandchild_work", 0.98)
@@ -67,11 +67,11 @@ func TestPythonInAnotherProgram(t *testing.T) {
 		libraries := ask("LIBDIR")
 		program := testprog.Compile(t, "gcc", "-O2", pythonFile("embed.c"), "-I"+ask("INCLUDEPY"),
 			"-L"+libraries, "-Wl,-rpath,"+libraries, "-Wl,--allow-shlib-undefined", "-lpython"+ask("LDVERSION"))
-		r := withBPF(t)
+		r := testprog.WithBPF(t)
 		r.Env, r.Enough = []string{"PYTHONHOME=" + ask("prefix")}, isTurning
 		stacks := r.Spin(t, program, pythonFile("chains.py"))
 		wantTurning(t, stacks)
-		wantSome(t, stacks, "main;run_script;*;"+turning)
+		stacks.Exact().WantSome(t, "main;run_script;*;"+turning)
 	})
 }
 
@@ -79,14 +79,14 @@ func TestPythonWithNoSymbols(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
 		stripped := filepath.Join(t.TempDir(), "python")
 		testprog.Run(t, "", "objcopy", "--strip-all", "--remove-section=.note.gnu.build-id", "--remove-section=.gnu_debuglink", python, stripped)
-		r := withBPF(t, "-F", "3999")
+		r := testprog.WithBPF(t, "-F", "3999")
 		r.Env, r.Enough = []string{"PYTHONHOME=" + askPython(t, python, "sys.prefix")}, isTurning
 		wantTurning(t, r.Spin(t, stripped, pythonFile("chains.py")))
 	})
 }
 
 func TestPythonSubinterpreter(t *testing.T) {
-	r := withBPF(t, "--view", "managed")
+	r := testprog.WithBPF(t, "--view", "managed")
 	r.Enough = testprog.HoldsAll(100, "inside")
 	r.Spin(t, testprog.Need(t, debianPython), pythonFile("nested.py")).With("inside").WantShare(t, "^;<module>;outside;<module>;inside", 0.98)
 }
@@ -107,7 +107,7 @@ func TestUnknownPythonSaysWhatItIs(t *testing.T) {
 	}
 	future := filepath.Join(t.TempDir(), "python")
 	must(t, os.WriteFile(future, []byte(strings.ReplaceAll(testprog.ReadFile(t, python), spell(own), spell(99<<16))), 0o755))
-	r := withBPF(t)
+	r := testprog.WithBPF(t)
 	r.Spin(t, future, pythonFile("chains.py")).WantShare(t, "^;_start;*;Py_RunMain;*;_PyEval_EvalFrameDefault", 0.8)
 	if strings.Count(r.Stderr, "Python 3.99") != 1 || !strings.Contains(r.Stderr, "-X perf") {
 		t.Errorf("want one line on the version:\n%s", r.Stderr)
@@ -120,7 +120,7 @@ func TestPythonUnderTheAgent(t *testing.T) {
 
 func TestPythonThatWritesAPerfMap(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
-		r := withBPF(t, "--view", "managed")
+		r := testprog.WithBPF(t, "--view", "managed")
 		r.Enough = isTurning
 		stacks := r.Spin(t, "sh", "-c", `"$0" -X perf "$1" "$2" & wait; rm -f /tmp/perf-$!.map`, python, pythonFile("chains.py"))
 		stacks.With("turn").WantShare(t, "^;"+turning, 0.97)

@@ -78,15 +78,15 @@ func TestRubyStandsBetweenNativeFrames(t *testing.T) {
 	eachRubyMode(t, func(t *testing.T, m rubyMode) {
 		cmd := m.cmd("mixed.rb", testprog.RubyExtension(t, m.ruby), "300")
 		testprog.Await(t, cmd)
-		eachCapture(t, func(t *testing.T, r testprog.Recording) {
+		testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) {
 			r.Enough = testprog.HoldsAll(30, "Object#leaf", "burn")
 			saved := save(t, &r)
 			stacks := r.Attach(t, cmd.Process.Pid)
 			stacks.With("Object#leaf").WantShare(t, "^;_start;*;ruby_run_node;*;"+chain+";block in Object#outer;Object#leaf", 0.98)
 			stacks.With("burn").WantShare(t, chain+";burn", 0.98)
 			stacks.With("Object#main").Exact().WantNone(t, "rb_vm_exec", "vm_exec_core", "(YJIT code)")
-			wantSome(t, saved.byThread(t, stack.ViewRaw), "call_back;*;rb_vm_exec;block in Object#outer")
-			wantSome(t, saved.byThread(t, stack.ViewManaged), "Object#outer;Calls.pass_on;Calls.call_back;block in Object#outer;Object#leaf")
+			saved.byThread(t, stack.ViewRaw).Exact().WantSome(t, "call_back;*;rb_vm_exec;block in Object#outer")
+			saved.byThread(t, stack.ViewManaged).Exact().WantSome(t, "Object#outer;Calls.pass_on;Calls.call_back;block in Object#outer;Object#leaf")
 		})
 	})
 }
@@ -115,8 +115,8 @@ func TestRubyDumpEqualsItsBacktraces(t *testing.T) {
 
 func TestRubyFreedCodeLendsNoName(t *testing.T) {
 	eachRuby(t, func(t *testing.T, ruby string) {
-		keepCPUsBusy(t)
-		r := withBPF(t, "-F", "3999", "--view", "managed")
+		testprog.KeepCPUsBusy(t, 1)
+		r := testprog.WithBPF(t, "-F", "3999", "--view", "managed")
 		r.Enough = testprog.HoldsAll(scaled(200, 2000), "Basket::Apple#apple", "Basket::Berry#berry")
 		saved := save(t, &r)
 		r.Spin(t, ruby, "--disable-gems", rubyFile("twins.rb"))
@@ -127,7 +127,7 @@ func TestRubyFreedCodeLendsNoName(t *testing.T) {
 			"Object#via_apple": {Function: "Basket::Apple#apple", File: "apple.rb", Line: 2},
 			"Object#via_berry": {Function: "Basket::Berry#berry", File: "berry.rb", Line: 5},
 		}
-		saved.each(t, stack.ViewManaged, func(_ profile.Thread, s stack.Stack, _ int) {
+		saved.each(t, func(_ profile.Thread, s stack.Stack, _ int) {
 			for i := 1; i < len(s.Frames); i++ {
 				twin, callsOne := want[s.Frames[i].Function]
 				f := s.Frames[i-1]
@@ -146,17 +146,17 @@ func TestRubyFreedCodeLendsNoName(t *testing.T) {
 
 func TestRubyClassesThatShareAMethodLendNoName(t *testing.T) {
 	eachRuby(t, func(t *testing.T, ruby string) {
-		r := withBPF(t, "-F", "3999", "--view", "managed")
+		r := testprog.WithBPF(t, "-F", "3999", "--view", "managed")
 		r.Enough = testprog.HoldsAll(200, "Object#via_apple;*;Object#descend", "Object#via_berry;*;Object#descend")
 		stacks := r.Spin(t, ruby, "--disable-gems", rubyFile("shared.rb"))
-		wantSome(t, stacks, "Object#via_apple;Basket::Apple#work", "Object#via_berry;Basket::Berry#work")
+		stacks.Exact().WantSome(t, "Object#via_apple;Basket::Apple#work", "Object#via_berry;Basket::Berry#work")
 		stacks.WantNone(t, "Object#via_apple;Basket::Berry#work", "Object#via_berry;Basket::Apple#work")
 	})
 }
 
 func TestRubyDeepRecursionIsWholeOrMarked(t *testing.T) {
 	eachRuby(t, func(t *testing.T, ruby string) {
-		r := withBPF(t, "-F", "499", "--view", "managed")
+		r := testprog.WithBPF(t, "-F", "499", "--view", "managed")
 		r.Enough = testprog.HoldsAll(30, "Object#bottom")
 		for folded := range r.Spin(t, ruby, "--disable-gems", rubyFile("deep.rb"), "500").With("Object#bottom") {
 			if want := "<main>;" + strings.Repeat("Object#down;Object#again;", 500) + "Object#down;Object#bottom"; !strings.HasPrefix(folded, want) {
@@ -174,7 +174,7 @@ func TestRubyDeepRecursionIsWholeOrMarked(t *testing.T) {
 func TestRubyThreadsFibersAndChildren(t *testing.T) {
 	const collecting = "Object#collect;*;(garbage collector)"
 	eachRuby(t, func(t *testing.T, ruby string) {
-		eachCapture(t, func(t *testing.T, r testprog.Recording) {
+		testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) {
 			r.Flags = append(r.Flags, "-F", "3999")
 			r.Enough = testprog.HoldsAll(5, "Object#first_work", "Object#second_work", "Object#left_work", "Object#right_work", "Object#child_work", collecting)
 			saved := save(t, &r)
@@ -199,7 +199,7 @@ func TestRubyRactors(t *testing.T) {
 ractor = Ractor.new(Time.now + ARGV.last.to_f) { |last| spin(last) }
 RUBY_VERSION < "4" ? ractor.take : ractor.join`
 	eachRuby(t, func(t *testing.T, ruby string) {
-		r := withBPF(t, "--view", "managed")
+		r := testprog.WithBPF(t, "--view", "managed")
 		r.Enough = testprog.HoldsAll(100, "Object#spin")
 		r.Spin(t, ruby, "--disable-gems", "-e", script).With("Object#spin").WantShare(t, "^;block in <main>;Object#spin", 0.98)
 	})
@@ -207,7 +207,7 @@ RUBY_VERSION < "4" ? ractor.take : ractor.join`
 
 func TestRubyRealWork(t *testing.T) {
 	eachRubyMode(t, func(t *testing.T, m rubyMode) {
-		r := withBPF(t)
+		r := testprog.WithBPF(t)
 		flag := strings.TrimSuffix(m.flag, "-call-threshold=1")
 		checkRealWork(t, r.Run(t, append([]string{"--"}, testprog.RDoc(m.ruby, scaled(2, 5), flag)...)...), "RDoc::RDoc#document")
 	})

@@ -27,13 +27,13 @@ func TestRubyWithNoSymbols(t *testing.T) {
 		strip := func(from, to string) {
 			testprog.Run(t, "", "objcopy", "--strip-all", "--remove-section=.note.gnu.build-id", "--remove-section=.gnu_debuglink", from, to)
 		}
-		r := withBPF(t, "-F", "3999")
+		r := testprog.WithBPF(t, "-F", "3999")
 		r.Enough = testprog.HoldsAll(100, "Object#leaf")
 		stacks := r.Spin(t, withOtherLibruby(t, m, strip, "mixed.rb", testprog.RubyExtension(t, ruby))...)
 		stacks.With("Object#leaf").WantShare(t, "Object#outer;Calls.pass_on;pass_on;Calls.call_back;call_back;block in Object#outer;Object#leaf", 0.98)
 
 		r.Enough = testprog.HoldsAll(30, "Object#left_work")
-		wantSome(t, r.Spin(t, withOtherLibruby(t, m, strip, "threads.rb")...), "Object#left;*;Object#left_work")
+		r.Spin(t, withOtherLibruby(t, m, strip, "threads.rb")...).Exact().WantSome(t, "Object#left;*;Object#left_work")
 	})
 }
 
@@ -44,7 +44,7 @@ func TestUnknownRubySaysWhatItIs(t *testing.T) {
 	renumber := func(from, to string) {
 		must(t, os.WriteFile(to, []byte(strings.ReplaceAll(testprog.ReadFile(t, from), "\x00"+own+"\x00", "\x00"+future+"\x00")), 0o755))
 	}
-	r := withBPF(t)
+	r := testprog.WithBPF(t)
 	r.Spin(t, withOtherLibruby(t, m, renumber, "chains.rb")...).WantShare(t, "^;_start;*;ruby_run_node;*;rb_vm_exec", 0.8)
 	if strings.Count(r.Stderr, "Ruby "+future) != 1 {
 		t.Errorf("want one line on the version:\n%s", r.Stderr)

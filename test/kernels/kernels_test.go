@@ -5,8 +5,6 @@ package kernels_test
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -14,13 +12,6 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
-
-type guest struct{ goarch, compiler, qemu, console string }
-
-var guests = []guest{
-	{"amd64", "gcc", "qemu-system-x86_64 -cpu max", "ttyS0"},
-	{"arm64", "aarch64-linux-gnu-gcc", "qemu-system-aarch64 -M virt -cpu max,pauth-impdef=on", "ttyAMA0"},
-}
 
 const (
 	record = "/truestack record -F 199 -o - --format folded "
@@ -60,52 +51,35 @@ var steps = []step{
 	{"/truestack dump --format json PID", "main.spin", "^;runtime.goexit;main.withCallers;main.outer;main.spin"},
 }
 
-func (g guest) fill(t *testing.T, root string) {
+func addPrograms(t *testing.T, g testprog.Guest, root string) {
 	buildGo := func(name, dir, cgo string, args ...string) {
-		cmd := exec.Command("go", append([]string{"build", "-o", filepath.Join(root, name)}, args...)...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOARCH="+g.goarch, "CGO_ENABLED="+cgo, "CC="+testprog.Need(t, g.compiler))
-		testprog.Output(t, cmd)
+		g.BuildGo(t, filepath.Join(root, name), dir, cgo, args...)
 	}
-	buildGo("truestack", testprog.Root(), "0", "./cmd/truestack")
-	buildGo("init", testprog.Testdata("guest"), "0", "main.go")
 	buildGo("go", testprog.Testdata("record", "gostacks"), "0", "-ldflags=-s -w", ".")
 	buildGo("cgo", testprog.Testdata("record", "gostacks"), "1", "-ldflags=-extldflags=-static", ".")
 	buildGo("goroutines", testprog.Testdata("dump", "goroutines"), "0", "-ldflags=-s -w", ".")
-	signing := map[string]string{"amd64": "-fcf-protection", "arm64": "-mbranch-protection=standard"}[g.goarch]
+	signing := map[string]string{"amd64": "-fcf-protection", "arm64": "-mbranch-protection=standard"}[g.GOARCH]
 	for name, args := range map[string]string{
 		"plain": "plain.c", "signed": "plain.c " + signing, "altstack": "sigaltstack/main.c",
 		"waits": "../events/waits.c", "leaks": "../events/leaks.c -fno-builtin",
 	} {
-		testprog.Run(t, testprog.Testdata("cases"), g.compiler, strings.Fields("-O2 -g -static -fno-optimize-sibling-calls -o "+filepath.Join(root, name)+" "+args)...)
+		testprog.Run(t, testprog.Testdata("cases"), g.Compiler, strings.Fields("-O2 -g -static -fno-optimize-sibling-calls -o "+filepath.Join(root, name)+" "+args)...)
 	}
-}
-
-// boot runs a guest with the given root folder until it ends, and returns what its console showed.
-func (g guest) boot(t *testing.T, kernel, root, parameters string, options ...string) string {
-	t.Helper()
-	t.Log(filepath.Base(kernel))
-	initrd := testprog.WriteFile(t, "initrd", testprog.Run(t, root, "sh", "-c", "find . | cpio -o -H newc"))
-	qemu := append(strings.Fields(g.qemu+" -m 1024 -nodefaults -display none -serial stdio -no-reboot"), options...)
-	testprog.Need(t, qemu[0])
-	qemu = append(qemu, "-kernel", kernel, "-initrd", initrd, "-append", "quiet no_timer_check panic=-1 console="+g.console+" "+parameters)
-	return strings.ReplaceAll(testprog.Run(t, "", "timeout", append([]string{"20m"}, qemu...)...), "\r", "")
 }
 
 func TestMain(m *testing.M) { testprog.Main(m) }
 
 func TestKernels(t *testing.T) {
-	for _, g := range guests {
-		t.Run(g.goarch, func(t *testing.T) {
+	for _, g := range testprog.Guests {
+		t.Run(g.GOARCH, func(t *testing.T) {
 			t.Parallel()
-			kernel, _ := filepath.Glob(testprog.Tool(t, "linux-"+g.goarch) + "/boot/vmlinuz-*")
-			root := t.TempDir()
-			g.fill(t, root)
 			var commands []string
 			for _, s := range steps {
 				commands = append(commands, s.command)
 			}
-			testprog.Run(t, "", "cp", testprog.WriteFile(t, "commands", strings.Join(commands, "\n")), root)
-			console := g.boot(t, kernel[0], root, "")
+			root := g.NewRoot(t, commands...)
+			addPrograms(t, g, root)
+			console := g.Boot(t, g.Kernel(t), root, "")
 			for i, s := range steps {
 				before, rest, _ := strings.Cut(console, fmt.Sprintf("<%d>", i))
 				out, _, _ := strings.Cut(rest, fmt.Sprintf("</%d>", i))

@@ -50,7 +50,7 @@ func play(t *testing.T, cpus int, parameters string, scenes ...scene) {
 		t.Fatal(err)
 	}
 	kernel, _ := filepath.Glob(linux + "/boot/vmlinuz-*")
-	console := guests[0].boot(t, kernel[0], root, "loglevel=0 "+parameters, "-smp", fmt.Sprint(cpus), "-m", "3072")
+	console := testprog.AMD64Guest.Boot(t, kernel[0], root, "loglevel=0 "+parameters, "-smp", fmt.Sprint(cpus), "-m", "3072")
 	for i, s := range scenes {
 		t.Run(s.name, func(t *testing.T) {
 			_, rest, _ := strings.Cut(console, fmt.Sprintf("<%d>\n", i))

@@ -109,7 +109,7 @@ func TestChildThatCannotBeSampledIsSavedWithTheProfile(t *testing.T) {
 	cmd := exec.Command(testprog.Compile(t, "gcc", testprog.WriteFile(t, "main.c", source)))
 	testprog.DropPrivilege(cmd)
 	testprog.Await(t, cmd)
-	saved := filepath.Join(writableDir(t), "a.pb.gz")
+	saved := filepath.Join(testprog.WritableDir(t), "a.pb.gz")
 	unprivileged().Run(t, "-o", saved, "-p", fmt.Sprint(cmd.Process.Pid), "-d", "100ms")
 	if said := testprog.Succeed(t, "report", saved).Stderr; !strings.Contains(said, "1 descendant of the target could not be sampled") {
 		t.Errorf("got:\n%s", said)

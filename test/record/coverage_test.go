@@ -3,7 +3,6 @@ package record_test
 import (
 	"fmt"
 	"math"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -85,7 +84,7 @@ func TestKernelTimeThatCannotBeSampledIsOwnedUp(t *testing.T) {
 		}
 	}
 	t.Run("command", func(t *testing.T) {
-		r, saved := unprivileged(), filepath.Join(writableDir(t), "a.pb.gz")
+		r, saved := unprivileged(), filepath.Join(testprog.WritableDir(t), "a.pb.gz")
 		r.Run(t, "-o", saved, "--", "sh", "-c", strings.Join(dd, " ")+" count=200; true")
 		check(t, r.Stderr)
 		check(t, testprog.Succeed(t, "report", saved).Stderr)
@@ -100,15 +99,6 @@ func TestKernelTimeThatCannotBeSampledIsOwnedUp(t *testing.T) {
 		}
 		check(t, r.Stderr)
 	})
-}
-
-func writableDir(t *testing.T) string {
-	t.Helper()
-	dir := testprog.TempDir(t)
-	if err := os.Chmod(dir, 0o777); err != nil {
-		t.Fatal(err)
-	}
-	return dir
 }
 
 // The kernel takes a process's events away when it runs such a program, so its mappings go unseen.

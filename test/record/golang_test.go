@@ -2,9 +2,6 @@ package record_test
 
 import (
 	goversion "go/version"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -14,15 +11,11 @@ import (
 
 func buildGo(t *testing.T, toolchain, dir string, cgo bool, args ...string) string {
 	t.Helper()
-	out := filepath.Join(testprog.TempDir(t), "prog")
-	cmd := exec.Command(testprog.Need(t, toolchain), append([]string{"build", "-o", out}, args...)...)
-	cmd.Dir = testprog.Testdata("record", dir)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "CC=gcc", "CGO_CFLAGS=-g -O2 -fomit-frame-pointer")
+	env := []string{"CGO_ENABLED=0"}
 	if cgo {
-		cmd.Env = append(cmd.Env, "CGO_ENABLED=1")
+		env = []string{"CGO_ENABLED=1", "CGO_CFLAGS=-g -O2 -fomit-frame-pointer"}
 	}
-	testprog.Output(t, cmd)
-	return out
+	return testprog.GoFixture(t, toolchain, testprog.Testdata("record", dir), env, args...)
 }
 
 func TestGo(t *testing.T) {

@@ -19,8 +19,7 @@ func compile(t *testing.T, source string, flags ...string) string {
 
 func withBPF(t *testing.T, flags ...string) *testprog.Recording {
 	t.Helper()
-	testprog.NeedRoot(t)
-	return &testprog.Recording{Flags: append([]string{"--capture", "bpf"}, flags...)}
+	return new(testprog.WithBPF(t, flags...))
 }
 
 // unprivileged leaves the choice of capture to truestack, which must then fall back on perf events.

@@ -54,7 +54,7 @@ func TestAnnouncedCode(t *testing.T) {
 	}
 	unannounced := recordJIT(t, jit, "none", "chain").With("[jit]*")
 	unannounced.WantShare(t, "^;_start;*;main;run_for;[jit]*", 1)
-	wantSome(t, unannounced, "run_for;[jit]*;[jit]*;[jit]*")
+	unannounced.WantSome(t, "run_for;[jit]*;[jit]*;[jit]*")
 	unannounced.WantNone(t, "[jit]*;[jit]*;[jit]*;[jit]*")
 }
 

@@ -57,7 +57,7 @@ func TestJVMDetours(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				r := testprog.Recording{Flags: []string{"-F", "3999"}, Enough: func(f testprog.Folded) bool { return f.With("Detours.repeat").Total() > 4000 }}
 				stacks := r.Spin(t, slices.Concat(java, test.args)...)
-				wantSome(t, stacks, "Detours.repeat;"+test.chain)
+				stacks.WantSome(t, "Detours.repeat;"+test.chain)
 				stacks.WantShare(t, "^", test.exact)
 				stacks.With("Detours.repeat").Exact().WantShare(t, "start_thread;*;JavaMain;*;Detours.main;Detours.repeat", 1)
 				if cut := stacks.With("[truncated*"); stacks.Share(cut) > test.cut {
@@ -109,6 +109,6 @@ func TestJVMRedefinedClasses(t *testing.T) {
 		r := testprog.Recording{Enough: func(f testprog.Folded) bool { return f.With("Redefine.viaPlum").Total() > 400 }}
 		stacks := r.Spin(t, slices.Concat(java, []string{"-Xint", "-javaagent:" + agent, "Redefine"})...)
 		stacks.WantNone(t, "Redefine.viaPear;Redefine$Plum.*", "Redefine.viaPlum;Redefine$Pear.*")
-		wantSome(t, stacks, "Redefine.viaPear;Redefine$Pear.run", "Redefine.viaPlum;Redefine$Plum.run")
+		stacks.WantSome(t, "Redefine.viaPear;Redefine$Pear.run", "Redefine.viaPlum;Redefine$Plum.run")
 	})
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/truestack-dev/truestack/internal/dump"
-	"github.com/truestack-dev/truestack/internal/process/objfile"
+	"github.com/truestack-dev/truestack/internal/testprog/findings"
+
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
@@ -84,18 +84,7 @@ func checkJavaContention(t *testing.T, java []string) {
 	testprog.Await(t, cmd)
 	dumps, owners := 0, 0
 	for ; dumps < scaled(10, 1000) || owners == 0 && dumps < 1000; dumps++ {
-		p, err := dump.Process(cmd.Process.Pid, dump.Options{Modules: objfile.Options{NoSymbols: true}})
-		if err != nil {
-			t.Fatal(err)
-		}
-		if len(p.Deadlocks) > 0 {
-			t.Fatalf("a dump has the deadlocks %v", p.Deadlocks)
-		}
-		for _, thread := range p.Threads {
-			if lock := thread.WaitsFor; lock != nil && lock.Kind != "join" && lock.Owner != 0 {
-				owners++
-			}
-		}
+		owners += findings.Owners(t, cmd.Process.Pid)
 	}
 	t.Logf("%d dumps name %d owners of locks", dumps, owners)
 	if owners == 0 {

@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -30,30 +28,9 @@ func scaled(short, long int) int {
 	return short
 }
 
-func readProfile(t *testing.T, path string) *profile.Profile {
-	file, err := os.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	p, err := profiletest.ReadSaved(file)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
-}
-
 // foldByThread gives the managed frames of each stack, after the name of its thread.
 func foldByThread(p *profile.Profile) testprog.Folded {
-	stacks := testprog.Folded{}
-	for _, sample := range p.Samples {
-		names := []string{p.Threads[sample.Thread].Name}
-		for _, frame := range slices.Backward(p.Stack(sample.Stack, stack.Filter{View: stack.ViewManaged}, nil).Frames) {
-			names = append(names, frame.Function)
-		}
-		stacks[strings.Join(names, ";")] += int(sample.Count)
-	}
-	return stacks
+	return profiletest.ByThread(p, stack.ViewManaged)
 }
 
 // checkRealWork wants 99% of the samples complete, and 99% of the managed frames named.
@@ -62,7 +39,7 @@ func checkRealWork(t *testing.T, command []string) {
 	saved := filepath.Join(t.TempDir(), "a.pb.gz")
 	stacks := (&testprog.Recording{Flags: []string{"-o", saved}}).Run(t, append([]string{"--"}, command...)...)
 	stacks.WantShare(t, "^", 0.99)
-	p := readProfile(t, saved)
+	p := profiletest.Open(t, saved)
 	var managed, named int64
 	for _, sample := range p.Samples {
 		for _, frame := range p.Stack(sample.Stack, stack.Filter{View: stack.ViewManaged}, nil).Frames {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/truestack-dev/truestack/internal/profile/profiletest"
+
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
@@ -74,7 +76,7 @@ func wantFewUnnamed(t *testing.T, stacks testprog.Folded) {
 func TestNodeChurnHasNoImpossiblePair(t *testing.T) {
 	step := regexp.MustCompile(`^step(\d)_(\d+)$`)
 	eachNode(t, func(t *testing.T, node string) {
-		keepCPUsBusy(t)
+		testprog.KeepCPUsBusy(t, 2)
 		r := testprog.Recording{Flags: []string{"-F", "3999", "--view", "managed"}}
 		r.Enough = func(f testprog.Folded) bool { return f.With("step3*").Total() > scaled(2000, 20000) }
 		stacks := r.Spin(t, node, "--expose-gc", "--max-semi-space-size=1", script("churn.js"))
@@ -90,7 +92,7 @@ func TestNodeChurnHasNoImpossiblePair(t *testing.T) {
 				}
 			}
 		}
-		wantSome(t, stacks, "step*;*;(garbage collector)")
+		stacks.WantSome(t, "step*;*;(garbage collector)")
 		wantFewUnnamed(t, stacks)
 	})
 }
@@ -99,13 +101,13 @@ func TestNodeWorkersThatLive100ms(t *testing.T) {
 	saved := filepath.Join(testprog.TempDir(t), "a.pb.gz")
 	flags := []string{"-F", "3999", "--view", "managed", "-o", saved}
 	check := func(t *testing.T, _ testprog.Folded, _ string) {
-		stacks := foldByThread(readProfile(t, saved))
+		stacks := foldByThread(profiletest.Open(t, saved))
 		stacks.WantNone(t, "apple*;*;berry*", "berry*;*;apple*")
-		wantSome(t, stacks, "^;apple;*;appleRun;appleStep", "^;berry;*;berryRun;berryStep")
+		stacks.WantSome(t, "^;apple;*;appleRun;appleStep", "^;berry;*;berryRun;berryStep")
 	}
 	eachNode(t, func(t *testing.T, node string) {
 		t.Run("named", func(t *testing.T) {
-			keepCPUsBusy(t)
+			testprog.KeepCPUsBusy(t, 2)
 			r := testprog.Recording{Flags: flags}
 			r.Enough = func(f testprog.Folded) bool { return f.Total() > scaled(3000, 20000) }
 			stacks := r.Spin(t, node, script("workers.js"))
@@ -122,7 +124,7 @@ func TestNodeCodeThatMovesLendsNoName(t *testing.T) {
 		r.Enough = func(f testprog.Folded) bool { return f.With("drive").Total() > scaled(2000, 20000) }
 		stacks := r.Spin(t, node, "--expose-gc", "--always-sparkplug", "--no-opt", "--no-maglev", "--compact-on-every-full-gc", script("moves.js"))
 		stacks.WantNone(t, "drive;waiting*", "waiting*;leaf", "nest;running*", "running*;nest")
-		wantSome(t, stacks, "drive;running*;leaf", "nest;waiting*;nest;collect")
+		stacks.WantSome(t, "drive;running*;leaf", "nest;waiting*;nest;collect")
 		wantFewUnnamed(t, stacks.With("drive"))
 	})
 }

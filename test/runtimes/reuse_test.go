@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +19,7 @@ type hardship func(t *testing.T, recorder *exec.Cmd, done <-chan struct{})
 
 var hardships = map[string]hardship{
 	"busy": func(t *testing.T, _ *exec.Cmd, done <-chan struct{}) {
-		keepCPUsBusy(t)
+		testprog.KeepCPUsBusy(t, 2)
 		<-done
 	},
 	// Pauses of all lengths let an address go through one, two and many owners unseen.
@@ -34,13 +33,6 @@ var hardships = map[string]hardship{
 			pauseFor(recorder, 3*time.Second)
 		}
 	},
-}
-
-// keepCPUsBusy gives every CPU other work until the test ends.
-func keepCPUsBusy(t *testing.T) {
-	for range 2 * runtime.NumCPU() {
-		testprog.Start(t, exec.Command("sh", "-c", "while :; do :; done"))
-	}
 }
 
 func sleep(d time.Duration, done <-chan struct{}) (goOn bool) {
@@ -84,19 +76,10 @@ func underHardships(t *testing.T, flags, command []string, check func(t *testing
 	}
 }
 
-func wantSome(t *testing.T, stacks testprog.Folded, runs ...string) {
-	t.Helper()
-	for _, run := range runs {
-		if stacks.With(run).Total() == 0 {
-			t.Errorf("no sample holds %s:%v", run, stacks)
-		}
-	}
-}
-
 func TestJVMClassUnloading(t *testing.T) {
 	check := func(t *testing.T, stacks testprog.Folded, _ string) {
 		stacks.WantNone(t, "Unload.viaApple;*;Berry.*", "Unload.viaBerry;*;Apple.*", "Apple.*;*;Berry.*", "Berry.*;*;Apple.*")
-		wantSome(t, stacks, "Unload.viaApple;Apple.run", "Unload.viaBerry;Berry.run")
+		stacks.WantSome(t, "Unload.viaApple;Apple.run", "Unload.viaBerry;Berry.run")
 	}
 	collectors := []string{"-XX:+UseG1GC", "-XX:+UseSerialGC", "-XX:+UseParallelGC", "-XX:+UseZGC", "-XX:+UseShenandoahGC"}
 	eachJVM(t, func(t *testing.T, java []string) {
@@ -174,7 +157,7 @@ func TestAnnouncedCodeAtOneAddress(t *testing.T) {
 			underHardships(t, nil, []string{jit, mode, "twins"}, func(t *testing.T, stacks testprog.Folded, stdout string) {
 				_ = os.Remove("/tmp/perf-" + strings.TrimSpace(stdout) + ".map") // only one mode makes it
 				stacks.WantNone(t, "run_a;*;jit_b", "run_b;*;jit_a")
-				wantSome(t, stacks, "run_a;*;jit_a", "run_b;*;jit_b")
+				stacks.WantSome(t, "run_a;*;jit_a", "run_b;*;jit_b")
 			})
 		})
 	}
@@ -184,7 +167,7 @@ func TestNodeFunctionsAtOneAddress(t *testing.T) {
 	eachNode(t, func(t *testing.T, node string) {
 		underHardships(t, []string{"--view", "managed"}, []string{node, "--expose-gc", script("twins.js")}, func(t *testing.T, stacks testprog.Folded, _ string) {
 			stacks.WantNone(t, "viaApple;*;berry*", "viaBerry;*;apple*", "apple*;*;berry*", "berry*;*;apple*")
-			wantSome(t, stacks, "viaApple;appleRun", "viaBerry;berryRun")
+			stacks.WantSome(t, "viaApple;appleRun", "viaBerry;berryRun")
 		})
 	})
 }
@@ -208,6 +191,6 @@ func TestBlockedCodeHasTheLastNameInItsPerfMap(t *testing.T) {
 	t.Run("off-CPU", func(t *testing.T) {
 		testprog.NeedRoot(t)
 		r := testprog.Recording{Flags: []string{"-e", "offcpu"}}
-		wantSome(t, r.Run(t, "-p", pid, "-d", "100ms"), chain)
+		r.Run(t, "-p", pid, "-d", "100ms").WantSome(t, chain)
 	})
 }

@@ -2,7 +2,6 @@ package toy_test
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -46,10 +45,7 @@ func TestRunningInterpreterIsHaltedWithoutRoot(t *testing.T) {
 
 func TestAgentHaltsNoInterpreter(t *testing.T) {
 	pid := startAsNobody(t, build(t), "spin", "300")
-	dir := testprog.TempDir(t)
-	if err := os.Chmod(dir, 0o777); err != nil {
-		t.Fatal(err)
-	}
+	dir := testprog.WritableDir(t)
 	startAsNobody(t, testprog.Truestack(t), "agent", "-p", fmt.Sprint(pid), "-F", "999", "--dir", dir, "--interval", "200ms")
 	testprog.WaitFor(t, "three profiles", func() bool {
 		saved, _ := filepath.Glob(filepath.Join(dir, "*.pb.gz"))

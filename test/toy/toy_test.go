@@ -5,7 +5,6 @@ package toy_test
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -25,28 +24,13 @@ func build(t *testing.T, flags ...string) string {
 	return testprog.Compile(t, "gcc", slices.Concat([]string{"-O2", "-pthread", testprog.Testdata("toy", "toy.c")}, flags)...)
 }
 
-// eachCapture runs a test with each way to copy what a plan asks for.
-func eachCapture(t *testing.T, test func(*testing.T, testprog.Recording)) {
-	t.Run("bpf", func(t *testing.T) {
-		testprog.NeedRoot(t)
-		test(t, testprog.Recording{Flags: []string{"--capture", "bpf"}})
-	})
-	t.Run("ptrace", func(t *testing.T) { test(t, testprog.Recording{Flags: []string{"--capture", "ptrace"}}) })
-}
-
 // spinWithLines records the toy, and folds its stacks with ":LINE" after each of the toy's own frames.
 func spinWithLines(t *testing.T, r *testprog.Recording, command ...string) testprog.Folded {
-	dir := testprog.TempDir(t)
-	if err := os.Chmod(dir, 0o777); err != nil {
-		t.Fatal(err)
-	}
+	dir := testprog.WritableDir(t)
 	saved := filepath.Join(dir, "a.pb.gz")
 	r.Flags = append(r.Flags, "-o", saved)
 	r.Spin(t, command...)
-	p, err := profiletest.ReadSaved(strings.NewReader(testprog.ReadFile(t, saved)))
-	if err != nil {
-		t.Fatal(err)
-	}
+	p := profiletest.Open(t, saved)
 	stacks := testprog.Folded{}
 	for _, sample := range p.Samples {
 		s := p.Stack(sample.Stack, stack.Filter{}, nil)
@@ -118,7 +102,7 @@ func enough(f testprog.Folded) bool { return f.With("toy_run").Total() > 1000 }
 
 func TestRecordMixesItsFramesWithNativeOnes(t *testing.T) {
 	toy := build(t)
-	eachCapture(t, func(t *testing.T, r testprog.Recording) {
+	testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) {
 		r.Enough = enough
 		stacks := spinWithLines(t, &r, toy, "spin")
 		wantOnly(t, stacks, spinChain)
@@ -146,7 +130,7 @@ func TestWithNoPlanTheStackSaysWhereItStops(t *testing.T) {
 func TestFreedFunctionLendsNoName(t *testing.T) {
 	const both = "toy_run;reuse:111;repeat;toy_run;"
 	toy := build(t)
-	eachCapture(t, func(t *testing.T, r testprog.Recording) {
+	testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) {
 		r.Enough = enough
 		wantOnly(t, spinWithLines(t, &r, toy, "reuse"),
 			both+"both:101;via_apple:81;with_copy;toy_run;apple:61", both+"both:102;via_berry:91;with_copy;toy_run;berry:71")
@@ -155,7 +139,7 @@ func TestFreedFunctionLendsNoName(t *testing.T) {
 
 func TestDeepRecursionIsWholeOrMarked(t *testing.T) {
 	toy := build(t)
-	eachCapture(t, func(t *testing.T, r testprog.Recording) {
+	testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) {
 		tooDeep := r
 		r.Enough = enough
 		chain := "toy_run;" + strings.Repeat("descend:121;", 999) + "descend:122;repeat;toy_run;leaf:12;burn"

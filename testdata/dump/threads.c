@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #define KEEP __attribute__((noipa))
@@ -43,28 +42,11 @@ KEEP static void *stuck(void *unused)
 
 static void count(int signal) { received++; }
 
-static long microseconds(void)
+KEEP static void keep_waking(void)
 {
-	struct timespec t;
-	clock_gettime(CLOCK_MONOTONIC, &t);
-	return t.tv_sec * 1000000 + t.tv_nsec / 1000;
-}
-
-/* Prints, at each SIGUSR1, the longest time for which it has not run. */
-KEEP static void watch_clock(void)
-{
-	signal(SIGUSR1, count);
 	puts("ready");
-	for (long last = microseconds(), longest = 0;;) {
+	for (;;)
 		usleep(100);
-		long now = microseconds();
-		longest = now - last > longest ? now - last : longest;
-		if (last = now, received) {
-			received = 0; /* the next signal may come as soon as this one is answered */
-			printf("%ld\n", longest);
-			longest = 0;
-		}
-	}
 }
 
 /* Sends itself signals for ever, and ends if one does not arrive. */
@@ -88,5 +70,5 @@ int main(int argc, char **argv)
 		pthread_create(&thread, NULL, stuck, NULL);
 	if (!strcmp(argv[1], "signals"))
 		signal_itself();
-	watch_clock();
+	keep_waking();
 }

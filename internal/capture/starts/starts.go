@@ -6,6 +6,7 @@ package starts
 
 import (
 	"errors"
+	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -46,14 +47,14 @@ func Follow(pid int, watcher Watcher) (ended <-chan struct{}, err error) {
 	watcher.Exec(pid)
 	// Only a process that was seized can be stopped and continued by job control while it is traced.
 	if err := ptrace.Request(unix.PTRACE_DETACH, pid, 0, uintptr(unix.SIGSTOP)); err != nil {
-		return nil, err
+		return nil, os.NewSyscallError("ptrace", err)
 	}
 	f := &follower{watcher: watcher, root: pid, threads: map[int]*thread{pid: loading()}}
 	seized, done := make(chan error), make(chan struct{})
 	go ptrace.OnDoomedThread(func() {
 		defer close(done)
 		const options = unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACESYSGOOD
-		err := errors.Join(ptrace.Request(unix.PTRACE_SEIZE, pid, 0, options), unix.Kill(pid, unix.SIGCONT))
+		err := errors.Join(os.NewSyscallError("ptrace", ptrace.Request(unix.PTRACE_SEIZE, pid, 0, options)), unix.Kill(pid, unix.SIGCONT))
 		seized <- err
 		for goesOn := err == nil; goesOn; {
 			goesOn = f.step()

@@ -2,6 +2,7 @@ package objfile_test
 
 import (
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -144,24 +145,25 @@ func TestFreedTablesAreReadAgain(t *testing.T) {
 
 func TestInflatedSectionsCountAgainstTheBudget(t *testing.T) {
 	const budget = 48 << 20
-	path := processtest.Library(t, "first")
-	testprog.Run(t, "", "objcopy", "--add-section", ".debug_large="+testprog.WriteFile(t, "zeros", strings.Repeat("\x00", budget+1)), path)
+	path := processtest.Library(t, "first", "-g")
+	strs := filepath.Join(t.TempDir(), "strings")
+	testprog.Run(t, "", "objcopy", "--dump-section", ".debug_str="+strs, path)
+	padded := testprog.WriteFile(t, "padded", testprog.ReadFile(t, strs)+strings.Repeat("\x00", budget))
+	testprog.Run(t, "", "objcopy", "--update-section", ".debug_str="+padded, path)
 	testprog.Run(t, "", "objcopy", "--compress-debug-sections=zlib", path)
 	f := &files{t: t}
 	f.Modules = objfile.NewModules(cpus.Native(), objfile.Options{MemoryBudget: budget, Freed: func() { f.freed++ }})
 	defer f.Close()
-	module, addr := f.open(processtest.Map(t, path), "first")
-	module.Rule(stack.ExactPC(addr))
+	module, _ := f.open(processtest.Map(t, path), "first")
 	runtime.GC()
-	f.FitBudget()
-	large, err := module.File.Contents(module.File.Section(".debug_large"), &elf.Inflater{})
-	if err != nil || f.freed > 0 {
-		t.Fatalf("at first, tables were freed %d times; %v", f.freed, err)
+	f.Named(module.Code.Module())
+	if f.freed > 0 {
+		t.Fatal("the heap alone is over the budget")
 	}
-	large.Upto(large.Size())
+	module.Table().InflateAhead()
+	inflated := elf.InflatedBytes()
 	f.FitBudget()
-	large.Close()
-	if f.freed == 0 || elf.InflatedBytes() != 0 {
-		t.Errorf("tables were freed %d times, and %d bytes are still counted", f.freed, elf.InflatedBytes())
+	if inflated <= budget || elf.InflatedBytes() != 0 {
+		t.Errorf("of %d inflated bytes, %d are left", inflated, elf.InflatedBytes())
 	}
 }

@@ -2,7 +2,7 @@
 
 import { isMarker } from "./functions.js";
 import { swatch } from "./legend.js";
-import { amount, byId, count, element, lastPart, percent, titled } from "./text.js";
+import { amount, byId, count, element, lastPart, percent, rankedShares, titled } from "./text.js";
 /** @import { Func, Variant } from "./functions.js" */
 /** @import { Graph } from "./graph.js" */
 /** @import { Box, Tree } from "./tree.js" */
@@ -90,8 +90,7 @@ function tooltipContent({ tree, focus, painter }, box) {
 function describeWaits(tree, box) {
   const MOST_CAUSES = 16;
   const named = tree.profile.about.causes.slice(0, MOST_CAUSES).map((name, i) => ({ name, weight: tree.weigh(box, tree.slice.waiting(i + 1)) }));
-  const present = named.filter(({ name, weight }) => name && weight).sort((a, b) => b.weight - a.weight);
-  return present.map(({ name, weight }) => `${name} ${percent(weight, box.total)}`).join(", ");
+  return rankedShares(named, box.total);
 }
 
 export class Tooltip {

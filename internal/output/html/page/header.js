@@ -1,7 +1,7 @@
 // Fills the header: what was recorded, what was left out, and how far the rest can be trusted.
 
 import { EXACT, GUESSED, TRUNCATED } from "./profile.js";
-import { byId, count, dateOf, duration, element, percent, titled } from "./text.js";
+import { byId, count, dateOf, duration, element, percent, rankedShares, titled } from "./text.js";
 /** @import { Measure } from "./compare.js" */
 /** @import { Group, Groups } from "./groups.js" */
 /** @import { About } from "./profile.js" */
@@ -66,10 +66,9 @@ function waitsNote({ profile: { about, cause }, weights, total }, group) {
   const threads = new Set(about.threads.filter((_, i) => group.members?.has(i) ?? true).map((t) => `${t.pid} ${t.tid}`)).size;
   const summed = `${duration(total)} is the sum over ${count(threads, "thread")}, so it can be longer than the recording. `;
   if (about.causes.length === 0) return note("Time", summed, "No sample is marked as a wait.");
-  const causes = about.causes.map((name, i) => ({ name, weight: byCause[i + 1] })).filter(({ name, weight }) => name && weight);
-  const listed = causes.sort((a, b) => b.weight - a.weight).map(({ name, weight }) => `${name} ${percent(weight, total)}`);
+  const listed = rankedShares(about.causes.map((name, i) => ({ name, weight: byCause[i + 1] })), total);
   const waiting = element("b", "waiting", `${percent(total - byCause[0], total)} waiting`);
-  return note("Time", summed, waiting, listed.length ? ` (${listed.join(", ")})` : "", `, ${percent(byCause[0], total)} running`);
+  return note("Time", summed, waiting, listed ? ` (${listed})` : "", `, ${percent(byCause[0], total)} running`);
 }
 
 /** Each weight is in one part of the bar, so the figures add up. @param {Slice} slice */

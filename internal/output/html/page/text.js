@@ -84,3 +84,9 @@ export function lastPart(path) {
 export function dateOf(start) {
   return start ? new Date(start).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }) : "";
 }
+
+/** Lists the parts that have a name and a weight, the heaviest first. @param {{name: string, weight: number}[]} parts @param {number} total */
+export function rankedShares(parts, total) {
+  const present = parts.filter(({ name, weight }) => name && weight).sort((a, b) => b.weight - a.weight);
+  return present.map(({ name, weight }) => `${name} ${percent(weight, total)}`).join(", ");
+}
