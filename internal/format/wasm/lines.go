@@ -54,18 +54,22 @@ func (m *Module) readLines(maxRows int) {
 	for name, section := range d {
 		_ = data.AddSection(name, section) // it ignores those that it has no use for
 	}
-	for units := data.Reader(); len(m.lines) < maxRows; units.SkipChildren() {
+	// No sound table takes more steps than it has bytes. At some damage the library gives the same entry for ever.
+	steps := len(d[".debug_info"]) + len(d[".debug_line"])
+	for units := data.Reader(); len(m.lines) < maxRows && steps > 0; units.SkipChildren() {
+		steps--
 		unit, err := units.Next()
 		if unit == nil || err != nil {
 			return
 		}
 		if table, _ := data.LineReader(unit); table != nil {
-			m.addRows(table, maxRows)
+			steps -= len(table.Files()) + m.addRows(table, maxRows)
 		}
 	}
 }
 
-func (m *Module) addRows(table *dwarf.LineReader, most int) {
+// addRows returns how many it has read, which includes those that it has dropped.
+func (m *Module) addRows(table *dwarf.LineReader, most int) (read int) {
 	defer func() {
 		// In a table that is cut short, nothing says how far the last row holds.
 		if len(m.lines) > 0 {
@@ -74,7 +78,7 @@ func (m *Module) addRows(table *dwarf.LineReader, most int) {
 	}()
 	var entry dwarf.LineEntry
 	isFirst, isDiscarded := true, false
-	for len(m.lines) < most && table.Next(&entry) == nil {
+	for ; len(m.lines) < most && table.Next(&entry) == nil; read++ {
 		if isFirst { // the linker puts what it has dropped at 0, or near the highest address
 			isDiscarded = entry.Address == 0 || entry.Address >= 1<<32-2
 		}
@@ -83,4 +87,5 @@ func (m *Module) addRows(table *dwarf.LineReader, most int) {
 			m.lines = append(m.lines, row{entry.Address, stack.Position{File: entry.File.Name, Line: entry.Line, Column: entry.Column}, entry.EndSequence})
 		}
 	}
+	return read
 }
