@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -149,7 +148,7 @@ func (e *Event) longPlan() time.Duration {
 	case len(e.counters) > 0 && e.counters[0].Hz > 0:
 		return time.Second / time.Duration(e.counters[0].Hz) / 2
 	}
-	return math.MaxInt64
+	return 0
 }
 
 func unknownEvent(name string) error {

@@ -13,6 +13,7 @@ import (
 func TestHostileFramesAreMarkedAndLeaveTheProgramItsTime(t *testing.T) {
 	testprog.NeedRoot(t)
 	commands := testprog.HostileCommands(t)
+	testprog.KeepCPUsBusy(t, 1) // a rest must not go to other programs
 	for _, name := range []string{"toy-cycle", "toy-unmapped", "toy-scattered", "python-huge"} {
 		t.Run(name, func(t *testing.T) {
 			const least, tries = 0.35, 5 // time that the machine's host takes counts against the program
@@ -25,6 +26,7 @@ func TestHostileFramesAreMarkedAndLeaveTheProgramItsTime(t *testing.T) {
 				if _, err := fmt.Sscan(r.Stdout, &gap, &share); err != nil {
 					t.Fatalf("it printed %q: %v", r.Stdout, err)
 				}
+				t.Logf("it kept %.0f%%", 100*share)
 				best = max(best, share)
 			}
 			if best < least {

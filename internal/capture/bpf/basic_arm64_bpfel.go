@@ -52,7 +52,7 @@ const (
 	basicVarProbesKernel          = "probes_kernel"
 	basicVarReaderPid             = "reader_pid"
 	basicVarRestedSamples         = "rested_samples"
-	basicVarRestsUntil            = "rests_until"
+	basicVarRestsOwed             = "rests_owed"
 	basicVarStackLimit            = "stack_limit"
 	basicVarWakeAt                = "wake_at"
 	basicVarWakesAtOnce           = "wakes_at_once"
@@ -149,7 +149,7 @@ type basicVariableSpecs struct {
 	ProbesKernel       *ebpf.VariableSpec `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.VariableSpec `ebpf:"reader_pid"`
 	RestedSamples      *ebpf.VariableSpec `ebpf:"rested_samples"`
-	RestsUntil         *ebpf.VariableSpec `ebpf:"rests_until"`
+	RestsOwed          *ebpf.VariableSpec `ebpf:"rests_owed"`
 	StackLimit         *ebpf.VariableSpec `ebpf:"stack_limit"`
 	WakeAt             *ebpf.VariableSpec `ebpf:"wake_at"`
 	WakesAtOnce        *ebpf.VariableSpec `ebpf:"wakes_at_once"`
@@ -221,7 +221,7 @@ type basicVariables struct {
 	ProbesKernel       *ebpf.Variable `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.Variable `ebpf:"reader_pid"`
 	RestedSamples      *ebpf.Variable `ebpf:"rested_samples"`
-	RestsUntil         *ebpf.Variable `ebpf:"rests_until"`
+	RestsOwed          *ebpf.Variable `ebpf:"rests_owed"`
 	StackLimit         *ebpf.Variable `ebpf:"stack_limit"`
 	WakeAt             *ebpf.Variable `ebpf:"wake_at"`
 	WakesAtOnce        *ebpf.Variable `ebpf:"wakes_at_once"`

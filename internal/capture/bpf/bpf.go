@@ -55,8 +55,8 @@ type Options struct {
 	Cgroup        *os.File // the target, if it is one
 	// Plan is for each process that has none of its own.
 	Plan plan.Plan
-	// LongPlan is how long a plan may take before a timer's next samples are passed over, for as long again.
-	// With 0, that is so after any plan.
+	// LongPlan is half of the time between a timer's samples, or 0 if there is no timer. After a plan that takes
+	// longer, samples are passed over until the target has run for as long again.
 	LongPlan time.Duration
 	Warn     func(error) // needed only with [Sampler.SetPlan]
 

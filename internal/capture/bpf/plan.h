@@ -19,16 +19,18 @@ const volatile u64 plan_time, long_plan;
 u64 late_plans; // that were stopped by plan_time
 
 // A timer goes on during a run, so long ones in a row would leave the program no time at all. After one, a
-// CPU takes no sample for as long again. That keeps stacks whole, where stopping the run would cut them.
+// CPU takes no sample until the target has had as long again. That keeps stacks whole, where stopping the run would cut them.
 enum { RESTING_CPUS = 256 };
-u64 rests_until[RESTING_CPUS];
+u64 rests_owed[RESTING_CPUS];
 u64 rested_samples;
 
+// Only a tick that finds the target running pays. On a busy machine a rest by the clock would go to other programs.
 INLINE bool is_resting(void)
 {
-	u64 until = rests_until[current_cpu() % RESTING_CPUS];
-	if (!until || monotonic_time() >= until)
+	u64 *owed = &rests_owed[current_cpu() % RESTING_CPUS], tick = 2 * long_plan;
+	if (!*owed)
 		return false;
+	*owed -= tick < *owed ? tick : *owed;
 	__sync_fetch_and_add(&rested_samples, 1);
 	return true;
 }
@@ -381,7 +383,7 @@ CHECKED_ONCE int run_plan(struct run *run, struct sample *sample)
 #pragma nounroll
 	for (int i = 0; i <= MAX_PACKS / FEW_PACKS && progress != ENDED; i++)
 		progress = fill_few_packs(run, plan, sample);
-	if (run->spent > long_plan)
-		rests_until[current_cpu() % RESTING_CPUS] = run->timed_at + run->spent;
+	if (long_plan && run->spent > long_plan)
+		rests_owed[current_cpu() % RESTING_CPUS] = run->spent;
 	return 0;
 }

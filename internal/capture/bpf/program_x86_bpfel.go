@@ -261,7 +261,7 @@ const (
 	programVarProbesKernel          = "probes_kernel"
 	programVarReaderPid             = "reader_pid"
 	programVarRestedSamples         = "rested_samples"
-	programVarRestsUntil            = "rests_until"
+	programVarRestsOwed             = "rests_owed"
 	programVarStackLimit            = "stack_limit"
 	programVarUnseenFrees           = "unseen_frees"
 	programVarUntracked             = "untracked"
@@ -373,7 +373,7 @@ type programVariableSpecs struct {
 	ProbesKernel       *ebpf.VariableSpec `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.VariableSpec `ebpf:"reader_pid"`
 	RestedSamples      *ebpf.VariableSpec `ebpf:"rested_samples"`
-	RestsUntil         *ebpf.VariableSpec `ebpf:"rests_until"`
+	RestsOwed          *ebpf.VariableSpec `ebpf:"rests_owed"`
 	StackLimit         *ebpf.VariableSpec `ebpf:"stack_limit"`
 	UnseenFrees        *ebpf.VariableSpec `ebpf:"unseen_frees"`
 	Untracked          *ebpf.VariableSpec `ebpf:"untracked"`
@@ -457,7 +457,7 @@ type programVariables struct {
 	ProbesKernel       *ebpf.Variable `ebpf:"probes_kernel"`
 	ReaderPid          *ebpf.Variable `ebpf:"reader_pid"`
 	RestedSamples      *ebpf.Variable `ebpf:"rested_samples"`
-	RestsUntil         *ebpf.Variable `ebpf:"rests_until"`
+	RestsOwed          *ebpf.Variable `ebpf:"rests_owed"`
 	StackLimit         *ebpf.Variable `ebpf:"stack_limit"`
 	UnseenFrees        *ebpf.Variable `ebpf:"unseen_frees"`
 	Untracked          *ebpf.Variable `ebpf:"untracked"`
