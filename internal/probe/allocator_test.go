@@ -14,26 +14,39 @@ import (
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
-func TestBlocksBeyondTheLimitAreCounted(t *testing.T) {
+// probeChurn probes a program that is already allocating and freeing.
+func probeChurn(t *testing.T, compiler string, options bpf.HeapOptions) *bpf.Sampler {
 	testprog.NeedRoot(t)
-	const limit = 16
-	prog := testprog.Compile(t, "musl-gcc", "-O1", "-static", "-fno-builtin", testprog.Testdata("events", "leaks.c"))
+	prog := testprog.Compile(t, compiler, "-O1", "-static", "-fno-builtin", testprog.Testdata("events", "leaks.c"))
 	cmd := exec.Command(prog, "churn")
 	testprog.Await(t, cmd)
 	allocator, err := probe.FindAllocator(prog)
 	if err != nil {
 		t.Fatal(err)
 	}
-	sampler, err := bpf.Load(bpf.Options{StackLimit: 1 << 10, Every: 1, Heap: &bpf.HeapOptions{MaxBlocks: limit, SingleProbes: !bpf.HasProbeLinks()}})
+	sampler, err := bpf.Load(bpf.Options{StackLimit: 1 << 10, Every: 1, Heap: &options})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer sampler.Close()
+	t.Cleanup(func() { _ = sampler.Close() })
 	probes, err := sampler.ProbeHeap(cmd.Process.Pid, prog, allocator.Sites)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer probes.Remove()
+	t.Cleanup(probes.Remove)
+	return sampler
+}
+
+// Single probes are slow to set, so the program runs for long with only some of them. glibc's realloc frees without calling free.
+func TestNoFreeIsMissedWhileProbesAreSet(t *testing.T) {
+	if faults := probeChurn(t, "gcc", bpf.HeapOptions{MaxBlocks: 1 << 16, SingleProbes: true}).HeapFaults(); faults.UnseenFrees > 0 {
+		t.Errorf("got %+v", faults)
+	}
+}
+
+func TestBlocksBeyondTheLimitAreCounted(t *testing.T) {
+	const limit = 16
+	sampler := probeChurn(t, "musl-gcc", bpf.HeapOptions{MaxBlocks: limit, SingleProbes: !bpf.HasProbeLinks()})
 	testprog.WaitFor(t, "a block to find no room", func() bool { return sampler.HeapFaults().Untracked > 0 })
 	sampler.StopHeap()
 	live := 0

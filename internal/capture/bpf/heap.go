@@ -98,7 +98,7 @@ func (s *Sampler) ProbeHeap(pid int, path string, sites []HeapSite) (HeapProbes,
 		to.Cookies = append(to.Cookies, uint64(pid)<<32|uint64(role))
 		to.PID = uint32(pid)
 	}
-	for _, site := range sites {
+	for _, site := range moversFirst(sites) {
 		if site.CatchesReturn {
 			add(&returns, site.Offset, RoleReturn)
 		}
@@ -119,6 +119,19 @@ func (s *Sampler) ProbeHeap(pid int, path string, sites []HeapSite) (HeapProbes,
 		}
 	}
 	return all, nil
+}
+
+// moversFirst puts first the functions that both free and allocate, since a group's probes are set one by one.
+func moversFirst(sites []HeapSite) []HeapSite {
+	var movers, others []HeapSite
+	for _, site := range sites {
+		if site.Role == RoleRealloc || site.Role == RoleMremap {
+			movers = append(movers, site)
+		} else {
+			others = append(others, site)
+		}
+	}
+	return append(movers, others...)
 }
 
 func (s *Sampler) probeGroup(file *link.Executable, group *link.UprobeMultiOptions, atReturn bool) (probes HeapProbes, err error) {
