@@ -44,13 +44,15 @@ func matchesAny(patterns []string, id int, name string) bool {
 	})
 }
 
+var bracketsAsText = strings.NewReplacer(`[`, `\[`, `\`, `\\`)
+
 // Matches reports whether a name equals a pattern, or fits it with * as any text and ? as any letter.
 func Matches(pattern, name string) bool {
 	// To path.Match a slash is special, and names such as "kworker/0:1" and "net/http.Get" have one.
 	flat := func(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
 	matches, _ := path.Match(flat(pattern), flat(name))
 	// Brackets may mean a choice of letters, but more often they are part of a name, as in "operator[]".
-	matchesAsText, _ := path.Match(flat(strings.NewReplacer(`[`, `\[`, `\`, `\\`).Replace(pattern)), flat(name))
+	matchesAsText, _ := path.Match(flat(bracketsAsText.Replace(pattern)), flat(name))
 	return matches || matchesAsText || pattern == name
 }
 
