@@ -11,14 +11,13 @@ import (
 // nextRead returns how long the source may be left unread. Where samples are few, as the agent's are, most
 // reads at a runtime's pace would find none. Then each sample wakes the reader instead.
 func (r *Recorder) nextRead(pace process.Pace) time.Duration {
-	if r.sampler.program == nil {
-		return pace.AfterSample
-	}
-	isSparse := r.arrivals.areRarer(pace.AfterSample, r.tracker.Handled(), time.Now())
-	wakesAtOnce := isSparse && pace.AfterSample < pace.WithoutSample
-	r.sampler.program.WakeAtOnce(wakesAtOnce)
-	if wakesAtOnce {
-		return pace.WithoutSample
+	if program := r.sampler.program; program != nil {
+		isSparse := r.arrivals.areRarer(pace.AfterSample, r.tracker.Handled(), time.Now())
+		wakesAtOnce := isSparse && pace.AfterSample < pace.WithoutSample
+		program.WakeAtOnce(wakesAtOnce)
+		if wakesAtOnce {
+			return pace.WithoutSample
+		}
 	}
 	return min(pace.AfterSample, pace.WithoutSample)
 }
