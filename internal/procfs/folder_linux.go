@@ -87,6 +87,21 @@ func (f Folder) Activity(tid int) (Activity, error) {
 	return Activity{Runnable: bytes.Contains(data, []byte("\nState:\tR")), Preemptions: preemptions}, err
 }
 
+// SystemTime returns how much of a thread's CPU time was in the kernel, to within a [Tick].
+func (f Folder) SystemTime(tid int) (time.Duration, error) {
+	var buffer [1024]byte
+	data, err := f.read(buffer[:0], threadFile(tid, "stat"))
+	if err != nil {
+		return 0, err
+	}
+	const system = 12
+	_, fields := splitStat(data)
+	if len(fields) <= system {
+		return 0, fmt.Errorf("cannot parse %s", Path(f.pid, threadFile(tid, "stat")))
+	}
+	return ticks(fields[system]), nil
+}
+
 // Name returns that of a thread.
 func (f Folder) Name(tid int) (string, error) {
 	var buffer [96]byte

@@ -275,6 +275,13 @@ func TestHaltsWeighCPUTime(t *testing.T) {
 	})
 }
 
+func TestHaltsGiveNoTimeToACallThatOnlyWaitsForACPU(t *testing.T) {
+	r := halting()
+	r.Flags, r.Enough = append(r.Flags, "-F", "499"), testprog.HoldsAll(400, "take_turns")
+	r.FirstTry = 1.5
+	r.Spin(t, compile(t, "turns.c", "-pthread")).With("take_turns").WantShare(t, "take_turns;burn", 0.75)
+}
+
 func TestHaltsRunGosPlan(t *testing.T) {
 	r := halting()
 	r.Enough = testprog.HoldsAll(50, "runtime.callers.func1")

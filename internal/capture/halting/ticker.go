@@ -37,7 +37,7 @@ type thread struct {
 	seen        procfs.Schedule
 	ranAt       uint64
 	preemptions uint64
-	accounted   time.Duration // the part of its CPU time that is settled
+	account     account
 	program     int           // at its last halt
 	name        string        // as the reader has it
 	isTold      bool          // the reader knows of it
@@ -140,7 +140,7 @@ func (t *ticker) listThreads(p *process) {
 		th := &thread{process: p, tid: tid, ranAt: clock.Now()}
 		if p.ranBefore {
 			th.seen, _ = p.folder.Schedule(tid) // so may the thread
-			th.accounted = th.seen.Ran
+			th.settleUpTo(th.seen.Ran)
 		}
 		p.threads[tid] = th
 	}
@@ -163,7 +163,7 @@ func (t *ticker) look(th *thread, now uint64) bool {
 		return false
 	}
 	if schedule.Ran < th.seen.Ran { // its ID is another thread's now
-		th.accounted = 0
+		th.account = account{}
 	}
 	th.seen, th.ranAt = schedule, now
 	if t.options.Alone {
@@ -173,7 +173,7 @@ func (t *ticker) look(th *thread, now uint64) bool {
 		}
 	}
 	if refusedAt := p.refusedAt.Load(); refusedAt != never && now < refusedAt+retryAfter {
-		th.accounted = schedule.Ran
+		th.settleUpTo(schedule.Ran)
 		return true
 	}
 	if activity, err := p.folder.Activity(th.tid); err == nil && activity.Runnable {

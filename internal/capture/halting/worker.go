@@ -5,7 +5,6 @@ package halting
 import (
 	"debug/elf"
 	"errors"
-	"time"
 
 	"github.com/truestack-dev/truestack/internal/arch/cpus"
 	"github.com/truestack-dev/truestack/internal/arch/i386"
@@ -14,12 +13,6 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/ptrace"
 	"github.com/truestack-dev/truestack/internal/clock"
 	"github.com/truestack-dev/truestack/internal/procfs"
-)
-
-// One halt says little of a long time. What a thread is owed beyond both of these is counted as lost.
-const (
-	maxWeight  = 100 * time.Millisecond
-	maxPeriods = 16
 )
 
 // work samples one thread after another.
@@ -62,7 +55,7 @@ func (s *Sampler) sample(halter *ptrace.Halter, th *thread) error {
 	if err != nil || !activity.Runnable {
 		return err
 	}
-	var sample *capture.Sample
+	var copied *halted
 	var readErr error
 	err = halter.Halt(th.tid, func() {
 		th.seen, readErr = p.folder.Schedule(th.tid)
@@ -70,7 +63,7 @@ func (s *Sampler) sample(halter *ptrace.Halter, th *thread) error {
 		// waking up, and its time has gone elsewhere.
 		wasAtWork := th.seen.Turns == before.Turns || wasPreempted
 		if readErr == nil && wasAtWork && th.periodsOwed(s.options.Period) > 0 {
-			sample, readErr = s.copyThread(th)
+			copied, readErr = s.copyThread(th)
 		}
 	})
 	if err != nil {
@@ -80,30 +73,21 @@ func (s *Sampler) sample(halter *ptrace.Halter, th *thread) error {
 		return readErr
 	}
 	p.refusedAt.Store(never)
-	if sample != nil {
-		s.tellName(th, sample.Snapshot.Time)
-		s.settle(th, sample)
+	if copied != nil {
+		s.tellName(th, copied.sample.Snapshot.Time)
+		s.settle(th, copied)
 	}
 	return nil
 }
 
-func (th *thread) periodsOwed(period time.Duration) int {
-	return int((th.seen.Ran - th.accounted + period/2) / period)
-}
-
-// settle makes a sample stand for the CPU time that its thread is owed.
-func (s *Sampler) settle(th *thread, sample *capture.Sample) {
-	period := s.options.Period
-	owed := th.periodsOwed(period)
-	th.accounted += time.Duration(owed) * period
-	kept := min(owed, max(maxPeriods, int(maxWeight/period)))
-	s.lost.Add(uint64(owed - kept))
-	sample.Value = int64(period)
-	s.addSample(sample, kept)
+// A halted is what one halt has found.
+type halted struct {
+	sample   capture.Sample
+	isAtCall bool // a system call
 }
 
 // copyThread copies a halted thread.
-func (s *Sampler) copyThread(th *thread) (*capture.Sample, error) {
+func (s *Sampler) copyThread(th *thread) (*halted, error) {
 	p := th.process
 	seen, err := s.refresh(p, th.tid)
 	if err != nil {
@@ -111,7 +95,7 @@ func (s *Sampler) copyThread(th *thread) (*capture.Sample, error) {
 	}
 	if th.program != seen.program {
 		if th.program != 0 { // its time was the earlier program's, or even another thread's
-			th.accounted = th.seen.Ran - s.options.Period
+			th.settleUpTo(th.seen.Ran - s.options.Period)
 		}
 		th.program, th.isTold = seen.program, false
 	}
@@ -119,7 +103,9 @@ func (s *Sampler) copyThread(th *thread) (*capture.Sample, error) {
 	cpu, state := readRegisters(&stopped)
 	planned := s.planOf(p.pid)
 	stopped.Snapshot.Time = clock.Now()
+	isAtCall := false
 	if cpu != nil {
+		isAtCall = cpu.IsAtCall(stopped.Snapshot.Regs.PC.Addr(), ptrace.Memory(th.tid))
 		copier := ptrace.StackCopier{
 			Memory: ptrace.Memory(th.tid), Machine: cpu, Mappings: seen.mappings, Plan: planned.steps, Limit: uint64(s.options.StackLimit),
 		}
@@ -128,7 +114,8 @@ func (s *Sampler) copyThread(th *thread) (*capture.Sample, error) {
 	if state == capture.UserX86 {
 		i386.ToWide(&stopped.Snapshot.Regs)
 	}
-	return &capture.Sample{Thread: capture.Thread{PID: p.pid, TID: th.tid}, PlanTag: planned.tag, User: state, Snapshot: stopped.Snapshot}, nil
+	sample := capture.Sample{Thread: capture.Thread{PID: p.pid, TID: th.tid}, PlanTag: planned.tag, User: state, Snapshot: stopped.Snapshot}
+	return &halted{sample, isAtCall}, nil
 }
 
 // readRegisters returns no machine for code that we cannot walk.

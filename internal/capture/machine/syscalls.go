@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/truestack-dev/truestack/internal/capture"
@@ -138,6 +139,17 @@ func (m *Machine) CallOf(thread *capture.Stopped, memory io.ReaderAt) Call {
 	}
 	call.HasDescriptor = call.HasDescriptor && call.Descriptor >= 0
 	return call
+}
+
+// IsAtCall reports whether a halted thread has just made a system call, or is about to make one again.
+func (m *Machine) IsAtCall(pc uint64, memory io.ReaderAt) bool {
+	traps := []string{m.calls.instruction}
+	if m.calls.instruction == "" {
+		traps = []string{"\x0f\x05", "\xcd\x80"} // syscall, and int 0x80, to which the vdso's entry returns too
+	}
+	size := len(traps[0])
+	code := peek(memory, pc-uint64(size), 2*size)
+	return code != nil && (slices.Contains(traps, string(code[:size])) || slices.Contains(traps, string(code[size:])))
 }
 
 // resumedCall names a call with a timeout that an earlier halt has interrupted. It goes on under
