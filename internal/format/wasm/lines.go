@@ -1,20 +1,13 @@
 package wasm
 
 import (
-	"cmp"
-	"debug/dwarf"
-	"slices"
-	"sort"
+	stdelf "debug/elf"
+	"iter"
 
+	"github.com/truestack-dev/truestack/internal/format/dwarf"
+	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/stack"
 )
-
-// A row holds from its offset in the code section up to the next one's.
-type row struct {
-	offset uint64
-	stack.Position
-	endsSequence bool
-}
 
 // Position takes an offset in a function's body. It reports false if DWARF has no line for that.
 func (m *Module) Position(function uint32, offset uint64) (stack.Position, bool) {
@@ -22,70 +15,29 @@ func (m *Module) Position(function uint32, offset uint64) (stack.Position, bool)
 	if body >= uint64(len(m.bodies)) {
 		return stack.Position{}, false
 	}
-	if m.debug != nil {
-		const maxRows = 1 << 22
-		m.readLines(maxRows)
-	}
-	next := sort.Search(len(m.lines), func(i int) bool { return m.lines[i].offset > m.bodies[body]+offset })
-	if next == 0 || m.lines[next-1].endsSequence || m.lines[next-1].offset < m.bodies[body] {
+	frames := m.lines.AppendFrames(nil, m.bodies[body]+offset)
+	if len(frames) == 0 || frames[0].File == "" {
 		return stack.Position{}, false
 	}
-	return m.lines[next-1].Position, true
+	return stack.Position{File: frames[0].File, Line: int(frames[0].Line), Column: int(frames[0].Column)}, true
 }
 
-// readLines keeps what comes before any damage.
-func (m *Module) readLines(maxRows int) {
-	defer func() {
-		_ = recover() // the standard library's reader makes no promise for hostile input
-		isEnd := func(r row) int {
-			if r.endsSequence {
-				return 0
-			}
-			return 1
-		}
-		slices.SortStableFunc(m.lines, func(a, b row) int { return cmp.Or(cmp.Compare(a.offset, b.offset), isEnd(a)-isEnd(b)) })
-	}()
-	d := m.debug
-	m.debug = nil
-	data, err := dwarf.New(d[".debug_abbrev"], nil, nil, d[".debug_info"], d[".debug_line"], nil, d[".debug_ranges"], d[".debug_str"])
-	if err != nil {
-		return
-	}
-	for name, section := range d {
-		_ = data.AddSection(name, section) // it ignores those that it has no use for
-	}
-	// No sound table takes more steps than it has bytes. At some damage the library gives the same entry for ever.
-	steps := len(d[".debug_info"]) + len(d[".debug_line"])
-	for units := data.Reader(); len(m.lines) < maxRows && steps > 0; units.SkipChildren() {
-		steps--
-		unit, err := units.Next()
-		if unit == nil || err != nil {
-			return
-		}
-		if table, _ := data.LineReader(unit); table != nil {
-			steps -= len(table.Files()) + m.addRows(table, maxRows)
-		}
-	}
+// debugSections gathers a module's DWARF in the form that its reader takes.
+type debugSections struct{ file elf.File }
+
+func (d *debugSections) add(name string, data []byte) {
+	d.file.Sections = append(d.file.Sections, elf.Section{Name: name, Offset: uint64(len(d.file.Data)), Size: uint64(len(data))})
+	d.file.Data = append(d.file.Data, data...)
 }
 
-// addRows returns how many it has read, which includes those that it has dropped.
-func (m *Module) addRows(table *dwarf.LineReader, most int) (read int) {
-	defer func() {
-		// In a table that is cut short, nothing says how far the last row holds.
-		if len(m.lines) > 0 {
-			m.lines[len(m.lines)-1].endsSequence = true
-		}
-	}()
-	var entry dwarf.LineEntry
-	isFirst, isDiscarded := true, false
-	for ; len(m.lines) < most && table.Next(&entry) == nil; read++ {
-		if isFirst { // the linker puts what it has dropped at 0, or near the highest address
-			isDiscarded = entry.Address == 0 || entry.Address >= 1<<32-2
-		}
-		isFirst = entry.EndSequence
-		if !isDiscarded && entry.File != nil {
-			m.lines = append(m.lines, row{entry.Address, stack.Position{File: entry.File.Name, Line: entry.Line, Column: entry.Column}, entry.EndSequence})
-		}
-	}
-	return read
+// open takes the size of the code section, in which DWARF's addresses are offsets.
+func (d *debugSections) open(codeSize int) *dwarf.Data {
+	d.file.Sections = append(d.file.Sections, elf.Section{Type: stdelf.SHT_NOBITS, Flags: stdelf.SHF_EXECINSTR, Size: uint64(codeSize)})
+	return dwarf.New(&d.file, noLinks{}, &elf.Inflater{}, func(error) {}) // damage only costs lines
 }
+
+// noLinks finds no other file: a module in memory has no folder to look in.
+type noLinks struct{}
+
+func (noLinks) Supplement(_, _ string) *elf.File      { return nil }
+func (noLinks) Split(_, _ string) iter.Seq[*elf.File] { return func(func(*elf.File) bool) {} }

@@ -1,41 +1,38 @@
 package wasm
 
 import (
+	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/testprog"
-	"github.com/truestack-dev/truestack/stack"
 )
 
-func TestCodePastTheLastRowHasNoLines(t *testing.T) {
-	data := testprog.ReadFile(t, testprog.Wasm(t, "-g"))
-	read := func(maxRows int) *Module {
+func TestLinesAreThoseOfLLVM(t *testing.T) {
+	for _, flag := range []string{"-gdwarf-4", "-gdwarf-5", "-gline-tables-only"} {
+		path := testprog.Wasm(t, flag)
+		data := testprog.ReadFile(t, path)
 		m, err := Read(io.NewSectionReader(strings.NewReader(data), 0, int64(len(data))))
-		if err != nil {
-			t.Fatal(err)
+		if err != nil || len(m.bodies) < 2 {
+			t.Fatalf("%s gives %+v and %v", flag, m, err)
 		}
-		m.readLines(maxRows)
-		return m
-	}
-	whole := read(len(data))
-	if len(whole.lines) < 10 {
-		t.Fatalf("the module has only %d rows", len(whole.lines))
-	}
-	for maxRows := 1; maxRows < len(whole.lines); maxRows++ {
-		cut, end := read(maxRows), whole.lines[maxRows-1].offset
-		for body, start := range whole.bodies {
-			function := whole.imports + uint32(body)
-			for offset := range whole.lines[len(whole.lines)-1].offset - start {
-				var want stack.Position
-				if start+offset < end {
-					want, _ = whole.Position(function, offset)
+		var addresses, got []string
+		ends := append(m.bodies[1:], uint64(len(data)))
+		for body, start := range m.bodies {
+			for offset := range ends[body] - start {
+				addresses = append(addresses, fmt.Sprintf("%#x", start+offset))
+				place := "??:0:0"
+				if at, ok := m.Position(m.imports+uint32(body), offset); ok {
+					place = fmt.Sprintf("%s:%d:%d", filepath.Base(at.File), at.Line, at.Column)
 				}
-				if got, _ := cut.Position(function, offset); got != want {
-					t.Fatalf("with %d rows, offset %d of function %d is at %v, want %v", maxRows, offset, function, got, want)
-				}
+				got = append(got, place)
 			}
+		}
+		want := strings.Fields(testprog.Run(t, "", "llvm-symbolizer-19", append([]string{"--functions=none", "--no-inlines", "--basenames", "-e", path}, addresses...)...))
+		if strings.Join(got, " ") != strings.Join(want, " ") || strings.Count(strings.Join(want, " "), "kernel.c") < 20 {
+			t.Errorf("%s gives\n%v, want\n%v", flag, got, want)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/format/dwarf"
 	"github.com/truestack-dev/truestack/internal/format/wire"
 )
 
@@ -20,10 +21,9 @@ type Module struct {
 	// Digest is equal for modules that give the same names and lines.
 	Digest [sha256.Size]byte
 
-	imports uint32   // the functions that come before those with a body
-	bodies  []uint64 // where each starts in the code section; only with DWARF
-	debug   map[string][]byte
-	lines   []row // nil until they are needed
+	imports uint32      // the functions that come before those with a body
+	bodies  []uint64    // where each starts in the code section; only with DWARF
+	lines   *dwarf.Data // nil without DWARF
 }
 
 const (
@@ -36,7 +36,8 @@ var errDamaged = errors.New("the module is cut short or malformed")
 // Read takes only the sections that give names and lines.
 func Read(file *io.SectionReader) (*Module, error) {
 	const headerSize, maxSections, longestHead = 8, 1 << 12, 64
-	m := &Module{names: map[uint32]string{}, debug: map[string][]byte{}}
+	m := &Module{names: map[uint32]string{}}
+	var debug debugSections
 	var code, imports *io.SectionReader
 	var names []byte
 	budget, digest := int64(maxRead), sha256.New()
@@ -69,14 +70,16 @@ func Read(file *io.SectionReader) (*Module, error) {
 			if contents := io.NewSectionReader(file, start, end-start); name == "name" {
 				names = load(contents)
 			} else if strings.HasPrefix(name, ".debug_") && !strings.HasPrefix(name, ".debug_loc") {
-				m.debug[name] = load(contents)
+				debug.add(name, load(contents))
 			}
 		}
 		at = end
 	}
 	m.readNames(names)
-	if m.debug[".debug_line"] != nil && m.countImports(load(imports)) {
-		m.findBodies(load(code))
+	if dwarf.Present(&debug.file) && m.countImports(load(imports)) {
+		bodies := load(code)
+		m.findBodies(bodies)
+		m.lines = debug.open(len(bodies))
 	}
 	m.Digest = [sha256.Size]byte(digest.Sum(nil))
 	return m, nil
