@@ -87,19 +87,19 @@ func (f Folder) Activity(tid int) (Activity, error) {
 	return Activity{Runnable: bytes.Contains(data, []byte("\nState:\tR")), Preemptions: preemptions}, err
 }
 
-// SystemTime returns how much of a thread's CPU time was in the kernel, to within a [Tick].
+// SystemTime returns the kernel's estimate of how much of a thread's CPU time was in it, or in a guest that it ran.
 func (f Folder) SystemTime(tid int) (time.Duration, error) {
 	var buffer [1024]byte
 	data, err := f.read(buffer[:0], threadFile(tid, "stat"))
 	if err != nil {
 		return 0, err
 	}
-	const system = 12
+	const system, guest = 12, 40
 	_, fields := splitStat(data)
-	if len(fields) <= system {
+	if len(fields) <= guest {
 		return 0, fmt.Errorf("cannot parse %s", Path(f.pid, threadFile(tid, "stat")))
 	}
-	return ticks(fields[system]), nil
+	return ticks(fields[system]) + ticks(fields[guest]), nil
 }
 
 // Name returns that of a thread.

@@ -7,7 +7,8 @@
 // to a worker, which halts it, copies it and lets it go. Between its halts a thread is not traced.
 //
 // Ticks follow the clock and may be late, so they do not weigh the samples. A halt gives one sample for each
-// period of CPU time that the kernel has charged the thread, and that no earlier sample stands for.
+// period of CPU time that the kernel has charged the thread, and that no earlier sample stands for. A system
+// call in which the thread was waiting for a CPU may get fewer.
 package halting
 
 import (

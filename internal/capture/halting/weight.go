@@ -36,32 +36,37 @@ func (th *thread) settleUpTo(ran time.Duration) {
 // settle makes a sample stand for the CPU time that its thread is owed.
 func (s *Sampler) settle(th *thread, found *halted) {
 	period := s.options.Period
+	most := max(maxPeriods, int(maxWeight/period))
 	owed := th.periodsOwed(period)
+	lost := max(0, owed-most)
+	weight := owed - lost
 	if found.isAtCall {
-		owed = th.grantToCall(owed, period)
+		// On a busy machine a thread waits for a CPU in the call that it slept or gave way in, so halts
+		// find it there far too often. The rest stays owed, for a halt that finds it elsewhere.
+		if found.wasOffCPU {
+			weight = th.fitInSystemTime(weight, most, period)
+		}
+		th.account.inCalls += time.Duration(weight) * period
 	}
-	if owed <= 0 {
-		return
+	th.account.settled += time.Duration(lost+weight) * period
+	s.lost.Add(uint64(lost))
+	if weight > 0 {
+		found.sample.Value = int64(period)
+		s.addSample(&found.sample, weight)
 	}
-	th.account.settled += time.Duration(owed) * period
-	kept := min(owed, max(maxPeriods, int(maxWeight/period)))
-	s.lost.Add(uint64(owed - kept))
-	found.sample.Value = int64(period)
-	s.addSample(&found.sample, kept)
 }
 
-// grantToCall returns how many of the periods can have been spent in system calls. On a busy machine a thread
-// waits for a CPU in the call that it slept or gave way in, so halts find it there far too often. The rest
-// stays owed, for a halt that finds it elsewhere.
-func (th *thread) grantToCall(periods int, period time.Duration) int {
+// fitInSystemTime returns how many of the periods fit in the kernel time that no sample stands for yet.
+func (th *thread) fitInSystemTime(periods, most int, period time.Duration) int {
 	a := &th.account
 	room := func() int { return max(0, wholePeriods(a.system+procfs.Tick-a.inCalls, period)) }
-	if room() < periods {
-		if system, err := th.process.folder.SystemTime(th.tid); err == nil {
-			a.system = system
-		}
+	if room() >= periods {
+		return periods
 	}
-	granted := min(periods, room())
-	a.inCalls += time.Duration(granted) * period
-	return granted
+	if system, err := th.process.folder.SystemTime(th.tid); err == nil {
+		a.system = system
+		// What is left over from long ago has gone to page faults, which no halt finds at a call.
+		a.inCalls = max(a.inCalls, system-time.Duration(most)*period)
+	}
+	return min(periods, room())
 }

@@ -61,9 +61,10 @@ func (s *Sampler) sample(halter *ptrace.Halter, th *thread) error {
 		th.seen, readErr = p.folder.Schedule(th.tid)
 		// One that needed a turn to stop was not on a CPU. Unless it had been put off one, it was only
 		// waking up, and its time has gone elsewhere.
-		wasAtWork := th.seen.Turns == before.Turns || wasPreempted
+		wasOffCPU := th.seen.Turns != before.Turns
+		wasAtWork := !wasOffCPU || wasPreempted
 		if readErr == nil && wasAtWork && th.periodsOwed(s.options.Period) > 0 {
-			copied, readErr = s.copyThread(th)
+			copied, readErr = s.copyThread(th, wasOffCPU)
 		}
 	})
 	if err != nil {
@@ -82,12 +83,13 @@ func (s *Sampler) sample(halter *ptrace.Halter, th *thread) error {
 
 // A halted is what one halt has found.
 type halted struct {
-	sample   capture.Sample
-	isAtCall bool // a system call
+	sample    capture.Sample
+	isAtCall  bool // a system call
+	wasOffCPU bool
 }
 
 // copyThread copies a halted thread.
-func (s *Sampler) copyThread(th *thread) (*halted, error) {
+func (s *Sampler) copyThread(th *thread, wasOffCPU bool) (*halted, error) {
 	p := th.process
 	seen, err := s.refresh(p, th.tid)
 	if err != nil {
@@ -115,7 +117,7 @@ func (s *Sampler) copyThread(th *thread) (*halted, error) {
 		i386.ToWide(&stopped.Snapshot.Regs)
 	}
 	sample := capture.Sample{Thread: capture.Thread{PID: p.pid, TID: th.tid}, PlanTag: planned.tag, User: state, Snapshot: stopped.Snapshot}
-	return &halted{sample, isAtCall}, nil
+	return &halted{sample: sample, isAtCall: isAtCall, wasOffCPU: wasOffCPU}, nil
 }
 
 // readRegisters returns no machine for code that we cannot walk.

@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"io"
 	"math"
-	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -14,13 +14,14 @@ import (
 
 // A convention says how a halted thread shows the system call that it was in.
 type convention struct {
-	column int // of the numbers in the table of calls
+	column      int // of the numbers in the table of calls
+	instruction string
 
 	// x86 keeps the number beside the result. These count words of the general set.
 	numberWord, resultWord int
 
 	// Other CPUs have been put back before the instruction, to make the call again.
-	instruction    string
+	isRewound      bool
 	numberRegister unwind.Reg
 }
 
@@ -92,7 +93,7 @@ func (m *Machine) callNumbered(number int) (name string, takesDescriptor bool) {
 // interruptedCall takes x86's general set. A call that has a result of its own is over.
 func (m *Machine) interruptedCall(general []uint64, regs *unwind.Registers) capture.Syscall {
 	const interrupted, firstRestart, lastRestart = 4, 512, 516 // EINTR, and the kernel's own codes
-	if m.calls.instruction != "" {
+	if m.calls.isRewound {
 		return capture.Syscall{}
 	}
 	number, code := int32(general[m.calls.numberWord]), -int64(general[m.calls.resultWord])
@@ -117,7 +118,7 @@ func (m *Machine) syscall(number int, regs *unwind.Registers) capture.Syscall {
 func (m *Machine) CallOf(thread *capture.Stopped, memory io.ReaderAt) Call {
 	const highestNumber = 1 << 10
 	raw, regs := thread.Call, &thread.Snapshot.Regs
-	if trap := m.calls.instruction; !raw.IsWaiting && trap != "" {
+	if trap := m.calls.instruction; !raw.IsWaiting && m.calls.isRewound {
 		number, ok := regs.Get(m.calls.numberRegister)
 		if ok && number < highestNumber && string(peek(memory, regs.PC.Addr(), len(trap))) == trap {
 			raw = m.syscall(int(number), regs)
@@ -143,13 +144,9 @@ func (m *Machine) CallOf(thread *capture.Stopped, memory io.ReaderAt) Call {
 
 // IsAtCall reports whether a halted thread has just made a system call, or is about to make one again.
 func (m *Machine) IsAtCall(pc uint64, memory io.ReaderAt) bool {
-	traps := []string{m.calls.instruction}
-	if m.calls.instruction == "" {
-		traps = []string{"\x0f\x05", "\xcd\x80"} // syscall, and int 0x80, to which the vdso's entry returns too
-	}
-	size := len(traps[0])
-	code := peek(memory, pc-uint64(size), 2*size)
-	return code != nil && (slices.Contains(traps, string(code[:size])) || slices.Contains(traps, string(code[size:])))
+	trap := m.calls.instruction
+	code := string(peek(memory, pc-uint64(len(trap)), 2*len(trap)))
+	return strings.HasPrefix(code, trap) || strings.HasSuffix(code, trap)
 }
 
 // resumedCall names a call with a timeout that an earlier halt has interrupted. It goes on under
