@@ -192,6 +192,9 @@ func (p *Profile) Total() (count, value int64) {
 func (p *Profile) KeepSamples(keep func(*Sample) bool) {
 	p.keepSamples(keep)
 	p.Selected = true
+	// Nothing says whether the inexact samples that were dropped earlier would have been chosen.
+	p.Inexact = 0
+	p.InexactValue = 0
 }
 
 func (p *Profile) keepSamples(keep func(*Sample) bool) {

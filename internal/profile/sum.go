@@ -98,6 +98,7 @@ func (s *Sum) addFacts(p *Profile) {
 	}
 	sum.Duration += p.Duration
 	sum.Lost += p.Lost
+	sum.Selected = sum.Selected || p.Selected
 	sum.Inexact += p.Inexact
 	sum.InexactValue += p.InexactValue
 	sum.Unchecked = sum.Unchecked || p.Unchecked

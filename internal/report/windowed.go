@@ -59,6 +59,7 @@ func (w *windowed) describe(p *profile.Profile) error {
 	if w.window.IsSet() && len(p.Samples) == 0 {
 		return emptyWindow(w.wallTime(w.span.first), time.Duration(w.last-w.span.first))
 	}
+	p.Selected = w.window.IsSet()
 	if len(p.Timeline) > 0 {
 		p.Skipped = time.Duration(max(p.Ticks()[0].Time, w.span.first) - w.span.first)
 	}

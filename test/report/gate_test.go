@@ -2,6 +2,7 @@ package report_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -55,6 +56,21 @@ func TestNoiseFollowsHowTheSamplesWereTaken(t *testing.T) {
 	if words := strings.Join(strings.Fields(table), " "); !strings.Contains(words, want) || !strings.Contains(words, "in all: 2,000 → 6,000 samples, +4,000 (+200.0%") {
 		t.Errorf("the table is:\n%s", table)
 	}
+}
+
+func TestPartOfABaseIsNotWeighedByWhatTheWholeHasLost(t *testing.T) {
+	const sample = `{%s "name": %q, "tid": %d, "count": %d, "end": %q, "frames": [{"function": "run"}]}` + "\n"
+	grown := testprog.WriteFile(t, "new.jsonl", fmt.Sprintf(sample, "", "chosen", 1, 2000, "complete"))
+	chosen := fmt.Sprintf(sample, "", "chosen", 1, 1000, "complete")
+	lossy := testprog.WriteFile(t, "lossy.jsonl", chosen+fmt.Sprintf(sample, `"lost": 9000,`, "other", 2, 9000, "complete"))
+	for _, name := range []string{"part.pb.gz", "part.jsonl"} {
+		part := filepath.Join(t.TempDir(), name)
+		testprog.Succeed(t, "report", lossy, "--thread", "chosen", "-o", part)
+		wantVerdict(t, 3, "grew", grown, "--base", part, "--fail-above", "10%")
+	}
+	exact := filepath.Join(t.TempDir(), "exact.pb.gz")
+	testprog.Succeed(t, "report", testprog.WriteFile(t, "cut.jsonl", chosen+fmt.Sprintf(sample, "", "other", 2, 9000, "no-rule")), "--exact-only", "-o", exact)
+	wantVerdict(t, 3, "grew", grown, "--base", exact, "--thread", "chosen", "--fail-above", "10%")
 }
 
 func TestMissingFramesPassNoGate(t *testing.T) {

@@ -32,6 +32,7 @@ type sample struct {
 	start, every int64
 	startTime    *uint64
 	lost         uint64
+	selected     bool
 	end          stack.End
 	depth        *int
 	frames       int
@@ -125,6 +126,8 @@ func (r *reader) readField(key string) error {
 		to = &s.thread.Command
 	case "lost":
 		to = &s.lost
+	case "selected":
+		to = &s.selected
 	case "end":
 		to = &s.end
 	case "labels":
@@ -197,6 +200,7 @@ func (r *reader) add(s *sample) error {
 		return fmt.Errorf("its event is %q, but that of the first is %q", event, p.Event)
 	}
 	p.Unchecked = p.Unchecked || s.unchecked
+	p.Selected = p.Selected || s.selected
 	p.Lost += s.lost // files may have been joined
 	if s.start != 0 && p.Start.IsZero() {
 		p.Start = time.Unix(0, s.start)

@@ -64,6 +64,7 @@ func newOwn(t *tables, n *saved.Notes, value int, p *profile.Profile) *own {
 	}
 	p.Title = n.Respelled.Original(n.Title)
 	p.Lost = n.Lost
+	p.Selected = n.Selected
 	p.Unchecked = n.Unchecked
 	p.Every = max(n.Every, 0)
 	p.Inexact = max(n.Inexact, 0)

@@ -19,6 +19,7 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
 		line.StartTime = p.StartTime
 	}
 	line.Every = p.Every
+	line.Selected = p.Selected
 	write := func(sample *profile.Sample) {
 		thread := &p.Threads[sample.Thread]
 		line.PID, line.Process, line.ID, line.Name = thread.PID, thread.Process, thread.TID, thread.Name
@@ -26,6 +27,7 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
 		line.Labels = sample.Labels
 		out.Write(&line)
 		line.Start, line.Every, line.Lost, line.Warnings = 0, 0, 0, nil
+		line.Selected = false
 	}
 	for _, tick := range p.Ticks() {
 		line.Timed, line.Time, line.Value, line.Stack = true, tick.Time, tick.Value, p.StackAt(tick, filter, line.Stack.Frames)

@@ -41,6 +41,7 @@ func encode(out *bufio.Writer, p *profile.Profile) error {
 	e.notes = saved.Notes{Version: saved.Version, Lost: p.Lost, Unchecked: p.Unchecked, Traits: []saved.Traits{}, Respelled: e.Respelled}
 	e.notes.Title = e.Respelled.Spell(p.Title)
 	e.notes.Every = p.Every
+	e.notes.Selected = p.Selected
 	e.notes.Inexact = p.Inexact
 	e.notes.InexactValue = p.InexactValue
 	e.header(p)

@@ -24,6 +24,7 @@ type Sample struct {
 	Parent       int
 	Command      string
 	Lost         uint64
+	Selected     bool
 	Warnings     []string
 	Labels       labels.Set
 }
@@ -62,6 +63,7 @@ func (w *SampleWriter) Write(s *Sample) {
 	}
 	e.number("every", s.Every)
 	e.number("lost", int64(s.Lost))
+	e.flag("selected", s.Selected)
 	if len(s.Warnings) > 0 {
 		e.array("warnings", "", len(s.Warnings), func(i int) { e.quote(s.Warnings[i]) })
 	}

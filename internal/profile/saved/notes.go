@@ -65,6 +65,7 @@ type Notes struct {
 	Times        *Times   `json:"times,omitempty"`
 	Commands     []string `json:"commands,omitempty"` // LabelCommand counts them from 1
 	Every        int64    `json:"every,omitempty"`
+	Selected     bool     `json:"selected,omitempty"`
 	Inexact      int64    `json:"inexact,omitempty"`
 	InexactValue int64    `json:"inexact_value,omitempty"`
 }
