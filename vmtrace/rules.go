@@ -15,9 +15,7 @@ type routine struct {
 	text arch.Bytes
 }
 
-var (
-	undescribed = &unwind.Rule{End: stack.EndNoRule}
-)
+var undescribed = &unwind.Rule{End: stack.EndNoRule}
 
 func (r *routine) Rule(pc stack.PC) *unwind.Rule {
 	cpu := r.vm.cpu

@@ -102,7 +102,7 @@ func (a *agent) writeMetrics(w io.Writer) {
 	}
 	c, progress := &a.counts, a.counts.progress.Load()
 	metric("truestack_samples_total", "Samples that were walked.", progress.Samples)
-	metric("truestack_samples_lost_total", "Samples that found no room in the ring.", progress.Lost)
+	metric("truestack_samples_lost_total", "Samples that found no room in the ring, or were left out to let a program run.", progress.Lost)
 	describe("truestack_stacks_total", "Samples of finished intervals, by why their walk ended.")
 	for end := stack.EndComplete; int(end) < len(c.ends); end++ {
 		fmt.Fprintf(w, "truestack_stacks_total{end=%q} %d\n", end, c.ends[end].Load())

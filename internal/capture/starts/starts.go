@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/truestack-dev/truestack/internal/capture/ptrace"
-
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
