@@ -318,7 +318,8 @@ func TestNothingIsHaltedWithoutNeed(t *testing.T) {
 	} {
 		r := unprivileged()
 		r.Run(t, append([]string{"--"}, command...)...)
-		if firstLine, _, _ := strings.Cut(r.Stderr, "\n"); !strings.Contains(firstLine, "sampling with perf events") || strings.Contains(r.Stderr, "halt") {
+		_, ours, _ := strings.Cut(r.Stderr, "truestack: ") // the command may be the first to write
+		if !strings.HasPrefix(ours, "sampling with perf events") || strings.Contains(r.Stderr, "halt") {
 			t.Errorf("%s:\n%s", name, r.Stderr)
 		}
 	}
