@@ -28,6 +28,16 @@ func (c *checker) doubt(t *thread, result comparison) {
 	t.doubts = append(t.doubts, doubt{o.clone(), d, t.steps, t.top, crossed})
 }
 
+// mayYetSettle reports whether a doubt is still open, unless other threads have taken far too many of the further steps.
+func (c *checker) mayYetSettle(further int64) bool {
+	for _, t := range c.threads {
+		if len(t.doubts) > 0 {
+			return further < 16*maxDoubtSteps
+		}
+	}
+	return false
+}
+
 // expire gives up on the doubts from before a step.
 func (c *checker) expire(t *thread, step int64) {
 	for len(t.doubts) > 0 && t.doubts[0].step < step {

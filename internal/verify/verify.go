@@ -44,6 +44,8 @@ type checker struct {
 	tailCalls *tailcall.Finder
 	report    *Report
 	now       observation
+	// isSettling says that the steps are used up. The target is followed further only for the sake of open doubts.
+	isSettling bool
 }
 
 type thread struct {
@@ -93,7 +95,7 @@ func Run(ctx context.Context, cpu arch.CPU, target Target, options Options) (*Re
 			return c.open[len(c.open)-1]
 		},
 	}
-	for steps := int64(0); options.Steps == 0 || steps < options.Steps; {
+	for steps := int64(0); !c.isSettling || c.mayYetSettle(steps-options.Steps); {
 		stop, err := target.Next()
 		if err == nil {
 			c.time = stop.Time
@@ -106,9 +108,10 @@ func Run(ctx context.Context, cpu arch.CPU, target Target, options Options) (*Re
 		if t := c.follow(stop); t != nil && c.check(t, stop) {
 			const progressEvery = 1 << 14
 			steps++
-			if steps%progressEvery == 0 && options.Progress != nil {
+			if steps%progressEvery == 0 && options.Progress != nil && !c.isSettling {
 				options.Progress(steps)
 			}
+			c.isSettling = c.isSettling || steps == options.Steps
 		}
 	}
 	for _, t := range c.threads {
@@ -194,6 +197,9 @@ func (c *checker) check(t *thread, stop *Stop) bool {
 	}
 	t.steps++
 	c.expire(t, t.steps-maxDoubtSteps)
+	if c.isSettling {
+		return true
+	}
 	result := compare(&o.trace, t.top, t.home.excuses())
 	if result.verdict == wrong && result.call.interrupted {
 		if injected := c.withInjectedCall(t.top, result.call); injected != nil {
