@@ -22,7 +22,7 @@ CONDA := micromamba create -qy -c conda-forge -p
 RELEASE := CGO_ENABLED=0 GOFLAGS=-trimpath
 
 .PHONY: build dist packages test-tools test lint-tools lint cross generate check-generated bench fuzz
-.PHONY: accuracy accuracy-firmware agreement test-deadlocks test-go-versions test-runtimes test-interpreters test-runtimes-arm64 test-kernels test-service test-race
+.PHONY: accuracy accuracy-firmware agreement test-cases test-deadlocks test-go-versions test-runtimes test-interpreters test-runtimes-arm64 test-kernels test-service test-race
 
 build:
 	CGO_ENABLED=0 go build -o bin/truestack ./cmd/truestack
@@ -39,9 +39,11 @@ NEWER := $(if $(shell command -v micromamba),$(TOOLS)/jdk21/bin/java $(TOOLS)/py
 test-tools: packages $(SPEEDSCOPE) $(TYPESCRIPT) $(NEWER)
 
 # The lint target runs go vet. Fixtures are built with flags of their own. Most tests run a binary that they
-# build, of which Go's cache of results knows nothing.
+# build, of which Go's cache of results knows nothing. The longest packages go first, so that none runs alone at the end.
+TEST := $(RELEASE) go test -vet=off -count 1 -timeout 30m -exec 'env -u CGO_ENABLED -u GOFLAGS'
 test: test-tools
-	set -e; for module in $(MODULES); do (cd $$module && $(RELEASE) go test -vet=off -count 1 -timeout 30m -exec 'env -u CGO_ENABLED -u GOFLAGS' ./...); done
+	$(TEST) ./test/record ./test/runtimes ./test/interpreters ./...
+	set -e; for module in $(filter-out ./,$(MODULES)); do (cd $$module && $(TEST) ./...); done
 
 lint-tools: $(LINT) $(TYPESCRIPT)
 
@@ -73,7 +75,7 @@ fuzz: packages
 	scripts/fuzz.sh $(FUZZTIME)
 
 accuracy: packages
-	go test -timeout 1h -count 1 -run TestAccuracy -v ./internal/verify -full -update
+	go test -timeout 1h -count 1 -run 'TestAccuracy|TestGoIsJudged' -v ./internal/verify -full -update
 	go test -timeout 1h -count 1 -run GDB -v ./test/tailcalls -full
 
 accuracy-firmware: packages
@@ -84,6 +86,9 @@ agreement: packages
 
 test-go-versions: packages $(OLD_GO)
 	TRUESTACK_TEST_GO='go $(OLD_GO)' go test -timeout 1h -count 1 -run 'TestGo' ./...
+
+test-cases: packages
+	go test -count 1 -v -run 'TestCases' ./test/record -full
 
 test-deadlocks: packages
 	go test -count 1 -v -run 'Deadlock' ./test/dump -full

@@ -15,6 +15,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
+func TestMain(m *testing.M) { testprog.Main(m) }
+
 // coreOf returns the core file of a program that has said that it is ready.
 func coreOf(f *testing.F, command ...string) []byte {
 	cmd := exec.Command(command[0], command[1:]...)

@@ -40,8 +40,8 @@ func FuzzHotSpotLocks(f *testing.F) {
 }
 
 func FuzzHotSpotVirtualThreads(f *testing.F) {
-	java, classes := testprog.Tool(f, "jdk21/bin/java"), f.TempDir()
-	testprog.Run(f, "", testprog.Beside(f, java, "javac"), "-d", classes, testprog.Testdata("jvm", "virtual", "Virtual.java"))
+	java := testprog.Tool(f, "jdk21/bin/java")
+	classes := testprog.VirtualThreads(f, java)
 	fuzzRuntime(f, "VirtualThread.park", java, "-Xmx32m", "-XX:CompressedClassSpaceSize=16m", "-XX:ReservedCodeCacheSize=32m",
 		"-cp", classes, "Virtual", "block", "6")
 }

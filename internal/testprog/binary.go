@@ -47,6 +47,31 @@ func goCommand(args ...string) *exec.Cmd {
 	return cmd
 }
 
+// shared holds what buildOnce has made, by its key.
+var shared = struct {
+	sync.Mutex
+	folders map[string]string
+}{folders: map[string]string{}}
+
+// buildOnce returns a folder that build has filled. It lasts as long as the package's tests, which must not change it.
+func buildOnce(t testing.TB, key string, build func(dir string)) string {
+	t.Helper()
+	if scratchDir == "" {
+		t.Fatal("a shared fixture needs testprog.Main")
+	}
+	shared.Lock()
+	defer shared.Unlock()
+	if _, isBuilt := shared.folders[key]; !isBuilt {
+		dir := filepath.Join(scratchDir, fmt.Sprint("fixture", len(shared.folders)))
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			t.Fatal(err)
+		}
+		build(dir)
+		shared.folders[key] = dir
+	}
+	return shared.folders[key]
+}
+
 // BuildGo builds a package or a file of the project, and returns the program.
 func BuildGo(t testing.TB, source string) string {
 	t.Helper()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,6 +25,8 @@ type Recording struct {
 	FirstTry float64
 
 	Stdout, Stderr string // of the last run
+	// Needed is a good FirstTry for another recording like the last, on a machine as busy.
+	Needed float64
 }
 
 // WithBPF returns a recording that needs root.
@@ -78,24 +81,27 @@ func (r *Recording) Outlast(t testing.TB, command ...string) Folded {
 	})
 }
 
+// Cgroup records one.
+func (r *Recording) Cgroup(t testing.TB, name string) Folded {
+	t.Helper()
+	return r.until(t, func(seconds float64) []string { return []string{"--cgroup", name, "-d", fmt.Sprint(seconds, "s")} })
+}
+
 // Attach records a running process.
 func (r *Recording) Attach(t testing.TB, pid int) Folded {
 	t.Helper()
 	return r.until(t, func(seconds float64) []string { return []string{"-p", fmt.Sprint(pid), "-d", fmt.Sprint(seconds, "s")} })
 }
 
-// until records for longer and longer, since a busy machine gives few samples in a given time.
 func (r *Recording) until(t testing.TB, args func(seconds float64) []string) Folded {
 	t.Helper()
-	var stacks Folded
-	for seconds := cmp.Or(r.FirstTry, 0.4); seconds < 60; seconds *= r.shortfall(stacks) {
-		stacks = r.Run(t, args(seconds)...)
-		if r.hasEnough(stacks) {
-			return stacks
-		}
-	}
-	t.Fatalf("there were never enough samples:%v\n%s", stacks, r.Stderr)
-	return nil
+	var seconds float64
+	stacks := Until(t, cmp.Or(r.FirstTry, 0.4), r.hasEnough, func(try float64) Folded {
+		seconds = try
+		return r.Run(t, args(math.Round(try*100)/100)...)
+	})
+	r.Needed = seconds * stretch(stacks, r.hasEnough)
+	return stacks
 }
 
 func (r *Recording) hasEnough(stacks Folded) bool {
@@ -103,18 +109,6 @@ func (r *Recording) hasEnough(stacks Folded) bool {
 		return stacks.Total() >= 300
 	}
 	return r.Enough(stacks)
-}
-
-// shortfall returns how many times as long the next try is to be. Most tries that fail come close.
-func (r *Recording) shortfall(stacks Folded) float64 {
-	halfAgain := Folded{}
-	for stack, count := range stacks {
-		halfAgain[stack] = count + count/2
-	}
-	if r.hasEnough(halfAgain) {
-		return 1.8
-	}
-	return 3
 }
 
 // Run records once, with the given further arguments.

@@ -67,12 +67,21 @@ func Javac(t testing.TB, java string, thousands int) []string {
 
 // JVM compiles the programs in testdata/jvm, and returns a command that lacks only a class to run.
 func JVM(t testing.TB, java string) []string {
-	dir, javac := TempDir(t), Beside(t, java, "javac")
-	sources, _ := filepath.Glob(Testdata("jvm", "*.java"))
-	Run(t, "", javac, append(sources, "-d", dir)...)
-	include := filepath.Join(filepath.Dir(javac), "..", "include")
-	Run(t, "", "gcc", "-O2", "-shared", "-fPIC", "-I", include, "-I", include+"/linux", Testdata("jvm", "calls.c"), "-o", dir+"/libcalls.so")
+	dir := buildOnce(t, "programs of "+java, func(dir string) {
+		javac := Beside(t, java, "javac")
+		sources, _ := filepath.Glob(Testdata("jvm", "*.java"))
+		Run(t, "", javac, append(sources, "-d", dir)...)
+		include := filepath.Join(filepath.Dir(javac), "..", "include")
+		Run(t, "", "gcc", "-O2", "-shared", "-fPIC", "-I", include, "-I", include+"/linux", Testdata("jvm", "calls.c"), "-o", dir+"/libcalls.so")
+	})
 	return []string{java, "-Xmx64m", "-XX:CompressedClassSpaceSize=16m", "-XX:ReservedCodeCacheSize=32m", "-Djava.library.path=" + dir, "-cp", dir}
+}
+
+// VirtualThreads returns a folder with the class Virtual, which needs JDK 21 or later.
+func VirtualThreads(t testing.TB, java string) string {
+	return buildOnce(t, "virtual threads of "+java, func(dir string) {
+		Run(t, "", Beside(t, java, "javac"), "-d", dir, Testdata("jvm", "virtual", "Virtual.java"))
+	})
 }
 
 // Gcore returns a core file of a running process.

@@ -4,6 +4,7 @@ package testprog
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -123,6 +124,12 @@ func Compile(t testing.TB, compiler string, args ...string) string {
 	return out
 }
 
+// Plain builds a program that spins in main;outer;spin for the seconds that it is given.
+func Plain(t testing.TB, flags ...string) string {
+	t.Helper()
+	return Compile(t, "gcc", append([]string{"-O2", "-fno-optimize-sibling-calls", Testdata("cases", "plain.c")}, flags...)...)
+}
+
 // Case builds one of the programs in testdata/cases and returns its path.
 func Case(t testing.TB, name string) string {
 	t.Helper()
@@ -155,7 +162,7 @@ func Start(t testing.TB, cmd *exec.Cmd) {
 // KeepCPUsBusy gives every CPU so many other programs to run until the test ends.
 func KeepCPUsBusy(t testing.TB, each int) {
 	for range each * runtime.NumCPU() {
-		Start(t, exec.Command("sh", "-c", "while :; do :; done"))
+		Start(t, exec.Command("sh", "-c", "while kill -0 $PPID; do :; done")) // a test that times out runs no clean-up
 	}
 }
 
@@ -182,10 +189,20 @@ func Await(t testing.TB, cmd *exec.Cmd) string {
 	var text string
 	WaitFor(t, "a program to be ready", func() bool {
 		var ready bool
+		hasEnded := isZombie(cmd.Process.Pid)
 		text, _, ready = strings.Cut(ReadFile(t, out.Name()), "ready\n")
+		if hasEnded && !ready {
+			t.Fatalf("%v has ended:\n%s", cmd.Args, text)
+		}
 		return ready
 	})
 	return text
+}
+
+// isZombie reports whether all threads of a child have ended.
+func isZombie(pid int) bool {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	return bytes.Contains(status, []byte("\nState:\tZ")) && bytes.Contains(status, []byte("\nThreads:\t1\n"))
 }
 
 // WriteFile writes a file into a new folder that any user can read, and returns its path.

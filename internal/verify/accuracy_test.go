@@ -15,10 +15,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/verify"
 )
 
-var (
-	full   = flag.Bool("full", false, "run all of TestAccuracy, as make accuracy does")
-	update = flag.Bool("update", false, "with -full, write the table into docs/accuracy.md")
-)
+var update = flag.Bool("update", false, "with -full, write the table into docs/accuracy.md")
 
 // A workload is one row of the table.
 type workload struct {
@@ -153,7 +150,7 @@ func withoutTables(t *testing.T, args []string) []string {
 }
 
 func TestAccuracy(t *testing.T) {
-	all := slices.DeleteFunc(workloads(), func(w workload) bool { return !w.short && !*full })
+	all := slices.DeleteFunc(workloads(), func(w workload) bool { return !w.short && !*testprog.Full })
 	counts := make([]verify.Counts, len(all))
 	t.Run("of", func(t *testing.T) {
 		for i, w := range all {
@@ -197,7 +194,7 @@ func TestAccuracy(t *testing.T) {
 			t.Errorf("%s: want at least %g%% exact", group.heading, 100*group.goal)
 		}
 	}
-	if !*full {
+	if !*testprog.Full {
 		t.Log("\n" + table.String())
 		return
 	}

@@ -4,7 +4,6 @@ import (
 	"debug/elf"
 	"encoding/json"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,14 +17,8 @@ import (
 // truestack runs the verify command and returns its output, its messages and its status.
 func truestack(t *testing.T, args ...string) (stdout, stderr string, status int) {
 	t.Helper()
-	var out, messages strings.Builder
-	cmd := exec.Command(testprog.Truestack(t), append([]string{"verify"}, args...)...)
-	cmd.Stdout, cmd.Stderr = &out, &messages
-	err := cmd.Run()
-	if cmd.ProcessState == nil {
-		t.Fatal(err)
-	}
-	return out.String(), messages.String(), cmd.ProcessState.ExitCode()
+	r := testprog.Try(t, nil, append([]string{"verify"}, args...)...)
+	return r.Stdout, r.Stderr, r.Status
 }
 
 func symbolAddress(t *testing.T, program, name string) string {
@@ -102,6 +95,22 @@ func TestFramePointerWalkLosesCallers(t *testing.T) {
 	}
 }
 
+// Just before it jumps, longjmp rightly describes where it is going.
+func TestRunThatEndsInAJumpRaisesNoFalseAlarm(t *testing.T) {
+	const source = `#include <setjmp.h>
+		jmp_buf back;
+		void leave(void) { longjmp(back, 1); }
+		void enter(void) { if (!setjmp(back)) leave(); }
+		int main(void) { enter(); }`
+	program := testprog.Compile(t, "gcc", "-static", testprog.WriteFile(t, "jump.c", source))
+	whole := run(t, options{from: "enter"}, program).Steps
+	for steps := int64(1); steps < min(whole, 150); steps++ {
+		if report := run(t, options{from: "enter", steps: steps}, program); report.Wrong > 0 || report.Steps != steps {
+			t.Fatalf("after %d steps:\n%s", steps, text(report))
+		}
+	}
+}
+
 func TestFibersRaiseNoFalseAlarm(t *testing.T) {
 	report := run(t, options{}, testprog.Compile(t, "gcc", "-O2", "-static", source("fibers.c")))
 	if report.Wrong > 0 || report.Consistent == 0 || report.Flagged+report.Unjudged > 100 {
@@ -128,6 +137,7 @@ func TestGoIsJudgedAtEveryInstruction(t *testing.T) {
 	pure := buildGo(t)
 	// Only the instructions of gogo that belong to neither goroutine are flagged.
 	const goal = 0.995
+	steps := int64(testprog.Scaled(25_000, 50_000))
 	for _, test := range []struct {
 		name, program string
 		options
@@ -135,10 +145,10 @@ func TestGoIsJudgedAtEveryInstruction(t *testing.T) {
 		// late says that some goroutines are older than the start, and so are consistent at best.
 		late bool
 	}{
-		{"as it starts goroutines and threads", pure, options{from: "runtime.gogo", steps: 50_000}, 2, false},
-		{"on threads that C starts", buildGo(t, linkedWithC...), options{from: "runtime.gogo", steps: 50_000}, 2, false},
-		{"as C starts it", buildGo(t, "-ldflags=-linkmode=external -extldflags=-static"), options{steps: 50_000}, 1, false},
-		{"as stacks grow and panics unwind", pure, options{from: "main.work", steps: 50_000}, 2, true},
+		{"as it starts goroutines and threads", pure, options{from: "runtime.gogo", steps: steps}, 2, false},
+		{"on threads that C starts", buildGo(t, linkedWithC...), options{from: "runtime.gogo", steps: steps}, 2, false},
+		{"as C starts it", buildGo(t, "-ldflags=-linkmode=external -extldflags=-static"), options{steps: steps}, 1, false},
+		{"as stacks grow and panics unwind", pure, options{from: "main.work", steps: steps}, 2, true},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			// A signal that lands in gogo has its whole handler flagged, so with them the share is luck.

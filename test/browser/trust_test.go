@@ -38,7 +38,13 @@ func TestWarningsAreShownAsText(t *testing.T) {
 	p := open(t, recorded)
 	p.expect("#warnings", recorded.Warnings...)
 	p.screenshot("warnings")
-	visit(t, "file://"+write(t, recorded, "a.svg"), isLocal).screenshot("warnings-svg")
+	picture := visit(t, "file://"+write(t, recorded, "a.svg"), isLocal)
+	picture.screenshot("warnings-svg")
+	var drawn string
+	picture.eval(`document.documentElement.textContent`, &drawn)
+	if !strings.Contains(drawn, "so record as root") || !strings.Contains(drawn, profiletest.HostileNames[0]) {
+		t.Errorf("the picture says %q", drawn)
+	}
 	if text := open(t, server()).text("#warnings"); text != "" {
 		t.Errorf("a profile with no warnings has %q", text)
 	}

@@ -99,6 +99,7 @@ func TestBusyGoProgramIsConsistent(t *testing.T) {
 	checkLibrarysGoroutines(t, cmd.Process.Pid)
 	stacks.WantShare(t, "^;runtime.goexit", 0.98)
 	growing := stacks.With("main.grow").Exact()
+	growing.WantSome(t, "main.grow")
 	growing.Want(t, growing.Total(), "^;runtime.goexit;main.busy.func1;main.grow")
 }
 

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/truestack-dev/truestack"
+	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/testprog"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -62,15 +64,23 @@ func TestUninterruptibleThreadDoesNotHangTheDump(t *testing.T) {
 
 func TestTargetSurvivesOurDeathAndLosesNoSignal(t *testing.T) {
 	target, pid := startThreads(t, compile(t, "gcc", "threads.c"), "signals", 50)
-	for i := range 120 {
+	kills := 0
+	testprog.WaitFor(t, "enough kills during a halt", func() bool {
 		dump := exec.Command(testprog.Truestack(t), "dump", pid)
 		if err := dump.Start(); err != nil {
 			t.Fatal(err)
 		}
-		time.Sleep(time.Duration(i) * 150 * time.Microsecond)
+		for ours := strconv.Itoa(dump.Process.Pid); inState(ours, 'Z') == 0; {
+			if tracer, _ := procfs.TracerOf(target.Process.Pid); tracer != 0 {
+				time.Sleep(time.Duration(kills) * 50 * time.Microsecond) // to reach each of the halt's steps
+				kills++
+				break
+			}
+		}
 		_ = dump.Process.Kill()
 		_ = dump.Wait()
-	}
+		return kills == 40
+	})
 	testprog.Fold(testprog.Dump(t, pid).Threads...).Want(t, 1, "main;signal_itself")
 	tasks, _ := filepath.Glob("/proc/" + pid + "/task/*/status")
 	for _, task := range tasks {

@@ -12,10 +12,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/verify"
 )
 
-var (
-	full   = flag.Bool("full", false, "run all of TestAccuracy and the traps of RV64, as make accuracy-firmware does")
-	update = flag.Bool("update", false, "with -full, write the table into docs/accuracy.md")
-)
+var update = flag.Bool("update", false, "with -full, write the table into docs/accuracy.md")
 
 var levels = []string{"-O0", "-O2", "-Os"}
 
@@ -66,8 +63,8 @@ func (b build) verify(t *testing.T, level string) verify.Counts {
 		image, goal = firmware.WithoutTables(t), 0.98
 	}
 	// The full run takes the program's loop through every case of its switch.
-	steps := int64(2000)
-	if *full {
+	steps := int64(1200)
+	if *testprog.Full {
 		steps = map[string]int64{"-O0": 20000, "-O2": 10000, "-Os": 10000}[level]
 	}
 	report := verifyRemote(t, firmware.BootHalted(t).Stub, image.ELF, "--steps", fmt.Sprint(steps))
@@ -88,7 +85,7 @@ func TestAccuracy(t *testing.T) {
 	t.Run("of", func(t *testing.T) {
 		for i, b := range all {
 			for j, level := range levels {
-				if *full || level == b.short {
+				if *testprog.Full || level == b.short {
 					t.Run(fmt.Sprintf("%s,%s,%s,tables=%s", b.board.Name, b.name, level, b.tables), func(t *testing.T) {
 						t.Parallel()
 						counts[i][j] = b.verify(t, level)

@@ -1,7 +1,6 @@
 package firmware_test
 
 import (
-	"encoding/hex"
 	"regexp"
 	"strings"
 	"testing"
@@ -27,11 +26,8 @@ func TestCoredumpAndCallTrace(t *testing.T) {
 		console := firmware.Capture(t)
 		checkThreads(t, testprog.Dump(t, console, "--elf", firmware.ELF))
 
-		log, binary := testprog.ReadFile(t, console), ""
-		for _, line := range regexp.MustCompile(`#CD:([0-9a-f]+)`).FindAllStringSubmatch(log, -1) {
-			data, _ := hex.DecodeString(line[1])
-			binary += string(data)
-		}
+		log := testprog.ReadFile(t, console)
+		binary := string(coredumpIn(log).binary())
 		checkThreads(t, testprog.Dump(t, testprog.WriteFile(t, "core.bin", binary), "--elf", firmware.ELF))
 
 		cut := testprog.Dump(t, testprog.WriteFile(t, "cut.log", log[:strings.Index(log, "#CD:BEGIN")+1500]), "--elf", firmware.ELF)

@@ -87,7 +87,7 @@ func TestCortexMFaultsAreNamed(t *testing.T) {
 
 func TestRISCVTrapsAreNamed(t *testing.T) {
 	boards := []string{"riscv32"}
-	if *full {
+	if *testprog.Full {
 		boards = append(boards, "riscv64")
 	}
 	for _, name := range boards {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/procfs"
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
@@ -32,12 +33,13 @@ func TestRemoteRecord(t *testing.T) {
 		machine := firmware.Boot(t)
 		machine.Await(t, "Booting")
 		stacks := testprog.Folded{}
-		for stacks.With("spin").Total() < 1200 {
+		testprog.WaitFor(t, "enough samples", func() bool {
 			r := testprog.Succeed(t, "record", "--remote", machine.Stub, "--elf", firmware.ELF, "-F", "5000", "-d", "500ms", "-o", "-", "--format", "folded")
 			for stack, count := range testprog.ParseFolded(t, r.Stdout) {
 				stacks[stack] += count
 			}
-		}
+			return stacks.With("spin").Total() >= 1200
+		})
 		checkShares(t, stacks)
 		stacks.WantShare(t, "^", 1)
 	})
@@ -90,10 +92,10 @@ func TestFailingStubLeavesTheSamplesSoFar(t *testing.T) {
 }
 
 func TestGdbserver(t *testing.T) {
-	prog := testprog.Compile(t, "gcc", "-g", "-O2", "-fno-optimize-sibling-calls", testprog.Testdata("cases", "plain.c"))
+	prog := testprog.Plain(t, "-g")
 	target := exec.Command(prog, "600")
 	testprog.Start(t, target)
-	time.Sleep(50 * time.Millisecond)
+	testprog.WaitFor(t, "it to get past its loader", func() bool { return procfs.RunTime(target.Process.Pid) > 50*time.Millisecond })
 	for _, command := range []string{"record", "dump"} {
 		// gdbserver would listen on every address, so it speaks on its standard streams.
 		listener, err := net.Listen("tcp", "127.0.0.1:0")

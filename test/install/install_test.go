@@ -16,7 +16,7 @@ import (
 
 func records(t *testing.T, truestack string) {
 	t.Helper()
-	prog := testprog.Compile(t, "gcc", "-O2", "-fno-optimize-sibling-calls", testprog.Testdata("cases", "plain.c"))
+	prog := testprog.Plain(t)
 	out := testprog.Run(t, t.TempDir(), truestack, "record", "-o", "-", "--format", "folded", "--", prog, "0.5")
 	testprog.ParseFolded(t, out).With("spin").WantShare(t, "^;_start;*;main;outer;spin", 1)
 }
@@ -46,11 +46,9 @@ func TestPackage(t *testing.T) {
 }
 
 func TestCloneAndLibrary(t *testing.T) {
-	if _, err := os.Stat(filepath.Join(testprog.Root(), ".git")); err != nil {
-		t.Skip("this copy of the source is no git repository")
-	}
 	clone, user := t.TempDir(), t.TempDir()
-	testprog.Run(t, "", "git", "clone", "-q", "file://"+testprog.Root(), clone)
+	const copyAllButIgnored = `export GIT_DIR=$0 GIT_WORK_TREE=.; git init -q && git add -A && git checkout-index -a --prefix="$1/"`
+	testprog.Run(t, testprog.Root(), "sh", "-c", copyAllButIgnored, t.TempDir(), clone)
 	goIn := func(dir string, args ...string) {
 		cmd := exec.Command("go", args...)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOBIN="+user, "CGO_ENABLED=0", "GOFLAGS=-trimpath")

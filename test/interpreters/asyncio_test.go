@@ -25,7 +25,7 @@ func TestAsyncioAwaitersStandAboveTheirTask(t *testing.T) {
 	}
 	eachWithAwaiters(t, func(t *testing.T, python string) {
 		r := testprog.WithBPF(t, "-F", "3999")
-		r.Enough = testprog.HoldsAll(scaled(1000, 10_000), "apple_leaf;work;burn", "berry_leaf;work;burn")
+		r.Enough = testprog.HoldsAll(testprog.Scaled(1000, 10_000), "apple_leaf;work;burn", "berry_leaf;work;burn")
 		saved := save(t, &r)
 		machine := r.Spin(t, python, pythonFile("awaiting.py"))
 		machine.With("Handle._run").WantNone(t, "[async]", "apple;*;apple_leaf", "[unknown*")

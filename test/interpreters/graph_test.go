@@ -115,10 +115,10 @@ func (g *callGraph) report(t *testing.T, mostMarked float64, functions ...string
 }
 
 // checkChains records a program of tiny functions, whose last argument is its seconds, with every CPU busy.
-func checkChains(t *testing.T, g *callGraph, command []string, functions ...string) {
-	testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) {
+func checkChains(t *testing.T, g *callGraph, hasJIT bool, command []string, functions ...string) {
+	check := func(t *testing.T, r testprog.Recording) {
 		g := g.fresh()
-		want := scaled(5000, 100_000)
+		want := testprog.Scaled(5000, 100_000)
 		if r.Flags[1] == "ptrace" {
 			want /= 5
 		}
@@ -130,13 +130,22 @@ func checkChains(t *testing.T, g *callGraph, command []string, functions ...stri
 		lacksOne := func() bool {
 			return g.samples < 40_000 && slices.ContainsFunc(functions, func(name string) bool { return !g.seen[name] })
 		}
-		for seconds := 1; g.samples < want || isClose() || lacksOne(); seconds = min(3*seconds, 10) {
+		for try := 1; g.samples < want || isClose() || lacksOne(); try++ {
+			if try > 40 {
+				t.Fatalf("there were only %d samples:\n%s", g.samples, r.Stderr)
+			}
+			seconds := min(try, testprog.Scaled(3, 10))
 			// The program outlives the recording, since a table of lines cannot be read once it has ended.
 			r.Run(t, slices.Concat([]string{"-d", fmt.Sprint(seconds, "s"), "--"}, command, []string{"600"})...)
 			g.judgeSaved(t, saved)
 		}
 		g.report(t, 0.01, functions...)
-	})
+	}
+	if hasJIT && !*testprog.Full { // a JIT changes nothing in how the plan is run
+		check(t, testprog.WithBPF(t))
+		return
+	}
+	testprog.EachPlanRunner(t, check)
 }
 
 // isStartingUp holds for a stack that is complete and has not come to the file yet.

@@ -2,7 +2,6 @@
 package interpreters_test
 
 import (
-	"flag"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -17,16 +16,7 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-var full = flag.Bool("full", false, "take 100,000 samples and step 200,000 instructions, as make test-runtimes does")
-
 func TestMain(m *testing.M) { testprog.Main(m) }
-
-func scaled(short, long int) int {
-	if *full {
-		return long
-	}
-	return short
-}
 
 // A saved is a recording's unfiltered profile, which has lines and threads.
 type saved struct{ path string }
@@ -69,6 +59,24 @@ func checkRealWork(t *testing.T, stacks testprog.Folded, run string) {
 		t.Errorf("want 99.5%%:%v%v%v", stacks.With("[truncated*"), stacks.With("[guessed]"), stacks.With("[unknown*"))
 	}
 	stacks.Exact().WantSome(t, run)
+}
+
+// checkDeepRecursion takes a command that lacks a depth, its chain at a depth of 500, and a depth past the limit with the flags for that.
+func checkDeepRecursion(t *testing.T, command []string, chain, tooDeep string, flags ...string) {
+	bottom := chain[strings.LastIndexByte(chain, ';')+1:]
+	r := testprog.WithBPF(t, "-F", "499", "--view", "managed")
+	r.Enough = testprog.HoldsAll(30, bottom)
+	for folded := range r.Spin(t, append(slices.Clip(command), "500")...).With(bottom) {
+		if !strings.HasPrefix(folded, chain) {
+			t.Errorf("%d frames are not the 1,003 that ran: %.200s", strings.Count(folded, ";")+1, folded)
+		}
+	}
+	r.Flags = append(r.Flags, flags...)
+	for folded := range r.Spin(t, append(slices.Clip(command), tooDeep)...).With(bottom) {
+		if !strings.HasPrefix(folded, "[truncated: memory-missing];") {
+			t.Errorf("a stack past the limit is not marked: %.200s", folded)
+		}
+	}
 }
 
 // checkOwnTraces takes a program that prints a line for each thread, waits until they all block, and says

@@ -26,7 +26,7 @@ const (
 )
 
 func phpModes() []string {
-	if *full {
+	if *testprog.Full {
 		return []string{plain, cached, tracingJIT, functionJIT}
 	}
 	return []string{plain, tracingJIT}
@@ -73,16 +73,16 @@ func phpCommand(php []string, args ...string) *exec.Cmd {
 }
 
 func TestPHPChainsNeverCross(t *testing.T) {
-	eachPHPMode(t, phpModes(), func(t *testing.T, _ string, php []string) {
+	eachPHPMode(t, phpModes(), func(t *testing.T, mode string, php []string) {
 		g := readCallGraph(t, phpFile("chains.php"), "{main}")
-		checkChains(t, g, append(php, g.file), "boxes", "guards", "middle_items", "through_c", "fails")
+		checkChains(t, g, mode == tracingJIT || mode == functionJIT, append(php, g.file), "boxes", "guards", "middle_items", "through_c", "fails")
 	})
 }
 
 func TestPHPAtEveryInstruction(t *testing.T) {
 	eachPHPMode(t, phpModes(), func(t *testing.T, _ string, php []string) {
 		g := readCallGraph(t, phpFile("chains.php"), "{main}")
-		step(t, phpCommand(php, g.file, "3000"), scaled(25_000, 200_000), g.judge)
+		step(t, phpCommand(php, g.file, "3000"), testprog.Scaled(25_000, 200_000), g.judge)
 		g.report(t, 0.01, "a3", "Box::fits", "b2", "b3", "d2", "g2", "steps", "k2", "item", "函数", "fails", "m2")
 	})
 }
@@ -155,18 +155,7 @@ func TestPHPFreedCodeLendsNoPlace(t *testing.T) {
 
 func TestPHPDeepRecursionIsWholeOrMarked(t *testing.T) {
 	eachPHPMode(t, []string{plain}, func(t *testing.T, _ string, php []string) {
-		r := testprog.WithBPF(t, "-F", "499", "--view", "managed")
-		r.Enough = testprog.HoldsAll(30, "bottom")
-		for folded := range r.Spin(t, append(php, phpFile("deep.php"), "500")...).With("bottom") {
-			if want := "{main};" + strings.Repeat("down;Shaft::again;", 500) + "down;bottom"; !strings.HasPrefix(folded, want) {
-				t.Errorf("%d frames are not the 1,003 that ran: %.200s", strings.Count(folded, ";")+1, folded)
-			}
-		}
-		for folded := range r.Spin(t, append(php, phpFile("deep.php"), "2000")...).With("bottom") {
-			if !strings.HasPrefix(folded, "[truncated: memory-missing];") {
-				t.Errorf("a stack past the limit is not marked: %.200s", folded)
-			}
-		}
+		checkDeepRecursion(t, append(php, phpFile("deep.php")), "{main};"+strings.Repeat("down;Shaft::again;", 500)+"down;bottom", "2000")
 	})
 }
 
@@ -184,7 +173,7 @@ func TestPHPFibersHaveTheirResumers(t *testing.T) {
 			g.judge(s, count)
 		}
 		saved.each(t, func(_ profile.Thread, s stack.Stack, count int) { judge(s, count) })
-		if *full {
+		if *testprog.Full {
 			step(t, phpCommand(php, g.file, "3000"), 20_000, judge)
 		}
 		g.report(t, 1, "apple_work", "berry_work", "brief")

@@ -80,7 +80,7 @@ func TestPHPServesRequests(t *testing.T) {
 	for _, mode := range phpModes() {
 		t.Run(mode, func(t *testing.T) {
 			r := testprog.WithBPF(t, "-F", "3999")
-			stacks := recordFPM(t, &r, phpOptions(t, testprog.DebianPHP, mode), scaled(300, 3000), "pages.php")
+			stacks := recordFPM(t, &r, phpOptions(t, testprog.DebianPHP, mode), testprog.Scaled(300, 3000), "pages.php")
 			checkRealWork(t, stacks, `{main};Shop\serve;*;Shop\Template::render;preg_replace_callback;*;htmlspecialchars`)
 		})
 	}
@@ -90,7 +90,7 @@ func TestPHPRequestsLendNoName(t *testing.T) {
 	check := func(t *testing.T, r testprog.Recording, mode string, files ...string) {
 		testprog.KeepCPUsBusy(t, 1)
 		r.Flags = append(r.Flags, "--view", "managed", "-F", "3999")
-		stacks := recordFPM(t, &r, phpOptions(t, testprog.DebianPHP, mode), scaled(250, 2000), files...)
+		stacks := recordFPM(t, &r, phpOptions(t, testprog.DebianPHP, mode), testprog.Scaled(250, 2000), files...)
 		stacks.Exact().WantSome(t, "^;{main};via_apple;Apple::apple_work", "^;{main};via_berry;Berry::berry_work")
 		stacks.WantNone(t, "via_apple;Berry*", "via_berry;Apple*", "Apple::berry_work", "Berry::apple_work")
 	}
@@ -104,7 +104,7 @@ func TestPHPRequestsLendNoName(t *testing.T) {
 func TestPHPRealWork(t *testing.T) {
 	eachPHPMode(t, []string{functionJIT}, func(t *testing.T, _ string, php []string) {
 		r := testprog.WithBPF(t, "-F", "3999")
-		workload := testprog.PHPPages(php[0], scaled(300, 3000))
+		workload := testprog.PHPPages(php[0], testprog.Scaled(300, 3000))
 		checkRealWork(t, r.Run(t, slices.Concat([]string{"--"}, php, workload[1:])...), `Shop\Listing::distance`)
 	})
 }

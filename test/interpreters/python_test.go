@@ -32,14 +32,14 @@ func nativeCalls(t *testing.T) string {
 func TestPythonChainsNeverCross(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
 		g := readCallGraph(t, pythonFile("chains.py"), "<module>")
-		checkChains(t, g, []string{python, g.file}, "Box.__init__", "inner_items", "c2", "key", "logged.<locals>.wrapper", "größe", "fails")
+		checkChains(t, g, false, []string{python, g.file}, "Box.__init__", "inner_items", "c2", "key", "logged.<locals>.wrapper", "größe", "fails")
 	})
 }
 
 func TestPythonAtEveryInstruction(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
 		g := readCallGraph(t, pythonFile("chains.py"), "<module>")
-		step(t, exec.Command(python, g.file, "3000"), scaled(40_000, 200_000), g.judge)
+		step(t, exec.Command(python, g.file, "3000"), testprog.Scaled(40_000, 200_000), g.judge)
 		g.report(t, 0.01, "a3", "Box.Lid.fits", "g2", "c3", "k2", "item", "函数", "fails")
 	})
 }
@@ -49,7 +49,7 @@ func TestPythonStandsBetweenNativeFrames(t *testing.T) {
 	library := nativeCalls(t)
 	eachPython(t, func(t *testing.T, python string) {
 		testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) {
-			r.Enough = testprog.HoldsAll(30, "leaf", "burn")
+			r.Enough = testprog.HoldsAll(100, "leaf", "burn")
 			saved := save(t, &r)
 			stacks := r.Spin(t, python, pythonFile("mixed.py"), library)
 			stacks.With("leaf").WantShare(t, "^;_start;*;Py_RunMain;*;"+chain, 0.98)
@@ -109,19 +109,7 @@ func TestPythonFreedCodeLendsNoName(t *testing.T) {
 
 func TestPythonDeepRecursionIsWholeOrMarked(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
-		r := testprog.WithBPF(t, "-F", "499", "--view", "managed")
-		r.Enough = testprog.HoldsAll(30, "bottom")
-		for folded := range r.Spin(t, python, pythonFile("deep.py"), "500").With("bottom") {
-			if want := "<module>;" + strings.Repeat("down;again;", 500) + "down;bottom"; !strings.HasPrefix(folded, want) {
-				t.Errorf("%d frames are not the 1,003 that ran: %.200s", strings.Count(folded, ";")+1, folded)
-			}
-		}
-		r.Flags = append(r.Flags, "--stack-limit", "8M")
-		for folded := range r.Spin(t, python, pythonFile("deep.py"), "2000").With("bottom") {
-			if !strings.HasPrefix(folded, "[truncated: memory-missing];") {
-				t.Errorf("a stack past the limit is not marked: %.200s", folded)
-			}
-		}
+		checkDeepRecursion(t, []string{python, pythonFile("deep.py")}, "<module>;"+strings.Repeat("down;again;", 500)+"down;bottom", "2000", "--stack-limit", "8M")
 	})
 }
 
@@ -184,7 +172,9 @@ func TestPythonShortThreadsLendNoName(t *testing.T) {
 		r.Enough = testprog.HoldsAll(300, "apple_work", "berry_work")
 		saved := save(t, &r)
 		r.Spin(t, python, pythonFile("brief.py"))
-		saved.byThread(t, stack.ViewManaged).WantNone(t, "^;apple;*;berry_work", "^;berry;*;apple_work")
+		threads := saved.byThread(t, stack.ViewManaged)
+		threads.WantNone(t, "^;apple;*;berry_work", "^;berry;*;apple_work")
+		threads.WantSome(t, "^;apple;*;apple_work", "^;berry;*;berry_work")
 	})
 }
 
@@ -198,7 +188,7 @@ func TestPythonThatBlockedBeforeTheRecording(t *testing.T) {
 func TestPythonRealWork(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
 		r := testprog.WithBPF(t)
-		checkRealWork(t, r.Run(t, append([]string{"--"}, testprog.PythonLibrary(python, scaled(1, 3))...)...), "compile_file")
+		checkRealWork(t, r.Run(t, append([]string{"--"}, testprog.PythonLibrary(python, testprog.Scaled(1, 3))...)...), "compile_file")
 	})
 	t.Run("numpy", func(t *testing.T) {
 		r := testprog.WithBPF(t)

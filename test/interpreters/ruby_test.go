@@ -36,7 +36,7 @@ func eachRubyMode(t *testing.T, test func(t *testing.T, m rubyMode)) {
 		t.Run("interpreted", func(t *testing.T) { test(t, rubyMode{ruby, "--disable-jit"}) })
 		t.Run("yjit", func(t *testing.T) {
 			if !strings.Contains(testprog.Run(t, "", ruby, "--yjit", "--version"), "+YJIT") {
-				t.Skip("it was built without YJIT")
+				testprog.Missing(t, "it was built without YJIT")
 			}
 			test(t, rubyMode{ruby, "--yjit-call-threshold=1"})
 		})
@@ -48,7 +48,7 @@ func rubyFile(name string) string { return testprog.Testdata("ruby", name) }
 func TestRubyChainsNeverCross(t *testing.T) {
 	eachRubyMode(t, func(t *testing.T, m rubyMode) {
 		g := readCallGraph(t, rubyFile("chains.rb"), "<main>")
-		checkChains(t, g, m.command("chains.rb"), "Box#initialize", "Object#key", "block in Object#through_c", "Object#twice", "Object#fails")
+		checkChains(t, g, m != rubyMode{m.ruby, "--disable-jit"}, m.command("chains.rb"), "Box#initialize", "Object#key", "block in Object#through_c", "Object#twice", "Object#fails")
 	})
 }
 
@@ -58,7 +58,7 @@ func TestRubyAtEveryInstruction(t *testing.T) {
 		leaves := []string{"Object#a3", "Box::Lid.fits", "Box#b3", "Box#b4", "Object#y2", "Object#k2", "Object#函数", "Object#recovers"}
 		// All the steps can fall in one run of the collector.
 		for try := 0; try < 20 && slices.ContainsFunc(leaves, func(leaf string) bool { return !g.seen[leaf] }); try++ {
-			t.Run(strconv.Itoa(try), func(t *testing.T) { step(t, m.cmd("chains.rb", "3000"), scaled(15_000, 200_000), g.judge) })
+			t.Run(strconv.Itoa(try), func(t *testing.T) { step(t, m.cmd("chains.rb", "3000"), testprog.Scaled(15_000, 200_000), g.judge) })
 		}
 		g.report(t, 0.01, leaves...)
 	})
@@ -67,7 +67,7 @@ func TestRubyAtEveryInstruction(t *testing.T) {
 func TestRubyFibersAtEveryInstruction(t *testing.T) {
 	eachRubyMode(t, func(t *testing.T, m rubyMode) {
 		g := readCallGraph(t, rubyFile("fibers.rb"), "block in <main>")
-		step(t, m.cmd("fibers.rb"), scaled(5000, 50_000), g.judge)
+		step(t, m.cmd("fibers.rb"), testprog.Scaled(5000, 50_000), g.judge)
 		// The program does little but switch, and halfway through that a thread is in neither fiber.
 		g.report(t, 0.1, "Object#left_leaf", "Object#right_leaf", "Object#switch")
 	})
@@ -79,7 +79,7 @@ func TestRubyStandsBetweenNativeFrames(t *testing.T) {
 		cmd := m.cmd("mixed.rb", testprog.RubyExtension(t, m.ruby), "300")
 		testprog.Await(t, cmd)
 		testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) {
-			r.Enough = testprog.HoldsAll(30, "Object#leaf", "burn")
+			r.Enough = testprog.HoldsAll(100, "Object#leaf", "burn")
 			saved := save(t, &r)
 			stacks := r.Attach(t, cmd.Process.Pid)
 			stacks.With("Object#leaf").WantShare(t, "^;_start;*;ruby_run_node;*;"+chain+";block in Object#outer;Object#leaf", 0.98)
@@ -117,7 +117,7 @@ func TestRubyFreedCodeLendsNoName(t *testing.T) {
 	eachRuby(t, func(t *testing.T, ruby string) {
 		testprog.KeepCPUsBusy(t, 1)
 		r := testprog.WithBPF(t, "-F", "3999", "--view", "managed")
-		r.Enough = testprog.HoldsAll(scaled(200, 2000), "Basket::Apple#apple", "Basket::Berry#berry")
+		r.Enough = testprog.HoldsAll(testprog.Scaled(200, 2000), "Basket::Apple#apple", "Basket::Berry#berry")
 		saved := save(t, &r)
 		r.Spin(t, ruby, "--disable-gems", rubyFile("twins.rb"))
 		if !strings.Contains(r.Stdout, "reused") {
@@ -156,18 +156,8 @@ func TestRubyClassesThatShareAMethodLendNoName(t *testing.T) {
 
 func TestRubyDeepRecursionIsWholeOrMarked(t *testing.T) {
 	eachRuby(t, func(t *testing.T, ruby string) {
-		r := testprog.WithBPF(t, "-F", "499", "--view", "managed")
-		r.Enough = testprog.HoldsAll(30, "Object#bottom")
-		for folded := range r.Spin(t, ruby, "--disable-gems", rubyFile("deep.rb"), "500").With("Object#bottom") {
-			if want := "<main>;" + strings.Repeat("Object#down;Object#again;", 500) + "Object#down;Object#bottom"; !strings.HasPrefix(folded, want) {
-				t.Errorf("%d frames are not the 1,003 that ran: %.200s", strings.Count(folded, ";")+1, folded)
-			}
-		}
-		for folded := range r.Spin(t, ruby, "--disable-gems", rubyFile("deep.rb"), "3000").With("Object#bottom") {
-			if !strings.HasPrefix(folded, "[truncated: memory-missing];") {
-				t.Errorf("a stack past the limit is not marked: %.200s", folded)
-			}
-		}
+		chain := "<main>;" + strings.Repeat("Object#down;Object#again;", 500) + "Object#down;Object#bottom"
+		checkDeepRecursion(t, []string{ruby, "--disable-gems", rubyFile("deep.rb")}, chain, "3000")
 	})
 }
 
@@ -176,7 +166,8 @@ func TestRubyThreadsFibersAndChildren(t *testing.T) {
 	eachRuby(t, func(t *testing.T, ruby string) {
 		testprog.EachPlanRunner(t, func(t *testing.T, r testprog.Recording) {
 			r.Flags = append(r.Flags, "-F", "3999")
-			r.Enough = testprog.HoldsAll(5, "Object#first_work", "Object#second_work", "Object#left_work", "Object#right_work", "Object#child_work", collecting)
+			working := testprog.HoldsAll(100, "Object#first_work", "Object#second_work", "Object#left_work", "Object#right_work", "Object#child_work")
+			r.Enough = func(f testprog.Folded) bool { return working(f) && f.With(collecting).Total() >= 5 }
 			saved := save(t, &r)
 			stacks := r.Spin(t, ruby, "--disable-gems", rubyFile("threads.rb"))
 			for _, work := range []string{"first", "second", "left", "right", "child"} {
@@ -209,6 +200,6 @@ func TestRubyRealWork(t *testing.T) {
 	eachRubyMode(t, func(t *testing.T, m rubyMode) {
 		r := testprog.WithBPF(t)
 		flag := strings.TrimSuffix(m.flag, "-call-threshold=1")
-		checkRealWork(t, r.Run(t, append([]string{"--"}, testprog.RDoc(m.ruby, scaled(2, 5), flag)...)...), "RDoc::RDoc#document")
+		checkRealWork(t, r.Run(t, append([]string{"--"}, testprog.RDoc(m.ruby, testprog.Scaled(2, 5), flag)...)...), "RDoc::RDoc#document")
 	})
 }

@@ -2,7 +2,6 @@ package interpreters_test
 
 import (
 	"os/exec"
-	"runtime"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -31,14 +30,9 @@ func must(t *testing.T, err error) {
 func step(t *testing.T, cmd *exec.Cmd, count int, visit func(stack.Stack, int)) {
 	testprog.Await(t, cmd)
 	pid := cmd.Process.Pid
-	runtime.LockOSThread() // for good, so that the thread's affinity ends with it
-	var oneCPU unix.CPUSet // stepping otherwise wakes another each time
-	must(t, unix.SchedGetaffinity(0, &oneCPU))
-	for cpu := 0; oneCPU.Count() > 1; cpu++ {
-		oneCPU.Clear(cpu)
-	}
-	must(t, unix.SchedSetaffinity(0, &oneCPU))
-	must(t, unix.SchedSetaffinity(pid, &oneCPU))
+	oneCPU, restore := testprog.ShareOneCPU()
+	defer restore()
+	must(t, unix.SchedSetaffinity(pid, oneCPU))
 	await := func() {
 		_, err := unix.Wait4(pid, nil, unix.WALL, nil)
 		must(t, err)

@@ -14,7 +14,7 @@ import (
 // spinner builds a program that spins below a function of the given name.
 func spinner(t *testing.T, name string, flags ...string) string {
 	t.Helper()
-	return testprog.Compile(t, "gcc", append(flags, "-O2", "-fno-optimize-sibling-calls", "-Douter="+name, testprog.Testdata("cases", "plain.c"))...)
+	return testprog.Plain(t, append(flags, "-Douter="+name)...)
 }
 
 func TestSeveralProcessesAndNoOthers(t *testing.T) {
@@ -34,17 +34,6 @@ func TestSeveralProcessesAndNoOthers(t *testing.T) {
 	})
 }
 
-func TestFlagThatCannotRepeatSaysSo(t *testing.T) {
-	r := &testprog.Recording{Flags: strings.Fields("-e offcpu -e cpu --hide a --hide b -F 99")}
-	r.Run(t, "true", "-F", "1", "-F", "2")
-	if want := `--event was given 2 times and takes one value, so only the last, "cpu", counts`; !strings.Contains(r.Stderr, want) || strings.Count(r.Stderr, "was given") != 1 {
-		t.Errorf("got:\n%s", r.Stderr)
-	}
-	if report := testprog.Succeed(t, "report", testprog.WriteFile(t, "in", "a;b 1\n"), "--top", "1", "--top=2"); !strings.Contains(report.Stderr, "--top was given 2 times") {
-		t.Errorf("got:\n%s", report.Stderr)
-	}
-}
-
 func TestManyThreadsTakeNoDescriptorsWithBPF(t *testing.T) {
 	testprog.NeedRoot(t)
 	target := exec.Command(compile(t, "crowd.c", "-pthread"), spinner(t, "in_child"), "0.02")
@@ -52,12 +41,9 @@ func TestManyThreadsTakeNoDescriptorsWithBPF(t *testing.T) {
 	testprog.Start(t, exec.Command("sh", "-c", `while "$0" 0.02; do :; done`, spinner(t, "wrong_outsider")))
 	record := func(event string, seconds float64) testprog.Folded {
 		const script = `ulimit -n 1024 && exec "$0" record -o - --format folded "$@"`
-		return testprog.ParseFolded(t, testprog.Run(t, "", "sh", "-c", script, testprog.Truestack(t), "-e", event, "-p", fmt.Sprint(target.Process.Pid), "-d", fmt.Sprint(seconds, "s")))
+		return testprog.ParseFolded(t, testprog.Run(t, "", "sh", "-c", script, testprog.Truestack(t), "-e", event, "-p", fmt.Sprint(target.Process.Pid), "-d", fmt.Sprintf("%.2fs", seconds)))
 	}
-	var stacks testprog.Folded
-	for seconds := 0.5; seconds < 60 && !testprog.HoldsAll(50, "worker;spin", "in_child")(stacks); seconds *= 3 {
-		stacks = record("cpu", seconds)
-	}
+	stacks := testprog.Until(t, 0.5, testprog.HoldsAll(50, "worker;spin", "in_child"), func(seconds float64) testprog.Folded { return record("cpu", seconds) })
 	stacks.With("spin").Without("main").WantShare(t, "^;clone*;start_thread;worker;spin", 1)
 	stacks.With("in_child").WantShare(t, startUp+"main;in_child", 1)
 	wantNone(t, stacks.With("wrong_*"), "another process was sampled")

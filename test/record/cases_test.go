@@ -2,6 +2,7 @@ package record_test
 
 import (
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,7 +19,8 @@ func TestCases(t *testing.T) {
 	if err != nil || len(files) == 0 {
 		t.Fatalf("found no cases: %v", err)
 	}
-	for _, file := range files {
+	firstTries := map[string]float64{}
+	for i, file := range files {
 		name := filepath.Base(filepath.Dir(file))
 		t.Run(name, func(t *testing.T) {
 			expect, err := os.ReadFile(file)
@@ -27,17 +29,22 @@ func TestCases(t *testing.T) {
 			}
 			run := strings.Split(string(expect), "\n")[1]
 			prog := testprog.Case(t, name)
-			withEachCapture(t, func(t *testing.T, r *testprog.Recording) {
+			// The captures differ only in what they copy, so in a short run the two that need no privilege take turns.
+			chosen := captures
+			if !*testprog.Full && !slices.Contains(beyondPerf, name) {
+				chosen = []string{captures[0], captures[1+i%2]}
+			}
+			withCaptures(t, chosen, func(t *testing.T, r *testprog.Recording) {
 				if r.Unprivileged {
 					giveToNobody(t, filepath.Dir(prog))
 				}
 				r.Flags = append(r.Flags, "-F", "2999")
 				// On a busy machine the start of a program can take forty samples.
 				r.Enough = func(stacks testprog.Folded) bool { return stacks.Total() >= 900 }
-				if slices.Contains(r.Flags, "ptrace") { // halts take half of the program's time at this rate
-					r.FirstTry = 0.7
-				}
+				capture := path.Base(t.Name())
+				r.FirstTry = firstTries[capture]
 				stacks := r.Spin(t, prog)
+				firstTries[capture] = max(0.4, min(r.Needed, 2))
 				wantNone(t, stacks.With("wrong_*"), "decoys gave their names")
 				if !usesPerf(r) || !slices.Contains(beyondPerf, name) {
 					stacks.WantShare(t, run, 0.9)

@@ -3,23 +3,13 @@ package record_test
 import (
 	"os/exec"
 	"testing"
-	"time"
 
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
-// recordCgroup records for longer and longer until there is enough.
-func recordCgroup(t *testing.T, cgroup testprog.Cgroup, flags []string, enough func(testprog.Folded) bool) (stacks testprog.Folded) {
+func recordCgroup(t *testing.T, cgroup testprog.Cgroup, flags []string, enough func(testprog.Folded) bool) testprog.Folded {
 	t.Helper()
-	r := testprog.Recording{Flags: flags}
-	for duration := 400 * time.Millisecond; duration < time.Minute; duration *= 3 {
-		stacks = r.Run(t, "--cgroup", cgroup.Name(), "-d", duration.String())
-		if enough(stacks) {
-			return stacks
-		}
-	}
-	t.Fatalf("there were never enough samples:%v\n%s", stacks, r.Stderr)
-	return nil
+	return (&testprog.Recording{Flags: flags, Enough: enough}).Cgroup(t, cgroup.Name())
 }
 
 func TestCgroupGivesItsOldAndNewProcessesAndNoOthers(t *testing.T) {

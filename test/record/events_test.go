@@ -22,9 +22,7 @@ func knownEvents(t *testing.T) string {
 func wantTotals(t *testing.T, stacks testprog.Folded, want map[string]int) {
 	t.Helper()
 	for run, total := range want {
-		if got := stacks.Exact().With(run).Total(); got != total {
-			t.Errorf("%s has %d, want %d:%v", run, got, total, stacks)
-		}
+		stacks.Want(t, total, run)
 	}
 }
 

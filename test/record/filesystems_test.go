@@ -1,6 +1,7 @@
 package record_test
 
 import (
+	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -54,18 +55,13 @@ func TestFilesKeepTheirOwnNamesOnEveryFileSystem(t *testing.T) {
 				t.Skip("this kernel has no " + layout.fileSystem)
 			}
 			script := "set -e; {\n" + layout.script + "\n} >/dev/null 2>errors || { cat errors >&2; exit 1; }\n" + `"$0" record -o - --format folded -- sh -e both "$3"`
-			var stacks testprog.Folded
-			for _, seconds := range []string{"0.2", "1", "5"} {
-				cmd := exec.Command("unshare", "-m", "sh", "-c", script, testprog.Truestack(t), first, second, seconds)
+			stacks := testprog.Until(t, 0.2, testprog.HoldsAll(50, "in_one", "in_two"), func(seconds float64) testprog.Folded {
+				cmd := exec.Command("unshare", "-m", "sh", "-c", script, testprog.Truestack(t), first, second, fmt.Sprint(seconds))
 				cmd.Dir = t.TempDir()
-				stacks = testprog.ParseFolded(t, testprog.Output(t, cmd))
-				if testprog.HoldsAll(50, "in_one", "in_two")(stacks) {
-					stacks.With("spin").WantShare(t, "^;_start;*;main;in_*;spin", 1)
-					stacks.WantShare(t, "^", 0.95)
-					return
-				}
-			}
-			t.Errorf("one program lacks its names:%v", stacks)
+				return testprog.ParseFolded(t, testprog.Output(t, cmd))
+			})
+			stacks.With("spin").WantShare(t, "^;_start;*;main;in_*;spin", 1)
+			stacks.WantShare(t, "^", 0.95)
 		})
 	}
 }

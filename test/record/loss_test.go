@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -26,9 +25,13 @@ func runStopped(t *testing.T, r *testprog.Recording, args ...string) testprog.Fo
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	testprog.Start(t, cmd)
 	testprog.WaitFor(t, "the target to end", func() bool {
-		out, _ := exec.Command("ps", "-o", "stat=", "--ppid", fmt.Sprint(cmd.Process.Pid)).Output()
-		status, _ := procfs.ReadStatus(cmd.Process.Pid)
-		return strings.HasPrefix(string(out), "Z") && status.State == 'T'
+		ours, _ := procfs.ReadStatus(cmd.Process.Pid)
+		family, _ := procfs.Descendants(cmd.Process.Pid)
+		if ours.State != 'T' || len(family) == 0 {
+			return false
+		}
+		target, _ := procfs.ReadStatus(family[0])
+		return target.State == 'Z'
 	})
 	err := errors.Join(cmd.Process.Signal(syscall.SIGCONT), cmd.Wait())
 	r.Stdout, r.Stderr = stdout.String(), stderr.String()
@@ -129,15 +132,14 @@ func awaitSampling(t *testing.T, pid int) {
 
 func TestAnyLimitOnLockedMemoryWillDo(t *testing.T) {
 	testprog.NeedRoot(t)
-	prog := testprog.Compile(t, "gcc", "-O2", "-fno-optimize-sibling-calls", testprog.Testdata("cases", "plain.c"))
+	prog := testprog.Plain(t)
 	// All of a user's processes share a part of the limit, so this test has a user of its own.
 	user := fmt.Sprint(2_000_000_000 + os.Getpid())
 	for _, limit := range []string{"0", "64", "1024", "3072"} {
-		var stacks testprog.Folded
-		for seconds := 0.5; stacks.Total() < 100 && seconds < 60; seconds *= 3 {
+		stacks := testprog.Until(t, 0.8, testprog.HoldsAll(400, "^"), func(seconds float64) testprog.Folded {
 			const script = `ulimit -l "$0" && exec setpriv --reuid "$1" --regid "$1" --clear-groups "$2" record -o - --format folded -- "$3" "$4"`
-			stacks = testprog.ParseFolded(t, testprog.Run(t, "/", "sh", "-c", script, limit, user, testprog.Truestack(t), prog, fmt.Sprint(seconds)))
-		}
+			return testprog.ParseFolded(t, testprog.Run(t, "/", "sh", "-c", script, limit, user, testprog.Truestack(t), prog, fmt.Sprint(seconds)))
+		})
 		stacks.WantShare(t, startUp+"main;outer;spin", 0.97)
 	}
 }

@@ -35,11 +35,27 @@ func halting() *testprog.Recording {
 // usesPerf holds for what unprivileged returns.
 func usesPerf(r *testprog.Recording) bool { return !slices.Contains(r.Flags, "--capture") }
 
+var captures = []string{"bpf", "unprivileged", "ptrace"}
+
 func withEachCapture(t *testing.T, test func(*testing.T, *testprog.Recording)) {
 	t.Helper()
-	t.Run("bpf", func(t *testing.T) { test(t, withBPF(t)) })
-	t.Run("unprivileged", func(t *testing.T) { test(t, unprivileged()) })
-	t.Run("ptrace", func(t *testing.T) { test(t, halting()) })
+	withCaptures(t, captures, test)
+}
+
+func withCaptures(t *testing.T, names []string, test func(*testing.T, *testprog.Recording)) {
+	t.Helper()
+	for _, name := range names {
+		t.Run(name, func(t *testing.T) {
+			switch name {
+			case "bpf":
+				test(t, withBPF(t))
+			case "ptrace":
+				test(t, halting())
+			default:
+				test(t, unprivileged())
+			}
+		})
+	}
 }
 
 // wantAll fails unless every one of the stacks is exact and holds the run.

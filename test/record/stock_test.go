@@ -3,7 +3,6 @@ package record_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -41,28 +40,9 @@ func TestRustProgramIsComplete(t *testing.T) {
 func Test32BitProgram(t *testing.T) {
 	prog := testprog.Compile(t, "i686-linux-gnu-gcc", "-g", "-O2", "-fno-optimize-sibling-calls", "-static", testprog.Testdata("cases", "plain.c"))
 	withEachCapture(t, func(t *testing.T, r *testprog.Recording) {
+		r.Enough, r.FirstTry = testprog.HoldsAll(800, "^"), 1.2
 		r.Spin(t, prog).WantShare(t, "^;_start;*;main;outer;spin", 0.99)
 	})
-}
-
-func TestDoctorAgreesWithRecord(t *testing.T) {
-	testprog.NeedRoot(t)
-	for _, unprivileged := range []bool{false, true} {
-		doctor := exec.Command(testprog.Truestack(t), "doctor")
-		if unprivileged {
-			testprog.DropPrivilege(doctor)
-		}
-		said := testprog.Output(t, doctor)
-		for ability, flags := range map[string]string{
-			"record whole stacks": "--capture bpf", "record by halting": "--capture ptrace", "record kernel time": "-e offcpu", "sample hardware": "-e cycles",
-			"probe functions": "-e uprobe:libc.so.6:malloc", "probe tracepoints": "-e tracepoint:sched:sched_switch", "probe kernel": "-e kprobe:schedule",
-		} {
-			cmd, _ := (&testprog.Recording{Flags: strings.Fields(flags), Unprivileged: unprivileged}).Command(t, "--", "true")
-			if works := cmd.Run() == nil; !strings.Contains(said, map[bool]string{true: "yes  ", false: " no  "}[works]+ability) {
-				t.Errorf("record %s works: %v; the doctor says:\n%s", flags, works, said)
-			}
-		}
-	}
 }
 
 func TestDefaultOutputs(t *testing.T) {

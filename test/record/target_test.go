@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -151,7 +152,7 @@ func TestCrashLeavesAWholeProfile(t *testing.T) {
 }
 
 func TestDurationEndsTheCommand(t *testing.T) {
-	(&testprog.Recording{}).Run(t, "-d", "100ms", "--", "sleep", "300")
+	(&testprog.Recording{}).Run(t, "-d", "100ms", "--", "sh", "-c", "for _ in $(seq 3000); do sleep 0.01; done; exit 1")
 }
 
 func TestTargetKeepsItsStreamsAndStatus(t *testing.T) {
@@ -258,8 +259,9 @@ func openTerminal(t *testing.T) (screen, device *os.File) {
 
 func TestOnlyOurOwnPriorityIsRaised(t *testing.T) {
 	testprog.NeedRoot(t)
-	if attr, err := unix.SchedGetAttr(0, 0); err != nil || attr.Nice != 0 {
-		t.Skip("the tests run under nice")
+	runtime.LockOSThread() // for good, since the tests may run under nice
+	if err := unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), 0); err != nil {
+		t.Fatal(err)
 	}
 	var r testprog.Recording
 	r.Run(t, "--", "sh", "-c", `for try in $(seq 500); do [ $(ps -o ni= $PPID) = 0 ] || break; sleep 0.01; done; ps -o ni= $PPID; nice`)

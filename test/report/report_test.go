@@ -23,7 +23,7 @@ const chain = "^;_start;*;main;outer;spin"
 
 func build(t *testing.T, flags ...string) string {
 	t.Helper()
-	return testprog.Compile(t, "gcc", append(flags, "-g", "-O2", "-fno-optimize-sibling-calls", testprog.Testdata("cases", "plain.c"))...)
+	return testprog.Plain(t, append(flags, "-g")...)
 }
 
 func TestSavedProfilesGiveWhatRecordGave(t *testing.T) {
@@ -68,7 +68,7 @@ func TestSavedProfilesGiveWhatRecordGave(t *testing.T) {
 func TestSymbolsAreAddedLater(t *testing.T) {
 	dir, prog := t.TempDir(), build(t)
 	r := testprog.Recording{Flags: []string{"--no-symbols", "-o", dir + "/a.pb.gz", "-o", dir + "/a.jsonl"}}
-	r.Spin(t, prog).Want(t, 0, "spin")
+	r.Spin(t, prog).WantNone(t, "spin")
 	if err := os.Rename(prog, dir+"/moved"); err != nil {
 		t.Fatal(err)
 	}
@@ -82,11 +82,12 @@ func TestSymbolsAreAddedLater(t *testing.T) {
 func perfRecord(t *testing.T, prog, flags string) (path string, samples int) {
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "perf.data")
-	for seconds := 0.4; samples < 300; seconds *= 2 {
+	testprog.Until(t, 0.6, testprog.HoldsAll(300, "any"), func(seconds float64) testprog.Folded {
 		script := fmt.Sprintf(`%s record -q -N --no-bpf-event -e cpu-clock -F 999 %s "$2" %g`, testprog.Need(t, "perf"), flags, seconds)
 		testprog.Run(t, "", "sh", "-c", script, "sh", path, prog)
 		samples = strings.Count(testprog.Run(t, "", "perf", "script", "-i", path, "-G", "-F", "tid"), "\n")
-	}
+		return testprog.Folded{"any": samples}
+	})
 	return path, samples
 }
 

@@ -1,8 +1,8 @@
 package report_test
 
 import (
+	"fmt"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -74,7 +74,8 @@ func TestTwoProgramsWithOnePath(t *testing.T) {
 	prog, decoy := build(t), build(t, "-Dspin=wrong_spin", otherID)
 	// perf reads the ID in the namespace only if its process is still there.
 	for _, lingers := range []string{"0.1", "1.5"} {
-		script := `unshare -m sh -c 'mount --bind "$0" "$1"; exec "$1" $2' "$0" "$1" $2 >/dev/null 2>&1 & echo $! >"$0.pid"; sleep 0.5; "$1" 0.1`
+		script := `unshare -m sh -c 'mount --bind "$0" "$1"; touch "$0.$2"; exec "$1" $2' "$0" "$1" $2 >/dev/null 2>&1 & echo $! >"$0.pid"
+			until [ -e "$0.$2" ] || ! kill -0 $!; do sleep 0.01; done; sleep 0.5; "$1" 0.1`
 		path := perfScript(t, script, prog, decoy, lingers)
 		inside, _ := testprog.Report(t, path, "--process", strings.TrimSpace(testprog.ReadFile(t, prog+".pid")))
 		all, _ := testprog.Report(t, path)
@@ -86,10 +87,9 @@ func TestTwoProgramsWithOnePath(t *testing.T) {
 
 func TestBuildIDThatPerfHasPadded(t *testing.T) {
 	prog := build(t, "-Wl,--build-id=0x0123456789")
-	var stacks testprog.Folded
-	for seconds := 1; stacks.Total() < 100 && seconds < 100; seconds *= 3 {
-		stacks, _ = testprog.Report(t, perfScript(t, `"$0" "$1"e-1`, prog, strconv.Itoa(seconds)))
-	}
-	t.Log(stacks)
+	stacks := testprog.Until(t, 0.2, testprog.HoldsAll(100, "^"), func(seconds float64) testprog.Folded {
+		stacks, _ := testprog.Report(t, perfScript(t, `"$0" "$1"`, prog, fmt.Sprint(seconds)))
+		return stacks
+	})
 	stacks.With("spin").WantShare(t, "main;outer;spin", 0.9)
 }

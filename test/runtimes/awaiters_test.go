@@ -19,9 +19,9 @@ func TestNodeAwaitersStandAboveTheirTask(t *testing.T) {
 		"sharedLeaf": "^;[truncated: unknown];sharedLeaf;burn",
 	}
 	testprog.NeedRoot(t)
-	anyNode(t, func(t *testing.T, node string) {
+	eachNode(t, func(t *testing.T, node string) {
 		saved := filepath.Join(t.TempDir(), "a.pb.gz")
-		r := testprog.Recording{Flags: []string{"-F", "3999", "-o", saved}, Enough: func(f testprog.Folded) bool { return f.With("burn").Total() > scaled(2500, 25_000) }}
+		r := testprog.Recording{Flags: []string{"-F", "3999", "-o", saved}, Enough: func(f testprog.Folded) bool { return f.With("burn").Total() > testprog.Scaled(2500, 25_000) }}
 		machine := r.Spin(t, node, testprog.Testdata("node", "awaiting.js"))
 		if found := machine.With("[async]"); found.Total() > 0 {
 			t.Errorf("the default view has awaiters:%v", found)
@@ -36,11 +36,7 @@ func TestNodeAwaitersStandAboveTheirTask(t *testing.T) {
 				t.Errorf("want %s:%v", chain, all.Without(chain))
 			}
 		}
-		for _, run := range []string{"apple*;*;berry*", "berry*;*;apple*", "[async];sharedLeaf", "apple*;*;sharedLeaf"} {
-			if found := stacks.With(run); found.Total() > 0 {
-				t.Errorf("these cannot happen:%v", found)
-			}
-		}
+		stacks.WantNone(t, "apple*;*;berry*", "berry*;*;apple*", "[async];sharedLeaf", "apple*;*;sharedLeaf")
 	})
 }
 
@@ -77,7 +73,7 @@ func wantSameCallers(t *testing.T, got, want []string, count int) {
 
 func TestNodeAsyncDumpEqualsItsOwnTrace(t *testing.T) {
 	files := regexp.MustCompile(`awaiting\.js`)
-	anyNode(t, func(t *testing.T, node string) {
+	eachNode(t, func(t *testing.T, node string) {
 		trace, thread := blockedIn(t, exec.Command(node, testprog.Testdata("node", "awaiting.js"), "block"), "async", "wait")
 		wantSameCallers(t, dumpedFrames(thread, files, "burn"), traceFrames(trace, files), 8)
 		if thread.End != "complete" {

@@ -15,7 +15,7 @@ func buildJIT(t *testing.T) string {
 }
 
 func recordJIT(t *testing.T, jit, mode, script string) testprog.Folded {
-	r := testprog.Recording{}
+	r := testprog.Recording{Flags: []string{"-F", "1999"}, Enough: testprog.HoldsAll(800, "^"), FirstTry: 0.6}
 	// Code is analyzed at its first sample, and only a jitdump holds it once the process has ended.
 	record := r.Outlast
 	if mode == "jitdump" || mode == "buffered" {
@@ -40,9 +40,7 @@ func TestAnnouncedCode(t *testing.T) {
 				}
 			}
 			churn := recordJIT(t, jit, mode, "churn")
-			for _, impossible := range []string{"run_a;*;jit_b", "run_b;*;jit_a", "run_moved;*;jit_b"} {
-				churn.Want(t, 0, impossible)
-			}
+			churn.WantNone(t, "run_a;*;jit_b", "run_b;*;jit_a", "run_moved;*;jit_b")
 			if mode == "jitdump" || mode == "buffered" {
 				churn.WantShare(t, "run_moved;*;jit_a", 0.1)
 				churn.WantShare(t, "run_b;*;jit_b", 0.1)

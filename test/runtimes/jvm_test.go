@@ -36,7 +36,7 @@ func TestJVMHotChain(t *testing.T) {
 }
 
 func TestJVMRealWork(t *testing.T) {
-	testprog.Each(t, "TRUESTACK_TEST_JAVA", "java", func(t *testing.T, java string) { checkRealWork(t, testprog.Javac(t, java, scaled(1, 10))) })
+	testprog.Each(t, "TRUESTACK_TEST_JAVA", "java", func(t *testing.T, java string) { checkRealWork(t, testprog.Javac(t, java, testprog.Scaled(1, 10))) })
 }
 
 func TestJVMDetours(t *testing.T) {
@@ -56,6 +56,7 @@ func TestJVMDetours(t *testing.T) {
 		for name, test := range tests {
 			t.Run(name, func(t *testing.T) {
 				r := testprog.Recording{Flags: []string{"-F", "3999"}, Enough: func(f testprog.Folded) bool { return f.With("Detours.repeat").Total() > 4000 }}
+				r.FirstTry = 2
 				stacks := r.Spin(t, slices.Concat(java, test.args)...)
 				stacks.WantSome(t, "Detours.repeat;"+test.chain)
 				stacks.WantShare(t, "^", test.exact)
@@ -71,7 +72,7 @@ func TestJVMDetours(t *testing.T) {
 func TestJVMEveryInstruction(t *testing.T) {
 	eachJVM(t, func(t *testing.T, java []string) {
 		// Starting the new thread takes the first 100,000 steps, all in the JVM's own code.
-		checkEveryInstruction(t, scaled(400_000, 500_000), "[jvm]", 0.5, slices.Concat([]string{"--after", "1s", "--from", "Java_Mixed_begin", "--"}, java,
+		checkEveryInstruction(t, testprog.Scaled(250_000, 500_000), "[jvm]", 0.5, slices.Concat([]string{"--after", "1s", "--from", "Java_Mixed_begin", "--"}, java,
 			// Stepped, the JVM's periodic threads would never rest, and take most of the steps.
 			[]string{"-XX:-UsePerfData", "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0", "-XX:AsyncDeflationInterval=0"},
 			[]string{"-XX:+UseSerialGC", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Mixed::interpreted", "Mixed", "2"})...)

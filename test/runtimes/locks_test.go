@@ -67,7 +67,7 @@ func TestJVMLocks(t *testing.T) {
 	eachJVM(t, func(t *testing.T, java []string) {
 		t.Run("deadlocks equal jstack's", func(t *testing.T) {
 			checkJavaDeadlocks(t, java, true)
-			if !*full {
+			if !*testprog.Full {
 				return
 			}
 			// JDK 17 has only one way to lock.
@@ -83,7 +83,7 @@ func checkJavaContention(t *testing.T, java []string) {
 	cmd := exec.Command(java[0], append(java[1:], "Locks", "contend")...)
 	testprog.Await(t, cmd)
 	dumps, owners := 0, 0
-	for ; dumps < scaled(10, 1000) || owners == 0 && dumps < 1000; dumps++ {
+	for ; dumps < testprog.Scaled(10, 1000) || owners == 0 && dumps < 1000; dumps++ {
 		owners += findings.Owners(t, cmd.Process.Pid)
 	}
 	t.Logf("%d dumps name %d owners of locks", dumps, owners)

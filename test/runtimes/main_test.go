@@ -3,7 +3,6 @@ package runtimes_test
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -17,16 +16,7 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-var full = flag.Bool("full", false, "step 500,000 instructions and do more real work, as make test-runtimes does")
-
 func TestMain(m *testing.M) { testprog.Main(m) }
-
-func scaled(short, long int) int {
-	if *full {
-		return long
-	}
-	return short
-}
 
 // foldByThread gives the managed frames of each stack, after the name of its thread.
 func foldByThread(p *profile.Profile) testprog.Folded {

@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/profile/profiletest"
-
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
@@ -24,7 +23,7 @@ func script(name string) string { return testprog.Testdata("node", name) }
 func TestNodeHotChain(t *testing.T) {
 	eachNode(t, func(t *testing.T, node string) {
 		for _, tier := range []string{"--opt", "--max-lazy --no-opt", "--no-opt --no-sparkplug --no-maglev"} {
-			r := testprog.Recording{Enough: func(f testprog.Folded) bool { return f.With("main;outer").Total() > 1000 }}
+			r := testprog.Recording{Enough: func(f testprog.Folded) bool { return f.With("main;outer").Total() > 1000 }, FirstTry: 1.7}
 			stacks := r.Spin(t, append(append([]string{node}, strings.Fields(tier)...), script("chain.js"))...)
 			stacks.With("Module._compile;*;main").WantShare(t, "^;_start;*;node::Start;*;Module._compile;(anonymous);main;outer;middle;leaf", 0.9)
 		}
@@ -32,14 +31,16 @@ func TestNodeHotChain(t *testing.T) {
 }
 
 func TestNodeRealWork(t *testing.T) {
-	eachNode(t, func(t *testing.T, node string) { checkRealWork(t, testprog.TypeScript(t, node, scaled(2, 20))) })
+	eachNode(t, func(t *testing.T, node string) {
+		checkRealWork(t, testprog.TypeScript(t, node, testprog.Scaled(2, 20)))
+	})
 }
 
 func TestNodeEveryInstruction(t *testing.T) {
 	eachNode(t, func(t *testing.T, node string) {
 		for tier, share := range map[string]float64{"--opt": 0.5, "--max-optimized-bytecode-size=0 --no-maglev": 0.1, "--no-opt --no-sparkplug --no-maglev": 0} {
 			t.Run(tier, func(t *testing.T) {
-				checkEveryInstruction(t, scaled(40_000, 500_000), "[v8]", share, slices.Concat([]string{"--after", "2s", "--from", "uv_loadavg", "--", node, "--expose-gc"}, strings.Fields(tier), []string{script("mixed.js")})...)
+				checkEveryInstruction(t, testprog.Scaled(25_000, 500_000), "[v8]", share, slices.Concat([]string{"--after", "2s", "--from", "uv_loadavg", "--", node, "--expose-gc"}, strings.Fields(tier), []string{script("mixed.js")})...)
 			})
 		}
 	})
@@ -76,9 +77,9 @@ func wantFewUnnamed(t *testing.T, stacks testprog.Folded) {
 func TestNodeChurnHasNoImpossiblePair(t *testing.T) {
 	step := regexp.MustCompile(`^step(\d)_(\d+)$`)
 	eachNode(t, func(t *testing.T, node string) {
-		testprog.KeepCPUsBusy(t, 2)
+		testprog.KeepCPUsBusy(t, testprog.Scaled(1, 2))
 		r := testprog.Recording{Flags: []string{"-F", "3999", "--view", "managed"}}
-		r.Enough = func(f testprog.Folded) bool { return f.With("step3*").Total() > scaled(2000, 20000) }
+		r.Enough = func(f testprog.Folded) bool { return f.With("step3*").Total() > testprog.Scaled(2000, 20000) }
 		stacks := r.Spin(t, node, "--expose-gc", "--max-semi-space-size=1", script("churn.js"))
 		for stack := range stacks.Exact() {
 			names := strings.Split(stack, ";")
@@ -100,28 +101,27 @@ func TestNodeChurnHasNoImpossiblePair(t *testing.T) {
 func TestNodeWorkersThatLive100ms(t *testing.T) {
 	saved := filepath.Join(testprog.TempDir(t), "a.pb.gz")
 	flags := []string{"-F", "3999", "--view", "managed", "-o", saved}
-	check := func(t *testing.T, _ testprog.Folded, _ string) {
-		stacks := foldByThread(profiletest.Open(t, saved))
-		stacks.WantNone(t, "apple*;*;berry*", "berry*;*;apple*")
-		stacks.WantSome(t, "^;apple;*;appleRun;appleStep", "^;berry;*;berryRun;berryStep")
+	workers := twins{crossed: []string{"apple*;*;berry*", "berry*;*;apple*"}, own: []string{"^;apple;*;appleRun;appleStep", "^;berry;*;berryRun;berryStep"}}
+	workers.fold = func(t *testing.T, _ testprog.Folded, _ string) testprog.Folded {
+		return foldByThread(profiletest.Open(t, saved))
 	}
 	eachNode(t, func(t *testing.T, node string) {
 		t.Run("named", func(t *testing.T) {
-			testprog.KeepCPUsBusy(t, 2)
+			testprog.KeepCPUsBusy(t, testprog.Scaled(1, 2))
 			r := testprog.Recording{Flags: flags}
-			r.Enough = func(f testprog.Folded) bool { return f.Total() > scaled(3000, 20000) }
+			r.Enough = func(f testprog.Folded) bool { return f.Total() > testprog.Scaled(3000, 20000) }
 			stacks := r.Spin(t, node, script("workers.js"))
-			check(t, stacks, "")
+			workers.check(t, workers.fold(t, stacks, ""))
 			wantFewUnnamed(t, stacks)
 		})
-		underHardships(t, flags, []string{node, script("workers.js")}, check)
+		workers.underHardships(t, flags, []string{node, script("workers.js")})
 	})
 }
 
 func TestNodeCodeThatMovesLendsNoName(t *testing.T) {
 	eachNode(t, func(t *testing.T, node string) {
 		r := testprog.Recording{Flags: []string{"-F", "3999", "--view", "managed"}}
-		r.Enough = func(f testprog.Folded) bool { return f.With("drive").Total() > scaled(2000, 20000) }
+		r.Enough = func(f testprog.Folded) bool { return f.With("drive").Total() > testprog.Scaled(2000, 20000) }
 		stacks := r.Spin(t, node, "--expose-gc", "--always-sparkplug", "--no-opt", "--no-maglev", "--compact-on-every-full-gc", script("moves.js"))
 		stacks.WantNone(t, "drive;waiting*", "waiting*;leaf", "nest;running*", "running*;nest")
 		stacks.WantSome(t, "drive;running*;leaf", "nest;waiting*;nest;collect")

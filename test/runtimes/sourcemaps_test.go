@@ -23,7 +23,7 @@ func TestNodeSourceMaps(t *testing.T) {
 		testprog.Run(t, "", "node", tsc, flag, "--noCheck", "--lib", "es5", "--target", "es2020", "--outDir", dir+flag, testprog.Testdata("node", "mapped.ts"))
 		scripts[flag] = filepath.Join(dir+flag, "mapped.js")
 	}
-	anyNode(t, func(t *testing.T, node string) {
+	eachNode(t, func(t *testing.T, node string) {
 		for _, script := range scripts {
 			trace, _ := blockedIn(t, exec.Command(node, "--enable-source-maps", script), "managed", "rest")
 			_, thread := blockedIn(t, exec.Command(node, script), "managed", "rest")
@@ -67,7 +67,7 @@ function outer() { idle(); inner(); idle(); }
 function first() { outer()(); }
 Promise.resolve().then(first);`
 	file := testprog.WriteFile(t, "columns.js", script)
-	anyNode(t, func(t *testing.T, node string) {
+	eachNode(t, func(t *testing.T, node string) {
 		trace, thread := blockedIn(t, exec.Command(node, file), "async", "rest")
 		for _, function := range []string{"inner", "outer", "first"} {
 			i := slices.IndexFunc(thread.Frames, func(f testprog.DumpedFrame) bool { return f.Function == function })

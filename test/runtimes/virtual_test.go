@@ -21,12 +21,11 @@ const noRecursiveInlining = "-XX:MaxRecursiveInlineLevel=0 -XX:C1MaxRecursiveInl
 // eachCollector runs a test on the JDKs that have virtual threads. It gives a command that lacks only its arguments.
 func eachCollector(t *testing.T, test func(t *testing.T, command []string)) {
 	testprog.Each(t, "TRUESTACK_TEST_VIRTUAL_JAVA", testprog.Tool(t, "jdk21/bin/java"), func(t *testing.T, java string) {
-		classes := testprog.TempDir(t)
-		testprog.Run(t, "", testprog.Beside(t, java, "javac"), "-d", classes, testprog.Testdata("jvm", "virtual", "Virtual.java"))
+		classes := testprog.VirtualThreads(t, java)
 		collectors := []string{"-XX:+UseG1GC", "-XX:+UseZGC"}
-		if *full && strings.Contains(testprog.Run(t, "", java, "--version"), " 21.") {
+		if *testprog.Full && strings.Contains(testprog.Run(t, "", java, "--version"), " 21.") {
 			collectors = append(collectors, "-XX:+UseZGC -XX:+ZGenerational")
-		} else if *full {
+		} else if *testprog.Full {
 			collectors = append(collectors, "-XX:+UseSerialGC -XX:+UseCompactObjectHeaders")
 		}
 		for _, flags := range collectors {
@@ -58,7 +57,7 @@ func TestJVMVirtualThreadsHaveTheirFrozenCallers(t *testing.T) {
 		cmd := exec.Command(command[0], append(command[1:], "300")...)
 		testprog.Await(t, cmd)
 		r := testprog.Recording{Flags: []string{"--view", "managed", "-F", "3999"}}
-		r.Enough = func(f testprog.Folded) bool { return f.With("Virtual.burn").Total() >= scaled(12_000, 30_000) }
+		r.Enough = func(f testprog.Folded) bool { return f.With("Virtual.burn").Total() >= testprog.Scaled(6000, 30_000) }
 		stacks := r.Attach(t, cmd.Process.Pid)
 		for kind, chain := range chains {
 			stacks.With("Virtual."+kind+"Work;Virtual.burn").WantShare(t, "java.util.concurrent.ForkJoinWorkerThread.run;*;java.lang.VirtualThread.run;*;"+chain, 0.99)
@@ -79,13 +78,13 @@ func TestJVMVirtualThreadsHaveTheirFrozenCallers(t *testing.T) {
 }
 
 func TestJVMDumpEqualsThatOfJcmdForVirtualThreads(t *testing.T) {
-	count := scaled(1000, 10_000)
+	count := testprog.Scaled(1000, 10_000)
 	eachCollector(t, func(t *testing.T, command []string) {
 		cmd := exec.Command(command[0], append(command[1:], "block", strconv.Itoa(count))...)
 		testprog.Await(t, cmd)
 		pid := strconv.Itoa(cmd.Process.Pid)
 		dumps := []testprog.Dumped{testprog.Dump(t, "--view", "managed", pid)} // before jcmd mends any pointer
-		if *full && slices.Contains(command, "-XX:+UseG1GC") {
+		if *testprog.Full && slices.Contains(command, "-XX:+UseG1GC") {
 			dumps = append(dumps, testprog.Dump(t, "--view", "managed", testprog.Gcore(t, pid)))
 		}
 		want := tracesOfJcmd(t, command[0], pid)

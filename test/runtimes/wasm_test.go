@@ -12,14 +12,14 @@ import (
 
 func TestWasmHasNamesAndLines(t *testing.T) {
 	script, described, stripped := testprog.Testdata("node", "wasm.js"), testprog.Wasm(t, "-g"), testprog.Wasm(t, "-Wl,--strip-all")
-	anyNode(t, func(t *testing.T, node string) {
+	eachNode(t, func(t *testing.T, node string) {
 		for _, tier := range []string{"--liftoff-only", "--no-liftoff --no-experimental-wasm-inlining"} {
 			if node != testprog.Need(t, "node") && !strings.Contains(testprog.Run(t, "", node, "--v8-options"), "--experimental-wasm-inlining ") {
 				tier = strings.Replace(tier, "experimental-", "", 1)
 			}
 			t.Run(tier, func(t *testing.T) {
 				command := slices.Concat([]string{node}, strings.Fields(tier), []string{script})
-				r := testprog.Recording{Flags: []string{"-F", "3999"}, Enough: func(f testprog.Folded) bool { return f.With("drive").Total() > 4000 }}
+				r := testprog.Recording{Flags: []string{"-F", "3999"}, Enough: func(f testprog.Folded) bool { return f.With("drive").Total() > 4000 }, FirstTry: 1.7}
 				r.Spin(t, append(command, described)...).With("drive").WantShare(t, "drive;*;churn;stir", 0.99)
 			})
 		}
@@ -40,14 +40,10 @@ func TestWasmHasNamesAndLines(t *testing.T) {
 
 func TestWasmModuleThatIsFreedLendsNoName(t *testing.T) {
 	apple, berry := testprog.Wasm(t, "-DLEAF=apple"), testprog.Wasm(t, "-DLEAF=berry")
-	anyNode(t, func(t *testing.T, node string) {
+	eachNode(t, func(t *testing.T, node string) {
 		r := testprog.Recording{Flags: []string{"-F", "3999"}}
 		r.Enough = func(f testprog.Folded) bool { return min(f.With("apple").Total(), f.With("berry").Total()) > 300 }
 		stacks := r.Spin(t, node, "--expose-gc", testprog.Testdata("node", "wasm.js"), apple, berry)
-		for _, run := range []string{"viaApple;*;berry", "viaBerry;*;apple"} {
-			if found := stacks.With(run); found.Total() > 0 {
-				t.Errorf("these cannot happen:%v", found)
-			}
-		}
+		stacks.WantNone(t, "viaApple;*;berry", "viaBerry;*;apple")
 	})
 }

@@ -3,7 +3,6 @@ package tailcalls_test
 
 import (
 	"encoding/json"
-	"flag"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -14,8 +13,6 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
-
-var full = flag.Bool("full", false, "compare with gdb over the accuracy corpus, as make accuracy does")
 
 func TestMain(m *testing.M) { testprog.Main(m) }
 
@@ -146,7 +143,7 @@ int main(void) { return sly(1) - 2; }`
 func TestAtLeastWhatGDBRecovers(t *testing.T) {
 	builds := [][]string{{"gcc", shapes, "0"}}
 	steps := 1500
-	if *full {
+	if *testprog.Full {
 		corpus := func(name string) string { return testprog.Testdata("verify", name) }
 		builds = append(builds, []string{"clang-19", shapes, "0"}, []string{"gcc", corpus("shapes.c"), "24"}, []string{"clang-19", corpus("shapes.c"), "24"},
 			[]string{"g++", corpus("exceptions.cc"), "24"}, []string{"clang++-19", corpus("exceptions.cc"), "24"})

@@ -145,11 +145,12 @@ func medianCopy(t *testing.T, variant, prog string) int {
 	}
 	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
 	var s sizes
-	for len(s.copied) < 100 {
+	testprog.WaitFor(t, "enough samples", func() bool {
 		session.Wait(10 * time.Millisecond)
 		sampler.Mark()
 		sampler.Drain(s.Sample)
-	}
+		return len(s.copied) >= 100
+	})
 	slices.Sort(s.copied)
 	return s.copied[len(s.copied)/2]
 }

@@ -69,11 +69,11 @@ func main() {
 	seconds, _ := strconv.ParseFloat(os.Args[1], 64)
 	var held sync.Mutex
 	held.Lock()
+	pprof.Do(context.Background(), pprof.Labels("role", "listener"), func(context.Context) { go receive(make(chan int)) })
 	go lock(&held)
 	go alternate()
 	runtime.SetFinalizer(new([32]byte), func(*[32]byte) { finalize() })
 	runtime.GC()
-	pprof.Do(context.Background(), pprof.Labels("role", "listener"), func(context.Context) { go receive(make(chan int)) })
 	time.Sleep(100 * time.Millisecond)
 	fmt.Println("ready")
 	for end := time.Now().Add(time.Duration(seconds * float64(time.Second))); time.Now().Before(end); {
