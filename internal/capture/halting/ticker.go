@@ -38,9 +38,9 @@ type thread struct {
 	ranAt       uint64
 	preemptions uint64
 	account     account
-	program     int           // at its last halt
-	name        string        // as the reader has it
-	isTold      bool          // the reader knows of it
+	program     int    // at its last halt
+	name        string // as the reader has it
+	isTold      bool   // the reader knows of it
 }
 
 // A ticker finds the threads that are running.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ func TestLinesAreThoseOfLLVM(t *testing.T) {
 			t.Fatalf("%s gives %+v and %v", flag, m, err)
 		}
 		var addresses, got []string
-		ends := append(m.bodies[1:], uint64(len(data)))
+		ends := slices.Concat(m.bodies[1:], []uint64{uint64(len(data))})
 		for body, start := range m.bodies {
 			for offset := range ends[body] - start {
 				addresses = append(addresses, fmt.Sprintf("%#x", start+offset))
