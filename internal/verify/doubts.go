@@ -28,10 +28,11 @@ func (c *checker) doubt(t *thread, result comparison) {
 	t.doubts = append(t.doubts, doubt{o.clone(), d, t.steps, t.top, crossed})
 }
 
-// mayYetSettle reports whether a doubt is still open, unless other threads have taken far too many of the further steps.
+// mayYetSettle reports whether a doubt is still open, unless other threads have taken far too many of the
+// further steps. No jump makes a system call on its way, and one might never return.
 func (c *checker) mayYetSettle(further int64) bool {
 	for _, t := range c.threads {
-		if len(t.doubts) > 0 {
+		if len(t.doubts) > 0 && !t.mayBlock {
 			return further < 16*maxDoubtSteps
 		}
 	}

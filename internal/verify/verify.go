@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/capture/machine"
 	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/process/tailcall"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
@@ -44,6 +45,7 @@ type checker struct {
 	tailCalls *tailcall.Finder
 	report    *Report
 	now       observation
+	linux     *machine.Machine // nil for a CPU that only firmware runs on
 	// isSettling says that the steps are used up. The target is followed further only for the sake of open doubts.
 	isSettling bool
 }
@@ -58,6 +60,8 @@ type thread struct {
 	// its callers, as longjmp is, may rightly describe where it is going.
 	doubts []doubt
 	steps  int64
+	// mayBlock says that its next instruction is a system call.
+	mayBlock bool
 	// reach is how much stack to copy beyond the frames that were seen to be called.
 	reach uint64
 }
@@ -76,7 +80,8 @@ func (o *observation) clone() observation {
 	return copied
 }
 
-// Run checks the target until it ends, the steps are used up or the context is cancelled.
+// Run checks the target until it ends, the steps are used up or the context is cancelled. Past the steps it
+// only settles its doubts.
 func Run(ctx context.Context, cpu arch.CPU, target Target, options Options) (*Report, error) {
 	c := &checker{cpu: cpu, target: target, options: options, threads: map[int]*thread{}, parked: map[uint64]parked{}, report: newReport(cpu, options)}
 	c.walker = unwind.NewWalker(cpu.Layout())
@@ -84,6 +89,7 @@ func Run(ctx context.Context, cpu arch.CPU, target Target, options Options) (*Re
 	c.memory = stackReader{target: target}
 	c.tailCalls = tailcall.NewFinder()
 	c.taskKinds = taskKinds()
+	c.linux, _ = machine.Find(cpu.Machine(), cpu.Layout().WordSize)
 	c.shadows = shadows{
 		convention: cpu.Convention(), layout: cpu.Layout(), suspended: map[uint64]*call{}, word: c.readWord, returned: c.returned,
 		isGenerated: func(addr uint64) bool {
@@ -100,7 +106,7 @@ func Run(ctx context.Context, cpu arch.CPU, target Target, options Options) (*Re
 		if err == nil {
 			c.time = stop.Time
 		}
-		if errors.Is(err, io.EOF) || ctx.Err() != nil {
+		if errors.Is(err, io.EOF) || ctx.Err() != nil || err != nil && c.isSettling {
 			break
 		} else if err != nil {
 			return nil, err
@@ -136,7 +142,7 @@ func (c *checker) follow(stop *Stop) *thread {
 	if t == nil {
 		t = &thread{shadow: shadow{shadows: &c.shadows}}
 		c.threads[stop.Thread] = t
-		if cause != Ended {
+		if cause != Ended && !c.isSettling {
 			c.report.Threads++
 		}
 		if cause == Stepped || cause == Interrupted {
@@ -183,6 +189,7 @@ func (c *checker) check(t *thread, stop *Stop) bool {
 	o.space, o.time, o.code = c.target.Space(), stop.Time, [16]byte{}
 	n, _ := c.target.ReadAt(o.code[:], int64(t.at.pc))
 	c.cpu.Decode(o.code[:n], t.at.pc, &t.inst)
+	t.mayBlock = c.linux != nil && c.linux.StartsWithCall(o.code[:n])
 	snapshot := c.memory.read(stop, t)
 	if n == 0 && len(snapshot.Regions) == 0 {
 		return false

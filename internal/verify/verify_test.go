@@ -111,6 +111,18 @@ func TestRunThatEndsInAJumpRaisesNoFalseAlarm(t *testing.T) {
 	}
 }
 
+func TestWrongStackAtTheLastStepsDoesNotWaitForTheProgram(t *testing.T) {
+	const source = `#include <unistd.h>
+		void leaf(void) {}
+		void enter(void) { for (int i = 0; i < 10; i++) leaf(); }
+		int main(void) { enter(); sleep(5); _exit(7); }`
+	program := testprog.Compile(t, "gcc", "-static", testprog.WriteFile(t, "blocks.c", source))
+	// Run fails the test if the program gets as far as its exit.
+	if report := run(t, options{from: "enter", steps: 20, framePointer: true}, program); report.Wrong == 0 {
+		t.Error(text(report))
+	}
+}
+
 func TestFibersRaiseNoFalseAlarm(t *testing.T) {
 	report := run(t, options{}, testprog.Compile(t, "gcc", "-O2", "-static", source("fibers.c")))
 	if report.Wrong > 0 || report.Consistent == 0 || report.Flagged+report.Unjudged > 100 {
@@ -137,7 +149,7 @@ func TestGoIsJudgedAtEveryInstruction(t *testing.T) {
 	pure := buildGo(t)
 	// Only the instructions of gogo that belong to neither goroutine are flagged.
 	const goal = 0.995
-	steps := int64(testprog.Scaled(25_000, 50_000))
+	steps := int64(testprog.Scaled(35_000, 50_000))
 	for _, test := range []struct {
 		name, program string
 		options

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"io"
@@ -140,6 +141,11 @@ func (m *Machine) CallOf(thread *capture.Stopped, memory io.ReaderAt) Call {
 	}
 	call.HasDescriptor = call.HasDescriptor && call.Descriptor >= 0
 	return call
+}
+
+// StartsWithCall reports whether the first instruction of some code is a system call.
+func (m *Machine) StartsWithCall(code []byte) bool {
+	return bytes.HasPrefix(code, []byte(m.calls.instruction))
 }
 
 // IsAtCall reports whether a halted thread has just made a system call, or is about to make one again.
