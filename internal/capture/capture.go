@@ -67,6 +67,9 @@ type FileID struct {
 // VDSO is the path of the code that the kernel maps into every process.
 const VDSO = "[vdso]"
 
+// MaxVDSO bounds its size.
+const MaxVDSO = 64 << 10
+
 // A Mapping is a span of an address space.
 type Mapping struct {
 	Start, End uint64

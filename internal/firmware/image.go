@@ -16,6 +16,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/exidx"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
+	"github.com/truestack-dev/truestack/internal/symbols/locate"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/internal/unwind/chain"
 	"github.com/truestack-dev/truestack/stack"
@@ -57,7 +58,7 @@ func anyContains(spans []span, addr uint64) bool {
 // Open reads the image at path.
 func Open(path string, options objfile.Options) (*Image, error) {
 	// A build may well overwrite the file during a long recording, so it is copied, not mapped.
-	file, err := copyELF(path)
+	file, err := copyELF("", path)
 	if err != nil {
 		return nil, err
 	}
@@ -90,8 +91,8 @@ func Open(path string, options objfile.Options) (*Image, error) {
 	return im, nil
 }
 
-func copyELF(path string) (file *elf.File, err error) {
-	original, err := elf.Open(path)
+func copyELF(root, path string) (file *elf.File, err error) {
+	original, err := locate.OpenIn(root, path)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +102,7 @@ func copyELF(path string) (file *elf.File, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
-	return elf.Parse(path, data)
+	return elf.Parse(original.Path, data)
 }
 
 // Close frees the image. Names that it has given stay valid.

@@ -49,7 +49,7 @@ func Attach(ctx context.Context, options RemoteOptions) (*Remote, error) {
 	}
 	r := &Remote{Image: image, Stub: stub, sysroot: options.Sysroot, libraries: map[gdbremote.Library]*objfile.Module{}}
 	if stub.IsProcess() && image.file.Type == stdelf.ET_DYN {
-		r.Bias = stub.Aux(gdbremote.AuxEntry) - image.file.Entry
+		r.Bias = stub.Aux(elf.AuxEntry) - image.file.Entry
 	}
 	switch differing := r.differingShare(image.file, image.text[:1], r.Bias); {
 	case differing > 0.5:
@@ -96,7 +96,7 @@ func (r *Remote) LoadLibraries() {
 		return
 	}
 	libraries := r.Stub.Libraries()
-	if addr := r.Stub.Aux(gdbremote.AuxVDSO); addr != 0 {
+	if addr := r.Stub.Aux(elf.AuxVDSO); addr != 0 {
 		libraries = append(libraries, gdbremote.Library{Path: capture.VDSO, Bias: addr})
 	}
 	r.Map = codemap.Map[*unwind.Code]{}
@@ -122,12 +122,11 @@ func (r *Remote) openLibrary(library gdbremote.Library) (*objfile.Module, error)
 	var file *elf.File
 	var err error
 	if library.Path == capture.VDSO {
-		const largestVDSO = 16 << 10
-		data := make([]byte, largestVDSO)
+		data := make([]byte, capture.MaxVDSO)
 		n, _ := r.Stub.ReadAt(data, int64(library.Bias))
 		file, err = elf.Parse(capture.VDSO, data[:n])
 	} else {
-		file, err = copyELF(filepath.Join(r.sysroot, library.Path))
+		file, err = copyELF(r.sysroot, library.Path)
 	}
 	if err != nil {
 		return nil, err

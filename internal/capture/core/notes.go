@@ -104,13 +104,10 @@ func (c *Core) readProcess(data []byte) {
 }
 
 func (c *Core) readAuxv(data []byte) {
-	wanted := map[uint64]*uint64{9: &c.Entry, 31: &c.ProgramPath, 33: &c.VDSO}
-	for r := wire.NewReader(data); r.Len() > 0; {
-		key, value := r.Uint(c.Machine.WordSize()), r.Uint(c.Machine.WordSize())
-		if wanted[key] != nil {
-			*wanted[key] = value
-		}
-	}
+	values := elf.ParseAuxv(data, c.Machine.WordSize())
+	c.Entry = values[elf.AuxEntry]
+	c.ProgramPath = values[elf.AuxProgramPath]
+	c.VDSO = values[elf.AuxVDSO]
 }
 
 // readSignal reads a siginfo_t.

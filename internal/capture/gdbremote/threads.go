@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/truestack-dev/truestack/internal/format/wire"
 )
 
 const maxThreads = 1 << 14
@@ -55,47 +53,4 @@ func (c *Client) Describe(thread Thread) string {
 	}
 	text, _ := hex.DecodeString(string(c.request("qThreadExtraInfo," + thread.ID)))
 	return string(text)
-}
-
-// Entries of a process's auxiliary vector.
-const (
-	AuxEntry = 9  // where its program starts
-	AuxVDSO  = 33 // where the kernel's own library is
-)
-
-func (c *Client) readAuxv(wordSize int) {
-	c.auxv = map[uint64]uint64{}
-	for r := wire.NewReader(c.transfer("auxv", "")); r.Len() >= 2*wordSize; {
-		key := r.Uint(wordSize)
-		c.auxv[key] = r.Uint(wordSize)
-	}
-}
-
-// IsProcess reports whether the target is a process of an operating system, as gdbserver's is.
-func (c *Client) IsProcess() bool { return len(c.auxv) > 0 }
-
-// Aux returns an entry of a process's auxiliary vector, or 0.
-func (c *Client) Aux(key uint64) uint64 { return c.auxv[key] }
-
-// A Library is a shared library that a process has loaded.
-type Library struct {
-	Path string
-	Bias uint64
-}
-
-// Libraries lists those of a halted process.
-func (c *Client) Libraries() (libraries []Library) {
-	var list struct {
-		Libraries []struct {
-			Name string `xml:"name,attr"`
-			Bias string `xml:"l_addr,attr"`
-		} `xml:"library"`
-	}
-	_ = xml.Unmarshal(c.transfer("libraries-svr4", ""), &list) // a static program has no list
-	for _, l := range list.Libraries {
-		if bias, err := strconv.ParseUint(l.Bias, 0, 64); err == nil {
-			libraries = append(libraries, Library{l.Name, bias})
-		}
-	}
-	return libraries
 }
