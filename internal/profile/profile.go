@@ -192,7 +192,9 @@ func (p *Profile) Total() (count, value int64) {
 func (p *Profile) KeepSamples(keep func(*Sample) bool) {
 	p.keepSamples(keep)
 	p.Selected = true
-	// Nothing says whether the inexact samples that were dropped earlier would have been chosen.
+	if p.Inexact > 0 {
+		p.Warn("stacks that were not exact were dropped before these samples were chosen, so no total counts them")
+	}
 	p.Inexact = 0
 	p.InexactValue = 0
 }

@@ -65,8 +65,8 @@ func (th *thread) fitInSystemTime(periods, most int, period time.Duration) int {
 	}
 	if system, err := th.process.folder.SystemTime(th.tid); err == nil {
 		a.system = system
-		// What is left over from long ago has gone to page faults, which no halt finds at a call.
-		a.inCalls = max(a.inCalls, system-time.Duration(most)*period)
+		// A difference from long ago says nothing of now. Page faults make one, and so do errors of the estimate.
+		a.inCalls = min(max(a.inCalls, system-time.Duration(most)*period), system+procfs.Tick)
 	}
 	return min(periods, room())
 }
