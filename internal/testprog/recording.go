@@ -96,10 +96,17 @@ func (r *Recording) Attach(t testing.TB, pid int) Folded {
 func (r *Recording) until(t testing.TB, args func(seconds float64) []string) Folded {
 	t.Helper()
 	var seconds float64
+	isDone := false
+	defer func() {
+		if !isDone {
+			t.Log(r.Stderr)
+		}
+	}()
 	stacks := Until(t, cmp.Or(r.FirstTry, 0.4), r.hasEnough, func(try float64) Folded {
 		seconds = try
 		return r.Run(t, args(math.Round(try*100)/100)...)
 	})
+	isDone = true
 	r.Needed = seconds * stretch(stacks, r.hasEnough)
 	return stacks
 }

@@ -164,16 +164,10 @@ func (g *guest) spin(t *testing.T, command string, samples int, run string) test
 	// The one CPU is slow, and samples are lost unless the recorder comes first.
 	g.start(t, "(renice 19 0; exec "+command+" 600)")
 	g.run(t, "sleep 3")
-	var stacks testprog.Folded
-	for seconds := 3; seconds < 60; seconds *= 3 {
-		g.truestack(t, fmt.Sprintf("record --capture bpf -o a.folded -p $pid -d %ds", seconds))
-		stacks = testprog.ParseFolded(t, g.read(t, "a.folded"))
-		if stacks.With(run).Total() >= samples {
-			return stacks
-		}
-	}
-	t.Fatalf("there were never enough samples:%v", stacks)
-	return nil
+	return testprog.Until(t, 3, testprog.HoldsAll(samples, run), func(seconds float64) testprog.Folded {
+		g.truestack(t, fmt.Sprintf("record --capture bpf -o a.folded -p $pid -d %.0fs", seconds))
+		return testprog.ParseFolded(t, g.read(t, "a.folded"))
+	})
 }
 
 // wantCallers wants each of some functions in the exact stacks, and never below any but its callers.

@@ -72,7 +72,7 @@ func TestTargetSurvivesOurDeathAndLosesNoSignal(t *testing.T) {
 		}
 		for ours := strconv.Itoa(dump.Process.Pid); inState(ours, 'Z') == 0; {
 			if tracer, _ := procfs.TracerOf(target.Process.Pid); tracer != 0 {
-				time.Sleep(time.Duration(kills) * 50 * time.Microsecond) // to reach each of the halt's steps
+				time.Sleep(time.Duration(kills) * 150 * time.Microsecond) // to reach each of the halt's steps
 				kills++
 				break
 			}

@@ -20,7 +20,7 @@ func TestCases(t *testing.T) {
 		t.Fatalf("found no cases: %v", err)
 	}
 	firstTries := map[string]float64{}
-	for i, file := range files {
+	for _, file := range files {
 		name := filepath.Base(filepath.Dir(file))
 		t.Run(name, func(t *testing.T) {
 			expect, err := os.ReadFile(file)
@@ -29,10 +29,10 @@ func TestCases(t *testing.T) {
 			}
 			run := strings.Split(string(expect), "\n")[1]
 			prog := testprog.Case(t, name)
-			// The captures differ only in what they copy, so in a short run the two that need no privilege take turns.
+			// All captures feed one walker, so a short run gives a case only one of the two that need no privilege.
 			chosen := captures
 			if !*testprog.Full && !slices.Contains(beyondPerf, name) {
-				chosen = []string{captures[0], captures[1+i%2]}
+				chosen = []string{captures[0], captures[1+len(name)%2]}
 			}
 			withCaptures(t, chosen, func(t *testing.T, r *testprog.Recording) {
 				if r.Unprivileged {

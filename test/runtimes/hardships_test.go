@@ -13,21 +13,23 @@ import (
 )
 
 // A hardship is a way in which samples come to be read late. It runs beside a recording until that is done.
-type hardship func(t *testing.T, recorder *exec.Cmd, done <-chan struct{})
+type hardship func(t *testing.T, recorder *exec.Cmd, length time.Duration, done <-chan struct{})
 
 var hardships = map[string]hardship{
-	"busy": func(t *testing.T, _ *exec.Cmd, done <-chan struct{}) {
-		testprog.KeepCPUsBusy(t, testprog.Scaled(1, 2))
-		<-done
+	"busy": func(t *testing.T, _ *exec.Cmd, _ time.Duration, done <-chan struct{}) {
+		t.Run("spinners", func(t *testing.T) { // which end with this try
+			testprog.KeepCPUsBusy(t, testprog.Scaled(1, 2))
+			<-done
+		})
 	},
 	// Pauses of all lengths let an address go through one, two and many owners unseen.
-	"paused": func(_ *testing.T, recorder *exec.Cmd, done <-chan struct{}) {
+	"paused": func(_ *testing.T, recorder *exec.Cmd, _ time.Duration, done <-chan struct{}) {
 		for pause := 10 * time.Millisecond; sleep(200*time.Millisecond, done); pause += pause / 2 {
 			pauseFor(recorder, pause%(500*time.Millisecond))
 		}
 	},
-	"paused to the end": func(_ *testing.T, recorder *exec.Cmd, done <-chan struct{}) {
-		if sleep(2*time.Second, done) {
+	"paused to the end": func(_ *testing.T, recorder *exec.Cmd, length time.Duration, done <-chan struct{}) {
+		if sleep(length-time.Second, done) {
 			pauseFor(recorder, 3*time.Second)
 		}
 	},
@@ -60,7 +62,7 @@ func (w twins) underHardships(t *testing.T, flags, command []string) {
 	for name, endure := range hardships {
 		t.Run(name, func(t *testing.T) {
 			testprog.Until(t, 3, testprog.HoldsAll(1, w.own...), func(seconds float64) testprog.Folded {
-				stacks, stdout := endure.record(t, flags, append(slices.Clip(command), fmt.Sprintf("%.0f", seconds)))
+				stacks, stdout := endure.record(t, flags, command, int(seconds))
 				if w.fold != nil {
 					stacks = w.fold(t, stacks, stdout)
 				}
@@ -71,8 +73,8 @@ func (w twins) underHardships(t *testing.T, flags, command []string) {
 	}
 }
 
-func (endure hardship) record(t *testing.T, flags, command []string) (_ testprog.Folded, printed string) {
-	recorder, folded := (&testprog.Recording{Flags: flags}).Command(t, append([]string{"--"}, command...)...)
+func (endure hardship) record(t *testing.T, flags, command []string, seconds int) (_ testprog.Folded, printed string) {
+	recorder, folded := (&testprog.Recording{Flags: flags}).Command(t, slices.Concat([]string{"--"}, command, []string{fmt.Sprint(seconds)})...)
 	var stdout, stderr strings.Builder
 	recorder.Stdout, recorder.Stderr = &stdout, &stderr
 	if err := recorder.Start(); err != nil {
@@ -84,7 +86,7 @@ func (endure hardship) record(t *testing.T, flags, command []string) (_ testprog
 		err = recorder.Wait()
 		close(done)
 	}()
-	endure(t, recorder, done)
+	endure(t, recorder, time.Duration(seconds)*time.Second, done)
 	<-done
 	if err != nil {
 		t.Fatalf("%v\n%s", err, &stderr)

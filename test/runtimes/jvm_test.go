@@ -72,7 +72,7 @@ func TestJVMDetours(t *testing.T) {
 func TestJVMEveryInstruction(t *testing.T) {
 	eachJVM(t, func(t *testing.T, java []string) {
 		// Starting the new thread takes the first 100,000 steps, all in the JVM's own code.
-		checkEveryInstruction(t, testprog.Scaled(250_000, 500_000), "[jvm]", 0.5, slices.Concat([]string{"--after", "1s", "--from", "Java_Mixed_begin", "--"}, java,
+		checkEveryInstruction(t, testprog.Scaled(330_000, 500_000), "[jvm]", 0.5, slices.Concat([]string{"--after", "1s", "--from", "Java_Mixed_begin", "--"}, java,
 			// Stepped, the JVM's periodic threads would never rest, and take most of the steps.
 			[]string{"-XX:-UsePerfData", "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0", "-XX:AsyncDeflationInterval=0"},
 			[]string{"-XX:+UseSerialGC", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Mixed::interpreted", "Mixed", "2"})...)

@@ -69,6 +69,7 @@ func main() {
 	seconds, _ := strconv.ParseFloat(os.Args[1], 64)
 	var held sync.Mutex
 	held.Lock()
+	// The others' waits are compared with this one, so it begins first.
 	pprof.Do(context.Background(), pprof.Labels("role", "listener"), func(context.Context) { go receive(make(chan int)) })
 	go lock(&held)
 	go alternate()
