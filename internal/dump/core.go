@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/capture/core"
 	"github.com/truestack-dev/truestack/internal/dumped"
 	"github.com/truestack-dev/truestack/internal/format/elf"
@@ -46,7 +47,7 @@ func dumpCore(data []byte, options Options) (*dumped.Process, error) {
 // readCore fills an empty space with the core's code, and finds its tasks.
 func (t *target) readCore(c *core.Core, files *coreFiles, space *process.Space) {
 	for _, mapping := range files.code() {
-		if page := (signalPage{cpu: t.cpu, start: mapping.Start, data: c.BytesAt(mapping.Start)}); page.isOne() {
+		if page := (signalPage{cpu: t.cpu, Bytes: arch.Bytes{Start: mapping.Start, Data: c.BytesAt(mapping.Start)}}); page.isOne() {
 			space.Add(page.code(), 0)
 		} else {
 			space.AddMapping(mapping, 0, files.module)

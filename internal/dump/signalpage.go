@@ -10,26 +10,18 @@ import (
 
 // A signalPage is where QEMU makes signal handlers return to, in place of the kernel's vdso.
 type signalPage struct {
-	cpu   arch.CPU
-	start uint64
-	data  []byte
+	arch.Bytes
+	cpu arch.CPU
 }
 
 var unknownCode = &unwind.Rule{End: stack.EndNoRule}
 
-func (p signalPage) isOne() bool { return p.Rule(stack.ExactPC(p.start)).Kind == stack.KindSignal }
+func (p signalPage) isOne() bool { return p.Rule(stack.ExactPC(p.Start)).Kind == stack.KindSignal }
 
 // code starts a byte early, since that is where the first return address is looked up.
 func (p signalPage) code() codemap.Range[*unwind.Code] {
-	module := &stack.Module{Path: "[sigpage]", Base: p.start, Symbols: p}
-	return codemap.Range[*unwind.Code]{Start: p.start - 1, End: p.start + uint64(len(p.data)), Code: unwind.NewCode(module, p)}
-}
-
-func (p signalPage) Loaded(addr uint64) ([]byte, uint64) {
-	if addr-p.start >= uint64(len(p.data)) {
-		return nil, 0
-	}
-	return p.data, p.start
+	module := &stack.Module{Path: "[sigpage]", Base: p.Start, Symbols: p}
+	return codemap.Range[*unwind.Code]{Start: p.Start - 1, End: p.Start + uint64(len(p.Data)), Code: unwind.NewCode(module, p)}
 }
 
 func (p signalPage) Rule(pc stack.PC) *unwind.Rule {

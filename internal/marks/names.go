@@ -21,6 +21,9 @@ const (
 	EntryPoint  = "_start"
 )
 
+// Collector is the frame of any runtime's garbage collector.
+const Collector = "(garbage collector)"
+
 // Truncated returns the marker that starts a stack which is not complete.
 func Truncated(end stack.End) string { return truncatedPrefix + end.String() + "]" }
 

@@ -3,7 +3,6 @@
 package probe
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
 	"github.com/truestack-dev/truestack/internal/failure"
+	"github.com/truestack-dev/truestack/internal/format/kallsyms"
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
@@ -72,19 +72,17 @@ func KernelFunction(r Request) (*bpf.Probe, error) {
 	if err != nil {
 		return nil, err
 	}
-	list, err := os.Open("/proc/kallsyms")
+	list, err := os.Open(kallsyms.RunningList)
 	if err != nil {
 		return nil, err
 	}
 	defer list.Close()
 	others := suggestions{wanted: r.Name}
-	for lines := bufio.NewScanner(list); lines.Scan(); {
-		if fields := strings.Fields(lines.Text()); len(fields) >= 3 && strings.ContainsAny(fields[1], "tTwW") {
-			if fields[2] == r.Name {
-				return &bpf.Probe{KernelFunction: r.Name, Sites: []bpf.Site{{Weight: weight}}}, nil
-			}
-			others.consider(fields[2])
+	for name := range kallsyms.Functions(list) {
+		if name == r.Name {
+			return &bpf.Probe{KernelFunction: r.Name, Sites: []bpf.Site{{Weight: weight}}}, nil
 		}
+		others.consider(name)
 	}
 	return nil, fmt.Errorf("this kernel has no function %s%s", r.Name, others.hint())
 }

@@ -10,37 +10,26 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
 	"github.com/truestack-dev/truestack/internal/format/elf"
-	"github.com/truestack-dev/truestack/internal/format/wire"
 )
 
 // USDT returns a probe on every site of a statically defined tracing point.
 func USDT(r Request) (*bpf.Probe, error) {
-	const noteProbe = 3
 	wanted := r.Group + ":" + r.Name
 	return r.inFirstFile("USDT probe", wanted, func(file *elf.File, others *suggestions) (sites []bpf.Site, err error) {
-		for note := range file.Notes() {
-			if note.Owner != "stapsdt" || note.Type != noteProbe {
-				continue
-			}
-			fields := wire.NewReader(note.Data)
-			addr, base, semaphore := fields.U64(), fields.U64(), fields.U64()
-			name := string(fields.CString()) + ":" + string(fields.CString())
+		for point := range file.TracingPoints() {
+			name := point.Provider + ":" + point.Name
 			// DTrace shows two underscores as a dash.
 			if strings.ReplaceAll(name, "__", "-") != strings.ReplaceAll(wanted, "__", "-") {
 				others.consider(name)
 				continue
 			}
-			var moved uint64 // by a prelinker
-			if section := file.Section(".stapsdt.base"); section != nil {
-				moved = section.Addr - base
-			}
 			site := bpf.Site{Weight: bpf.CountsOne}
-			site.Offset, err = fileOffset(file, addr+moved)
-			if err == nil && semaphore != 0 {
-				site.Semaphore, err = fileOffset(file, semaphore+moved)
+			site.Offset, err = fileOffset(file, point.Addr)
+			if err == nil && point.Semaphore != 0 {
+				site.Semaphore, err = fileOffset(file, point.Semaphore)
 			}
 			if err == nil && r.Weight != "" {
-				site.Weight, err = r.usdtWeight(file, addr+moved, string(fields.CString()))
+				site.Weight, err = r.usdtWeight(file, point.Addr, point.Arguments)
 			}
 			if err != nil {
 				return nil, err

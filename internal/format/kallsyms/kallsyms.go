@@ -79,7 +79,8 @@ func (t *Table) readPast(addr uint64) {
 			slices.SortStableFunc(t.symbols, func(a, b symbol) int { return cmp.Compare(a.addr, b.addr) })
 			return
 		}
-		line, _, inModule := bytes.Cut(t.lines.Bytes(), []byte("\t"))
+		line := t.lines.Bytes()
+		inModule := bytes.IndexByte(line, '\t') >= 0
 		inOrder = inOrder && !inModule
 		t.add(line)
 		if inOrder && len(t.symbols) > 0 {
@@ -88,17 +89,33 @@ func (t *Table) readPast(addr uint64) {
 	}
 }
 
-func (t *Table) add(line []byte) {
+// An entry is one line of a list.
+type entry struct {
+	addr       uint64 // 0 for a reader without the right to see addresses
+	name       []byte
+	isFunction bool
+}
+
+func parseLine(line []byte) (_ entry, ok bool) {
+	line, _, _ = bytes.Cut(line, []byte("\t")) // a module's name may follow
 	hex, rest, _ := bytes.Cut(line, []byte(" "))
 	addr, err := strconv.ParseUint(string(hex), 16, 64)
-	// A reader without the right to see addresses gets zeros.
-	if err != nil || addr == 0 || len(rest) < 3 {
-		return
+	if err != nil || len(rest) < 3 {
+		return entry{}, false
 	}
 	name := rest[2:]
+	return entry{addr, name, strings.IndexByte("tTwW", rest[0]) >= 0 && !isMark(name)}, true
+}
+
+func (t *Table) add(line []byte) {
+	e, ok := parseLine(line)
+	addr := e.addr
+	if !ok || addr == 0 {
+		return
+	}
 	s := symbol{addr: addr, start: uint32(len(t.names))}
-	if strings.IndexByte("tTwW", rest[0]) >= 0 && !isMark(name) {
-		t.names = append(t.names, name...)
+	if e.isFunction {
+		t.names = append(t.names, e.name...)
 	}
 	s.end = uint32(len(t.names))
 	if n := len(t.symbols); n > 0 && t.symbols[n-1].addr == addr {

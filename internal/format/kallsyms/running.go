@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"io"
+	"iter"
 	"os"
 	"strconv"
 	"time"
@@ -72,13 +73,21 @@ func parsePrinted(text []byte, addr uint64) []stack.Symbol {
 
 // Address returns the address of a symbol in a list, or 0.
 func Address(list io.Reader, name string) uint64 {
-	suffix := []byte(" " + name)
 	for lines := bufio.NewScanner(list); lines.Scan(); {
-		if bytes.HasSuffix(lines.Bytes(), suffix) {
-			hex, _, _ := bytes.Cut(lines.Bytes(), []byte(" "))
-			addr, _ := strconv.ParseUint(string(hex), 16, 64)
-			return addr
+		if e, ok := parseLine(lines.Bytes()); ok && string(e.name) == name {
+			return e.addr
 		}
 	}
 	return 0
+}
+
+// Functions yields the name of each function in a list.
+func Functions(list io.Reader) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for lines := bufio.NewScanner(list); lines.Scan(); {
+			if e, _ := parseLine(lines.Bytes()); e.isFunction && !yield(string(e.name)) {
+				return
+			}
+		}
+	}
 }

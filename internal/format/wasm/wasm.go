@@ -4,7 +4,9 @@ package wasm
 import (
 	"crypto/sha256"
 	"errors"
+	"hash"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/truestack-dev/truestack/internal/format/dwarf"
@@ -33,6 +35,25 @@ const (
 
 var errDamaged = errors.New("the module is cut short or malformed")
 
+// A loader reads sections up to a budget, and sums up all that it has read.
+type loader struct {
+	budget int64
+	digest hash.Hash
+}
+
+// appendTo appends nothing for a section that is nil or does not fit.
+func (l *loader) appendTo(data []byte, section *io.SectionReader) []byte {
+	if section == nil || section.Size() > l.budget {
+		return data
+	}
+	l.budget -= section.Size()
+	start := len(data)
+	data = slices.Grow(data, int(section.Size()))
+	n, _ := section.ReadAt(data[start:][:section.Size()], 0)
+	l.digest.Write(data[start:][:n])
+	return data[:start+n]
+}
+
 // Read takes only the sections that give names and lines.
 func Read(file *io.SectionReader) (*Module, error) {
 	const headerSize, maxSections, longestHead = 8, 1 << 12, 64
@@ -40,17 +61,8 @@ func Read(file *io.SectionReader) (*Module, error) {
 	var debug debugSections
 	var code, imports *io.SectionReader
 	var names []byte
-	budget, digest := int64(maxRead), sha256.New()
-	load := func(section *io.SectionReader) []byte {
-		if section == nil || section.Size() > budget {
-			return nil
-		}
-		budget -= section.Size()
-		data := make([]byte, section.Size())
-		n, _ := section.ReadAt(data, 0)
-		digest.Write(data[:n])
-		return data[:n]
-	}
+	from := &loader{budget: maxRead, digest: sha256.New()}
+	load := func(section *io.SectionReader) []byte { return from.appendTo(nil, section) }
 	for at, count := int64(headerSize), 0; at < file.Size() && count < maxSections; count++ {
 		r := wire.NewReader(load(io.NewSectionReader(file, at, longestHead)))
 		kind, size := r.U8(), r.ULEB()
@@ -70,18 +82,19 @@ func Read(file *io.SectionReader) (*Module, error) {
 			if contents := io.NewSectionReader(file, start, end-start); name == "name" {
 				names = load(contents)
 			} else if strings.HasPrefix(name, ".debug_") && !strings.HasPrefix(name, ".debug_loc") {
-				debug.add(name, load(contents))
+				debug.add(name, contents)
 			}
 		}
 		at = end
 	}
 	m.readNames(names)
-	if dwarf.Present(&debug.file) && m.countImports(load(imports)) {
+	described := debug.read(from)
+	if dwarf.Present(described) && m.countImports(load(imports)) {
 		bodies := load(code)
 		m.findBodies(bodies)
-		m.lines = debug.open(len(bodies))
+		m.lines = openLines(described, len(bodies))
 	}
-	m.Digest = [sha256.Size]byte(digest.Sum(nil))
+	m.Digest = [sha256.Size]byte(from.digest.Sum(nil))
 	return m, nil
 }
 

@@ -6,7 +6,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
-// A reader gives zero for what cannot be read.
+// A reader gives zero for what cannot be read. Unlike vm.Memory it takes spans as long as the list of all goroutines.
 type reader struct{ io.ReaderAt }
 
 func (r reader) bytes(addr, size uint64) []byte {

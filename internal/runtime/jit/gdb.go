@@ -3,7 +3,6 @@ package jit
 import (
 	"fmt"
 	"hash/maphash"
-	"math"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/codemap"
@@ -191,11 +190,8 @@ func (g *gdbSource) mayHaveMissed(f *function, time uint64) bool {
 }
 
 func (g *gdbSource) read(data []byte, addr uint64) bool {
-	if addr > math.MaxInt64 {
-		return false
-	}
-	n, _ := g.target.Memory.ReadAt(data, int64(addr))
-	return n == len(data)
+	memory := vm.Memory{ReaderAt: g.target.Memory}
+	return len(memory.Fill(data, addr)) == len(data)
 }
 
 // entries follows a list, and fails if its links disagree.

@@ -120,7 +120,7 @@ type collector struct{ *interpreter }
 
 func (c *collector) AppendFrames(frames []stack.Location, _ *unwind.Cursor, site *unwind.Site) ([]stack.Location, stack.End) {
 	site.IsReplaced = true
-	return append(frames, c.Locate(c.Add(vm.Function{Name: "(garbage collector)"}), 0, stack.KindVMNative)), 0
+	return append(frames, c.Locate(c.Add(vm.Function{Name: marks.Collector}), 0, stack.KindVMNative)), 0
 }
 
 // nameExpression names the innermost frames if they are code that PCRE has generated, which announces none. That code calls

@@ -24,6 +24,7 @@ package php
 import (
 	stdelf "debug/elf"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/capture/plan"
@@ -126,16 +127,11 @@ func (b *build) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
 func (i *interpreter) Plan() (steps plan.Plan, final bool) { return plan.Build(i.copyChain), true }
 
 // Hosts implements vm.Frames.
-func (i *interpreter) Hosts() (hosts []vm.Hosted) {
-	add := func(spans []vm.Span, host unwind.Host, saved ...unwind.Saved) {
-		for _, span := range spans {
-			hosts = append(hosts, vm.Hosted{Span: span.Moved(i.bias), Host: host, Saved: saved})
-		}
-	}
-	add(i.loop.running, i, i.loop.saved)
-	add(i.internalCalls, &internalCall{i})
-	add(i.collector, &collector{i})
-	return hosts
+func (i *interpreter) Hosts() []vm.Hosted {
+	return slices.Concat(
+		vm.HostedIn(i.loop.running, i.bias, i, i.loop.saved),
+		vm.HostedIn(i.internalCalls, i.bias, &internalCall{i}),
+		vm.HostedIn(i.collector, i.bias, &collector{i}))
 }
 
 // MaxDelay implements vm.Follower.

@@ -23,9 +23,11 @@ package python
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/clock"
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -116,16 +118,11 @@ func (b *build) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
 }
 
 // Hosts implements vm.Frames.
-func (i *interpreter) Hosts() (hosts []vm.Hosted) {
-	add := func(spans []vm.Span, host unwind.Host) {
-		for _, span := range spans {
-			hosts = append(hosts, vm.Hosted{Span: span.Moved(i.bias), Host: host})
-		}
-	}
-	add(i.loop, i)
-	add(i.collector, &activity{interpreter: i, name: "(garbage collector)", kind: stack.KindVMNative})
-	add(i.gilWaits, &activity{interpreter: i, name: "(waiting for the GIL)", kind: stack.KindNative})
-	return hosts
+func (i *interpreter) Hosts() []vm.Hosted {
+	return slices.Concat(
+		vm.HostedIn(i.loop, i.bias, i),
+		vm.HostedIn(i.collector, i.bias, &activity{interpreter: i, name: marks.Collector, kind: stack.KindVMNative}),
+		vm.HostedIn(i.gilWaits, i.bias, &activity{interpreter: i, name: "(waiting for the GIL)", kind: stack.KindNative}))
 }
 
 // MaxDelay implements vm.Follower. Most processes that end before their lines are read are young.

@@ -3,6 +3,7 @@ package ruby
 import (
 	"slices"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -27,19 +28,13 @@ type host struct {
 }
 
 // Hosts implements vm.Frames.
-func (i *interpreter) Hosts() (hosts []vm.Hosted) {
-	add := func(spans []vm.Span, r role) {
-		h := &host{i, r}
-		for _, span := range spans {
-			hosts = append(hosts, vm.Hosted{Span: span.Moved(i.bias), Host: h})
-		}
-	}
-	add(i.loop, inLoop)
-	add(i.glue, inGlue)
-	add(i.invocations, inInvocation) // before the dispatcher, in which they lie
-	add(i.dispatcher, inDispatcher)
-	add(i.collector, inCollector)
-	return hosts
+func (i *interpreter) Hosts() []vm.Hosted {
+	return slices.Concat(
+		vm.HostedIn(i.loop, i.bias, &host{i, inLoop}),
+		vm.HostedIn(i.glue, i.bias, &host{i, inGlue}),
+		vm.HostedIn(i.invocations, i.bias, &host{i, inInvocation}), // before the dispatcher, in which they lie
+		vm.HostedIn(i.dispatcher, i.bias, &host{i, inDispatcher}),
+		vm.HostedIn(i.collector, i.bias, &host{i, inCollector}))
 }
 
 // A walk is what its hosts share.
@@ -72,7 +67,7 @@ func (h *host) AppendFrames(frames []stack.Location, native *unwind.Cursor, site
 	case h.role == inCollector:
 		site.IsReplaced = site.Outer == 0
 		if site.IsReplaced {
-			frames = append(frames, h.names.Locate(h.names.Add(vm.Function{Name: "(garbage collector)"}), 0, stack.KindVMNative))
+			frames = append(frames, h.names.Locate(h.names.Add(vm.Function{Name: marks.Collector}), 0, stack.KindVMNative))
 		}
 	case !w.hasPlan && h.role == inLoop:
 		frames = append(frames, h.names.Locate(vm.UnknownFunction, 0, stack.KindInterpreted))

@@ -21,6 +21,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/codemap"
 	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -179,5 +180,5 @@ func (c collector) Rule(pc stack.PC) *unwind.Rule {
 }
 
 func (collector) Symbols(_, _ uint64) []stack.Symbol {
-	return []stack.Symbol{{Function: "(garbage collector)"}}
+	return []stack.Symbol{{Function: marks.Collector}}
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/format/cfi"
-	"github.com/truestack-dev/truestack/internal/format/wire"
 	"github.com/truestack-dev/truestack/internal/symbols/symtab"
 )
 
@@ -56,18 +55,11 @@ func (n *Native) Around(addr uint64) []Span {
 	return n.withOtherParts([]Span{{Start: fde.Start, End: fde.End}})
 }
 
-// TracingPoints yields the name and address of each of a provider's USDT probes in a 64-bit file.
+// TracingPoints yields the name and address of each of a provider's USDT probes.
 func (n *Native) TracingPoints(provider string) iter.Seq2[string, uint64] {
-	const baseAndSemaphore = 16
 	return func(yield func(string, uint64) bool) {
-		for note := range n.ELF.Notes() {
-			fields := wire.NewReader(note.Data)
-			addr := fields.U64()
-			fields.Skip(baseAndSemaphore)
-			if note.Owner != "stapsdt" || string(fields.CString()) != provider {
-				continue
-			}
-			if !yield(string(fields.CString()), addr) {
+		for point := range n.ELF.TracingPoints() {
+			if point.Provider == provider && !yield(point.Name, point.Addr) {
 				return
 			}
 		}

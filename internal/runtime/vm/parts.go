@@ -58,6 +58,14 @@ type Hosted struct {
 	Saved []unwind.Saved
 }
 
+// HostedIn gives a host the spans of a file that is loaded at a bias.
+func HostedIn(spans []Span, bias uint64, host unwind.Host, saved ...unwind.Saved) (hosted []Hosted) {
+	for _, span := range spans {
+		hosted = append(hosted, Hosted{Span: span.Moved(bias), Host: host, Saved: saved})
+	}
+	return hosted
+}
+
 // A ThreadNamer is an instance whose language has its own names for threads.
 type ThreadNamer interface {
 	// ThreadName returns the name of the thread of the latest walk, if it has one. It may read the process.
