@@ -15,7 +15,8 @@ func WantJavaTrace(t testing.TB, threads []DumpedThread, listing string) {
 	trace, _, _ = strings.Cut(trace, "\n\n")
 	var got, want []string
 	for _, match := range regexp.MustCompile(`\tat (\S+)\((?:\S+/)?(.*)\)`).FindAllStringSubmatch(trace, -1) {
-		if !strings.Contains(match[1], "$$Lambda") { // jstack shows these, and Java's own traces do not
+		// jstack shows these, and Java's own traces do not.
+		if !strings.Contains(match[1], "$$Lambda") && match[1] != "java.lang.Thread.runWith" {
 			want = append(want, match[1]+" "+match[2])
 		}
 	}
