@@ -46,19 +46,31 @@ func checkRealWork(t *testing.T, command []string) {
 }
 
 // checkEveryInstruction wants 98% of the stacks right and none wrong, with that share of steps in generated code.
+// One collection or compilation on another thread can take nearly all the steps, so a run that is right but
+// has too few of them there is repeated.
 func checkEveryInstruction(t *testing.T, count int, module string, share float64, args ...string) {
-	steps := int64(count)
+	const tries = 4
+	for range tries {
+		if generated := judgeSteps(t, int64(count), module, args); t.Failed() || float64(generated) >= share*float64(count) {
+			return
+		}
+	}
+	t.Errorf("none of %d runs had %.0f%% of its steps in generated code", tries, 100*share)
+}
+
+// judgeSteps returns how many of them were in the module.
+func judgeSteps(t *testing.T, steps int64, module string, args []string) (generated int64) {
 	r := testprog.Try(t, nil, append([]string{"verify", "--format", "json", "--steps", fmt.Sprint(steps)}, args...)...)
 	var report verify.Report
 	if err := json.Unmarshal([]byte(r.Stdout), &report); err != nil {
 		t.Fatalf("%v\n%s", err, r.Stderr)
 	}
-	var generated int64
 	if counts := report.Modules[module]; counts != nil {
 		generated = counts.Steps
 	}
 	t.Logf("%+v, %d in generated code", report.Counts, generated)
-	if report.Steps < steps || report.Wrong > 0 || 100*(report.Exact+report.Consistent) < 98*steps || float64(generated) < share*float64(steps) {
+	if report.Steps < steps || report.Wrong > 0 || 100*(report.Exact+report.Consistent) < 98*steps {
 		t.Error(findings.Describe(&report))
 	}
+	return generated
 }
