@@ -25,24 +25,3 @@ func BenchmarkRuntimes(b *testing.B) {
 		b.Run(name, func(b *testing.B) { reportCost(b, recordCold(b, command)) })
 	}
 }
-
-// BenchmarkLargeMachineOfRuntimes samples a program as often as sixteen busy CPUs would be. A replay would not do,
-// since a runtime's names are read from the live process.
-func BenchmarkLargeMachineOfRuntimes(b *testing.B) {
-	const hz = 999
-	for name, command := range map[string][]string{
-		"tsc":    testprog.TypeScript(b, testprog.Need(b, "node"), 20),
-		"javac":  testprog.Javac(b, testprog.Need(b, "java"), 10),
-		"python": testprog.PythonLibrary(testprog.Need(b, "/usr/bin/python3"), 4),
-		"ruby":   testprog.RDoc(testprog.Need(b, "/usr/bin/ruby"), 6),
-		"php":    testprog.PHPPages(testprog.Need(b, testprog.DebianPHP), 3000),
-	} {
-		b.Run(name, func(b *testing.B) {
-			ours := recordCold(b, command, "-F", "15999")
-			reportCost(b, ours)
-			rate := figure(b, ours.Stderr, `([\d,]+) samples in`) / ours.CPU.Seconds()
-			b.ReportMetric(rate, "samples/s")
-			b.ReportMetric(rate/hz, "CPUs")
-		})
-	}
-}

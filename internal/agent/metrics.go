@@ -103,6 +103,8 @@ func (a *agent) writeMetrics(w io.Writer) {
 	c, progress := &a.counts, a.counts.progress.Load()
 	metric("truestack_samples_total", "Samples that were walked.", progress.Samples)
 	metric("truestack_samples_lost_total", "Samples that found no room in the ring, or were left out to let a program run.", progress.Lost)
+	metric("truestack_samples_shared_total", "Samples that came while several cores were walking.", progress.Shared)
+	metric("truestack_idle_seconds_total", "Time spent waiting for samples. If it stops rising, they come faster than they are read.", progress.Waited.Seconds())
 	describe("truestack_stacks_total", "Samples of finished intervals, by why their walk ended.")
 	for end := stack.EndComplete; int(end) < len(c.ends); end++ {
 		fmt.Fprintf(w, "truestack_stacks_total{end=%q} %d\n", end, c.ends[end].Load())

@@ -1,5 +1,5 @@
 // Package process turns an address space's mappings into code that can be unwound and named.
-// Nothing in it is safe for concurrent use.
+// Different spaces may be walked at once. Nothing else in it is safe for concurrent use.
 package process
 
 import (

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/arch/cpus"
@@ -48,7 +49,9 @@ type Options struct {
 type Progress struct {
 	Elapsed                 time.Duration
 	Samples, Complete, Lost uint64
-	Processes, Modules      int // being followed, and open
+	Processes, Modules      int           // being followed, and open
+	Shared                  uint64        // samples that came while several cores were walking
+	Waited                  time.Duration // for samples
 }
 
 // A Recorder makes one profile. Call Start, then Run.
@@ -90,6 +93,9 @@ type source interface {
 // starts with cold CPU caches, so fewer batches cost less.
 const readInterval = 250 * time.Millisecond
 
+// One core reads the rings while the others wait, so more would gain little.
+const mostWalkers = 8
+
 // New prepares a recording. The caller must Close it.
 func New(options Options) (*Recorder, error) {
 	cpu, event := cpus.Native(), &options.Event
@@ -110,7 +116,7 @@ func New(options Options) (*Recorder, error) {
 		Host: liveHost{r.modules, r.session}, CPU: r.cpu, Builder: r.newBuilder(), Kernel: liveKernel(options.Modules.NoSymbols),
 		StackLimit: r.sampler.copyLimit(), Plans: r.sampler.planRunner(), EssentialPlansOnly: r.sampler.copier != nil,
 		Delay: min(readInterval, cmp.Or(options.ReportEvery, readInterval)), CountsPreemption: event.countsPreemption,
-		Waits: event.waits, Wakers: event.wakers,
+		Waits: event.waits, Wakers: event.wakers, MostHelpers: min(runtime.GOMAXPROCS(0), mostWalkers) - 1,
 	}
 	tracking.Launch = launchReader{r.session, options.CommandLines}.read
 	tracking.CommandLines = options.CommandLines
@@ -183,18 +189,24 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 		r.source.Interrupt()
 		close(interrupted)
 	})
+	var waited time.Duration
 	for ctx.Err() == nil {
 		delay := r.nextRead(r.tracker.WatchRuntimes())
 		if r.options.Event.waits {
 			delay = r.tracker.PollTasks(delay, r.warn)
 		}
+		idleSince := time.Now()
 		r.source.Wait(delay)
+		waited += time.Since(idleSince)
 		r.read(false)
 		r.coverNewCPUs()
 		r.tracker.ForgetPast()
 		r.sweep()
 		samples, complete := r.tracker.Counts()
-		report(Progress{time.Since(r.profile.Start), samples, complete, r.sampler.Lost(), r.tracker.Processes(), r.modules.Count()})
+		report(Progress{
+			Elapsed: time.Since(r.profile.Start), Samples: samples, Complete: complete, Lost: r.sampler.Lost(),
+			Processes: r.tracker.Processes(), Modules: r.modules.Count(), Shared: r.tracker.Shared(), Waited: waited,
+		})
 	}
 	<-interrupted
 	r.profile.Duration = time.Since(r.profile.Start)
@@ -210,7 +222,7 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 	if r.sampler.probes != nil {
 		r.sampler.probes.StopProbes()
 	}
-	r.source.Read(r.handler)
+	r.readBatch()
 	if ok {
 		r.noteReading(last)
 	}
@@ -220,6 +232,11 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 	}
 	r.cuts = r.tracker.Cuts()
 	r.addCaveats()
+}
+
+func (r *Recorder) readBatch() {
+	r.source.Read(r.handler)
+	r.tracker.Flush()
 }
 
 // Profile names the frames that Run recorded and returns the result.

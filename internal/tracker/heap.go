@@ -67,13 +67,12 @@ func (l *ledger) begin(pid int) {
 	}
 }
 
-// allocate follows the walk of a sample.
-func (t *Tracker) allocate(event *capture.HeapEvent, sample profile.Sample) {
+func (t *Tracker) allocate(event *capture.HeapEvent, sample profile.Sample, trace *stack.Trace) {
 	sample.Allocated, sample.Value = sample.Value, 0
 	a := allocation{sample, t.ledger.heapOf(event.PID)}
 	if event.Change == capture.HeapAllocating {
 		t.ledger.blocks[event.ID] = a
-	} else if !isAllocatorsOwn(&t.stacks.trace) {
+	} else if !isAllocatorsOwn(trace) {
 		t.ledger.mapping[event.ID] = a
 	}
 	t.stacks.count(sample.Stack)

@@ -11,7 +11,6 @@ import (
 
 // listThread returns a thread's index in the profile.
 func (t *Tracker) listThread(thread capture.Thread, name string, p *target) int32 {
-	t.readLaunch(thread.PID, p)
 	return t.stacks.builder.Thread(profile.Thread{
 		PID: thread.PID, TID: thread.TID, Name: name, Process: p.name, Origin: t.origin(thread.PID, p), Launch: p.launch.Launch,
 	})

@@ -23,7 +23,11 @@ type target struct {
 	known    bool
 	activeAt uint64
 	poll     poll
-	queues   map[uint64][]*absences // the threads that wait on each futex
+	futexes  map[uint64][]*absences // the threads that wait on each futex
+
+	queue []*capture.Sample // that are still to be walked
+	lane  int               // that last walked them
+	share share
 
 	launch     launch
 	origin     profile.Origin
@@ -68,12 +72,14 @@ func (t *Tracker) HasEnded(pid int) bool {
 // ProcessName returns the name of a process's main thread.
 func (t *Tracker) ProcessName(pid int) string { return t.target(pid).name }
 
+// target returns a process with no sample still to be walked.
 func (t *Tracker) target(pid int) *target {
 	p := t.processes[pid]
 	if p == nil {
 		p = &target{space: t.options.Host.NewSpace(pid), threads: map[int]*thread{}, activeAt: t.latest, program: t.newProgram()}
 		t.processes[pid] = p
 	}
+	t.finishQueue(p)
 	return p
 }
 
@@ -124,7 +130,7 @@ func (t *Tracker) Adopt(pid int, at uint64) error {
 func (t *Tracker) endProgram(pid int, at uint64) {
 	t.forgetCode(pid, at)
 	clear(t.target(pid).threads)
-	clear(t.target(pid).queues)
+	clear(t.target(pid).futexes)
 }
 
 func (t *Tracker) forgetCode(pid int, at uint64) {

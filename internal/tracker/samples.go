@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/internal/profile"
+	"github.com/truestack-dev/truestack/stack"
 )
 
 // Sample implements capture.Handler.
@@ -21,7 +23,11 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 		t.wakeWithoutStack(sample)
 		return
 	}
-	p := t.knownTarget(sample.PID, now)
+	p := t.processes[sample.PID]
+	if p == nil || !p.known {
+		p = t.knownTarget(sample.PID, now)
+	}
+	p.activeAt = now
 	if sample.PlanTag != capture.Untagged && sample.PlanTag != p.program {
 		// What another program's plan has copied is true memory, but what it has made of that is not.
 		sample.Snapshot.Anchors = nil
@@ -29,7 +35,8 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 	}
 	sample.Snapshot.Thread = sample.TID
 	if sample.Last {
-		p.thread(sample.TID).last = t.stacks.walkLast(sample, p.space)
+		t.finishQueue(p)
+		p.thread(sample.TID).last = t.crew.own().walkLast(sample, p.space)
 		return
 	}
 	if t.gaps.hold(now) {
@@ -38,16 +45,37 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 		t.catchUp(p, sample)
 	}
 	if sample.Wake != nil {
-		t.stacks.walkUser(sample, p.space)
-		t.noteWake(sample)
+		t.noteWake(sample, t.crew.own().walk(sample, p.space))
 		return
 	}
-	th := p.thread(sample.TID)
-	walked := profile.Sample{Stack: t.stacks.walk(sample, p.space, th.last), Count: 1, Value: sample.Value}
-	if sample.User == capture.UserCaptured {
-		th.askForName(p.space, now)
-		walked.Labels = p.space.Labels(&sample.Snapshot)
+	t.readLaunch(sample.PID, p)
+	if t.mayWait(p, sample) {
+		t.enqueue(p, sample)
+		return
 	}
+	t.finishQueue(p)
+	trace, set := p.walk(t.crew.own(), sample)
+	t.addWalked(p, sample, trace, set)
+}
+
+// walk changes nothing but the process's own state.
+func (p *target) walk(with *walkers, sample *capture.Sample) (*stack.Trace, labels.Set) {
+	th := p.thread(sample.TID)
+	trace := with.walk(sample, p.space)
+	if sample.User == capture.UserGone && th.last != nil {
+		trace.Locations = append(trace.Locations, th.last.Locations...)
+		trace.End = th.last.End
+	}
+	if sample.User != capture.UserCaptured {
+		return trace, labels.Set{}
+	}
+	th.askForName(p.space, sample.Snapshot.Time)
+	return trace, p.space.Labels(&sample.Snapshot)
+}
+
+func (t *Tracker) addWalked(p *target, sample *capture.Sample, trace *stack.Trace, set labels.Set) {
+	th, now := p.thread(sample.TID), sample.Snapshot.Time
+	walked := profile.Sample{Stack: t.stacks.intern(sample, trace), Labels: set, Count: 1, Value: sample.Value}
 	if t.options.Waits {
 		walked.Labels = clearOfCause(walked.Labels)
 	}
@@ -55,11 +83,10 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 		name := cmp.Or(th.ownName, th.name)
 		th.index = t.listThread(sample.Thread, name, p)
 	}
-	t.readLaunch(sample.PID, p)
 	walked.Thread = th.index
 	switch {
 	case sample.Heap != nil:
-		t.allocate(sample.Heap, walked)
+		t.allocate(sample.Heap, walked, trace)
 	case sample.Leaving:
 		t.depart(p, th, departure{
 			time: now, sample: walked, cause: p.firstCause(sample.Awaited), futex: sample.Awaited.Futex, isShared: sample.Awaited.SharedValue != 0,
@@ -76,7 +103,7 @@ func (t *Tracker) catchUp(p *target, sample *capture.Sample) {
 	if now < p.execAt { // it was overtaken by the record of the exec
 		return
 	}
-	_, inCode := p.space.Lookup(sample.Snapshot.Regs.PC.Addr(), now)
+	_, inCode := p.space.Map.Lookup(sample.Snapshot.Regs.PC.Addr(), now)
 	p.inExec = p.inExec && len(sample.Kernel) > 0 && (!inCode || len(sample.Snapshot.Regions) == 0)
 	if p.inExec {
 		sample.User = capture.UserGone // the registers are still those of the old program

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/profile"
-	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
 // A process that gives no sample for this long is dropped, and read again if it gives one. It may
@@ -36,15 +35,16 @@ func (p *target) isWaiting() bool {
 
 // ForgetRules empties the cache of rules, which keeps the tables that they came from in memory.
 func (t *Tracker) ForgetRules() {
-	t.stacks.walker, t.stacks.narrow = unwind.NewWalker(t.options.CPU), nil
+	for _, l := range t.crew.lanes {
+		l.walkers = newWalkers(t.options.CPU)
+	}
 }
 
 // ForgetEndedRuntimes drops the cached rules that hold all that was read of a runtime which has ended.
 func (t *Tracker) ForgetEndedRuntimes() {
 	if t.hasEndedRuntimes {
-		t.stacks.walker.ForgetRuntimes()
-		if t.stacks.narrow != nil {
-			t.stacks.narrow.ForgetRuntimes()
+		for _, l := range t.crew.lanes {
+			l.forgetRuntimes()
 		}
 		t.hasEndedRuntimes = false
 	}

@@ -51,13 +51,15 @@ func (t *Tracker) pollTasksOf(pid int, p *target, pollers []vm.Poller, warn func
 		}
 		sample := capture.Sample{Thread: capture.Thread{PID: pid}, User: capture.UserCaptured, Snapshot: task.Snapshot}
 		sample.Snapshot.Time = now
+		t.readLaunch(pid, p)
 		thread := t.listThread(sample.Thread, task.Group, p)
 		cause := wait.Lock // unless its stack says otherwise
 		if task.IsRunnable {
 			cause = wait.CPU
 		}
 		set := t.withCause(clearOfCause(task.Labels), cause)
-		t.stacks.add(now-weight, profile.Sample{Thread: thread, Stack: t.stacks.walk(&sample, p.space, nil), Labels: set, Count: 1, Value: int64(weight)})
+		id := t.stacks.intern(&sample, t.crew.own().walk(&sample, p.space))
+		t.stacks.add(now-weight, profile.Sample{Thread: thread, Stack: id, Labels: set, Count: 1, Value: int64(weight)})
 	}
 	for _, poller := range pollers {
 		if err := poller.PollTasks(add); err != nil {

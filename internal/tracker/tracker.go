@@ -11,7 +11,6 @@ import (
 	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/profile"
 	"github.com/truestack-dev/truestack/internal/unwind"
-	"github.com/truestack-dev/truestack/internal/unwind/chain"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -52,11 +51,14 @@ type Options struct {
 	Launch func(pid int, name string) (launch profile.Launch, isFinal bool)
 	// CommandLines says that Launch gives more than the parent.
 	CommandLines bool
+	// MostHelpers is how many more cores may walk samples. With any, see [Tracker.Flush].
+	MostHelpers int
 }
 
 // A Tracker keeps the state of each sampled process. It implements capture.Handler.
 type Tracker struct {
 	options   Options
+	crew      crew
 	stacks    stackBuilder
 	processes map[int]*target
 	// The time of the latest sample or exit, and that time when the past was last forgotten.
@@ -75,11 +77,10 @@ type Tracker struct {
 
 // New returns a tracker that knows no process yet.
 func New(options Options) *Tracker {
-	stacks := stackBuilder{walker: unwind.NewWalker(options.CPU), builder: options.Builder, kernel: options.Kernel, limit: uint64(options.StackLimit)}
-	stacks.chains = chain.NewChecker(options.CPU, stacks.walker)
+	stacks := stackBuilder{builder: options.Builder, kernel: options.Kernel, limit: uint64(options.StackLimit)}
 	return &Tracker{
 		options: options, stacks: stacks, processes: map[int]*target{}, watch: watch{followed: map[*target]bool{}},
-		ledger: newLedger(), caused: map[causedLabels]labels.Set{},
+		ledger: newLedger(), caused: map[causedLabels]labels.Set{}, crew: crew{lanes: []*lane{{walkers: newWalkers(options.CPU)}}},
 	}
 }
 

@@ -90,7 +90,7 @@ func (t *Tracker) Asleep(sample *capture.Sample, since uint64, cause wait.Cause)
 	if pending.cause == wait.Other {
 		pending.cause = cause
 	}
-	return t.stacks.trace.End
+	return t.crew.own().trace.End
 }
 
 // SwitchOut implements capture.Handler.

@@ -34,10 +34,10 @@ const earlyWake = uint64(50 * time.Microsecond)
 // enqueue follows a departure.
 func (p *target) enqueue(a *absences) {
 	if futex := a.pending.futex; futex != 0 {
-		if p.queues == nil {
-			p.queues = map[uint64][]*absences{}
+		if p.futexes == nil {
+			p.futexes = map[uint64][]*absences{}
 		}
-		p.queues[futex] = append(p.queues[futex], a)
+		p.futexes[futex] = append(p.futexes[futex], a)
 		a.pending.queuedIn = p
 	}
 }
@@ -48,9 +48,9 @@ func (a *absences) dequeue() {
 		return
 	}
 	a.pending.queuedIn = nil
-	p.queues[futex] = slices.DeleteFunc(p.queues[futex], func(other *absences) bool { return other == a })
-	if len(p.queues[futex]) == 0 {
-		delete(p.queues, futex)
+	p.futexes[futex] = slices.DeleteFunc(p.futexes[futex], func(other *absences) bool { return other == a })
+	if len(p.futexes[futex]) == 0 {
+		delete(p.futexes, futex)
 	}
 }
 
@@ -60,20 +60,20 @@ var wakerNames = map[capture.Waker]string{
 
 func (t *Tracker) wakeWithoutStack(sample *capture.Sample) {
 	name := wakerNames[sample.Wake.By]
-	t.stacks.trace.Locations = append(t.stacks.trace.Locations[:0], marks.WakeLocation(name))
-	t.stacks.trace.End = stack.EndComplete
-	t.noteWake(sample)
+	trace := &t.crew.own().trace
+	trace.Locations = append(trace.Locations[:0], marks.WakeLocation(name))
+	trace.End = stack.EndComplete
+	t.noteWake(sample, trace)
 }
 
-// noteWake takes the waker's stack from the latest walk.
-func (t *Tracker) noteWake(sample *capture.Sample) {
+func (t *Tracker) noteWake(sample *capture.Sample, waker *stack.Trace) {
 	woken, now := sample.Wake.Woken, sample.Snapshot.Time
 	p := t.processes[woken.PID]
 	if p == nil || p.threads[woken.TID] == nil {
 		return
 	}
 	a := &p.threads[woken.TID].absences
-	a.woken = wake{now, t.stacks.builder.InternWaker(&t.stacks.trace)}
+	a.woken = wake{now, t.stacks.builder.InternWaker(waker)}
 	if a.pending.queuedIn == nil {
 		return
 	}
@@ -81,7 +81,7 @@ func (t *Tracker) noteWake(sample *capture.Sample) {
 	if !a.pending.isHandedOverBy(sample) {
 		return
 	}
-	for _, other := range p.queues[a.pending.futex] {
+	for _, other := range p.futexes[a.pending.futex] {
 		other.pending.endTurn(now, a.woken.waker)
 	}
 }

@@ -15,7 +15,7 @@ type Cursor struct {
 	snapshot *Snapshot
 	regs     Registers
 	copies   copies
-	walk     uint64 // counts this cursor's walks
+	locals   []anyLocalSlot
 	bias     uint64
 	// dropped are the registers that fast steps made unknown and general steps might have kept.
 	dropped      RegSet

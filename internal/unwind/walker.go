@@ -93,7 +93,7 @@ func (w *Walker) LastStackPointer() uint64 { return w.cursor.regs.values[w.cpu.S
 
 func (w *Walker) walk(snapshot *Snapshot, trace *stack.Trace, fast bool) {
 	c := &w.cursor
-	*c = Cursor{cpu: w.cpu, snapshot: snapshot, regs: snapshot.Regs, copies: copies{regions: snapshot.Regions}, walk: c.walk + 1}
+	*c = Cursor{cpu: w.cpu, snapshot: snapshot, regs: snapshot.Regs, copies: copies{regions: snapshot.Regions}, locals: c.locals}
 	w.code, w.earlierCode, w.switches = codemap.Range[*Code]{}, codemap.Range[*Code]{}, 0
 	w.exact, w.exactDepth = &snapshot.Regs, 1
 	w.identified = 0
@@ -109,6 +109,9 @@ func (w *Walker) walk(snapshot *Snapshot, trace *stack.Trace, fast bool) {
 		w.insertHosted(trace)
 		clear(w.sites) // a host holds all that is known of its process
 		w.sites = w.sites[:0]
+	}
+	for _, slot := range c.locals {
+		slot.free()
 	}
 }
 

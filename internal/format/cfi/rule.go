@@ -40,7 +40,7 @@ func (r *row) appendKey(key []byte) []byte {
 
 func (f *FDE) newRule(r *row) *unwind.Rule {
 	c, cpu := f.cie, f.table.cpu
-	rule := &unwind.Rule{Via: stack.ViaTable, Fallback: f.table.Fallback}
+	rule := &unwind.Rule{Via: stack.ViaTable}
 	if c.isSignalFrame {
 		rule.Kind, rule.Planted, rule.Interrupted, rule.SwitchesStack = stack.KindSignal, true, true, true
 	}

@@ -11,14 +11,10 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/wire"
 	"github.com/truestack-dev/truestack/internal/unwind"
-	"github.com/truestack-dev/truestack/stack"
 )
 
 // A Table is one section of frame descriptions. It is not safe for concurrent use.
 type Table struct {
-	// Fallback becomes that of every rule. Set it before asking for any.
-	Fallback func(pc stack.PC) *unwind.Rule
-
 	cpu     *unwind.CPU
 	data    []byte
 	addr    uint64 // of data, for pc-relative pointers

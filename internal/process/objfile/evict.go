@@ -59,7 +59,7 @@ func (ms *Modules) Sweep(since time.Time, finish func(closing func(*stack.Module
 func (ms *Modules) Named(module *stack.Module) {
 	if m, ok := ModuleOf(module); ok {
 		m.checked = false
-		m.usedAt = time.Now()
+		m.noteUse()
 		ms.FitBudget()
 	}
 }
@@ -70,8 +70,8 @@ func (ms *Modules) FitBudget() {
 	if fitsIn(ms.options.MemoryBudget) {
 		return
 	}
-	loaded := slices.DeleteFunc(slices.Clone(ms.all), func(m *Module) bool { return m.usedAt.IsZero() })
-	slices.SortFunc(loaded, func(a, b *Module) int { return a.usedAt.Compare(b.usedAt) })
+	loaded := slices.DeleteFunc(slices.Clone(ms.all), func(m *Module) bool { return m.usedAt.Load() == notLoaded })
+	slices.SortFunc(loaded, func(a, b *Module) int { return cmp.Compare(a.usedAt.Load(), b.usedAt.Load()) })
 	// Only a collection tells what is garbage, so modules go by halves.
 	for len(loaded) > 0 {
 		runtime.GC()
@@ -82,7 +82,7 @@ func (ms *Modules) FitBudget() {
 		for _, module := range loaded[:older] {
 			module.symbols.Release()
 			module.loadRules()
-			module.usedAt = time.Time{}
+			module.usedAt.Store(notLoaded)
 		}
 		loaded = loaded[older:]
 		ms.freed()

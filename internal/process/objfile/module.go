@@ -1,11 +1,12 @@
 // Package objfile keeps the files that processes run. Each is opened once, shared by all that map it,
-// and closed when none has for a while. Nothing in it is safe for concurrent use.
+// and closed when none has for a while. Only the modules' rules, and Warn, are safe for concurrent use.
 package objfile
 
 import (
 	"fmt"
 	"io/fs"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/arch"
@@ -32,9 +33,12 @@ type Module struct {
 	symbols  *symbols.Table
 	// Whether the file still holds what was mapped is checked once for each run of lookups.
 	checked, changed bool
-	// When a space last held the module, and when its tables or symbols were last read, if they are loaded.
-	heldAt, usedAt time.Time
+	heldAt           time.Time // by a space
+	// usedAt is the Unix time, in nanoseconds, at which its tables or symbols were last read, or else notLoaded.
+	usedAt atomic.Int64
 }
+
+const notLoaded = 0
 
 var unreadable = &unwind.Rule{End: stack.EndNoRule}
 
@@ -86,10 +90,12 @@ func (m *Module) close() error {
 // Rule implements unwind.RuleSource.
 func (m *Module) Rule(pc stack.PC) *unwind.Rule {
 	rule := unreadable
-	m.usedAt = time.Now()
+	m.noteUse()
 	m.guard(func() { rule = m.rules.Rule(pc) })
 	return rule
 }
+
+func (m *Module) noteUse() { m.usedAt.Store(time.Now().UnixNano()) }
 
 // HasTable reports whether the module's call frame information covers one of its addresses.
 func (m *Module) HasTable(addr uint64) (found bool) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/cpus"
@@ -40,7 +41,9 @@ type Modules struct {
 	byFile    map[mappedFile][]heldFile
 	vdso      *Module
 	opaque    map[Opaque]*unwind.Code
-	warned    map[string]bool
+
+	warning sync.Mutex
+	warned  map[string]bool
 }
 
 // A stripped copy has the build ID of the original, so the ID alone does not make two files equal.
@@ -118,6 +121,8 @@ func (ms *Modules) Close() error {
 
 // Warn passes a problem on to the user, unless it has been already.
 func (ms *Modules) Warn(err error) {
+	ms.warning.Lock()
+	defer ms.warning.Unlock()
 	if message := err.Error(); ms.options.Warn != nil && !ms.warned[message] {
 		if len(ms.warned) >= maxRemembered {
 			clear(ms.warned)

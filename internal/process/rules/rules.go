@@ -2,6 +2,8 @@
 package rules
 
 import (
+	"sync"
+
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/flow"
 	"github.com/truestack-dev/truestack/internal/format/cfi"
@@ -15,8 +17,10 @@ import (
 
 // File is the unwind.RuleSource of an ELF file. It asks each source of rules in the order of
 // how far it is trusted, and reads a source only once those before it have had no answer. Its methods read the
-// file, so they need a mapped.Guard.
+// file, so they need a mapped.Guard. They are safe for concurrent use.
 type File struct {
+	mu sync.Mutex // the sources of rules fill caches
+
 	cpu      arch.CPU
 	file     *elf.File
 	compiled func() vm.Compiled // gives nil if no runtime has tables in the file
@@ -41,6 +45,8 @@ func New(cpu arch.CPU, file *elf.File, bareMetal bool, compiled func() vm.Compil
 
 // Rule implements unwind.RuleSource.
 func (r *File) Rule(pc stack.PC) *unwind.Rule {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if rule := r.cpu.Planted(r.file, pc.Addr()); rule != nil {
 		return rule
 	}
@@ -76,7 +82,9 @@ func (r *File) described(pc stack.PC) *unwind.Rule {
 
 // checked returns a table's rule, unless there is reason to know better.
 func (r *File) checked(fde *cfi.FDE, rule *unwind.Rule, pc stack.PC) *unwind.Rule {
-	rule.Fallback = r.fallback
+	if rule.Fallback == nil { // or else another walker may be reading it
+		rule.Fallback = r.fallback
+	}
 	if corrector, ok := r.cpu.(arch.Corrector); ok {
 		if corrected := corrector.Correct(r.file, pc, rule); corrected != nil {
 			return corrected
@@ -100,6 +108,8 @@ func (r *File) checked(fde *cfi.FDE, rule *unwind.Rule, pc stack.PC) *unwind.Rul
 
 // secondOpinion is asked when a table has led to no real caller.
 func (r *File) secondOpinion(pc stack.PC) (rule *unwind.Rule) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	_ = mapped.Guard(func() { rule = r.fromSP.Rule(pc) }) // a file that is cut short has no opinion
 	return rule
 }
@@ -117,6 +127,8 @@ func (r *File) findFDE(addr uint64) (cfi.FDE, bool) {
 
 // FunctionStart returns where the function that holds addr begins, if anything says.
 func (r *File) FunctionStart(addr uint64) (uint64, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if start, ok := r.compiledStart(addr); ok {
 		return start, true
 	}
@@ -135,6 +147,8 @@ func (r *File) compiledStart(addr uint64) (uint64, bool) {
 
 // HasTable reports whether call frame information, and not a runtime's own table, covers an address.
 func (r *File) HasTable(addr uint64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if _, ok := r.compiledStart(addr); ok {
 		return false
 	}

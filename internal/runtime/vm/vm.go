@@ -2,7 +2,8 @@
 // outside its process, whether that is running or a core file. Package known lists them.
 //
 // State is split by lifetime. What is true of a file is worked out once, and shared by all that run it.
-// What is true of a process lives and dies with it.
+// What is true of a process lives and dies with it. Two processes may be walked at once, so a walk must
+// not change a Binary.
 //
 //	Runtime.Load(file)     gives a Binary:    versions, offsets, the interpreter's code
 //	Binary.Attach(target)  gives an Instance: addresses, caches
