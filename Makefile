@@ -114,6 +114,7 @@ test-service: packages $(TOOLS)/systemd-amd64
 
 test-race: packages
 	TRUESTACK_TEST_RACE=1 go test -timeout 1h -count 1 -race ./symbolize ./examples/... ./internal/... ./test/agent ./test/dump ./test/record ./test/report
+	TRUESTACK_TEST_RACE=1 go test -count 1 -p 1 -run SeveralCores ./test/interpreters ./test/runtimes
 
 # Building the linter takes minutes, so conda-forge's build is used where micromamba is installed.
 $(LINT):

@@ -12,7 +12,7 @@ import (
 type Thread struct{ PID, TID int }
 
 // A Sample is a thread at one event. Its memory belongs to the source, and is valid only during
-// the call that it is passed to.
+// the call that it is passed to, unless that is a [Keeper]'s.
 type Sample struct {
 	Thread
 	Value int64 // what the sample stands for, such as nanoseconds of CPU time
@@ -102,4 +102,11 @@ type Handler interface {
 	// been lost. Gaps may overlap.
 	GapStart(time uint64)
 	GapEnd(time uint64)
+}
+
+// A Keeper is a handler that may go on using the bytes of samples' regions. Its source must call Flush before it
+// reuses those, and at the end of each batch.
+type Keeper interface {
+	IsKeeping() bool
+	Flush()
 }

@@ -91,7 +91,7 @@ func (r *Recorder) startAttached(ctx context.Context, ids []int) (context.Contex
 func (r *Recorder) follow(pid int) error {
 	if r.sampler.onlyHalts() {
 		err := r.sampler.halter.FollowRunning(pid)
-		r.readBatch() // so that the first sample has its plan
+		r.source.Read(r.handler) // so that the first sample has its plan
 		return err
 	}
 	if err := r.session.FollowProcess(pid); err != nil {

@@ -123,7 +123,7 @@ func brief(d time.Duration) time.Duration {
 // read takes in what has happened, and now and then compares it with the kernel's accounts.
 func (r *Recorder) read(forceAudit bool) {
 	taken, ok := r.audit.readMeter(forceAudit)
-	r.readBatch()
+	r.source.Read(r.handler)
 	if ok {
 		r.noteReading(taken)
 	}

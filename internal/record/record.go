@@ -116,7 +116,7 @@ func New(options Options) (*Recorder, error) {
 		Host: liveHost{r.modules, r.session}, CPU: r.cpu, Builder: r.newBuilder(), Kernel: liveKernel(options.Modules.NoSymbols),
 		StackLimit: r.sampler.copyLimit(), Plans: r.sampler.planRunner(), EssentialPlansOnly: r.sampler.copier != nil,
 		Delay: min(readInterval, cmp.Or(options.ReportEvery, readInterval)), CountsPreemption: event.countsPreemption,
-		Waits: event.waits, Wakers: event.wakers, MostHelpers: min(runtime.GOMAXPROCS(0), mostWalkers) - 1,
+		Waits: event.waits, Wakers: event.wakers,
 	}
 	tracking.Launch = launchReader{r.session, options.CommandLines}.read
 	tracking.CommandLines = options.CommandLines
@@ -125,6 +125,10 @@ func New(options Options) (*Recorder, error) {
 	}
 	r.tracker = tracker.New(tracking)
 	r.handler = r.tracker
+	if r.sampler.program != nil {
+		r.tracker.AllowHelpers(min(runtime.GOMAXPROCS(0), mostWalkers) - 1)
+		r.sampler.program.SetKeeper(r.tracker)
+	}
 	if r.sampler.probes != nil && !r.sampler.probes.FollowsForks() {
 		r.handler = childProber{r.tracker, r.sampler.probes, r.modules.Warn}
 	}
@@ -222,7 +226,7 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 	if r.sampler.probes != nil {
 		r.sampler.probes.StopProbes()
 	}
-	r.readBatch()
+	r.source.Read(r.handler)
 	if ok {
 		r.noteReading(last)
 	}
@@ -232,11 +236,6 @@ func (r *Recorder) Run(ctx context.Context, report func(Progress)) {
 	}
 	r.cuts = r.tracker.Cuts()
 	r.addCaveats()
-}
-
-func (r *Recorder) readBatch() {
-	r.source.Read(r.handler)
-	r.tracker.Flush()
 }
 
 // Profile names the frames that Run recorded and returns the result.

@@ -5,19 +5,12 @@ import (
 	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
-// A backlog is full at either limit. That is some milliseconds of work, beside which waking the helpers is cheap.
-const (
-	maxBacklogSamples = 1024
-	maxBacklogBytes   = 4 << 20
-)
-
-// A backlog holds copies of samples, whose own memory goes back to their source.
+// A backlog holds the samples that are queued. The bytes of their regions are still the source's.
 type backlog struct {
 	samples []capture.Sample
 	kernel  []uint64
 	anchors []unwind.Anchor
 	regions []unwind.Region
-	data    []byte
 }
 
 // keep returns a copy that is valid until empty. The sample must be one that [Tracker.mayWait] allows.
@@ -27,10 +20,6 @@ func (b *backlog) keep(sample *capture.Sample) *capture.Sample {
 	kept.Kernel = copyInto(&b.kernel, sample.Kernel)
 	kept.Snapshot.Anchors = copyInto(&b.anchors, sample.Snapshot.Anchors)
 	kept.Snapshot.Regions = copyInto(&b.regions, sample.Snapshot.Regions)
-	for i := range kept.Snapshot.Regions {
-		region := &kept.Snapshot.Regions[i]
-		region.Data = copyInto(&b.data, region.Data)
-	}
 	return kept
 }
 
@@ -41,10 +30,6 @@ func copyInto[T any](store *[]T, values []T) []T {
 	return (*store)[start:end:end]
 }
 
-func (b *backlog) isFull() bool {
-	return len(b.samples) >= maxBacklogSamples || len(b.data) >= maxBacklogBytes
-}
-
 func (b *backlog) empty() {
-	*b = backlog{b.samples[:0], b.kernel[:0], b.anchors[:0], b.regions[:0], b.data[:0]}
+	*b = backlog{b.samples[:0], b.kernel[:0], b.anchors[:0], b.regions[:0]}
 }

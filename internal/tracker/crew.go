@@ -15,12 +15,13 @@ import (
 // A process's samples are queued, and all of them go to one lane, so its readers need no locks. Lanes run side
 // by side only within [Tracker.Flush], while no mapping or thread changes. They share the files' rules, and the profile.
 type crew struct {
-	lanes   []*lane // the first also walks all that is not queued
-	demand  demand
-	backlog backlog
-	queued  uint64     // samples, ever
-	waiting []*target  // that have had samples queued
-	adding  sync.Mutex // guards the profile and the tracker while lanes run
+	lanes       []*lane // the first also walks all that is not queued
+	mostHelpers int
+	demand      demand
+	backlog     backlog
+	queued      uint64     // samples, ever
+	waiting     []*target  // that have had samples queued
+	adding      sync.Mutex // guards the profile and the tracker while lanes run
 }
 
 // A lane is one goroutine's share.
@@ -43,10 +44,13 @@ type walkedSample struct {
 // own returns the walkers of the goroutine that calls the tracker.
 func (c *crew) own() *walkers { return &c.lanes[0].walkers }
 
+// AllowHelpers lets so many more cores walk samples. The source must then treat the tracker as a capture.Keeper.
+func (t *Tracker) AllowHelpers(most int) { t.crew.mostHelpers = most }
+
 // Shared returns how many samples have come while several cores were walking.
 func (t *Tracker) Shared() uint64 { return t.crew.queued }
 
-func (t *Tracker) laneCount() int { return 1 + min(t.crew.demand.helpers, t.options.MostHelpers) }
+func (t *Tracker) laneCount() int { return 1 + min(t.crew.demand.helpers, t.crew.mostHelpers) }
 
 // mayWait reports whether nothing that follows depends on a sample's walk. Native code never needs a second core.
 func (t *Tracker) mayWait(p *target, sample *capture.Sample) bool {
@@ -67,13 +71,12 @@ func (t *Tracker) enqueue(p *target, sample *capture.Sample) {
 	}
 	p.queue = append(p.queue, c.backlog.keep(sample))
 	c.queued++
-	if c.backlog.isFull() {
-		t.Flush()
-	}
 }
 
-// Flush walks the samples that are queued. With [Options.MostHelpers], call it after each batch, before
-// anything that is not part of capture.Handler.
+// IsKeeping implements capture.Keeper.
+func (t *Tracker) IsKeeping() bool { return len(t.crew.waiting) > 0 }
+
+// Flush implements capture.Keeper. It walks the samples that are queued.
 func (t *Tracker) Flush() {
 	c := &t.crew
 	for len(c.lanes) < t.laneCount() {

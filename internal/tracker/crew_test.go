@@ -22,20 +22,20 @@ func (s *scene) startJIT(at uint64, pid int, name string) {
 	s.Map(at, mainOf(pid), generated)
 }
 
-// A ring reuses the memory of each sample, as a source does.
+// A ring reuses all of each sample but for the bytes of its regions, as a source does for a capture.Keeper.
 type ring struct {
 	sample  capture.Sample
 	kernel  [1]uint64
 	regions [1]unwind.Region
-	stack   [32]byte
 }
 
 // next returns a sample of two linked frames, whose caller is at an offset in the code.
 func (r *ring) next(at uint64, pid int, offset uint64) *capture.Sample {
 	const stackAt = 0x7000000
-	binary.LittleEndian.PutUint64(r.stack[8:], codeAt+offset)
+	data := make([]byte, 32)
+	binary.LittleEndian.PutUint64(data[8:], codeAt+offset)
 	r.kernel[0] = offset
-	r.regions[0] = unwind.Region{Addr: stackAt, Data: r.stack[:]}
+	r.regions[0] = unwind.Region{Addr: stackAt, Data: data}
 	r.sample = *sampleOf(at, mainOf(pid))
 	r.sample.Kernel = r.kernel[:]
 	r.sample.Snapshot.Regions = r.regions[:]
@@ -46,7 +46,8 @@ func (r *ring) next(at uint64, pid int, offset uint64) *capture.Sample {
 
 func TestQueuedSamplesKeepTheirProgramNameAndMemory(t *testing.T) {
 	const processes, samples = 6, 40_000
-	s := newScene(t, Options{MostHelpers: 3})
+	s := newScene(t, Options{})
+	s.AllowHelpers(3)
 	random := rand.New(rand.NewPCG(1, 2))
 	type state struct{ name, program string }
 	states := map[int]state{}
@@ -71,7 +72,8 @@ func TestQueuedSamplesKeepTheirProgramNameAndMemory(t *testing.T) {
 			s.Fork(at, mainOf(parent), mainOf(pid))
 			s.Map(at, mainOf(pid), generated)
 			states[pid] = states[parent]
-		case 3:
+		}
+		if i%200 == 0 {
 			s.Flush()
 		}
 		offset := 1 + random.Uint64N(8)
@@ -99,18 +101,19 @@ func TestQueuedSamplesKeepTheirProgramNameAndMemory(t *testing.T) {
 
 func TestWorkIsSharedOnlyWhereThatHelps(t *testing.T) {
 	for name, test := range map[string]struct {
-		options         Options
-		processes, hz   int
-		isNative, wants bool
+		options                Options
+		helpers, processes, hz int
+		isNative, wants        bool
 	}{
-		"many runtimes":  {options: Options{MostHelpers: 1}, processes: 16, hz: 999, wants: true},
-		"few samples":    {options: Options{MostHelpers: 1}, processes: 4, hz: 999},
-		"one process":    {options: Options{MostHelpers: 1}, processes: 1, hz: 64_000},
-		"native code":    {options: Options{MostHelpers: 1}, processes: 16, hz: 999, isNative: true},
-		"no other core":  {options: Options{MostHelpers: 0}, processes: 16, hz: 999},
-		"waits in order": {options: Options{MostHelpers: 1, Waits: true}, processes: 16, hz: 999},
+		"many runtimes":  {helpers: 1, processes: 16, hz: 999, wants: true},
+		"few samples":    {helpers: 1, processes: 4, hz: 999},
+		"one process":    {helpers: 1, processes: 1, hz: 64_000},
+		"native code":    {helpers: 1, processes: 16, hz: 999, isNative: true},
+		"no other core":  {helpers: 0, processes: 16, hz: 999},
+		"waits in order": {options: Options{Waits: true}, helpers: 1, processes: 16, hz: 999},
 	} {
 		s := newScene(t, test.options)
+		s.AllowHelpers(test.helpers)
 		for pid := 1; pid <= test.processes; pid++ {
 			if test.isNative {
 				s.exec(1, pid, name)
@@ -122,25 +125,10 @@ func TestWorkIsSharedOnlyWhereThatHelps(t *testing.T) {
 			for pid := 1; pid <= test.processes; pid++ {
 				s.sample(at, mainOf(pid))
 			}
+			s.Flush()
 		}
 		if s.Shared() > 0 != test.wants {
 			t.Errorf("%s: %d samples were shared", name, s.Shared())
-		}
-	}
-}
-
-func TestBacklogIsWalkedAtEitherLimit(t *testing.T) {
-	for size, most := range map[int]uint64{16: maxBacklogSamples, maxBacklogBytes / 4: 4, 2 * maxBacklogBytes: 1} {
-		s := newScene(t, Options{MostHelpers: 1})
-		s.startJIT(1, 1, "jit")
-		s.crew.demand.helpers = 1
-		sample := sampleOf(2, mainOf(1))
-		sample.Snapshot.Regions = []unwind.Region{{Data: make([]byte, size)}}
-		for range 2*most - 1 {
-			s.Sample(sample)
-		}
-		if walked, _ := s.Counts(); walked != most {
-			t.Errorf("of %d samples of %d bytes, %d were walked", 2*most-1, size, walked)
 		}
 	}
 }

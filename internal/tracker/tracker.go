@@ -51,8 +51,6 @@ type Options struct {
 	Launch func(pid int, name string) (launch profile.Launch, isFinal bool)
 	// CommandLines says that Launch gives more than the parent.
 	CommandLines bool
-	// MostHelpers is how many more cores may walk samples. With any, see [Tracker.Flush].
-	MostHelpers int
 }
 
 // A Tracker keeps the state of each sampled process. It implements capture.Handler.

@@ -68,6 +68,7 @@ type Sampler struct {
 	objects     *ebpf.Collection
 	program     *ebpf.Program
 	ring        *ring
+	keeper      capture.Keeper // may be nil
 	kernelLimit int
 	sample      capture.Sample
 	wake        capture.Wake

@@ -27,24 +27,35 @@ func (s *Sampler) Mark() {
 	}
 }
 
+// SetKeeper says that the handler of the samples is one.
+func (s *Sampler) SetKeeper(keeper capture.Keeper) { s.keeper = keeper }
+
 // Drain implements perfevent.Sampler.
 func (s *Sampler) Drain(handle func(*capture.Sample)) {
 	r := s.ring
-	for position := r.consumed.Load(); position < r.marked; r.consumed.Store(position) {
+	mostKept := wakeAt(int(r.mask + 1))
+	for position := r.consumed.Load(); position < r.marked; {
 		var record []byte
 		record, position, _ = r.record(position)
-		if record == nil {
-			continue
+		if record != nil && isHead(binary.NativeEndian.Uint32(record)) {
+			s.decodeHead(record, position)
+			handle(&s.sample)
 		}
-		if !isHead(binary.NativeEndian.Uint32(record)) {
-			continue
+		if s.keeper != nil && s.keeper.IsKeeping() {
+			if position < r.marked && position-r.consumed.Load() < mostKept {
+				continue
+			}
+			s.keeper.Flush()
 		}
-		if len(record) == noteSize {
-			s.decodeNote(record)
-		} else {
-			s.decode((*programSample)(unsafe.Pointer(&record[0])), position)
-		}
-		handle(&s.sample)
+		r.consumed.Store(position)
+	}
+}
+
+func (s *Sampler) decodeHead(record []byte, next uint64) {
+	if len(record) == noteSize {
+		s.decodeNote(record)
+	} else {
+		s.decode((*programSample)(unsafe.Pointer(&record[0])), next)
 	}
 }
 
