@@ -19,7 +19,6 @@ import (
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/symbols"
-	"github.com/truestack-dev/truestack/internal/symbols/locate"
 )
 
 // binaries finds the files that a profile refers to, and takes none that is known to be another build.
@@ -150,7 +149,7 @@ func (b *binaries) places(w wanted) (places []place) {
 	}
 	if path.IsAbs(w.path) {
 		if b.in.Sysroot != "" {
-			places = append(places, place{locate.PathIn(b.in.Sysroot, w.path), vouchedFor})
+			places = append(places, place{mapped.PathIn(b.in.Sysroot, w.path), vouchedFor})
 		}
 		places = append(places, place{w.path, ifUnchanged}, place{filepath.Join(b.in.folder, w.path), withWarning})
 	}

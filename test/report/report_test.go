@@ -14,6 +14,7 @@ import (
 
 	pb "github.com/google/pprof/profile"
 
+	"github.com/truestack-dev/truestack/internal/profile/profiletest"
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
@@ -135,12 +136,26 @@ func TestBinariesAreFoundAndChecked(t *testing.T) {
 	if stacks, stderr := testprog.Report(t, path); stacks.With("wrong_*").Total() > 0 || !strings.Contains(stderr, "no names") {
 		t.Errorf("another build gives%v\n%s", stacks, stderr)
 	}
-	for _, flags := range [][]string{{"--sysroot", sysroot}, {"--elf", sysroot + prog}, nil} {
+	linked := t.TempDir() // where the program's path is an absolute link
+	testprog.Run(t, linked, "sh", "-c", `mkdir -p ".$(dirname "$0")" && cp "$1$0" only-here && ln -s /only-here ".$0"`, prog, sysroot)
+	for _, flags := range [][]string{{"--sysroot", sysroot}, {"--sysroot", linked}, {"--elf", sysroot + prog}, nil} {
 		if flags == nil {
 			testprog.Run(t, "", "cp", sysroot+prog, filepath.Dir(path))
 		}
 		stacks, _ := testprog.Report(t, append(flags, path)...)
 		stacks.WantShare(t, "main;outer;spin", 0.95)
+	}
+}
+
+// The gate allows for lost samples only in a profile that says that it is whole.
+func TestWindowOfPerfDataIsSavedAsASelection(t *testing.T) {
+	path, _ := perfRecord(t, build(t), `-g -o "$1"`)
+	saved := filepath.Join(t.TempDir(), "a.pb.gz")
+	for flag, want := range map[string]bool{"--to=50ms": true, "--view=raw": false} {
+		testprog.Succeed(t, "report", path, flag, "-o", saved)
+		if got := profiletest.Open(t, saved).Selected; got != want {
+			t.Errorf("with %s it is a selection: %v", flag, got)
+		}
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/symbols"
-	"github.com/truestack-dev/truestack/internal/symbols/locate"
 )
 
 // modules finds the files that a log names. The log may come from another machine.
@@ -93,7 +93,7 @@ func (m *modules) search(path, buildID string) *symbols.Table {
 	}
 	paths := []string{path}
 	if root := m.files.Options.Root; root != "" {
-		paths[0] = locate.PathIn(root, path)
+		paths[0] = mapped.PathIn(root, path)
 	}
 	if name == path && strings.Contains(name, ".so") {
 		for _, pattern := range []string{"/usr/lib/*-linux-*", "/usr/lib64", "/usr/lib"} {
