@@ -24,9 +24,8 @@ type Recording struct {
 	// FirstTry, in seconds, spares the recordings that are bound to be too short. It is 0.4 if unset.
 	FirstTry float64
 
-	Stdout, Stderr string // of the last run
-	// Needed is a good FirstTry for another recording like the last, on a machine as busy.
-	Needed float64
+	Stdout, Stderr string  // of the last run
+	seconds        float64 // for which the last run that had enough samples lasted
 }
 
 // WithBPF returns a recording that needs root.
@@ -95,7 +94,6 @@ func (r *Recording) Attach(t testing.TB, pid int) Folded {
 
 func (r *Recording) until(t testing.TB, args func(seconds float64) []string) Folded {
 	t.Helper()
-	var seconds float64
 	isDone := false
 	defer func() {
 		if !isDone {
@@ -103,13 +101,15 @@ func (r *Recording) until(t testing.TB, args func(seconds float64) []string) Fol
 		}
 	}()
 	stacks := Until(t, cmp.Or(r.FirstTry, 0.4), r.hasEnough, func(try float64) Folded {
-		seconds = try
+		r.seconds = try
 		return r.Run(t, args(math.Round(try*100)/100)...)
 	})
 	isDone = true
-	r.Needed = seconds * stretch(stacks, r.hasEnough)
 	return stacks
 }
+
+// Needed takes what the last recording gave. It returns a good FirstTry for another like it, on a machine as busy.
+func (r *Recording) Needed(stacks Folded) float64 { return r.seconds * stretch(stacks, r.hasEnough) }
 
 func (r *Recording) hasEnough(stacks Folded) bool {
 	if r.Enough == nil {

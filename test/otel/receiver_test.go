@@ -40,7 +40,8 @@ type decoded struct {
 
 func newStore(t *testing.T) *store {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	// The port is freed and bound again later, so it is on a loopback address that no other test takes ports on.
+	listener, err := net.Listen("tcp", "127.0.0.77:0")
 	if err != nil {
 		t.Fatal(err)
 	}

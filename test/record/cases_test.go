@@ -44,7 +44,7 @@ func TestCases(t *testing.T) {
 				capture := path.Base(t.Name())
 				r.FirstTry = firstTries[capture]
 				stacks := r.Spin(t, prog)
-				firstTries[capture] = max(0.4, min(r.Needed, 2))
+				firstTries[capture] = max(0.4, min(r.Needed(stacks), 2))
 				wantNone(t, stacks.With("wrong_*"), "decoys gave their names")
 				if !usesPerf(r) || !slices.Contains(beyondPerf, name) {
 					stacks.WantShare(t, run, 0.9)

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/truestack-dev/truestack/internal/profile/profiletest"
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
@@ -53,8 +54,10 @@ func pauseFor(cmd *exec.Cmd, d time.Duration) {
 // twins are functions that take turns at one address.
 type twins struct {
 	crossed, own []string // runs of frames that no stack may hold, and that some must
-	// fold is for a test that needs more than the recording's own folded stacks. It may be nil.
-	fold func(t *testing.T, stacks testprog.Folded, stdout string) testprog.Folded
+	// saved, unless it is empty, is a profile that the recording writes, to be judged by thread.
+	saved string
+	// cleanUp takes what the command has printed. It may be nil.
+	cleanUp func(stdout string)
 }
 
 // underHardships records a command, whose last argument is its seconds, under each of them.
@@ -63,8 +66,11 @@ func (w twins) underHardships(t *testing.T, flags, command []string) {
 		t.Run(name, func(t *testing.T) {
 			testprog.Until(t, 3, testprog.HoldsAll(1, w.own...), func(seconds float64) testprog.Folded {
 				stacks, stdout := endure.record(t, flags, command, int(seconds))
-				if w.fold != nil {
-					stacks = w.fold(t, stacks, stdout)
+				if w.cleanUp != nil {
+					w.cleanUp(stdout)
+				}
+				if w.saved != "" {
+					stacks = foldByThread(profiletest.Open(t, w.saved))
 				}
 				stacks.WantNone(t, w.crossed...)
 				return stacks

@@ -102,16 +102,14 @@ func TestNodeWorkersThatLive100ms(t *testing.T) {
 	saved := filepath.Join(testprog.TempDir(t), "a.pb.gz")
 	flags := []string{"-F", "3999", "--view", "managed", "-o", saved}
 	workers := twins{crossed: []string{"apple*;*;berry*", "berry*;*;apple*"}, own: []string{"^;apple;*;appleRun;appleStep", "^;berry;*;berryRun;berryStep"}}
-	workers.fold = func(t *testing.T, _ testprog.Folded, _ string) testprog.Folded {
-		return foldByThread(profiletest.Open(t, saved))
-	}
+	workers.saved = saved
 	eachNode(t, func(t *testing.T, node string) {
 		t.Run("named", func(t *testing.T) {
 			testprog.KeepCPUsBusy(t, testprog.Scaled(1, 2))
 			r := testprog.Recording{Flags: flags}
 			r.Enough = func(f testprog.Folded) bool { return f.Total() > testprog.Scaled(3000, 20000) }
 			stacks := r.Spin(t, node, script("workers.js"))
-			workers.check(t, workers.fold(t, stacks, ""))
+			workers.check(t, foldByThread(profiletest.Open(t, saved)))
 			wantFewUnnamed(t, stacks)
 		})
 		workers.underHardships(t, flags, []string{node, script("workers.js")})

@@ -72,9 +72,8 @@ func TestAnnouncedCodeAtOneAddress(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			functions := twins{crossed: []string{"run_a;*;jit_b", "run_b;*;jit_a"}, own: []string{"run_a;*;jit_a", "run_b;*;jit_b"}}
-			functions.fold = func(_ *testing.T, stacks testprog.Folded, stdout string) testprog.Folded {
+			functions.cleanUp = func(stdout string) {
 				_ = os.Remove("/tmp/perf-" + strings.TrimSpace(stdout) + ".map") // only one mode makes it
-				return stacks
 			}
 			functions.underHardships(t, nil, []string{jit, mode, "twins"})
 		})

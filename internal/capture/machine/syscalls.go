@@ -7,7 +7,6 @@ import (
 	"io"
 	"math"
 	"strconv"
-	"strings"
 
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -150,9 +149,9 @@ func (m *Machine) StartsWithCall(code []byte) bool {
 
 // IsAtCall reports whether a halted thread has just made a system call, or is about to make one again.
 func (m *Machine) IsAtCall(pc uint64, memory io.ReaderAt) bool {
-	trap := m.calls.instruction
-	code := string(peek(memory, pc-uint64(len(trap)), 2*len(trap)))
-	return strings.HasPrefix(code, trap) || strings.HasSuffix(code, trap)
+	size := len(m.calls.instruction)
+	code := peek(memory, pc-uint64(size), 2*size)
+	return code != nil && (m.StartsWithCall(code) || m.StartsWithCall(code[size:]))
 }
 
 // resumedCall names a call with a timeout that an earlier halt has interrupted. It goes on under

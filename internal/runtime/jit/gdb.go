@@ -29,6 +29,7 @@ const (
 type gdbSource struct {
 	timeline
 	target     *vm.Target
+	memory     vm.Memory
 	searched   map[loadedFile]bool
 	lists      []*gdbList
 	bytes      uint64
@@ -190,8 +191,7 @@ func (g *gdbSource) mayHaveMissed(f *function, time uint64) bool {
 }
 
 func (g *gdbSource) read(data []byte, addr uint64) bool {
-	memory := vm.Memory{ReaderAt: g.target.Memory}
-	return len(memory.Fill(data, addr)) == len(data)
+	return len(g.memory.Fill(data, addr)) == len(data)
 }
 
 // entries follows a list, and fails if its links disagree.

@@ -63,7 +63,7 @@ func (Runtime) Load(file vm.File) (vm.Binary, error) {
 
 func (generated) Attach(target *vm.Target, _ vm.Mapped) vm.Instance {
 	r := &reader{
-		target: target, memory: pages{from: target.Memory}, gdb: &gdbSource{target: target},
+		target: target, memory: pages{from: target.Memory}, gdb: &gdbSource{target: target, memory: vm.Memory{ReaderAt: target.Memory}},
 		analyzers: map[*function]*flow.Analyzer{},
 	}
 	r.sources = []source{&dumpSource{target: target}, r.gdb, &mapSource{target: target, finder: findPerfMap(target)}}
