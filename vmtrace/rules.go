@@ -77,21 +77,17 @@ func (t *trampoline) Rule(pc stack.PC) *unwind.Rule {
 
 const longestCall = 8
 
+var callLengths = []int{1, 2, 3, 4, 5, 6, 7, longestCall}
+
 // trampolineBefore returns the trampoline whose call ends at addr, or nil.
-func (vm *VM) trampolineBefore(text arch.Text, addr uint64) *trampoline {
-	data, start := text.Loaded(addr - 1)
-	if len(data) == 0 {
-		return nil
-	}
-	var inst arch.Inst
-	before := data[:addr-start]
-	for n := 1; n <= min(longestCall, len(before)); n++ {
-		vm.cpu.Decode(before[len(before)-n:], addr-uint64(n), &inst)
-		if t := vm.trampolines[inst.Target]; t != nil && inst.Flow == arch.Call && inst.Len == n && !inst.Indirect {
-			return t
+func (vm *VM) trampolineBefore(text arch.Text, addr uint64) (found *trampoline) {
+	arch.AnyCallEndsAt(vm.cpu, text, addr, callLengths, func(call *arch.Inst) bool {
+		if !call.Indirect {
+			found = vm.trampolines[call.Target]
 		}
-	}
-	return nil
+		return found != nil
+	})
+	return found
 }
 
 // space is the unwind.Space of a VM whose lock is held.

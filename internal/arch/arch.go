@@ -2,6 +2,7 @@
 package arch
 
 import (
+	"bytes"
 	"debug/elf"
 
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -93,21 +94,42 @@ func Around(text Text, addr uint64) (before, from []byte) {
 	return data[:addr-start], data[addr-start:]
 }
 
+// Within reports whether addr is the start of one of some instructions, which stand there in a row.
+func Within(text Text, addr uint64, instructions ...[]byte) bool {
+	before, from := Around(text, addr)
+	all, done := bytes.Join(instructions, nil), 0
+	for _, instruction := range instructions {
+		if bytes.HasPrefix(from, all[done:]) && bytes.HasSuffix(before, all[:done]) {
+			return true
+		}
+		done += len(instruction)
+	}
+	return false
+}
+
 // CallEndsAt implements FollowsCall for a CPU whose calls have the given lengths, shortest first.
 // Instructions are aligned to the shortest.
 func CallEndsAt(decoder Decoder, text Text, addr uint64, lengths ...int) bool {
+	if data, _ := text.Loaded(addr - 1); len(data) == 0 {
+		return true
+	}
+	return addr%uint64(lengths[0]) == 0 && AnyCallEndsAt(decoder, text, addr, lengths, func(*Inst) bool { return true })
+}
+
+// AnyCallEndsAt reports whether the bytes before addr can be read as a wanted call with one of the lengths, shortest first.
+func AnyCallEndsAt(decoder Decoder, text Text, addr uint64, lengths []int, isWanted func(*Inst) bool) bool {
 	data, start := text.Loaded(addr - 1)
 	if len(data) == 0 {
-		return true
+		return false
 	}
 	var inst Inst
 	before := data[:addr-start]
 	for _, n := range lengths {
-		if n > len(before) || addr%uint64(lengths[0]) != 0 {
+		if n > len(before) {
 			break
 		}
 		decoder.Decode(before[len(before)-n:], addr-uint64(n), &inst)
-		if inst.Flow == Call && inst.Len == n {
+		if inst.Flow == Call && inst.Len == n && isWanted(&inst) {
 			return true
 		}
 	}

@@ -75,6 +75,9 @@ const (
 // IsJump reports whether it is a jump, with a condition or without.
 func (f Flow) IsJump() bool { return Jump <= f && f <= BranchIfUnequal }
 
+// FallsThrough reports whether the next instruction may run afterwards.
+func (f Flow) FallsThrough() bool { return f != Jump && f < Return }
+
 // An Effect is a change to a whole register or a whole word of memory.
 type Effect struct {
 	Op       Op

@@ -1,8 +1,6 @@
 package arch
 
 import (
-	"bytes"
-
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -28,19 +26,6 @@ func SignalFrame(layout *unwind.CPU, offset int, order []unwind.Reg) *unwind.Rul
 	return rule
 }
 
-// Within reports whether addr is the start of one of some instructions, which stand there in a row.
-func Within(text Text, addr uint64, instructions ...[]byte) bool {
-	before, from := Around(text, addr)
-	all, done := bytes.Join(instructions, nil), 0
-	for _, instruction := range instructions {
-		if bytes.HasPrefix(from, all[done:]) && bytes.HasSuffix(before, all[:done]) {
-			return true
-		}
-		done += len(instruction)
-	}
-	return false
-}
-
 // ChainStep returns a guess along frame pointers that point savedFP bytes before a record of two
 // words: the caller's frame pointer, then the return address. The record is taken to end the frame.
 func ChainStep(layout *unwind.CPU, savedFP int32) *unwind.Rule {
@@ -60,6 +45,14 @@ func Leaf(sp, link unwind.Reg, depth int64) unwind.Rule {
 	return unwind.Rule{Via: stack.ViaAnalysis, CFA: unwind.FromRegister(sp, depth), Return: unwind.FromRegister(link, 0)}
 }
 
+// Pushed returns the rules for code whose call has pushed its return address, by how many words lie on top of that.
+func Pushed(sp unwind.Reg, wordSize int64) (rules [3]*unwind.Rule) {
+	for n := range rules {
+		rules[n] = &unwind.Rule{Via: stack.ViaAnalysis, CFA: unwind.FromRegister(sp, wordSize*int64(n+1)), Return: unwind.FromCFA(-wordSize).Load()}
+	}
+	return rules
+}
+
 // RegRange returns the registers from first to last.
 func RegRange(first, last unwind.Reg) (regs []unwind.Reg) {
 	for reg := first; reg <= last; reg++ {
@@ -67,18 +60,3 @@ func RegRange(first, last unwind.Reg) (regs []unwind.Reg) {
 	}
 	return regs
 }
-
-// A Word is an instruction of a CPU that encodes its operands as fields of bits.
-type Word uint32
-
-// Bits returns the field from bit high down to bit low.
-func (w Word) Bits(high, low int) int32 { return int32(w >> low & (1<<(high-low+1) - 1)) }
-
-// Signed is Bits for a field whose highest bit is its sign.
-func (w Word) Signed(high, low int) int32 { return int32(w) << (31 - high) >> (31 - high + low) }
-
-// Bit reports whether one bit is set.
-func (w Word) Bit(n int) bool { return w>>n&1 != 0 }
-
-// Is reports whether the bits in mask are those of pattern.
-func (w Word) Is(mask, pattern Word) bool { return w&mask == pattern }

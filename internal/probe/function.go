@@ -104,7 +104,7 @@ func functions(file, debug *elf.File) iter.Seq[function] {
 					}
 				}
 				// The cold part of a function demangles to the same name, but nothing calls it.
-				if !strings.Contains(name, ".cold") && !yield(found) {
+				if _, isPart := elf.WholeOf([]byte(name)); !isPart && !yield(found) {
 					return
 				}
 			}

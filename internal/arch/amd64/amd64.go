@@ -38,7 +38,7 @@ var layout = unwind.CPU{
 	SP:          RSP,
 	FP:          RBP,
 	CalleeSaved: unwind.RegSetOf(RBX, RBP, R12, R13, R14, R15),
-	AtEntry:     unwind.Rule{CFA: unwind.FromRegister(RSP, 8), Return: unwind.FromCFA(-8).Load()},
+	AtEntry:     *pushed[0],
 }
 
 var chainGuess = arch.ChainStep(&layout, 0)

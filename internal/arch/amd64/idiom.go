@@ -12,13 +12,8 @@ import (
 var (
 	threadRoot = &unwind.Rule{End: stack.EndComplete}
 	afterClone = &unwind.Rule{Via: stack.ViaAnalysis, Stepper: cloneStepper{}}
-	// pushed is indexed by how many words lie on top of the return address.
-	pushed = [...]*unwind.Rule{wordsPushed(0), wordsPushed(1), wordsPushed(2)}
+	pushed     = arch.Pushed(RSP, 8)
 )
-
-func wordsPushed(n int64) *unwind.Rule {
-	return &unwind.Rule{Via: stack.ViaAnalysis, CFA: unwind.FromRegister(RSP, 8+8*n), Return: unwind.FromCFA(-8).Load()}
-}
 
 // Idiom implements arch.CPU.
 func (CPU) Idiom(text arch.Text, pc stack.PC) *unwind.Rule {

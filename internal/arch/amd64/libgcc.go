@@ -56,7 +56,7 @@ func aboutToJump(data []byte, at int) bool {
 			calls++
 		case inst.Flow == arch.Jump && !inst.Indirect:
 			at = int(inst.Target)
-		case inst.Flow == arch.Jump || inst.Flow >= arch.Return:
+		case !inst.Flow.FallsThrough():
 			return false
 		}
 	}

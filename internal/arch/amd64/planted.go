@@ -25,14 +25,13 @@ var (
 
 // Planted implements arch.CPU.
 func (CPU) Planted(text arch.Text, addr uint64) *unwind.Rule {
-	data, start := text.Loaded(addr)
-	if len(data) == 0 {
+	before, code := arch.Around(text, addr)
+	if len(code) == 0 {
 		return nil
 	}
-	before, code := data[:addr-start], data[addr-start:]
 	for _, restorer := range restorers {
 		move, syscall := restorer[:len(restorer)-2], restorer[len(restorer)-2:]
-		if bytes.HasPrefix(code, restorer) || bytes.HasSuffix(before, move) && bytes.HasPrefix(code, syscall) {
+		if arch.Within(text, addr, move, syscall) {
 			return signalFrame
 		}
 		// A thread inside rt_sigreturn has its pc past the restorer, in whatever pads it.

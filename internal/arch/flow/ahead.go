@@ -19,16 +19,13 @@ func (a *Analyzer) toReturn(pc stack.PC) *unwind.Rule {
 }
 
 func (a *Analyzer) searchAhead(pc stack.PC) *unwind.Rule {
-	start := path{addr: pc.Addr()}
+	start := pathFrom(pc.Addr())
 	if pc.IsReturn() {
 		var ok bool
 		start.addr, ok = a.callBefore(pc.Addr())
 		if !ok {
 			return nil
 		}
-	}
-	for reg := range unwind.Reg(unwind.NumRegs) {
-		start.regs[reg] = initial(reg)
 	}
 	var found shape
 	s := search{machine: a.machine, a: a, budget: maxAheadSteps}

@@ -104,7 +104,7 @@ func (a *Analyzer) spares(call *arch.Inst, reg unwind.Reg) bool {
 		if inst.Target != 0 {
 			pending = append(pending, inst.Target)
 		}
-		if inst.Flow != arch.Jump && inst.Flow < arch.Return {
+		if inst.Flow.FallsThrough() {
 			pending = append(pending, addr+uint64(inst.Len))
 		}
 	}

@@ -74,8 +74,10 @@ func functionSymbols(file *elf.File) []Extent {
 			}
 			start := file.FirstInstruction(s.Value)
 			r := interval.Range{Start: start, End: start + s.Size, ID: uint32(Function)}
-			if kind == stdelf.SHT_SYMTAB && namesPart(table.Name(s)) {
-				r.ID = uint32(Part)
+			if kind == stdelf.SHT_SYMTAB {
+				if _, isPart := elf.WholeOf(table.Name(s)); isPart {
+					r.ID = uint32(Part)
+				}
 			}
 			all = append(all, r)
 		}
@@ -96,11 +98,6 @@ func functionSymbols(file *elf.File) []Extent {
 		}
 	}
 	return extents
-}
-
-func namesPart(name []byte) bool {
-	dot := bytes.IndexByte(name, '.')
-	return dot >= 0 && (bytes.Contains(name[dot:], []byte(".cold")) || bytes.Contains(name[dot:], []byte(".__part.")))
 }
 
 // dataSymbols returns, in order, what Arm's mapping symbols mark as data, or as instructions that
@@ -178,9 +175,8 @@ func amongDescriptions(table *cfi.Table, gap Extent, addr uint64) Extent {
 func neverReturningSlots(file *elf.File) map[uint64]bool {
 	slots := map[uint64]bool{}
 	symbols := file.SymbolTable(stdelf.SHT_DYNSYM)
-	for i := range file.Sections {
-		section := &file.Sections[i]
-		if section.Type != stdelf.SHT_RELA && section.Type != stdelf.SHT_REL || section.Flags&stdelf.SHF_ALLOC == 0 {
+	for section := range file.RelocationSections() {
+		if section.Flags&stdelf.SHF_ALLOC == 0 {
 			continue
 		}
 		for r := range file.Relocations(section) {

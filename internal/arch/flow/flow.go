@@ -190,18 +190,6 @@ func (a *Analyzer) lock() (unlock func()) {
 	return a.mu.Unlock
 }
 
-var root = &unwind.Rule{End: stack.EndComplete}
-
-func (a *Analyzer) isRoot(pc stack.PC) bool {
-	if a.module.Entry == 0 {
-		return false
-	}
-	if a.roots == nil {
-		a.roots = a.reachedFromEntry()
-	}
-	return a.roots[pc]
-}
-
 func (a *Analyzer) extentAt(addr uint64) Extent {
 	data, start := a.text.Loaded(addr)
 	extent := Extent{Start: start, End: start + uint64(len(data))}

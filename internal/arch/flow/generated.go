@@ -204,11 +204,7 @@ func (g *Generated) ahead(text arch.Bytes, addr uint64, isTailCall func(jump uin
 		}
 		return true
 	}
-	start := path{addr: addr}
-	for reg := range unwind.Reg(unwind.NumRegs) {
-		start.regs[reg] = initial(reg)
-	}
-	s.run(start)
+	s.run(pathFrom(addr))
 	if found.Found() {
 		return found
 	}

@@ -160,7 +160,7 @@ func (s *survey) fillGaps(fill func(addr uint64)) {
 			offer = false
 			continue
 		}
-		offer = offer || inst.Flow >= arch.Return || inst.Flow == arch.Jump || inst.Flow == arch.Call && s.calleeOf(&inst).outcome == neverReturns
+		offer = offer || !inst.Flow.FallsThrough() || inst.Flow == arch.Call && s.calleeOf(&inst).outcome == neverReturns
 		addr += uint64(inst.Len)
 	}
 }

@@ -1,6 +1,9 @@
 package flow
 
-import "github.com/truestack-dev/truestack/internal/arch"
+import (
+	"github.com/truestack-dev/truestack/internal/arch"
+	"github.com/truestack-dev/truestack/internal/unwind"
+)
 
 // A search follows one path after another from some address, and never merges them.
 type search struct {
@@ -26,6 +29,15 @@ type path struct {
 	branched bool
 	doubtful bool  // a call on the way is not known to return
 	callSP   value // at the latest such call
+}
+
+// pathFrom returns one on which every register still has its first value.
+func pathFrom(addr uint64) path {
+	p := path{addr: addr}
+	for reg := range unwind.Reg(unwind.NumRegs) {
+		p.regs[reg] = initial(reg)
+	}
+	return p
 }
 
 type visit struct {

@@ -117,7 +117,7 @@ func (g *Generated) Sweep(routine Routine) *Frames {
 		g.cpu.Decode(code[addr-start:], addr, &inst)
 		s.step(addr, &inst)
 		called = inst.Flow == arch.Call || called && inst.Padding
-		reached = inst.Flow != arch.Jump && inst.Flow < arch.Return
+		reached = inst.Flow.FallsThrough()
 	}
 	return frames
 }

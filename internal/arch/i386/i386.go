@@ -34,13 +34,8 @@ var (
 		AtEntry:     *pushed[0],
 	}
 	chainGuess = arch.ChainStep(&layout, 0)
-	// pushed is indexed by how many words lie on top of the return address.
-	pushed = [...]*unwind.Rule{wordsPushed(0), wordsPushed(1), wordsPushed(2)}
+	pushed     = arch.Pushed(ESP, 4)
 )
-
-func wordsPushed(n int64) *unwind.Rule {
-	return &unwind.Rule{Via: stack.ViaAnalysis, CFA: unwind.FromRegister(ESP, 4+4*n), Return: unwind.FromCFA(-4).Load()}
-}
 
 // FromWide renumbers the registers that a 64-bit kernel gives for a 32-bit thread.
 func FromWide(regs *unwind.Registers) {

@@ -56,9 +56,9 @@ func (c *CPU) FarTarget(text arch.Text, addr uint64) (uint64, bool) {
 	if len(code) < 8 {
 		return 0, false
 	}
-	high, low := word(code, 0), word(code, 1)
-	target := decoder{addr: addr - 4, word: c.word}.relative(high.Signed(31, 12)<<12 + low.Signed(31, 20))
-	return target, high.Is(0x7f, opAUIPC) && low.Is(0x707f, opJALR) && high.Bits(11, 7) == low.Bits(19, 15)
+	reg, upper, isUpper := Upper(code, addr-4)
+	base, offset, isJump := JumpOperands(code[4:])
+	return decoder{addr: upper, word: c.word}.relative(offset), isUpper && isJump && reg == base
 }
 
 // Upper returns the register and the value of the auipc that code starts with, if it does.

@@ -27,8 +27,6 @@ const (
 	atCallLine
 	atCallColumn
 	atDiscriminator
-	atDeclaration
-	atExternal
 	atLocation
 	atFrameBase
 	atType
@@ -58,7 +56,6 @@ var standardSlots = [...]slot{
 	dwarf.AttrAbstractOrigin: atOrigin, dwarf.AttrSpecification: atSpecification,
 	dwarf.AttrDeclFile: atDeclFile, dwarf.AttrDeclLine: atDeclLine,
 	dwarf.AttrCallFile: atCallFile, dwarf.AttrCallLine: atCallLine, dwarf.AttrCallColumn: atCallColumn,
-	dwarf.AttrDeclaration: atDeclaration, dwarf.AttrExternal: atExternal,
 	dwarf.AttrLocation: atLocation, dwarf.AttrFrameBase: atFrameBase, dwarf.AttrType: atType,
 	dwarf.AttrByteSize: atByteSize, dwarf.AttrCount: atCount,
 	dwarf.AttrLowerBound: atLowerBound, dwarf.AttrUpperBound: atUpperBound,
@@ -104,7 +101,6 @@ type abbrev struct {
 	siblingSize uint8 // of DW_AT_sibling, if it is a plain offset that ends the entry
 	children    bool
 	hasCode     bool
-	declaration bool
 }
 
 // A field is an attribute, after some bytes of others that are of no interest.
@@ -187,8 +183,6 @@ func parseAbbrev(r *wire.Reader, f format) abbrev {
 		switch slotOf(attribute) {
 		case atLowPC, atRanges:
 			a.hasCode = true
-		case atDeclaration:
-			a.declaration = true
 		case atSibling:
 			if c == classUnitRef && enc <= largestFixed {
 				a.siblingSize = uint8(enc)

@@ -56,10 +56,10 @@ func (t *lineTable) parseHeader() error {
 		return errCut
 	}
 	if version >= 5 {
-		for _, dir := range readFileTable(&r, f) {
+		for _, dir := range t.readFileTable(&r, f) {
 			t.dirs = append(t.dirs, dir.name)
 		}
-		t.files = readFileTable(&r, f)
+		t.files = t.readFileTable(&r, f)
 	} else {
 		t.readOldTables(&r, f)
 	}
@@ -72,18 +72,24 @@ func (t *lineTable) parseHeader() error {
 	return nil
 }
 
+// affords charges for entries before they are made: one takes far more memory than bytes of the table, of which it may take none.
+func (t *lineTable) affords(entries uint64) bool {
+	const costOfEntry = 8
+	return t.unit.object.data.spend(entries * costOfEntry)
+}
+
 func (t *lineTable) readOldTables(r *wire.Reader, f format) {
 	t.firstFile, t.dirs = 1, []value{{}}
 	for {
 		dir := f.readValue(r, classInlineString, encCString)
-		if dir.size == 0 {
+		if dir.size == 0 || !t.affords(1) {
 			break
 		}
 		t.dirs = append(t.dirs, dir)
 	}
 	for {
 		name := f.readValue(r, classInlineString, encCString)
-		if name.size == 0 {
+		if name.size == 0 || !t.affords(1) {
 			break
 		}
 		t.files = append(t.files, lineFile{name: name, dir: r.ULEB()})
@@ -93,7 +99,7 @@ func (t *lineTable) readOldTables(r *wire.Reader, f format) {
 }
 
 // readFileTable reads a DWARF 5 table of folders or files.
-func readFileTable(r *wire.Reader, f format) []lineFile {
+func (t *lineTable) readFileTable(r *wire.Reader, f format) []lineFile {
 	const contentPath, contentDir, contentMD5 = 1, 2, 5
 	type column struct {
 		content  uint64
@@ -106,7 +112,7 @@ func readFileTable(r *wire.Reader, f format) []lineFile {
 		columns[i].class, columns[i].encoding = f.describe(r.ULEB())
 	}
 	count := r.ULEB()
-	if count > uint64(r.Len()) {
+	if count > uint64(r.Len()) || !t.affords(count) {
 		r.Fail()
 		return nil
 	}

@@ -22,11 +22,8 @@ func (f *File) LinkInPlace() {
 			binary.LittleEndian.PutUint64(symbols.entries[i*elf.Sym64Size+valueOffset:], s.Value+loadAddress(&f.Sections[s.Section]))
 		}
 	}
-	// Sections may overlap, so the work is bounded by the size of the file and not by their sum.
-	budget := len(f.Data)
-	for i := range f.Sections {
-		if s := &f.Sections[i]; s.Type == elf.SHT_RELA && int(s.Info) < len(f.Sections) && s.Size <= uint64(budget) {
-			budget -= int(s.Size)
+	for s := range f.RelocationSections() {
+		if s.Type == elf.SHT_RELA && int(s.Info) < len(f.Sections) {
 			f.relocate(&f.Sections[s.Info], s, &symbols)
 		}
 	}

@@ -21,13 +21,18 @@ type Note struct {
 // both is yielded twice.
 func (f *File) Notes() iter.Seq[Note] {
 	return func(yield func(Note) bool) {
+		budget := 2 * len(f.Data) // headers may point at the same bytes again and again
+		goesOnAfter := func(data []byte, wideAlignment bool) bool {
+			budget -= len(data)
+			return budget >= 0 && yieldNotes(data, wideAlignment, yield)
+		}
 		for i := range f.Segments {
-			if s := &f.Segments[i]; s.Type == elf.PT_NOTE && !yieldNotes(f.SegmentData(s), s.Align == 8, yield) {
+			if s := &f.Segments[i]; s.Type == elf.PT_NOTE && !goesOnAfter(f.SegmentData(s), s.Align == 8) {
 				return
 			}
 		}
 		for i := range f.Sections {
-			if s := &f.Sections[i]; s.Type == elf.SHT_NOTE && f.Type != elf.ET_CORE && !yieldNotes(f.RawData(s), false, yield) {
+			if s := &f.Sections[i]; s.Type == elf.SHT_NOTE && f.Type != elf.ET_CORE && !goesOnAfter(f.RawData(s), false) {
 				return
 			}
 		}

@@ -32,3 +32,20 @@ func (f *File) Relocations(section *Section) iter.Seq[Relocation] {
 		}
 	}
 }
+
+// RelocationSections yields those that fit in the file together. Sections may overlap, and their sum would bound no work.
+func (f *File) RelocationSections() iter.Seq[*Section] {
+	return func(yield func(*Section) bool) {
+		budget := uint64(len(f.Data))
+		for i := range f.Sections {
+			s := &f.Sections[i]
+			if s.Type != elf.SHT_RELA && s.Type != elf.SHT_REL || s.Size > budget {
+				continue
+			}
+			budget -= s.Size
+			if !yield(s) {
+				return
+			}
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"io"
+	"iter"
 	"slices"
 	"sort"
 	"strconv"
@@ -126,4 +127,25 @@ func (t *Table) add(line []byte) {
 		return
 	}
 	t.symbols = append(t.symbols, s)
+}
+
+// Address returns the address of a symbol in a list, or 0.
+func Address(list io.Reader, name string) uint64 {
+	for lines := bufio.NewScanner(list); lines.Scan(); {
+		if e, ok := parseLine(lines.Bytes()); ok && string(e.name) == name {
+			return e.addr
+		}
+	}
+	return 0
+}
+
+// Functions yields the name of each function in a list.
+func Functions(list io.Reader) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for lines := bufio.NewScanner(list); lines.Scan(); {
+			if e, _ := parseLine(lines.Bytes()); e.isFunction && !yield(string(e.name)) {
+				return
+			}
+		}
+	}
 }

@@ -33,11 +33,11 @@ type image struct {
 func newImage(file *elf.File) *image {
 	return &image{File: file, addends: sync.OnceValue(func() map[uint64]uint64 {
 		addends := map[uint64]uint64{}
-		for i := range file.Sections {
-			if file.Sections[i].Type != stdelf.SHT_RELA {
+		for section := range file.RelocationSections() {
+			if section.Type != stdelf.SHT_RELA {
 				continue
 			}
-			for r := range file.Relocations(&file.Sections[i]) {
+			for r := range file.Relocations(section) {
 				addends[r.Slot] = r.Addend
 			}
 		}

@@ -152,8 +152,17 @@ func Slice(data []byte, offset, size uint64) []byte {
 	return nil
 }
 
-// CStringAt returns the NUL-terminated bytes at an offset in a string table, or nil.
+// CStringAt returns the NUL-terminated bytes at an offset in a string table, or nil. It cuts what is longer than
+// any name that is shown, or each string of a table with no NUL would take a search of all of it.
 func CStringAt(table []byte, offset uint64) []byte {
+	const longest = 128 << 10
 	r := At(table, offset)
-	return r.CString()
+	rest := r.Rest()
+	if n := bytes.IndexByte(rest[:min(len(rest), longest)], 0); n >= 0 {
+		return rest[:n:n]
+	}
+	if len(rest) > longest {
+		return rest[:longest:longest]
+	}
+	return nil
 }

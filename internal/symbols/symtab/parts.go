@@ -1,7 +1,7 @@
 package symtab
 
 import (
-	"bytes"
+	"github.com/truestack-dev/truestack/internal/format/elf"
 
 	"github.com/truestack-dev/truestack/internal/format/interval"
 )
@@ -26,7 +26,7 @@ func (t *Table) rawName(id uint32) []byte { return t.tables[t.tableOf(id)].Name(
 func (t *Table) findMovedParts() {
 	t.movedParts = map[string][]interval.Range{}
 	for _, r := range t.ranges {
-		if whole, _, isPart := bytes.Cut(t.rawName(r.ID), []byte(".cold")); isPart {
+		if whole, isPart := elf.WholeOf(t.rawName(r.ID)); isPart {
 			t.movedParts[string(whole)] = append(t.movedParts[string(whole)], r)
 		}
 	}
