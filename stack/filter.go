@@ -14,7 +14,7 @@ type Filter struct {
 func (f Filter) Apply(s Stack) Stack {
 	kept := s.Frames[:0]
 	var pending steps
-	callee := ""
+	callee, innermost := "", true
 	for i := range s.Frames {
 		frame := &s.Frames[i]
 		if f.View == ViewAsync && frame.AsyncEnd != 0 {
@@ -25,11 +25,12 @@ func (f Filter) Apply(s Stack) Stack {
 			continue
 		}
 		pending.takeFrom(frame)
-		drop := !f.View.shows(frame, i == 0, callee) ||
+		drop := !f.View.shows(frame, innermost, callee) ||
 			f.Hide != nil && f.Hide(frame) ||
 			f.Skip != nil && len(kept) == 0 && f.Skip(frame)
 		isBottom := f.Bottom != nil && f.Bottom(frame)
 		callee = frame.Function
+		innermost = false
 		if !drop {
 			if f.MaxDepth > 0 && len(kept) == f.MaxDepth {
 				return Stack{Frames: kept, End: EndDepthLimit}

@@ -75,11 +75,11 @@ func (p *Profile) By(key Key, filter stack.Filter) (*Profile, stack.Filter) {
 		switch {
 		case key == KeyStackDepth || key == KeyUStackDepth:
 			depth := stack.Frame{Symbol: stack.Symbol{Function: strconv.Itoa(s.Depth())}}
-			return StackID{Leaf: r.Path([]int32{r.locationOf(depth)}), End: s.End}
+			return r.chain([]int32{r.locationOf(depth)}, s.End)
 		case s.Depth() < 2:
 			return StackID{Leaf: NoNode, End: s.End}
 		default:
-			return StackID{Leaf: r.Path([]int32{r.locationOf(s.Frames[1])}), End: stack.EndComplete}
+			return r.chain([]int32{r.locationOf(s.Frames[1])}, stack.EndComplete)
 		}
 	}), stack.Filter{View: stack.ViewRaw}
 }

@@ -169,6 +169,18 @@ func (p *Profile) HasTasks() bool {
 	return slices.ContainsFunc(p.Locations, func(l Location) bool { return l.AsyncEnd != 0 || l.Async })
 }
 
+// AllLabels adds those of the whole profile to a sample's own.
+func (p *Profile) AllLabels(own labels.Set) labels.Set {
+	var pairs []labels.Pair
+	for key, value := range own.All() {
+		pairs = append(pairs, labels.Pair{Key: key, Value: value})
+	}
+	for key, value := range p.Labels {
+		pairs = append(pairs, labels.Pair{Key: key, Value: value})
+	}
+	return labels.Of(pairs)
+}
+
 // maxWarnings is more than a recording has reason for, but a file can hold any number.
 const maxWarnings = 100
 

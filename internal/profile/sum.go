@@ -132,18 +132,6 @@ func (s *Sum) addSamples(p *Profile) []int32 {
 	return moved
 }
 
-// AllLabels adds those of the whole profile to a sample's own.
-func (p *Profile) AllLabels(own labels.Set) labels.Set {
-	var pairs []labels.Pair
-	for key, value := range own.All() {
-		pairs = append(pairs, labels.Pair{Key: key, Value: value})
-	}
-	for key, value := range p.Labels {
-		pairs = append(pairs, labels.Pair{Key: key, Value: value})
-	}
-	return labels.Of(pairs)
-}
-
 func (s *Sum) location(l Location) int32 {
 	if l.Module != nil {
 		module := *l.Module

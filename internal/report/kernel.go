@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/truestack-dev/truestack/internal/format/kallsyms"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -18,7 +19,7 @@ import (
 func (b *binaries) kernelSymbols(kernel *stack.Module, anchor string) stack.SymbolSource {
 	anchor = cmp.Or(anchor, kallsyms.Anchor)
 	if b.in.Kallsyms != "" {
-		source, err := fromList(b.in.Kallsyms, kernel, anchor)
+		source, err := fromList(os.Open, b.in.Kallsyms, kernel, anchor)
 		if err != nil {
 			b.in.Modules.Warn(fmt.Errorf("kernel frames have no names: %w", err))
 		}
@@ -39,7 +40,7 @@ func (b *binaries) kernelSymbols(kernel *stack.Module, anchor string) stack.Symb
 		lists = append(lists, filepath.Join(entry, "kallsyms"))
 	}
 	for _, list := range lists {
-		if source, err := fromList(list, kernel, anchor); err == nil {
+		if source, err := fromList(openFound, list, kernel, anchor); err == nil {
 			return source
 		}
 	}
@@ -61,8 +62,11 @@ func (b *binaries) fromImage(kernel *stack.Module, anchor string) stack.SymbolSo
 	return nil
 }
 
-func fromList(path string, kernel *stack.Module, anchor string) (stack.SymbolSource, error) {
-	list, err := os.Open(path)
+// openFound is for a path that the user has not given, where a pipe would never be written to.
+func openFound(path string) (*os.File, error) { return mapped.OpenIn("", path) }
+
+func fromList(open func(string) (*os.File, error), path string, kernel *stack.Module, anchor string) (stack.SymbolSource, error) {
+	list, err := open(path)
 	if err != nil {
 		return nil, err
 	}

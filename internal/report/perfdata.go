@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/truestack-dev/truestack/internal/capture/perfdata"
@@ -37,7 +36,7 @@ func readPerfData(in *input) (*profile.Profile, error) {
 		return nil, err
 	}
 	for i := 0; rec.HasParts; i++ {
-		part, err := os.Open(fmt.Sprint(in.file.Name(), ".", i))
+		part, err := openFound(fmt.Sprint(in.file.Name(), ".", i))
 		if i > 0 && errors.Is(err, fs.ErrNotExist) {
 			break
 		}

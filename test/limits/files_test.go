@@ -147,6 +147,27 @@ func TestShapeOfDebugEntries(t *testing.T) {
 	}
 }
 
+func TestLineTableOfEntriesThatTakeNoBytes(t *testing.T) {
+	const entries = 32 << 20
+	header := binary.AppendUvarint([]byte{1, 1, 1, 0xfb, 14, 1, 0}, entries) // folders, with no columns
+	table := binary.LittleEndian.AppendUint32([]byte{5, 0, 8, 0}, uint32(len(header)))
+	table = slices.Concat(table, header, make([]byte, entries))
+	section := append(binary.LittleEndian.AppendUint32(nil, uint32(len(table))), table...)
+	stream := testprog.Run(t, "", "zstd", "-c", testprog.WriteFile(t, "table", string(section)))
+	r := symbolize(t, compressedAs(t, library(t, "void subject(void) {}", "-g"), ".debug_line", uint64(len(section)), []byte(stream)), "subject")
+	if !strings.Contains(r.Stdout, "subject") || !strings.Contains(r.Stderr, "line table") {
+		t.Errorf("got:\n%s%s", r.Stdout, r.Stderr)
+	}
+}
+
+func TestPipeBesideAProfileIsNotWaitedFor(t *testing.T) {
+	const sample = `{"end": "complete", "frames": [{"pc": "0x10", "offset": "0x10", "kind": "kernel", "module": "[kernel]", "build_id": "abcdef"}]}`
+	r := capped(t, 200, `mkdir -p .build-id/ab/cdef && mkfifo .build-id/ab/cdef/kallsyms && echo "$1" >a.jsonl && timeout 60 "$0" report a.jsonl --format folded`, sample)
+	if !strings.HasSuffix(r.Stdout, " 1\n") {
+		t.Errorf("got:\n%s%s", r.Stdout, r.Stderr)
+	}
+}
+
 func TestLongRepliesAfterShortOnesAreNotAllHeld(t *testing.T) {
 	prog := testprog.Compile(t, "gcc", "-shared", "-nostdlib", testprog.WriteFile(t, "lib.s", fmt.Sprintf(handWritten, 0, 1000)))
 	r := capped(t, 200, `(yes 0x1 | head -n 256; yes 0x$(nm -D "$1" | cut -c1-16) | head -n 8000) >in; truestack symbolize -e "$1" <in | wc -l`, prog)

@@ -90,11 +90,14 @@ func (f *foreign) place(to *profile.Location, from *location, _ int) {
 }
 
 func (*foreign) identify(all labelList) (profile.Thread, stack.End, error) {
-	var end stack.End
+	return foreignThread(all), foreignEnd(all), nil
+}
+
+func foreignEnd(all labelList) (end stack.End) {
 	if marked := all.text(saved.LabelEnd); marked == "" || end.UnmarshalText([]byte(marked)) != nil {
-		end = stack.EndComplete
+		return stack.EndComplete
 	}
-	return foreignThread(all), end, nil
+	return end
 }
 
 func (*foreign) labelsOf(all labelList) labels.Set { return foreignLabels(all) }

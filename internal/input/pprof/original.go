@@ -35,13 +35,14 @@ type copier struct {
 type origin struct {
 	thread profile.Thread
 	labels labels.Set
+	end    stack.End
 }
 
 // Write implements profile.Original.
 func (o *original) Write(out *bufio.Writer, p *profile.Profile) error {
 	c := copier{tables: o.tables, out: out, profile: p, kept: map[origin]bool{}, named: map[uint64]bool{}}
 	for _, s := range p.Samples {
-		c.kept[origin{p.Threads[s.Thread], s.Labels}] = true
+		c.kept[origin{p.Threads[s.Thread], s.Labels, s.Stack.End}] = true
 	}
 	if err := o.content.each(c.noteNamed); err != nil {
 		return err
@@ -98,7 +99,7 @@ func (c *copier) copy(f field, s *stream) error {
 	var more saved.Message // a message takes further fields at its end
 	switch f.tag {
 	case saved.ProfileSample:
-		if c.profile.HasDropped && c.readSample(&c.sample, data) == nil && !c.kept[origin{foreignThread(c.sample.labels), foreignLabels(c.sample.labels)}] {
+		if c.profile.HasDropped && c.readSample(&c.sample, data) == nil && !c.kept[origin{foreignThread(c.sample.labels), foreignLabels(c.sample.labels), foreignEnd(c.sample.labels)}] {
 			return nil
 		}
 	case saved.ProfileMapping:

@@ -20,12 +20,6 @@ type Function struct {
 	Self, Total int64
 }
 
-// A load is the weights of the function with the same number.
-type load struct {
-	self, total int64
-	lastStack   int32 // a recursive function counts once in a stack's total
-}
-
 type identity struct{ Name, Module string }
 
 // identify adds the end of a managed function's path, since all of a language's share one module.
@@ -42,13 +36,13 @@ func identify(f *logical.Function) identity {
 type Scale struct {
 	Total      int64
 	identities *logical.Table[identity]
-	loads      []load
-	stacks     int32
+	loads      []logical.Load // by the function's number
+	stacks     int
 }
 
 // NewScale returns a scale with nothing on it.
 func NewScale(stacks *logical.Stacks) *Scale {
-	return &Scale{identities: logical.NewTable(stacks, identify), loads: make([]load, 0, stacks.FunctionCount())}
+	return &Scale{identities: logical.NewTable(stacks, identify), loads: make([]logical.Load, 0, stacks.FunctionCount())}
 }
 
 // weigh puts a whole profile on a scale. With byName, modules do not tell functions apart.
@@ -72,21 +66,14 @@ func (s *Scale) Add(calls []logical.Call, weight int64) {
 	for i, call := range calls {
 		index := s.identities.Of(call.Frame)
 		if int(index) == len(s.loads) {
-			s.loads = append(s.loads, load{})
+			s.loads = append(s.loads, logical.Load{})
 		}
-		f := &s.loads[index]
-		if f.lastStack != s.stacks {
-			f.lastStack = s.stacks
-			f.total += weight
-		}
-		if i == len(calls)-1 {
-			f.self += weight
-		}
+		s.loads[index].Add(s.stacks, weight, i == len(calls)-1)
 	}
 }
 
 func (s *Scale) function(number int32) Function {
-	return Function{s.identities.Value(number), s.loads[number].self, s.loads[number].total}
+	return Function{s.identities.Value(number), s.loads[number].Self, s.loads[number].Total}
 }
 
 // Hottest returns up to n of the functions that have weight of their own, the heaviest first. With
@@ -106,7 +93,7 @@ func (s *Scale) Hottest(n int) (hot []Function) {
 	}
 	least := int64(math.MinInt64) // to be among the hottest so far
 	for number, l := range s.loads {
-		if n > 0 && (l.self == 0 || l.self < least) {
+		if n > 0 && (l.Self == 0 || l.Self < least) {
 			continue
 		}
 		hot = append(hot, s.function(int32(number)))

@@ -76,6 +76,10 @@ func (e *encoder) about() about {
 		Stacks: len(p.Samples), Nodes: e.nodes, Lost: p.Lost, DroppedWeight: p.InexactValue, Unchecked: p.Unchecked,
 		Warnings: texts(p.Warnings), Choices: texts(p.Choices), Threads: []thread{}, CountsWaits: p.CountsWaits(), Causes: texts(e.causes.Values),
 	}
+	if p.Selected && p.Lost > 0 { // nothing says what share of them these samples lack
+		a.Warnings = append(a.Warnings, terminal.Count(int64(p.Lost), "sample")+" lost in the whole recording")
+		a.Lost = 0
+	}
 	a.Samples, _ = p.Total()
 	if p.CountsSamples() {
 		a.Unit = "samples"

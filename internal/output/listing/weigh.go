@@ -10,30 +10,12 @@ import (
 	"github.com/truestack-dev/truestack/stack"
 )
 
-// A load is the weight of the stacks that end somewhere, and of those that pass through there.
-type load struct {
-	own, total int64
-	lastStack  int // a recursion counts once in a stack's total
-}
-
-func (l *load) add(stack int, weight int64, isLeaf bool) (isNew bool) {
-	if isLeaf {
-		l.own += weight
-	}
-	if l.lastStack == stack {
-		return false
-	}
-	l.lastStack = stack
-	l.total += weight
-	return true
-}
-
 // A part is the lines that a function has in one file, wherever it is inlined and however it is compiled.
 type part struct {
-	load
+	logical.Load
 	exact int64       // of the total, what is in stacks with no doubt
 	frame stack.Frame // the first
-	lines map[int]*load
+	lines map[int]*logical.Load
 }
 
 type partKey struct{ name, file, module string }
@@ -50,7 +32,7 @@ func weigh(p *profile.Profile, filter stack.Filter, chosen func(name string) boo
 		f := stacks.Describe(stacks.Function(id))
 		key := partKey{f.Name, f.File, logical.ModuleName(f.Module)}
 		if known[key] == nil {
-			known[key] = &part{frame: *stacks.Frame(id), lines: map[int]*load{}}
+			known[key] = &part{frame: *stacks.Frame(id), lines: map[int]*logical.Load{}}
 			parts = append(parts, known[key])
 		}
 		return known[key]
@@ -65,16 +47,16 @@ func weigh(p *profile.Profile, filter stack.Filter, chosen func(name string) boo
 			}
 			isLeaf := depth == len(calls)-1
 			part := partOf(call.Frame)
-			if part.add(i+1, weight, isLeaf) && logical.IsExact(calls, end) {
+			if part.Add(i+1, weight, isLeaf) && logical.IsExact(calls, end) {
 				part.exact += weight
 			}
 			line := max(int(stacks.Line(call.Frame)), 0)
 			if part.lines[line] == nil {
-				part.lines[line] = &load{}
+				part.lines[line] = &logical.Load{}
 			}
-			part.lines[line].add(i+1, weight, isLeaf)
+			part.lines[line].Add(i+1, weight, isLeaf)
 		}
 	}
-	slices.SortStableFunc(parts, func(a, b *part) int { return cmp.Compare(b.total, a.total) })
+	slices.SortStableFunc(parts, func(a, b *part) int { return cmp.Compare(b.Total, a.Total) })
 	return parts, whole
 }

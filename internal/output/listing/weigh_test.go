@@ -19,7 +19,7 @@ func TestWaitIsNotTheWakersOwn(t *testing.T) {
 		}
 	}
 	parts, whole := weigh(p, stack.Filter{}, func(name string) bool { return name == "lock" || name == "unlock" }, p.OwnStack)
-	if len(parts) != 1 || parts[0].frame.Function != "lock" || parts[0].own != whole {
+	if len(parts) != 1 || parts[0].frame.Function != "lock" || parts[0].Self != whole {
 		t.Errorf("got %d parts, the first %+v", len(parts), parts[0])
 	}
 	if err := Write(io.Discard, p, stack.Filter{}, Options{Chosen: func(name string) bool { return name == "unlock" }}); !errors.Is(err, ErrOnlyWaker) {

@@ -65,9 +65,9 @@ func (out printer) part(part *part) {
 	weighty := slices.DeleteFunc(slices.Collect(maps.Keys(part.lines)), func(line int) bool { return line == 0 })
 	shown := slices.Concat(Excerpt(part.frame.StartLine, weighty, len(source.Lines)), weighty)
 	slices.Sort(shown)
-	width := len(logical.Figure(out.profile, part.total))
+	width := len(logical.Figure(out.profile, part.Total))
 	for _, l := range part.lines {
-		width = max(width, len(logical.Figure(out.profile, l.own)), len(logical.Figure(out.profile, l.total)))
+		width = max(width, len(logical.Figure(out.profile, l.Self)), len(logical.Figure(out.profile, l.Total)))
 	}
 	fmt.Fprintln(out, out.Paint(terminal.Faint, fmt.Sprintf("%*s %*s   line", width+9, "self", width+9, "total")))
 	previous := 0
@@ -98,11 +98,11 @@ func (out printer) heading(part *part) (source profile.Source) {
 		title += "  " + out.Paint(terminal.Faint, "("+terminal.Text(module)+")")
 	}
 	fmt.Fprintln(out, title)
-	trust := terminal.Percent(part.exact, part.total) + " of that in stacks that are complete and have no guess"
+	trust := terminal.Percent(part.exact, part.Total) + " of that in stacks that are complete and have no guess"
 	if out.profile.Unchecked {
 		trust = "its stacks are another tool's, and were not checked"
 	}
-	fmt.Fprintf(out, "self %s, total %s; %s\n", terminal.Percent(part.own, out.whole), terminal.Percent(part.total, out.whole), trust)
+	fmt.Fprintf(out, "self %s, total %s; %s\n", terminal.Percent(part.Self, out.whole), terminal.Percent(part.Total, out.whole), trust)
 	if source.Path != "" && source.Path != frame.File {
 		fmt.Fprintf(out, "read from %s\n", terminal.Text(source.Path))
 	}
@@ -119,9 +119,9 @@ func (out printer) heading(part *part) (source profile.Source) {
 }
 
 // row takes a nil load for a line with no weight.
-func (out printer) row(l *load, of *part, width int, text string) {
+func (out printer) row(l *logical.Load, of *part, width int, text string) {
 	if l == nil {
-		l = &load{}
+		l = &logical.Load{}
 	}
 	cell := func(weight int64) string {
 		if weight == 0 {
@@ -129,9 +129,9 @@ func (out printer) row(l *load, of *part, width int, text string) {
 		}
 		return fmt.Sprintf("%7s  %*s", terminal.Percent(weight, out.whole), width, logical.Figure(out.profile, weight))
 	}
-	row := strings.TrimRight(cell(l.own)+" "+cell(l.total)+" "+text, " ")
+	row := strings.TrimRight(cell(l.Self)+" "+cell(l.Total)+" "+text, " ")
 	const hotShare = 10 // a tenth of the function
-	if l.total > 0 && l.total >= of.total/hotShare {
+	if l.Total > 0 && l.Total >= of.Total/hotShare {
 		row = out.Paint(terminal.Bold, row)
 	}
 	fmt.Fprintln(out, row)

@@ -43,7 +43,7 @@ type Stacks struct {
 	filter    stack.Filter
 
 	calls  []Call
-	frames []stack.Frame
+	frames []stack.Frame // stand-ins only
 	one    [1]stack.Frame
 }
 
@@ -108,10 +108,11 @@ func New(p *profile.Profile, filter stack.Filter) *Stacks {
 	viewHides := viewHider(filter.View)
 	revealsTrampoline := trampolineRevealer(filter.View)
 	var reveals []bool // by function
+	var frames []stack.Frame
 	for i := range p.Locations {
-		s.frames = p.Locations[i].AppendFrames(s.frames[:0], p.Locations[i].Symbols)
-		for j := range s.frames {
-			frame := &s.frames[j]
+		frames = p.Locations[i].AppendFrames(frames[:0], p.Locations[i].Symbols)
+		for j := range frames {
+			frame := &frames[j]
 			function := functionOf(frame)
 			hash := hashindex.Of(function)
 			number, found := functions.Find(hash, func(other int32) bool { return s.Describe(other) == function })

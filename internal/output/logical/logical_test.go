@@ -8,11 +8,20 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/profile/profiletest"
+	"github.com/truestack-dev/truestack/stack"
 )
 
 func TestStacksAgreeWithTheFilter(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p, filter := profiletest.Profile(t), profiletest.Filter(t)
+		for i := range p.Locations {
+			p.Locations[i].Suspended = rapid.IntRange(0, 3).Draw(t, "suspended") == 3
+			p.Locations[i].Async = rapid.Bool().Draw(t, "async")
+			p.Locations[i].AsyncEnd = rapid.SampledFrom([]stack.End{0, 0, 0, stack.EndComplete, stack.EndUnknown}).Draw(t, "asyncEnd")
+		}
+		if rapid.IntRange(0, 3).Draw(t, "asyncView") == 3 {
+			filter.View = stack.ViewAsync
+		}
 		stacks := logical.New(p, filter)
 		for _, sample := range p.Samples {
 			calls, end := stacks.Stack(sample.Stack)

@@ -22,9 +22,10 @@ const (
 // A Line takes the last row out of the scrolling region, so the other program's output neither
 // overwrites it nor mixes with it.
 type Line struct {
-	out     *os.File // nil if it is no terminal
-	drawnAt time.Time
-	rows    int // of the terminal when the row was taken; 0 if it is not taken
+	out      *os.File // nil if it is no terminal
+	drawnAt  time.Time
+	rows     int  // of the terminal when the row was taken; 0 if it is not taken
+	isInline bool // it was last drawn at the cursor
 }
 
 // New returns a line on out, which draws nothing unless that is a capable terminal.
@@ -46,9 +47,11 @@ func (l *Line) Update(text func() string) {
 	if err != nil || rows < 2 || columns < 2 {
 		// A serial line does not know its size, so there is no last row to take.
 		fmt.Fprintf(l.out, "\r%s%s\r", clearLine, status)
-		l.rows = -1
+		l.rows = 0
+		l.isInline = true
 		return
 	}
+	l.isInline = false
 	setUp := ""
 	if rows != l.rows {
 		l.rows, setUp = rows, fmt.Sprintf("%s%s\x1b[1;%dr%s", makeRoom, saveCursor, rows-1, restoreCursor)
@@ -58,12 +61,13 @@ func (l *Line) Update(text func() string) {
 
 // Close removes the line and gives its row back.
 func (l *Line) Close() {
-	if l.rows < 0 {
+	if l.isInline {
 		fmt.Fprint(l.out, clearLine)
 	} else if l.rows > 0 {
 		fmt.Fprintf(l.out, "%s\x1b[r\x1b[%d;1H%s%s", saveCursor, l.rows, clearLine, restoreCursor)
 	}
 	l.rows = 0
+	l.isInline = false
 }
 
 // A Func is told how far a recording has come.

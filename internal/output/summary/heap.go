@@ -1,10 +1,7 @@
 package summary
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/truestack-dev/truestack/internal/output/logical"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
@@ -38,7 +35,7 @@ func (out printer) holders(p *profile.Profile, filter stack.Filter) {
 		return
 	}
 	_, live := p.Total()
-	names := slices.SortedFunc(maps.Keys(held), func(a, b string) int { return cmp.Or(cmp.Compare(held[b], held[a]), cmp.Compare(a, b)) })
+	names := heaviestFirst(held)
 	out.linef("\n%s", out.Paint(terminal.Faint, "  share      live  allocated by"))
 	for _, name := range names[:min(len(names), hottestShown)] {
 		out.linef("%7s %9s  %s", terminal.Percent(held[name], live), size(held[name]), terminal.Text(name))

@@ -101,6 +101,9 @@ func (out printer) headline(p *profile.Profile, samples int64) {
 	switch lost := int64(p.Lost); {
 	case lost > 0:
 		loss := fmt.Sprintf("%s lost (%s)", terminal.Count(lost, "sample"), terminal.Percent(lost, lost+samples))
+		if p.Selected { // nothing says whose they were
+			loss = terminal.Count(lost, "sample") + " lost in the whole recording"
+		}
 		remedy := "thin them with --every"
 		if p.CountsSamples() || p.Event == "wall" {
 			remedy = "lower the rate with -F"

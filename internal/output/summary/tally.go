@@ -44,11 +44,13 @@ func (s *share) add(module string, weight int64) {
 	}
 }
 
+func heaviestFirst[K cmp.Ordered](weights map[K]int64) []K {
+	return slices.SortedFunc(maps.Keys(weights), func(a, b K) int { return cmp.Or(cmp.Compare(weights[b], weights[a]), cmp.Compare(a, b)) })
+}
+
 // blame names the modules, the heaviest first.
 func (s *share) blame() string {
-	names := slices.SortedFunc(maps.Keys(s.modules), func(a, b string) int {
-		return cmp.Or(cmp.Compare(s.modules[b], s.modules[a]), cmp.Compare(a, b))
-	})
+	names := heaviestFirst(s.modules)
 	if len(names) == 0 {
 		return ""
 	}

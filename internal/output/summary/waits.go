@@ -91,15 +91,18 @@ func rankWaits(p *profile.Profile, filter stack.Filter) *waitRanking {
 
 func newWaitRanking(places map[place]*waited, duration time.Duration) *waitRanking {
 	r := &waitRanking{}
+	idle, busy := map[place]*waited{}, map[place]*waited{}
 	for _, w := range places {
 		if w.isIdle(duration) {
-			r.idle = addPlace(r.idle, w)
+			addPlace(idle, w)
 			r.idleTotal += w.weight
 		} else {
-			r.busy = addPlace(r.busy, w)
+			addPlace(busy, w)
 			r.busyTotal += w.weight
 		}
 	}
+	r.idle = slices.Collect(maps.Values(idle))
+	r.busy = slices.Collect(maps.Values(busy))
 	for _, list := range [][]*waited{r.busy, r.idle} {
 		slices.SortFunc(list, func(a, b *waited) int {
 			return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.cause, b.cause), cmp.Compare(a.function, b.function))
@@ -109,17 +112,18 @@ func newWaitRanking(places map[place]*waited, duration time.Duration) *waitRanki
 }
 
 // addPlace joins a lone thread that has asked for work to the other waits of its function.
-func addPlace(list []*waited, w *waited) []*waited {
-	i := slices.IndexFunc(list, func(other *waited) bool { return other.cause == w.cause && other.function == w.function })
-	if i < 0 {
-		return append(list, w)
+func addPlace(joined map[place]*waited, w *waited) {
+	key := place{cause: w.cause, function: w.function}
+	sum := joined[key]
+	if sum == nil {
+		joined[key] = w
+		return
 	}
-	list[i].weight += w.weight
-	maps.Copy(list[i].threads, w.threads)
+	sum.weight += w.weight
+	maps.Copy(sum.threads, w.threads)
 	for waker, weight := range w.wakers {
-		list[i].wakers[waker] += weight
+		sum.wakers[waker] += weight
 	}
-	return list
 }
 
 func placeOf(sample *profile.Sample, roles []role, end stack.End) place {
@@ -179,9 +183,7 @@ func (w *waited) wakerNote() string {
 	if len(w.wakers) == 0 {
 		return ""
 	}
-	waker := slices.MinFunc(slices.Collect(maps.Keys(w.wakers)), func(a, b string) int {
-		return cmp.Or(cmp.Compare(w.wakers[b], w.wakers[a]), cmp.Compare(a, b))
-	})
+	waker := heaviestFirst(w.wakers)[0]
 	if waker == marks.KernelWaker { // as nearly every sleep and every wait for the disk is
 		return ""
 	}
@@ -204,7 +206,7 @@ func (out printer) waits(r *waitRanking) {
 		byCause[w.cause] = append(byCause[w.cause], w)
 		weights[w.cause] += w.weight
 	}
-	causes := slices.SortedFunc(maps.Keys(weights), func(a, b wait.Cause) int { return cmp.Or(cmp.Compare(weights[b], weights[a]), cmp.Compare(a, b)) })
+	causes := heaviestFirst(weights)
 	out.linef("%s", out.Paint(terminal.Faint, "  share      time  cause    function"))
 	for _, cause := range causes {
 		places := byCause[cause]

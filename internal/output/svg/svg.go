@@ -47,7 +47,7 @@ func Write(w io.Writer, p *profile.Profile, filter stack.Filter) error {
 	warnings := warningLines(p)
 	top := heading + len(warnings)*rowHeight
 	height := top + (boxes[len(boxes)-1].row+1)*rowHeight + margin
-	fmt.Fprintf(out, opening, width, height, margin, escape(shorten(p.Title, 125)), escape(caption(p, tree)))
+	fmt.Fprintf(out, opening, width, height, margin, escape(shorten(p.Title, 125)), escape(caption(p, filter, tree)))
 	for i, line := range warnings {
 		fmt.Fprintf(out, `<text x="%d" y="%d" fill="#b45309">%s</text>`+"\n", margin, heading+5+i*rowHeight, html.EscapeString(line))
 	}
@@ -93,7 +93,11 @@ func isTruncated(n calltree.Node) bool {
 	return cut
 }
 
-func caption(p *profile.Profile, tree *calltree.Tree) string {
+func caption(p *profile.Profile, filter stack.Filter, tree *calltree.Tree) string {
+	if filter.MaxDepth > 0 { // the user's cut is no fault of a stack
+		filter.MaxDepth = 0
+		tree = calltree.TopDown(p, filter)
+	}
 	complete := tree.Whole
 	for _, root := range tree.Children(tree.Root, isTruncated) {
 		complete -= root.Total

@@ -61,8 +61,7 @@ func (e *jsonEncoder) thread(t *dumped.Thread) {
 }
 
 func (e *jsonEncoder) threadFields(t *dumped.Thread) {
-	e.key("tid")
-	e.buf = strconv.AppendInt(e.buf, int64(t.ID), 10)
+	e.anyNumber("tid", int64(t.ID))
 	e.text("name", t.Name)
 	e.text("state", t.State)
 	e.text("signal", t.Signal)
@@ -93,8 +92,7 @@ func (e *jsonEncoder) task(g *dumped.Thread) {
 func (e *jsonEncoder) stack(t *dumped.Thread) {
 	s := t.Stack
 	e.text("end", s.End.String())
-	e.key("depth")
-	e.buf = strconv.AppendInt(e.buf, int64(s.Depth()), 10)
+	e.anyNumber("depth", int64(s.Depth()))
 	e.array("frames", e.beforeFrame, s.Depth(), func(i int) {
 		f := &s.Frames[i]
 		e.open()
@@ -168,10 +166,15 @@ func (e *jsonEncoder) address(key string, value uint64) {
 	e.buf = append(strconv.AppendUint(append(e.buf, `"0x`...), value, 16), '"')
 }
 
+func (e *jsonEncoder) anyNumber(key string, value int64) {
+	e.key(key)
+	e.buf = strconv.AppendInt(e.buf, value, 10)
+}
+
+// number leaves out a zero.
 func (e *jsonEncoder) number(key string, value int64) {
 	if value != 0 {
-		e.key(key)
-		e.buf = strconv.AppendInt(e.buf, value, 10)
+		e.anyNumber(key, value)
 	}
 }
 

@@ -47,11 +47,9 @@ func (w *SampleWriter) Write(s *Sample) {
 		e.key("time")
 		e.buf = strconv.AppendUint(e.buf, s.Time, 10)
 	}
-	e.key("value")
-	e.buf = strconv.AppendInt(e.buf, s.Value, 10)
+	e.anyNumber("value", s.Value)
 	if s.Count != 1 {
-		e.key("count")
-		e.buf = strconv.AppendInt(e.buf, s.Count, 10)
+		e.anyNumber("count", s.Count)
 	}
 	e.text("event", s.Event)
 	e.text("unit", s.Unit)

@@ -166,8 +166,7 @@ func (e *jsonEncoder) wait(t *dumped.Thread) {
 		e.open()
 		e.text("name", call.Name)
 		if call.HasDescriptor {
-			e.key("fd")
-			e.buf = strconv.AppendInt(e.buf, int64(call.Descriptor), 10)
+			e.anyNumber("fd", int64(call.Descriptor))
 		}
 		e.text("path", call.Path)
 		e.text("socket", call.Socket)
