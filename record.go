@@ -11,6 +11,7 @@ type RecordOptions struct {
 	Hz        int
 	DebugDirs []string
 	// Warn hears of each problem that costs names or frames, and of what cannot be seen. It may be nil.
+	// It is called from any goroutine, one call at a time.
 	Warn func(error)
 }
 

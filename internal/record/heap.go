@@ -32,7 +32,7 @@ func (o *Options) heapOptions() (*bpf.HeapOptions, error) {
 	case !o.Target.isFamily():
 		return nil, errors.New("it would slow every program on the machine that calls malloc; give a command or -p")
 	case o.Capture == CapturePerf:
-		return nil, errors.New("probes need the eBPF capture; leave out --capture perf")
+		return nil, errProbesNeedBPF
 	}
 	if err := errors.Join(procfs.CheckNamespace(), probe.CheckUprobes()); err != nil {
 		return nil, err

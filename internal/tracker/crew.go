@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/capture"
-	"github.com/truestack-dev/truestack/internal/labels"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -37,7 +36,7 @@ type lane struct {
 type walkedSample struct {
 	first, last int // in the lane's locations
 	end         stack.End
-	labels      labels.Set
+	doing       doing
 	took        time.Duration
 }
 
@@ -136,10 +135,10 @@ func (t *Tracker) walkQueue(p *target, l *lane) {
 	l.locations = l.locations[:0]
 	for _, sample := range p.queue {
 		began := time.Now()
-		trace, set := p.walk(&l.walkers, sample)
+		trace, doing := p.walk(&l.walkers, sample)
 		first := len(l.locations)
 		l.locations = append(l.locations, trace.Locations...)
-		l.walked = append(l.walked, walkedSample{first, len(l.locations), trace.End, set, time.Since(began)})
+		l.walked = append(l.walked, walkedSample{first, len(l.locations), trace.End, doing, time.Since(began)})
 	}
 	t.crew.adding.Lock()
 	defer t.crew.adding.Unlock()
@@ -147,7 +146,7 @@ func (t *Tracker) walkQueue(p *target, l *lane) {
 		walked := &l.walked[i]
 		l.trace.Locations = append(l.trace.Locations[:0], l.locations[walked.first:walked.last]...)
 		l.trace.End = walked.end
-		t.addWalked(p, sample, &l.trace, walked.labels)
+		t.addWalked(p, sample, &l.trace, walked.doing)
 		t.crew.demand.count(&p.share, walked.took)
 	}
 	p.queue = slices.Delete(p.queue, 0, len(p.queue))

@@ -67,8 +67,7 @@ func (th *thread) askForName(space *process.Space, now uint64) {
 	}
 	name, ok := space.ThreadName()
 	th.namedAt = now
-	if ok && name != th.ownName {
+	if ok {
 		th.ownName = name
-		th.index = unlisted
 	}
 }

@@ -39,6 +39,7 @@ type thread struct {
 	ownName  string // its language's, if it has one
 	namedAt  uint64
 	index    int32 // in the profile, or unlisted
+	listedAs string
 	exitedAt uint64
 	absences absences
 	last     *stack.Trace // nil unless it is ending, and the source has copied its stack

@@ -54,12 +54,18 @@ func (t *Tracker) Sample(sample *capture.Sample) {
 		return
 	}
 	t.finishQueue(p)
-	trace, set := p.walk(t.crew.own(), sample)
-	t.addWalked(p, sample, trace, set)
+	trace, doing := p.walk(t.crew.own(), sample)
+	t.addWalked(p, sample, trace, doing)
+}
+
+// doing is what a thread's runtime says of it at a sample.
+type doing struct {
+	ownName string
+	labels  labels.Set
 }
 
 // walk changes nothing but the process's own state.
-func (p *target) walk(with *walkers, sample *capture.Sample) (*stack.Trace, labels.Set) {
+func (p *target) walk(with *walkers, sample *capture.Sample) (*stack.Trace, doing) {
 	th := p.thread(sample.TID)
 	trace := with.walk(sample, p.space)
 	if sample.User == capture.UserGone && th.last != nil {
@@ -67,21 +73,21 @@ func (p *target) walk(with *walkers, sample *capture.Sample) (*stack.Trace, labe
 		trace.End = th.last.End
 	}
 	if sample.User != capture.UserCaptured {
-		return trace, labels.Set{}
+		return trace, doing{ownName: th.ownName}
 	}
 	th.askForName(p.space, sample.Snapshot.Time)
-	return trace, p.space.Labels(&sample.Snapshot)
+	return trace, doing{th.ownName, p.space.Labels(&sample.Snapshot)}
 }
 
-func (t *Tracker) addWalked(p *target, sample *capture.Sample, trace *stack.Trace, set labels.Set) {
+func (t *Tracker) addWalked(p *target, sample *capture.Sample, trace *stack.Trace, doing doing) {
 	th, now := p.thread(sample.TID), sample.Snapshot.Time
-	walked := profile.Sample{Stack: t.stacks.intern(sample, trace), Labels: set, Count: 1, Value: sample.Value}
+	walked := profile.Sample{Stack: t.stacks.intern(sample, trace), Labels: doing.labels, Count: 1, Value: sample.Value}
 	if t.options.Waits {
 		walked.Labels = clearOfCause(walked.Labels)
 	}
-	if th.index == unlisted {
-		name := cmp.Or(th.ownName, th.name)
+	if name := cmp.Or(doing.ownName, th.name); th.index == unlisted || name != th.listedAs {
 		th.index = t.listThread(sample.Thread, name, p)
+		th.listedAs = name
 	}
 	walked.Thread = th.index
 	switch {

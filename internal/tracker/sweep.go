@@ -2,8 +2,6 @@ package tracker
 
 import (
 	"time"
-
-	"github.com/truestack-dev/truestack/internal/profile"
 )
 
 // A process that gives no sample for this long is dropped, and read again if it gives one. It may
@@ -36,7 +34,7 @@ func (p *target) isWaiting() bool {
 // ForgetRules empties the cache of rules, which keeps the tables that they came from in memory.
 func (t *Tracker) ForgetRules() {
 	for _, l := range t.crew.lanes {
-		l.walkers = newWalkers(t.options.CPU)
+		*l = lane{walkers: newWalkers(t.options.CPU)}
 	}
 }
 
@@ -45,24 +43,11 @@ func (t *Tracker) ForgetEndedRuntimes() {
 	if t.hasEndedRuntimes {
 		for _, l := range t.crew.lanes {
 			l.forgetRuntimes()
+			l.locations = nil
 		}
 		t.hasEndedRuntimes = false
 	}
 }
-
-// SetBuilder sends later samples to another profile. No wait may be pending.
-func (t *Tracker) SetBuilder(builder *profile.Builder) {
-	t.stacks.builder = builder
-	for _, p := range t.processes {
-		p.originRead = false
-		for _, th := range p.threads {
-			th.index = unlisted
-		}
-	}
-}
-
-// Processes returns how many processes are being followed.
-func (t *Tracker) Processes() int { return len(t.processes) }
 
 // ForgetPast frees old mappings, and threads and processes that have ended.
 func (t *Tracker) ForgetPast() {

@@ -90,3 +90,17 @@ func (t *Tracker) Running() time.Duration { return t.running }
 
 // Cuts returns how many stacks have ended as memory-missing, by their cause.
 func (t *Tracker) Cuts() Cuts { return t.stacks.cuts }
+
+// SetBuilder sends later samples to another profile. No wait may be pending.
+func (t *Tracker) SetBuilder(builder *profile.Builder) {
+	t.stacks.builder = builder
+	for _, p := range t.processes {
+		p.originRead = false
+		for _, th := range p.threads {
+			th.index = unlisted
+		}
+	}
+}
+
+// Processes returns how many processes are being followed.
+func (t *Tracker) Processes() int { return len(t.processes) }

@@ -194,6 +194,10 @@ func load(variant string, options Options, types *btf.Cache) (*Sampler, error) {
 	return s, nil
 }
 
+func setCgroup(spec *ebpf.CollectionSpec, cgroup *os.File) {
+	spec.Maps["cgroup"].Contents = []ebpf.MapKV{{Key: uint32(0), Value: uint32(cgroup.Fd())}}
+}
+
 // ringSize allows for a reader that is held up for a second of ordinary stacks on each CPU, or for
 // several of the deepest.
 func ringSize(options Options) int {
@@ -247,7 +251,7 @@ func (s *Sampler) IsDue() bool {
 		_, _, isBusy := s.ring.record(first) // then it wakes us when it is whole
 		return !isBusy
 	}
-	return unread >= wakeAt(int(s.ring.mask+1))
+	return unread >= s.ring.batchSize()
 }
 
 // WakeAtOnce says whether every sample is due, and not only a ring that is filling.
@@ -270,6 +274,7 @@ func (s *Sampler) counter(name string) (count uint64) {
 
 // Close implements perfevent.Sampler.
 func (s *Sampler) Close() error {
+	s.keeper = nil // its caches are large
 	s.StopProbes()
 	for _, attached := range s.followers {
 		_ = attached.Close() // it held nothing

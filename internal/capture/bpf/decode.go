@@ -33,7 +33,6 @@ func (s *Sampler) SetKeeper(keeper capture.Keeper) { s.keeper = keeper }
 // Drain implements perfevent.Sampler.
 func (s *Sampler) Drain(handle func(*capture.Sample)) {
 	r := s.ring
-	mostKept := wakeAt(int(r.mask + 1))
 	for position := r.consumed.Load(); position < r.marked; {
 		var record []byte
 		record, position, _ = r.record(position)
@@ -42,7 +41,7 @@ func (s *Sampler) Drain(handle func(*capture.Sample)) {
 			handle(&s.sample)
 		}
 		if s.keeper != nil && s.keeper.IsKeeping() {
-			if position < r.marked && position-r.consumed.Load() < mostKept {
+			if position < r.marked && position-r.consumed.Load() < r.batchSize() {
 				continue
 			}
 			s.keeper.Flush()

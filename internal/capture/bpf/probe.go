@@ -77,7 +77,7 @@ func (p *Probe) configure(spec *ebpf.CollectionSpec) (entry string, err error) {
 		}})
 	}
 	if p.Cgroup != nil {
-		spec.Maps["cgroup"].Contents = []ebpf.MapKV{{Key: uint32(0), Value: uint32(p.Cgroup.Fd())}}
+		setCgroup(spec, p.Cgroup)
 	}
 	entry = "probe"
 	if p.Tracepoint != 0 {

@@ -38,6 +38,8 @@ func mapRing(fd, size int) (*ring, error) {
 	}, nil
 }
 
+func (r *ring) batchSize() uint64 { return wakeAt(int(r.mask + 1)) }
+
 func (r *ring) close() error {
 	return errors.Join(unix.Munmap(r.consumerPage), unix.Munmap(r.producerPages))
 }

@@ -18,7 +18,7 @@ const maxDeparted = 1 << 16
 func configureWakers(spec *ebpf.CollectionSpec, options Options, variant string) (program string) {
 	if options.Cgroup != nil {
 		spec.Maps["departed"].MaxEntries = cmp.Or(options.maxDeparted, maxDeparted)
-		spec.Maps["cgroup"].Contents = []ebpf.MapKV{{Key: uint32(0), Value: uint32(options.Cgroup.Fd())}}
+		setCgroup(spec, options.Cgroup)
 	}
 	return "waking" + variant
 }
