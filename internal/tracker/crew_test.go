@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -84,12 +85,12 @@ func TestQueuedSamplesKeepTheirProgramNameAndMemory(t *testing.T) {
 	got := map[string]int64{}
 	for _, sample := range s.profile.Samples {
 		thread := s.profile.Threads[sample.Thread]
-		text := fmt.Sprint(thread.PID, " ", thread.Name)
+		words := []string{fmt.Sprint(thread.PID), thread.Name}
 		for node := sample.Stack.Leaf; node != profile.NoNode; node = s.profile.Nodes[node].Caller {
 			l := &s.profile.Locations[s.profile.Nodes[node].Location]
-			text += fmt.Sprintf(" %s %x", l.Module.Path, l.PC.Addr())
+			words = append(words, fmt.Sprintf("%s %x", l.Module.Path, l.PC.Addr()))
 		}
-		got[text] += sample.Count
+		got[strings.Join(words, " ")] += sample.Count
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("got %.2000s\nwant %.2000s", fmt.Sprint(got), fmt.Sprint(want))
