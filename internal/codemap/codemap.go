@@ -103,6 +103,14 @@ func (m *Map[Code]) Lookup(addr, time uint64) (Range[Code], bool) {
 	return Range[Code]{}, false
 }
 
+// Overlapping returns the present ranges that have a part in [start, end).
+func (m *Map[Code]) Overlapping(start, end uint64) (found []Range[Code]) {
+	for r := m.live.firstEndingAfter(start); r != nil && r.Start < end; r = m.live.firstEndingAfter(r.End) {
+		found = append(found, r.Range)
+	}
+	return found
+}
+
 // All yields the present ranges in address order. The map must not change meanwhile.
 func (m *Map[Code]) All() iter.Seq[Range[Code]] {
 	return func(yield func(Range[Code]) bool) {

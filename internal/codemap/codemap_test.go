@@ -69,6 +69,10 @@ func TestAgreesWithAnArrayAtEveryTime(t *testing.T) {
 	if !slices.IsSortedFunc(live, func(a, b codemap.Range[int]) int { return int(a.Start) - int(b.End) }) || len(live) < 300 {
 		t.Errorf("the %d present ranges are too few to fill several blocks, or out of order", len(live))
 	}
+	within := slices.DeleteFunc(live, func(r codemap.Range[int]) bool { return r.End <= 300 || r.Start >= 1500 })
+	if got := m.Overlapping(300, 1500); !slices.Equal(got, within) {
+		t.Errorf("%d ranges overlap a span, want %d", len(got), len(within))
+	}
 }
 
 func TestForgetFreesOnlyThePast(t *testing.T) {

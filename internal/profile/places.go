@@ -3,6 +3,7 @@ package profile
 import (
 	"sort"
 
+	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -39,19 +40,11 @@ func (p *Profile) StackAt(tick Tick, filter stack.Filter, scratch []stack.Frame)
 		if history := p.biasesOf(int32(p.Threads[sample.Thread].PID), index); len(history) > 0 {
 			later := sort.Search(len(history), func(i int) bool { return history[i].time > tick.Time })
 			l.Bias = history[max(later-1, 0)].bias
-			l.PC = Shifted(l.PC, l.Bias)
+			l.PC = unwind.Shifted(l.PC, l.Bias)
 		}
 		frames = l.AppendFrames(frames, l.Symbols)
 	}
 	return filter.Apply(stack.Stack{Frames: frames, End: sample.Stack.End})
-}
-
-// Shifted returns the same kind of pc at another address.
-func Shifted(pc stack.PC, by uint64) stack.PC {
-	if pc.IsReturn() {
-		return stack.ReturnAddress(pc.Addr() + by)
-	}
-	return stack.ExactPC(pc.Addr() + by)
 }
 
 func (p *Profile) biasesOf(pid, location int32) []biasSince {

@@ -179,23 +179,34 @@ func (b *Builder) Block(write func(block *Block)) {
 
 // LeaveIf skips the rest of the block if a condition holds.
 func (block *Block) LeaveIf(c Condition) {
+	block.exits = append(block.exits, block.b.jumpIf(c))
+}
+
+// LeaveUnlessAmong skips the rest of the block if a value is none of some constants.
+func (block *Block) LeaveUnlessAmong(value Slot, constants ...uint64) {
 	b := block.b
-	if c.negated {
-		b.add(Step{Op: c.jump, A: c.a, B: c.b, N: uint32(len(b.steps) + 2)})
-		c = Equal(Zero, Zero)
-	}
-	block.exits = append(block.exits, len(b.steps))
-	b.add(Step{Op: c.jump, A: c.a, B: c.b})
+	b.Block(func(match *Block) {
+		for _, constant := range constants {
+			b.Block(func(*Block) { match.LeaveIf(Equal(value, b.Constant(constant))) })
+		}
+		block.LeaveIf(Always)
+	})
 }
 
 // RepeatIf goes back to the start of the block if a condition holds. MaxRun bounds every loop.
 func (block *Block) RepeatIf(c Condition) {
-	b := block.b
+	jump := block.b.jumpIf(c)
+	block.b.steps[jump].N = uint32(block.start)
+}
+
+// jumpIf returns the index of a step whose target is still to be set.
+func (b *Builder) jumpIf(c Condition) int {
 	if c.negated {
 		b.add(Step{Op: c.jump, A: c.a, B: c.b, N: uint32(len(b.steps) + 2)})
-		c = Equal(Zero, Zero)
+		c = Always
 	}
-	b.add(Step{Op: c.jump, A: c.a, B: c.b, N: uint32(block.start)})
+	b.add(Step{Op: c.jump, A: c.a, B: c.b})
+	return len(b.steps) - 1
 }
 
 // If writes steps that run only if a condition holds.
@@ -219,7 +230,7 @@ func (b *Builder) List(first Slot, size int, link int64, visit func(node Slot)) 
 				visit(node)
 			}
 			b.Set(node, next)
-			each.RepeatIf(Equal(Zero, Zero))
+			each.RepeatIf(Always)
 		})
 	})
 }

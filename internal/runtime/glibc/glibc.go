@@ -6,7 +6,6 @@
 package glibc
 
 import (
-	"debug/elf"
 	"slices"
 
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
@@ -55,12 +54,9 @@ func (Library) Load(file vm.File) vm.FutexLocks {
 	}
 	b := &build{layout: layoutOf(file)}
 	native := vm.NewNative(file)
-	for _, kind := range []elf.SectionType{elf.SHT_DYNSYM, elf.SHT_SYMTAB} {
-		table := file.ELF.SymbolTable(kind)
-		for symbol := range table.Defined() {
-			if operation, ok := operations[string(table.Name(symbol))]; ok && symbol.Type == elf.STT_FUNC {
-				b.add(native, function{vm.Span{Start: symbol.Value, End: symbol.Value + symbol.Size}, operation})
-			}
+	for name, span := range native.Functions() {
+		if operation, ok := operations[string(name)]; ok {
+			b.add(native, function{span, operation})
 		}
 	}
 	return b

@@ -18,16 +18,9 @@ func (amd64Code) conventions() conventions {
 }
 
 // instructions yields a function's instructions in address order, each with the address after it.
-func (b amd64Code) instructions(f *pclntab.Func) iter.Seq2[uint64, x86asm.Inst] {
-	return func(yield func(uint64, x86asm.Inst) bool) {
-		for addr := f.Entry; addr < min(f.End, f.Entry+longestFunction); {
-			inst, err := x86asm.Decode(b.file.BytesAt(addr), 64)
-			addr += uint64(inst.Len)
-			if err != nil || !yield(addr, inst) {
-				return
-			}
-		}
-	}
+func (b amd64Code) instructions(f *pclntab.Func) iter.Seq2[uint64, *x86asm.Inst] {
+	code := b.file.BytesAt(f.Entry)
+	return amd64.Disassemble(code[:min(uint64(len(code)), f.End-f.Entry, longestFunction)], f.Entry)
 }
 
 // findCurgOffset takes the last field that systemstack compares the running g with.

@@ -25,7 +25,7 @@ type instance struct {
 	reasonNames      [256]string
 
 	g struct{ size, m, syscallSP, syscallPC, status, id, waitSince, waitReason, lockedM, creator, entry uint64 }
-	m struct{ size, gsignal, curg, vdsoSP uint64 }
+	m struct{ gsignal, curg, vdsoSP uint64 }
 }
 
 // Attach implements vm.Binary.
@@ -57,7 +57,7 @@ func (r *instance) findLayouts() bool {
 			continue
 		}
 		m := r.memory.structAt(r.memory.word(g.fields["m"].kind + pointerElem))
-		r.g.size, r.m.size = g.size, m.size
+		r.g.size = g.size
 		if r.program.setsLabels() {
 			_, isRecent := g.fields["fipsIndicator"] // it came with Go 1.24 too
 			r.labels = labelLayout{offset: int64(g.fields["labels"].offset), isSlice: isRecent}

@@ -54,15 +54,15 @@ func (r *instance) isUnchanged(addr uint64, before []byte) bool {
 
 // isRuntimesOwn takes where a goroutine has started. Go's own traces leave out the same ones.
 func (r *instance) isRuntimesOwn(entry uint64, state string) bool {
-	f, ok := r.program.table.FuncAt(entry - r.bias)
+	name, _, ok := r.functionAt(entry)
 	if !ok {
 		return false
 	}
-	switch f.Name() {
+	switch name {
 	case "runtime.main", "runtime.corostart":
 		return false
 	case "runtime.runfinq", "runtime.runFinalizers", "runtime.runCleanups": // they call the program's code
 		return state == "finalizer wait" || state == "cleanup wait"
 	}
-	return strings.HasPrefix(f.Name(), "runtime.")
+	return strings.HasPrefix(name, "runtime.")
 }

@@ -138,7 +138,7 @@ func (r *instance) stateOf(status uint32, reason byte) string {
 
 func (r *instance) registersAt(pc, sp, link uint64) unwind.Registers {
 	regs := unwind.Registers{PC: stack.ReturnAddress(pc)}
-	if start, ok := r.program.FunctionStart(pc - r.bias); ok && start == pc-r.bias {
+	if _, start, ok := r.functionAt(pc); ok && start == pc {
 		regs.PC = stack.ExactPC(pc) // it has not run yet
 	}
 	regs.Set(r.program.cpu.SP, sp)
@@ -189,8 +189,18 @@ func (Runtime) TaskKind() stack.Kind { return stack.KindGo }
 func (r *instance) Yields(pc uint64) bool { return r.isIn(pc, "runtime.mcall") }
 
 func (r *instance) isIn(pc uint64, function string) bool {
-	f, ok := r.program.table.FuncAt(pc - r.bias)
-	return ok && f.Name() == function
+	name, _, ok := r.functionAt(pc)
+	return ok && name == function
+}
+
+// functionAt takes and gives the process's addresses. A file that has shrunk has no function.
+func (r *instance) functionAt(pc uint64) (name string, start uint64, ok bool) {
+	_ = mapped.Guard(func() {
+		if f, found := r.program.table.FuncAt(pc - r.bias); found {
+			name, start, ok = f.Name(), f.Entry+r.bias, true
+		}
+	})
+	return name, start, ok
 }
 
 // unreadable is the instance on other CPUs.

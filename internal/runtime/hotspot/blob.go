@@ -160,11 +160,7 @@ type blobRules struct {
 }
 
 func (b *blobRules) Rule(own stack.PC) *unwind.Rule {
-	pc := stack.ExactPC(own.Addr() + b.bias)
-	if own.IsReturn() {
-		pc = stack.ReturnAddress(pc.Addr())
-	}
-	rule, at := b.describe(pc)
+	rule, at := b.describe(unwind.Shifted(own, b.bias))
 	if at != nil {
 		b.names.atAddress[own.Lookup()] = at
 	}

@@ -29,8 +29,9 @@ type continuations struct {
 	*objects
 	barrier, entryReturn               uint64
 	entryInThread, continuationInEntry int64
-	// threadInStorage is where a thread's own storage points to its JavaThread, or 0.
-	threadInStorage                   int64
+	// threadInStorage is where a thread's own storage points to its JavaThread, if isInStorage.
+	threadInStorage                   uint64
+	isInStorage                       bool
 	tail, mounted                     uint64 // in a Continuation
 	parent, top, bottom, firstInChunk uint64 // in a StackChunk
 	chunkClass                        uint64 // 0 until one has been seen
@@ -58,13 +59,13 @@ func (r *reader) findContinuations() *continuations {
 		r.lacksContinuations = true
 		return nil
 	}
-	c.threadInStorage = r.findThreadInStorage()
+	c.threadInStorage, c.isInStorage = r.findThreadInStorage()
 	r.continuations = c
 	return c
 }
 
 func (r *reader) mayHaveContinuations() bool {
-	return !r.lacksContinuations && r.statics[barrierSymbol] != 0 && r.machine == elf.EM_X86_64
+	return !r.lacksContinuations && r.statics[barrierSymbol] != 0 && r.target.CPU.Machine() == elf.EM_X86_64
 }
 
 // firstFieldOfThread returns the offset of the first that some code loads.
@@ -93,18 +94,11 @@ func (r *reader) findContinuationInEntry(entryReturn uint64) int64 {
 }
 
 // findThreadInStorage looks where glibc keeps the values of pthread keys. A pthread_t is the thread pointer.
-func (r *reader) findThreadInStorage() int64 {
-	const recordSize = 2048
+func (r *reader) findThreadInStorage() (offset uint64, ok bool) {
 	l := &r.layout.thread
 	list := r.mem.get(0, l.all)
 	thread := r.mem.Word(r.mem.get(list, l.elements))
-	record := r.mem.Fill(make([]byte, recordSize), r.mem.get(r.mem.get(thread, l.osThread), l.pthread))
-	for at := 0; at < len(record) && thread != 0; at += wordSize {
-		if vm.WordAt(record, uint64(at)) == thread {
-			return int64(at)
-		}
-	}
-	return 0
+	return r.mem.FindInThreadRecord(r.mem.get(r.mem.get(thread, l.osThread), l.pthread), thread)
 }
 
 // Plan implements vm.Planner.
@@ -122,8 +116,8 @@ func (c *continuations) copyFrozen(b *plan.Builder) {
 	l := &c.layout.thread
 	b.Block(func(whole *plan.Block) {
 		thread := b.Register(c.frames.thread)
-		if c.threadInStorage != 0 {
-			b.Advance(thread, b.ThreadPointer(), c.threadInStorage)
+		if c.isInStorage {
+			b.Advance(thread, b.ThreadPointer(), int64(c.threadInStorage))
 		}
 		depth := b.Subtract(b.Load(thread, int64(l.stackBase.offset)), b.Register(c.frames.sp))
 		whole.LeaveIf(plan.Not(plan.Below(depth, b.Load(thread, int64(l.stackSize.offset)))))

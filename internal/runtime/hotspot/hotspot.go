@@ -11,7 +11,6 @@
 package hotspot
 
 import (
-	"debug/elf"
 	"fmt"
 	"time"
 
@@ -54,7 +53,6 @@ func (library) Attach(target *vm.Target, mapped vm.Mapped) vm.Instance {
 	if symbol, ok := mapped.File.CachedSymbol(stubListSymbol); ok {
 		r.stubs.list = symbol.Value + mapped.Bias
 	}
-	r.machine = mapped.File.Machine
 	r.statics = map[string]uint64{}
 	for _, name := range staticSymbols {
 		if symbol, ok := mapped.File.CachedSymbol(name); ok {
@@ -92,7 +90,6 @@ type reader struct {
 	version *version
 	structs *structs
 
-	machine elf.Machine
 	statics map[string]uint64 // the addresses of the staticSymbols that the library has
 	refused bool
 	triedAt uint64
@@ -211,7 +208,6 @@ func (r *reader) forget() {
 	fresh := newReader(r.target, r.exports)
 	fresh.layout, fresh.heaps, fresh.stubs.list, fresh.checkedNonSafepoints = r.layout, r.heaps, r.stubs.list, r.checkedNonSafepoints
 	fresh.frames, fresh.version, fresh.structs, fresh.statics = r.frames, r.version, r.structs, r.statics
-	fresh.machine = r.machine
 	fresh.objects, fresh.soughtObjects = r.objects, r.soughtObjects
 	fresh.continuations, fresh.lacksContinuations = r.continuations, r.lacksContinuations
 	fresh.watch = r.watch

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"syscall"
 
+	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
@@ -41,7 +43,7 @@ func wrongOwner(owner, want int) error {
 // savedMap is the perf map of a process that is not running here.
 type savedMap struct{ *vm.Origin }
 
-func (s savedMap) path() string { return filepath.Join(s.Root, "/tmp", perfMapName(s.PID)) }
+func (s savedMap) path() string { return savedPath(s.Origin, "/tmp/"+perfMapName(s.PID)) }
 func (s savedMap) close()       {}
 
 func (s savedMap) open(current *os.File) (*os.File, error) {
@@ -59,16 +61,25 @@ func (s savedMap) open(current *os.File) (*os.File, error) {
 	return file, nil
 }
 
+// savedPath keeps the folders of a path inside the root, or else returns "". The file itself is left for openPlain to judge.
+func savedPath(origin *vm.Origin, name string) string {
+	folder := mapped.PathIn(origin.Root, path.Dir(name))
+	if folder == "" {
+		return ""
+	}
+	return filepath.Join(folder, path.Base(name))
+}
+
 // openPlain opens a file that is neither a link nor anything that opening could block on.
-func openPlain(path string) (*os.File, fs.FileInfo, error) {
-	before, err := os.Lstat(path)
+func openPlain(name string) (*os.File, fs.FileInfo, error) {
+	before, err := os.Lstat(name)
 	if err != nil {
 		return nil, nil, err
 	}
 	if !before.Mode().IsRegular() {
 		return nil, nil, errNotPlain
 	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, nil, err
 	}

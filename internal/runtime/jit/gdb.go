@@ -274,13 +274,7 @@ func (g *gdbSource) removeDropped(now uint64) {
 		if life := now - r.Code.listedAt; !g.replaces || life < g.shortestLife {
 			g.replaces, g.shortestLife = true, life
 		}
-		for addr := r.Start; addr < r.End; {
-			// Newer code may lie over a part of it.
-			found, ok := g.Lookup(addr, codemap.Now)
-			if !ok {
-				break
-			}
-			addr = found.End
+		for _, found := range g.Overlapping(r.Start, r.End) { // newer code may lie over a part of it
 			if found.Code == r.Code {
 				g.Remove(found.Start, found.End, now)
 			}

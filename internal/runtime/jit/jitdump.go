@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"sort"
 	"time"
@@ -49,7 +48,7 @@ func (d *dumpSource) open(m vm.Mapped, name string) (*os.File, error) {
 		return d.target.Open(m.Mapping)
 	}
 	if d.target.Origin != nil {
-		name = filepath.Join(d.target.Origin.Root, name)
+		name = savedPath(d.target.Origin, name)
 	}
 	file, _, err := openPlain(name)
 	return file, err

@@ -80,12 +80,7 @@ func (s *sighting) describe(pc stack.PC) *unwind.Rule {
 		analyzer = flow.Unaligned(r.target.CPU, arch.Bytes{Data: code, Start: f.addr})
 		r.analyzers[f.function] = analyzer
 	}
-	moved := pc.Addr() - f.start + f.addr
-	if pc.IsReturn() {
-		pc = stack.ReturnAddress(moved)
-	} else {
-		pc = stack.ExactPC(moved)
-	}
+	pc = unwind.Shifted(pc, f.addr-f.start)
 	if rule := analyzer.InFunction(f.addr, f.addr+f.size, pc); rule != nil {
 		return rule
 	}

@@ -6,10 +6,8 @@ import (
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/format/cfi"
-	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
-	"github.com/truestack-dev/truestack/stack"
 )
 
 const loopName = "execute_ex"
@@ -109,37 +107,6 @@ func findInternalCalls(native *vm.Native, caller []vm.Span, l *layout) (calls []
 		}
 	}
 	return calls
-}
-
-func (i *interpreter) wasSampledIn(function []vm.Span) bool {
-	return vm.AnyHolds(function, i.target.Sampled.Regs.PC.Addr()-i.bias)
-}
-
-// A collector is the unwind.Host of the collector of cycles.
-type collector struct{ *interpreter }
-
-func (c *collector) AppendFrames(frames []stack.Location, _ *unwind.Cursor, site *unwind.Site) ([]stack.Location, stack.End) {
-	site.IsReplaced = true
-	return append(frames, c.Locate(c.Add(vm.Function{Name: marks.Collector}), 0, stack.KindVMNative)), 0
-}
-
-// nameExpression names the innermost frames if they are code that PCRE has generated, which announces none. That code calls
-// nothing, and its caller is the library, or PHP's own file where that holds the library or it has left by a tail call.
-func (i *interpreter) nameExpression(frames []stack.Location) {
-	count := slices.IndexFunc(frames, func(l stack.Location) bool {
-		return l.Module == nil || l.Module.Path != marks.AnnouncedCode && l.Module.Path != marks.AnonymousCode
-	})
-	if count <= 0 || frames[count].Via == stack.ViaGuess {
-		return
-	}
-	if caller := frames[count].Module; caller != i.module && (caller == nil || !strings.Contains(caller.Path, "/libpcre2-")) {
-		return
-	}
-	for at := range count {
-		via := frames[at].Via
-		frames[at] = i.Locate(i.Add(vm.Function{Name: "(regular expression)"}), 0, stack.KindNative)
-		frames[at].Via = via
-	}
 }
 
 // The functions that only pass a call on.

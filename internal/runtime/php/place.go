@@ -2,7 +2,9 @@ package php
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
@@ -196,4 +198,35 @@ func (c *internalCall) AppendFrames(frames []stack.Location, native *unwind.Curs
 		w.placed++
 	}
 	return frames, 0
+}
+
+func (i *interpreter) wasSampledIn(function []vm.Span) bool {
+	return vm.AnyHolds(function, i.target.Sampled.Regs.PC.Addr()-i.bias)
+}
+
+// A collector is the unwind.Host of the collector of cycles.
+type collector struct{ *interpreter }
+
+func (c *collector) AppendFrames(frames []stack.Location, _ *unwind.Cursor, site *unwind.Site) ([]stack.Location, stack.End) {
+	site.IsReplaced = true
+	return append(frames, c.Mark(marks.Collector, stack.KindVMNative)), 0
+}
+
+// nameExpression names the innermost frames if they are code that PCRE has generated, which announces none. That code calls
+// nothing, and its caller is the library, or PHP's own file where that holds the library or it has left by a tail call.
+func (i *interpreter) nameExpression(frames []stack.Location) {
+	count := slices.IndexFunc(frames, func(l stack.Location) bool {
+		return l.Module == nil || l.Module.Path != marks.AnnouncedCode && l.Module.Path != marks.AnonymousCode
+	})
+	if count <= 0 || frames[count].Via == stack.ViaGuess {
+		return
+	}
+	if caller := frames[count].Module; caller != i.module && (caller == nil || !strings.Contains(caller.Path, "/libpcre2-")) {
+		return
+	}
+	for at := range count {
+		via := frames[at].Via
+		frames[at] = i.Mark("(regular expression)", stack.KindNative)
+		frames[at].Via = via
+	}
 }

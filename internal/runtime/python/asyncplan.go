@@ -2,19 +2,16 @@ package python
 
 import (
 	"math"
-	"path"
-	"strings"
 
 	"github.com/truestack-dev/truestack/internal/capture/plan"
 	"github.com/truestack-dev/truestack/internal/format/elf"
-	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 )
 
 // taskOffsets are what the module _asyncio publishes.
 type taskOffsets struct {
-	name, awaitedBy, isTask, hasSeveralAwaiters, coroutine, node int64
-	interpreterTasks, runningTask, threadTasks                   int64
+	awaitedBy, isTask, hasSeveralAwaiters, coroutine, node int64
+	interpreterTasks, runningTask, threadTasks             int64
 }
 
 // readTaskOffsets returns nil if the file has none.
@@ -26,22 +23,9 @@ func readTaskOffsets(file *elf.File) *taskOffsets {
 	}
 	at := func(index uint64) int64 { return int64(min(vm.WordAt(data, index*word), farthest)) }
 	return &taskOffsets{
-		name: at(1), awaitedBy: at(2), isTask: at(3), hasSeveralAwaiters: at(4), coroutine: at(5), node: at(6),
+		awaitedBy: at(2), isTask: at(3), hasSeveralAwaiters: at(4), coroutine: at(5), node: at(6),
 		interpreterTasks: at(8), runningTask: at(11), threadTasks: at(12),
 	}
-}
-
-// noteFiles looks only at those that are new.
-func (i *interpreter) noteFiles() {
-	for _, file := range i.target.Files[min(i.filesSeen, len(i.target.Files)):] {
-		name := path.Base(file.Path)
-		i.loadedGreenlet = i.loadedGreenlet || strings.HasPrefix(name, "_greenlet.")
-		if strings.HasPrefix(name, "_asyncio.") && file.File != nil && i.tasks == nil && i.minor >= firstToRecordAwaiters {
-			_ = mapped.Guard(func() { i.tasks = readTaskOffsets(file.File) }) // without them, no awaiter is shown
-			i.steps = nil
-		}
-	}
-	i.filesSeen = len(i.target.Files)
 }
 
 // delegateTypes are the addresses of the types of what a coroutine can await. One that has no symbol is 0.
@@ -94,12 +78,8 @@ func (i *interpreter) copyAwaiters(b *plan.Builder, state plan.Slot) {
 
 func (i *interpreter) copyDelegates(b *plan.Builder, object, lastCode plan.Slot, lastFile fileSlots) {
 	leaveUnless := func(block *plan.Block, types []uint64) {
-		b.Block(func(match *plan.Block) {
-			kind := b.Add(b.Keep(object, i.objectType), -int64(i.bias))
-			for _, wanted := range types {
-				match.LeaveIf(plan.Equal(kind, b.Constant(wanted)))
-			}
-			block.LeaveIf(plan.Always)
+		b.Block(func(*plan.Block) {
+			block.LeaveUnlessAmong(b.Add(b.Keep(object, i.objectType), -int64(i.bias)), types...)
 		})
 	}
 	b.Block(func(each *plan.Block) {

@@ -22,7 +22,7 @@ type activity struct {
 
 func (a *activity) AppendFrames(frames []stack.Location, _ *unwind.Cursor, site *unwind.Site) ([]stack.Location, stack.End) {
 	site.IsReplaced = true
-	return append(frames, a.names.Locate(a.names.Add(vm.Function{Name: a.name}), 0, a.kind)), 0
+	return append(frames, a.names.Mark(a.name, a.kind)), 0
 }
 
 // findCollector returns the function that every collection goes through, if anything leads to it.

@@ -144,8 +144,15 @@ func (o *objects) attributes(instance uint64) iter.Seq2[uint64, uint64] {
 
 // attribute returns 0 if the instance has none of that name.
 func (o *objects) attribute(instance uint64, name string) uint64 {
-	for key, value := range o.attributes(instance) {
-		if o.str(key) == name {
+	return o.valueNamed(o.attributes(instance), name)
+}
+
+// item returns 0 if a dictionary lacks the key.
+func (o *objects) item(dict uint64, name string) uint64 { return o.valueNamed(o.dict(dict), name) }
+
+func (o *objects) valueNamed(entries iter.Seq2[uint64, uint64], name string) uint64 {
+	for key, value := range entries {
+		if o.word(key, o.fields.stringLength) == uint64(len(name)) && o.str(key) == name {
 			return value
 		}
 	}

@@ -14,8 +14,6 @@ const (
 
 	// A thread has a state in each interpreter that it has entered.
 	mostStates = plan.MaxAnchors - 1
-	// A pthread_t is the thread pointer, or on arm64 the start of a record that ends there. No other thread's is as near.
-	threadRecordSize = 4096
 )
 
 // A planner spares a sample the search of all threads, once it knows where the C library keeps a thread's state.
@@ -46,21 +44,17 @@ func (i *interpreter) learnShortcut(threadPointer, state uint64) {
 	}
 	i.searches++
 	self := i.word(state, i.threadSelf)
-	record := i.Fill(make([]byte, threadRecordSize/2), self)
-	for at := uint64(0); at < uint64(len(record)); at += word {
-		if vm.WordAt(record, at) == state {
-			i.hasShortcut = true
-			i.shortcut = int64(self + at - threadPointer)
-			i.steps = nil
-			return
-		}
+	if at, ok := i.FindInThreadRecord(self, state); ok {
+		i.hasShortcut = true
+		i.shortcut = int64(self + at - threadPointer)
+		i.steps = nil
 	}
 }
 
 func (i *interpreter) copyStates(b *plan.Builder) {
 	threadPointer := b.ThreadPointer()
 	b.Anchor(threadAnchor, threadPointer)
-	nearest := b.Constant(threadRecordSize - 1)
+	nearest := b.Constant(vm.ThreadRecordSize - 1)
 	isAnothers := func(state plan.Slot) plan.Condition {
 		return plan.Below(nearest, b.Subtract(threadPointer, b.Load(state, i.threadSelf)))
 	}

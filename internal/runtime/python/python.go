@@ -23,10 +23,13 @@ package python
 
 import (
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/clock"
+	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
@@ -131,4 +134,17 @@ func (i *interpreter) MaxDelay() time.Duration {
 		return 20 * time.Millisecond
 	}
 	return time.Second
+}
+
+// noteFiles looks only at those that are new.
+func (i *interpreter) noteFiles() {
+	for _, file := range i.target.Files[min(i.filesSeen, len(i.target.Files)):] {
+		name := path.Base(file.Path)
+		i.loadedGreenlet = i.loadedGreenlet || strings.HasPrefix(name, "_greenlet.")
+		if strings.HasPrefix(name, "_asyncio.") && file.File != nil && i.tasks == nil && i.minor >= firstToRecordAwaiters {
+			_ = mapped.Guard(func() { i.tasks = readTaskOffsets(file.File) }) // without them, no awaiter is shown
+			i.steps = nil
+		}
+	}
+	i.filesSeen = len(i.target.Files)
 }

@@ -60,16 +60,6 @@ func (l *listing) weakSet(instance uint64) (members []uint64) {
 	return members
 }
 
-// item returns 0 if a dictionary lacks the key.
-func (o *objects) item(dict uint64, name string) uint64 {
-	for key, value := range o.dict(dict) {
-		if o.word(key, o.fields.stringLength) == uint64(len(name)) && o.str(key) == name {
-			return value
-		}
-	}
-	return 0
-}
-
 // MayHaveTasks implements vm.TaskWalker.
 func (i *interpreter) MayHaveTasks() bool { return len(i.taskModules()) > 0 }
 

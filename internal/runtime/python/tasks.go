@@ -90,8 +90,7 @@ func (i *interpreter) walkTasks(mostFrames int) (walked []vm.WalkedTask, err err
 type standingStill struct{ *vm.Memory }
 
 func (s standingStill) Word(addr uint64) (uint64, bool) {
-	data := s.Peek(addr, word)
-	return wordAt(data, 0), len(data) == word
+	return s.CheckedWord(addr)
 }
 
 func (standingStill) PC() stack.PC { return stack.PC{} }

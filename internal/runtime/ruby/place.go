@@ -67,7 +67,7 @@ func (h *host) AppendFrames(frames []stack.Location, native *unwind.Cursor, site
 	case h.role == inCollector:
 		site.IsReplaced = site.Outer == 0
 		if site.IsReplaced {
-			frames = append(frames, h.names.Locate(h.names.Add(vm.Function{Name: marks.Collector}), 0, stack.KindVMNative))
+			frames = append(frames, h.names.Mark(marks.Collector, stack.KindVMNative))
 		}
 	case !w.hasPlan && h.role == inLoop:
 		frames = append(frames, h.names.Locate(vm.UnknownFunction, 0, stack.KindInterpreted))

@@ -85,15 +85,13 @@ func (r *reader) writeAwaiters(b *plan.Builder, closure, done plan.Slot) {
 	b.Block(func(whole *plan.Block) {
 		whole.LeaveIf(plan.IsZero(closure))
 		whole.LeaveIf(plan.IsSet(done))
-		b.Block(func(known *plan.Block) {
-			id := r.keepBuiltinID(b, closure)
-			for _, h := range r.handlers {
-				if slices.Contains(resumers, h.builtin) {
-					b.Block(func(*plan.Block) { known.LeaveIf(plan.Equal(id, b.Constant(h.id))) })
-				}
+		var resuming []uint64
+		for _, h := range r.handlers {
+			if slices.Contains(resumers, h.builtin) {
+				resuming = append(resuming, h.id)
 			}
-			whole.LeaveIf(plan.Always)
-		})
+		}
+		b.Block(func(*plan.Block) { whole.LeaveUnlessAmong(r.keepBuiltinID(b, closure), resuming...) })
 		b.Set(done, closure)
 		link := keepField(b, keepField(b, closure, int64(r.shared)+word), firstSlot)
 		left := b.Constant(mostLinks)
@@ -111,13 +109,12 @@ func (r *reader) writeLink(b *plan.Builder, step *plan.Block, link plan.Slot) {
 	kind := b.Mask(b.ShiftRight(keepField(b, b.Load(link, -pointerTag), mapType-4), 32), math.MaxUint16)
 	b.Copy(link, -pointerTag, copiedOfLink)
 	when := func(write func(), kinds ...uint16) {
+		var wanted []uint64
+		for _, each := range kinds {
+			wanted = append(wanted, uint64(each))
+		}
 		b.Block(func(other *plan.Block) {
-			b.Block(func(match *plan.Block) {
-				for _, wanted := range kinds {
-					match.LeaveIf(plan.Equal(kind, b.Constant(uint64(wanted))))
-				}
-				other.LeaveIf(plan.Always)
-			})
+			other.LeaveUnlessAmong(kind, wanted...)
 			write()
 			step.LeaveIf(plan.Always)
 		})

@@ -1,7 +1,6 @@
 package v8
 
 import (
-	"github.com/truestack-dev/truestack/internal/runtime/vm"
 	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -44,8 +43,7 @@ func (c *linkReader) word(addr uint64) (uint64, bool) {
 	if !c.standsStill {
 		return c.copied.Word(addr)
 	}
-	data := c.Peek(addr, word)
-	return vm.WordAt(data, 0), len(data) == word
+	return c.CheckedWord(addr)
 }
 
 func (c *linkReader) field(object uint64, offset int64) uint64 {

@@ -92,7 +92,7 @@ type Threads struct {
 }
 
 // A C library's record of a thread starts or ends at the thread pointer. No other thread's is as near.
-const threadRecordSize = 4096
+const ThreadRecordSize = 4096
 
 // NewThreads takes the IDs that the process itself has for those threads where they differ from ours.
 func NewThreads(waiters []Waiter, ownIDs map[int]int) *Threads {
@@ -104,7 +104,7 @@ func NewThreads(waiters []Waiter, ownIDs map[int]int) *Threads {
 		}
 		t.byID[id] = w.Stopped
 		if w.ThreadPointer != 0 {
-			t.byPage[w.ThreadPointer/threadRecordSize] = w.Stopped
+			t.byPage[w.ThreadPointer/ThreadRecordSize] = w.Stopped
 		}
 	}
 	return t
@@ -115,9 +115,9 @@ func (t *Threads) WithID(id int) *capture.Stopped { return t.byID[id] }
 
 // WithRecord takes a pthread_t, or any address in the record that it points to.
 func (t *Threads) WithRecord(addr uint64) *capture.Stopped {
-	page := addr / threadRecordSize
+	page := addr / ThreadRecordSize
 	for _, near := range []uint64{page, page - 1, page + 1} {
-		if thread := t.byPage[near]; thread != nil && min(thread.ThreadPointer-addr, addr-thread.ThreadPointer) < threadRecordSize {
+		if thread := t.byPage[near]; thread != nil && min(thread.ThreadPointer-addr, addr-thread.ThreadPointer) < ThreadRecordSize {
 			return thread
 		}
 	}

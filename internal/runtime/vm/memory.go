@@ -53,6 +53,12 @@ func (m *Memory) Bytes(addr uint64, size int) ([]byte, bool) {
 // Word returns the 64 bits at addr.
 func (m *Memory) Word(addr uint64) uint64 { return WordAt(m.Peek(addr, 8), 0) }
 
+// CheckedWord is Word in the form in which a sample's copies are read.
+func (m *Memory) CheckedWord(addr uint64) (uint64, bool) {
+	data := m.Peek(addr, 8)
+	return WordAt(data, 0), len(data) == 8
+}
+
 // WordAt returns the 64 bits at an offset in a copy of a structure.
 func WordAt(data []byte, offset uint64) uint64 {
 	if len(data) < 8 || offset > uint64(len(data)-8) {

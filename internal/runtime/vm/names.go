@@ -49,6 +49,11 @@ func (n *Names) Locate(id FunctionID, line int, kind stack.Kind) stack.Location 
 	return stack.Location{Module: n.module, Token: uint64(id)<<32 | uint64(uint32(max(line, 0))), Kind: kind}
 }
 
+// Mark returns a frame that stands for an activity, such as collecting garbage, and so has only a name.
+func (n *Names) Mark(name string, kind stack.Kind) stack.Location {
+	return n.Locate(n.Add(Function{Name: name}), 0, kind)
+}
+
 // Symbols implements stack.SymbolSource.
 func (n *Names) Symbols(_, token uint64) []stack.Symbol {
 	if token>>32 >= uint64(len(n.functions)) {

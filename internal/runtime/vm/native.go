@@ -1,10 +1,10 @@
 package vm
 
 import (
+	"bytes"
 	stdelf "debug/elf"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/format/cfi"
@@ -29,18 +29,26 @@ func (n *Native) describe(addr uint64) (cfi.FDE, bool) {
 	return n.table.Find(addr)
 }
 
+// Functions yields the name and span of each that a symbol table has. One that is in both is yielded twice.
+func (n *Native) Functions() iter.Seq2[[]byte, Span] {
+	return func(yield func([]byte, Span) bool) {
+		for _, kind := range []stdelf.SectionType{stdelf.SHT_DYNSYM, stdelf.SHT_SYMTAB} {
+			table := n.ELF.SymbolTable(kind)
+			for symbol := range table.Defined() {
+				if symbol.Type == stdelf.STT_FUNC && !yield(table.Name(symbol), Span{Start: symbol.Value, End: symbol.Value + symbol.Size}) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Named returns all the code of a function, with the copies and parts that a compiler has made of it.
 func (n *Native) Named(name string) (spans []Span) {
-	for _, kind := range []stdelf.SectionType{stdelf.SHT_DYNSYM, stdelf.SHT_SYMTAB} {
-		table := n.ELF.SymbolTable(kind)
-		for symbol := range table.Defined() {
-			linkage := table.Name(symbol)
-			if symbol.Type != stdelf.STT_FUNC || len(linkage) < len(name) || string(linkage[:len(name)]) != name {
-				continue
-			}
-			if suffix := string(linkage[len(name):]); suffix == "" || strings.HasPrefix(suffix, ".") {
-				spans = withSpan(spans, Span{Start: symbol.Value, End: symbol.Value + symbol.Size})
-			}
+	prefix := []byte(name)
+	for linkage, span := range n.Functions() {
+		if suffix, ok := bytes.CutPrefix(linkage, prefix); ok && (len(suffix) == 0 || suffix[0] == '.') {
+			spans = withSpan(spans, span)
 		}
 	}
 	return n.withOtherParts(spans)

@@ -27,3 +27,14 @@ func ThreadLocal(program *elf.File, variable elf.Symbol) (offset int64, ok bool)
 		return 0, false
 	}
 }
+
+// FindInThreadRecord returns where the C library's record of a thread, which holds the values of pthread keys, has a word.
+func (m *Memory) FindInThreadRecord(record, word uint64) (offset uint64, ok bool) {
+	data := m.Fill(make([]byte, ThreadRecordSize/2), record)
+	for at := uint64(0); at < uint64(len(data)) && word != 0; at += 8 {
+		if WordAt(data, at) == word {
+			return at, true
+		}
+	}
+	return 0, false
+}
