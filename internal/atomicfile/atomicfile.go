@@ -117,7 +117,11 @@ func (d destination) open() (draft, error) {
 		old.Close()
 		mode = d.old.Mode().Perm()
 	}
-	return newTemporary(filepath.Dir(d.path), mode)
+	file, err := newTemporary(filepath.Dir(d.path), mode)
+	if err == nil && d.old != nil {
+		_ = file.Chmod(mode) // the umask is for new files; some file systems have no modes
+	}
+	return file, err
 }
 
 // A writer keeps the temporary file's name out of errors.

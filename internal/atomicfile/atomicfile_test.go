@@ -61,14 +61,16 @@ func TestFailureKeepsTheOldFile(t *testing.T) {
 func TestModes(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o027))
 	path := filepath.Join(t.TempDir(), "file")
-	for _, want := range []fs.FileMode{0o640, 0o600} {
+	for _, want := range []fs.FileMode{0o640, 0o600, 0o666} {
+		if want != 0o640 { // that of a new file
+			must(t, os.Chmod(path, want))
+		}
 		write(t, path, "text")
 		info, err := os.Stat(path)
 		must(t, err)
 		if info.Mode() != want {
 			t.Errorf("got mode %v, want %v", info.Mode(), want)
 		}
-		must(t, os.Chmod(path, 0o600))
 	}
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -46,8 +47,10 @@ func choices(cmd *cobra.Command) (spelled []string) {
 		case !slices.Contains(choosingFlags, s.flag.Name):
 		case s.flag.NoOptDefVal == "":
 			spelled = append(spelled, terminal.Command([]string{name, s.value}))
-		case s.value == s.flag.NoOptDefVal:
-			spelled = append(spelled, name)
+		default:
+			if isOn, _ := strconv.ParseBool(s.value); isOn {
+				spelled = append(spelled, name)
+			}
 		}
 	}
 	return spelled

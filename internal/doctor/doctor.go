@@ -4,6 +4,7 @@
 package doctor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"github.com/truestack-dev/truestack/internal/capture/bpf"
 	"github.com/truestack-dev/truestack/internal/capture/halting"
 	"github.com/truestack-dev/truestack/internal/capture/perfevent"
+	"github.com/truestack-dev/truestack/internal/capture/ptrace"
 	"github.com/truestack-dev/truestack/internal/format/kallsyms"
 	"github.com/truestack-dev/truestack/internal/output/terminal"
 	"github.com/truestack-dev/truestack/internal/probe"
@@ -56,7 +58,7 @@ func Examine() []Finding {
 		{"probe functions (-e uprobe, -e usdt)", withBPF(probe.CheckUprobes())},
 		{"probe tracepoints (-e tracepoint)", withBPF(probe.CheckTracepoints())},
 		{"probe kernel functions (-e kprobe)", withBPF(probe.CheckKprobes())},
-		{"dump running processes", ptraceScope()},
+		{"dump running processes", cmp.Or(ptraceScope(), ptrace.CheckChildren())},
 		{"keep symbol indexes and downloads in a cache", cache.Check()},
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
@@ -106,6 +108,9 @@ func mappedFiles(pid int) (files []string, err error) {
 	}
 	for _, m := range mappings {
 		path := procfs.Path(tid, "root") + m.Path
+		if !isFile(path) && hasInode(m.Path, m.File.Inode) { // the kernel gives the paths of a chroot from outside it
+			path = m.Path
+		}
 		if m.Executable && filepath.IsAbs(m.Path) && !slices.Contains(files, path) && isFile(path) {
 			files = append(files, path)
 		}
@@ -116,4 +121,9 @@ func mappedFiles(pid int) (files []string, err error) {
 func isFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
+}
+
+func hasInode(path string, inode uint64) bool {
+	var stat unix.Stat_t
+	return unix.Stat(path, &stat) == nil && stat.Ino == inode
 }

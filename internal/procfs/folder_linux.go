@@ -1,8 +1,6 @@
 package procfs
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -47,13 +45,6 @@ func (f Folder) read(data []byte, name string) ([]byte, error) {
 	}
 }
 
-// A Schedule is what the scheduler has given a thread.
-type Schedule struct {
-	// Ran lags by up to a kernel's tick while the thread is on a CPU.
-	Ran   time.Duration
-	Turns uint64 // how often it was put on a CPU
-}
-
 // Schedule returns that of a thread.
 func (f Folder) Schedule(tid int) (Schedule, error) {
 	var buffer [96]byte
@@ -61,11 +52,7 @@ func (f Folder) Schedule(tid int) (Schedule, error) {
 	if err != nil {
 		return Schedule{}, err
 	}
-	ranField, rest, _ := strings.Cut(strings.TrimSpace(string(data)), " ")
-	_, turnsField, _ := strings.Cut(rest, " ")
-	ran, ranErr := strconv.ParseInt(ranField, 10, 64)
-	turns, turnsErr := strconv.ParseUint(turnsField, 10, 64)
-	return Schedule{Ran: time.Duration(ran), Turns: turns}, errors.Join(ranErr, turnsErr)
+	return parseSchedule(data)
 }
 
 // An Activity is what a thread is doing.
@@ -81,10 +68,9 @@ func (f Folder) Activity(tid int) (Activity, error) {
 	if err != nil {
 		return Activity{}, err
 	}
-	_, rest, _ := bytes.Cut(data, []byte("\nnonvoluntary_ctxt_switches:\t"))
-	count, _, _ := bytes.Cut(rest, []byte("\n"))
-	preemptions, err := strconv.ParseUint(string(count), 10, 64)
-	return Activity{Runnable: bytes.Contains(data, []byte("\nState:\tR")), Preemptions: preemptions}, err
+	status := string(data)
+	preemptions, err := strconv.ParseUint(valueIn(status, "nonvoluntary_ctxt_switches"), 10, 64)
+	return Activity{Runnable: strings.HasPrefix(valueIn(status, "State"), "R"), Preemptions: preemptions}, err
 }
 
 // SystemTime returns the kernel's estimate of how much of a thread's CPU time was in it, or in a guest that it ran.

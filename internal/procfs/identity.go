@@ -26,8 +26,8 @@ func ReadIdentity(pid int) (Identity, error) {
 	}
 	status := string(data)
 	id := Identity{OwnPID: pid, UIDs: numbersOf(status, "Uid")}
-	if pids := numbersOf(status, "NSpid"); len(pids) > 0 {
-		id.OwnPID = pids[len(pids)-1]
+	if inner, _, err := innerIDIn(status); err == nil {
+		id.OwnPID = inner
 	}
 	seconds, _, _ := strings.Cut(string(uptime), " ")
 	up, err := time.ParseDuration(seconds + "s")

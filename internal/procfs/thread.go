@@ -24,9 +24,23 @@ func Sleeps(tid int) (int, error) { return statusNumber(tid, "voluntary_ctxt_swi
 // RunTime returns for how long a thread has been on a CPU, or 0 if the kernel does not say.
 func RunTime(tid int) time.Duration {
 	data, _ := os.ReadFile(Path(tid, "schedstat"))
-	first, _, _ := strings.Cut(string(data), " ")
-	nanoseconds, _ := strconv.ParseInt(first, 10, 64)
-	return time.Duration(nanoseconds)
+	schedule, _ := parseSchedule(data)
+	return schedule.Ran
+}
+
+// A Schedule is what the scheduler has given a thread.
+type Schedule struct {
+	// Ran lags by up to a kernel's tick while the thread is on a CPU.
+	Ran   time.Duration
+	Turns uint64 // how often it was put on a CPU
+}
+
+func parseSchedule(data []byte) (Schedule, error) {
+	ranField, rest, _ := strings.Cut(strings.TrimSpace(string(data)), " ")
+	_, turnsField, _ := strings.Cut(rest, " ")
+	ran, ranErr := strconv.ParseInt(ranField, 10, 64)
+	turns, turnsErr := strconv.ParseUint(turnsField, 10, 64)
+	return Schedule{Ran: time.Duration(ran), Turns: turns}, errors.Join(ranErr, turnsErr)
 }
 
 func statusNumber(tid int, field string) (int, error) {
@@ -85,11 +99,15 @@ func ReadSyscall(tid int) (Syscall, error) {
 
 // InnerID returns the ID that a thread has in its own PID namespace, and whether that is another than ours.
 func InnerID(tid int) (id int, isNested bool, err error) {
-	value, err := statusField(tid, "NSpid")
+	data, err := os.ReadFile(Path(tid, "status"))
 	if err != nil {
 		return 0, false, err
 	}
-	ids := strings.Split(value, "\t")
+	return innerIDIn(string(data))
+}
+
+func innerIDIn(status string) (id int, isNested bool, err error) {
+	ids := strings.Split(valueIn(status, "NSpid"), "\t")
 	id, err = strconv.Atoi(ids[len(ids)-1])
 	return id, len(ids) > 1, err
 }

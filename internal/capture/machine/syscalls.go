@@ -79,11 +79,23 @@ var calls = []struct {
 	{"semop", [3]int{65, none, 193}, false}, {"semtimedop", [3]int{220, 420, 192}, false},
 	{"msgsnd", [3]int{69, 400, 189}, false}, {"msgrcv", [3]int{70, 401, 188}, false},
 	{"mq_timedsend", [3]int{242, 279, 182}, true}, {"mq_timedreceive", [3]int{243, 280, 183}, true},
+
+	// 32-bit CPUs have these again, with wider times or offsets.
+	{"sendfile", [3]int{none, 239, none}, true}, {"recvmmsg", [3]int{none, 417, 417}, true}, {"io_pgetevents", [3]int{none, 416, 416}, false},
+	{"rt_sigtimedwait", [3]int{none, 421, 421}, false}, {"semtimedop", [3]int{none, none, 420}, false},
+	{"mq_timedsend", [3]int{none, 418, 418}, true}, {"mq_timedreceive", [3]int{none, 419, 419}, true},
+	{"ipc", [3]int{none, 117, none}, false},
+}
+
+// CallName returns that of a system call.
+func (m *Machine) CallName(number int) string {
+	name, _ := m.callNumbered(number)
+	return name
 }
 
 func (m *Machine) callNumbered(number int) (name string, takesDescriptor bool) {
 	for i := range calls {
-		if call := &calls[i]; call.numbers[m.calls.column] == number {
+		if call := &calls[i]; number != none && call.numbers[m.calls.column] == number {
 			return call.name, call.takesDescriptor
 		}
 	}
@@ -164,7 +176,7 @@ func (m *Machine) resumedCall(raw *capture.Syscall, pc uint64, memory io.ReaderA
 	const moveToEAX, length = 0xb8, 7 // of that and the system call
 	if m.CPU.Machine() == elf.EM_X86_64 {
 		if code := peek(memory, pc-length, length); code != nil && code[0] == moveToEAX {
-			switch name, _ := m.callNumbered(int(binary.LittleEndian.Uint32(code[1:]))); name {
+			switch name := m.CallName(int(binary.LittleEndian.Uint32(code[1:]))); name {
 			case Futex, "poll", "nanosleep", "clock_nanosleep":
 				return name
 			}

@@ -110,7 +110,7 @@ func (p *replay) parse(s *queuedSample, e *Event, h header, record []byte) (stac
 	e.skipRawAndBranches(&r)
 	if e.fields&hasRegisters != 0 {
 		abi := r.U64()
-		hasPC := abi != abiNone && p.layout.readRegisters(&r, e.registers, &s.Snapshot.Regs)
+		hasPC := abi != abiNone && p.layout.registers.Read(e.registers, r.U64, &s.Snapshot.Regs)
 		switch {
 		case e.fields&hasStack == 0:
 		case abi == abiNone:

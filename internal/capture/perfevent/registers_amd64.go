@@ -3,10 +3,9 @@
 package perfevent
 
 import (
-	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/amd64"
 	"github.com/truestack-dev/truestack/internal/capture"
-	"github.com/truestack-dev/truestack/internal/unwind"
+	"github.com/truestack-dev/truestack/internal/capture/perfrecord"
 )
 
 const (
@@ -16,5 +15,4 @@ const (
 	narrowCode   = capture.UserX86
 )
 
-var registerOrder = append([]unwind.Reg{amd64.RAX, amd64.RBX, amd64.RCX, amd64.RDX, amd64.RSI, amd64.RDI, amd64.RBP, amd64.RSP, arch.SavedPC},
-	arch.RegRange(amd64.R8, amd64.R15)...)
+var registerOrder = perfrecord.AMD64

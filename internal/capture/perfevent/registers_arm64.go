@@ -3,9 +3,9 @@
 package perfevent
 
 import (
-	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/arm64"
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/perfrecord"
 )
 
 const (
@@ -14,4 +14,4 @@ const (
 	narrowCode   = capture.UserForeign
 )
 
-var registerOrder = append(arch.RegRange(arm64.X0, arm64.SP), arch.SavedPC)
+var registerOrder = perfrecord.Arm64

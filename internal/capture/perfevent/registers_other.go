@@ -4,6 +4,7 @@ package perfevent
 
 import (
 	"github.com/truestack-dev/truestack/internal/capture"
+	"github.com/truestack-dev/truestack/internal/capture/perfrecord"
 	"github.com/truestack-dev/truestack/internal/unwind"
 )
 
@@ -14,4 +15,4 @@ const (
 	narrowCode              = capture.UserForeign
 )
 
-var registerOrder []unwind.Reg
+var registerOrder perfrecord.Registers

@@ -9,10 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/capture"
 	"github.com/truestack-dev/truestack/internal/unwind"
-	"github.com/truestack-dev/truestack/stack"
 )
 
 // MaxStackCopy is the most stack that a perf record can hold.
@@ -152,13 +150,7 @@ func (c *StackCopier) decode(r *ring, position uint64) {
 		s.User = narrowCode
 	}
 	regs := &s.Snapshot.Regs
-	for _, reg := range registerOrder {
-		if reg == arch.SavedPC {
-			regs.PC = stack.ExactPC(next())
-		} else {
-			regs.Set(reg, next())
-		}
-	}
+	registerOrder.Read(registerMask, next, regs)
 	if size := next(); size > 0 {
 		// The bytes are used in place. The ring's end falls between two words of an aligned stack.
 		if first, second := r.bytes(position, min(r.word(position+size), size)); len(first) > 0 {

@@ -14,14 +14,21 @@ import (
 
 // CheckChildren says why we may not halt even our own children.
 func CheckChildren() error {
-	// We trace nothing, so a kernel that looks at the request finds no such tracee.
-	requestErr := Request(unix.PTRACE_INTERRUPT, os.Getpid(), 0, 0)
-	if !errors.Is(requestErr, unix.ESRCH) || isClosed(os.Getpid()) {
-		return failure.New(failure.ErrPermission, "a security policy forbids ptrace; allow the system calls ptrace and process_vm_readv")
+	if err := checkPolicy(); err != nil {
+		return err
 	}
 	scope, _ := procfs.Setting("kernel.yama.ptrace_scope")
 	if scope > 2 || scope == 2 && !procfs.Capable(unix.CAP_SYS_PTRACE) {
 		return failure.Of(failure.ErrPermission, fmt.Errorf("kernel.yama.ptrace_scope is %d, which forbids it to this user", scope))
+	}
+	return nil
+}
+
+func checkPolicy() error {
+	// We trace nothing, so a kernel that looks at the request finds no such tracee.
+	requestErr := Request(unix.PTRACE_INTERRUPT, os.Getpid(), 0, 0)
+	if !errors.Is(requestErr, unix.ESRCH) || isClosed(os.Getpid()) {
+		return failure.New(failure.ErrPermission, "a security policy forbids ptrace; allow the system calls ptrace and process_vm_readv")
 	}
 	return nil
 }
@@ -46,7 +53,7 @@ func whyRefused(tid int, cause error) error {
 		return unix.ESRCH
 	}
 	if other, _ := procfs.TracerOf(tid); other != 0 {
-		return fmt.Errorf("process %d is tracing it; detach that debugger first", other)
+		return tracedBy(other)
 	}
 	if errors.Is(cause, fs.ErrPermission) {
 		return NotPermitted()
@@ -54,8 +61,15 @@ func whyRefused(tid int, cause error) error {
 	return cause
 }
 
+func tracedBy(other int) error {
+	return fmt.Errorf("process %d is tracing it; detach that debugger first", other)
+}
+
 // NotPermitted explains why a process may not be traced.
 func NotPermitted() error {
+	if err := checkPolicy(); err != nil {
+		return err
+	}
 	const remedy = "run as root or with CAP_SYS_PTRACE"
 	switch scope, _ := procfs.Setting("kernel.yama.ptrace_scope"); {
 	case scope >= 3:

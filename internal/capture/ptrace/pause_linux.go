@@ -3,7 +3,6 @@ package ptrace
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -203,7 +202,7 @@ func (t *tracer) whyNotSeized(tid int, cause error) error {
 	case other == unix.Gettid(): // exec has given a thread of ours the main thread's ID
 		return ErrChanged
 	case other != 0:
-		return fmt.Errorf("process %d is tracing it; detach that debugger first", other)
+		return tracedBy(other)
 	case errors.Is(cause, unix.EPERM) && len(t.held) > 0: // the ID was that of a thread on its way out
 		return ErrChanged
 	}

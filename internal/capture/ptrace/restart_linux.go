@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/truestack-dev/truestack/internal/capture/machine"
 )
 
 // canRestart says whether a tracer can have a failed call made again. On x86 the kernel looks at the
@@ -28,12 +30,13 @@ func restart(tid int, stop *unix.Siginfo) {
 	if requestInto(unix.PTRACE_PEEKUSR, tid, numberOffset, unsafe.Pointer(&number)) != nil {
 		return
 	}
-	cpu := elf.EM_X86_64
+	cpu, wordSize := elf.EM_X86_64, 8
 	if general, _ := Registers(tid, make([]byte, 512)); len(general) < int(generalSize) {
-		cpu = elf.EM_386 // which numbers its calls differently
+		cpu, wordSize = elf.EM_386, 4 // which numbers its calls differently
 	}
+	m, _ := machine.Find(cpu, wordSize) // both are known
 	// Not every call can be made twice: close has taken effect when it fails.
-	if _, listed := fragileCalls[cpu][int(number)]; listed {
+	if _, listed := fragileCalls[m.CallName(int(number))]; listed {
 		restartUnlessHandled := -514                                                       // ERESTARTNOHAND
 		_ = Request(unix.PTRACE_POKEUSR, tid, resultOffset, uintptr(restartUnlessHandled)) // it fails only for a thread that was killed
 	}

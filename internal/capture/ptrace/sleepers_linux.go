@@ -40,7 +40,7 @@ func (t *tracer) survey(tids []int) (slow bool) {
 			t.restartable[tid] = errors.Is(err, procfs.ErrRunning)
 			continue
 		}
-		fragile, timed := classify(t.machine.CPU.Machine(), tid, call)
+		fragile, timed := classify(t.machine, tid, call)
 		// A restart begins the timeout anew, which is harmless only if the wait has just begun.
 		t.restartable[tid] = !timed
 		if fragile && t.before[tid].State != 'T' {

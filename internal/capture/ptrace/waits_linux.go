@@ -1,9 +1,9 @@
 package ptrace
 
 import (
-	"debug/elf"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/capture/machine"
 	"github.com/truestack-dev/truestack/internal/procfs"
 )
 
@@ -29,53 +29,23 @@ var (
 	// A socket's timeout is an option, which does not show from outside.
 	transfer = fragileCall{timed: func([]uint64) bool { return true }}
 	fileRead = fragileCall{timed: transfer.timed, onlyOnSockets: true}
-
-	epollWait2 = timeoutPointerIn(3)
-	signalWait = timeoutPointerIn(2)
-	semWait    = timeoutPointerIn(3)
-	aioWait    = timeoutPointerIn(4)
-	ipcWait    = timeoutPointerIn(5)
 )
 
-// fragileCalls lists them by number, for each CPU.
-var fragileCalls = map[elf.Machine]map[int]fragileCall{
-	elf.EM_X86_64: {
-		0: fileRead, 19: fileRead, 327: fileRead, // read, readv, preadv2
-		1: transfer, 20: transfer, 328: transfer, 40: transfer, 275: transfer, // write, writev, pwritev2, sendfile, splice
-		42: transfer, 43: transfer, 288: transfer, // connect, accept, accept4
-		44: transfer, 46: transfer, 307: transfer, // sendto, sendmsg, sendmmsg
-		45: transfer, 47: transfer, 299: transfer, // recvfrom, recvmsg, recvmmsg
-		232: epollWait, 281: epollWait, 441: epollWait2,
-		128: signalWait, 65: untimed, 220: semWait, // rt_sigtimedwait, semop, semtimedop
-		208: aioWait, 333: aioWait, 426: uringWait,
-	},
-	elf.EM_386: {
-		3: fileRead, 145: fileRead, 378: fileRead, // read, readv, preadv2
-		4: transfer, 146: transfer, 379: transfer, 187: transfer, 239: transfer, 313: transfer, // write, writev, pwritev2, sendfile, sendfile64, splice
-		102: transfer, 362: transfer, 364: transfer, // socketcall, connect, accept4
-		369: transfer, 370: transfer, 345: transfer, // sendto, sendmsg, sendmmsg
-		371: transfer, 372: transfer, 337: transfer, 417: transfer, // recvfrom, recvmsg, both recvmmsg
-		256: epollWait, 319: epollWait, 441: epollWait2,
-		177: signalWait, 421: signalWait, 117: ipcWait, 420: semWait,
-		247: aioWait, 385: aioWait, 416: aioWait, 426: uringWait,
-	},
-	elf.EM_AARCH64: {
-		63: fileRead, 65: fileRead, 286: fileRead, // read, readv, preadv2
-		64: transfer, 66: transfer, 287: transfer, 71: transfer, 76: transfer, // write, writev, pwritev2, sendfile, splice
-		203: transfer, 202: transfer, 242: transfer, // connect, accept, accept4
-		206: transfer, 211: transfer, 269: transfer, // sendto, sendmsg, sendmmsg
-		207: transfer, 212: transfer, 243: transfer, // recvfrom, recvmsg, recvmmsg
-		22: epollWait, 441: epollWait2,
-		137: signalWait, 193: untimed, 192: semWait, // rt_sigtimedwait, semop, semtimedop
-		4: aioWait, 292: aioWait, 426: uringWait,
-	},
+var fragileCalls = map[string]fragileCall{
+	"read": fileRead, "readv": fileRead, "preadv2": fileRead,
+	"write": transfer, "writev": transfer, "pwritev2": transfer, "sendfile": transfer, "splice": transfer,
+	"socketcall": transfer, "connect": transfer, "accept": transfer, "accept4": transfer,
+	"sendto": transfer, "sendmsg": transfer, "sendmmsg": transfer, "recvfrom": transfer, "recvmsg": transfer, "recvmmsg": transfer,
+	"epoll_wait": epollWait, "epoll_pwait": epollWait, "epoll_pwait2": timeoutPointerIn(3),
+	"rt_sigtimedwait": timeoutPointerIn(2), "semop": untimed, "semtimedop": timeoutPointerIn(3), "ipc": timeoutPointerIn(5),
+	"io_getevents": timeoutPointerIn(4), "io_pgetevents": timeoutPointerIn(4), "io_uring_enter": uringWait,
 }
 
 // classify says whether a halt would end the call that a thread sleeps in, and if so whether the call
 // may have a timeout.
-func classify(cpu elf.Machine, tid int, call procfs.Syscall) (fragile, timed bool) {
+func classify(m *machine.Machine, tid int, call procfs.Syscall) (fragile, timed bool) {
 	const arguments = 6
-	kind, listed := fragileCalls[cpu][call.Number]
+	kind, listed := fragileCalls[m.CallName(call.Number)]
 	if !listed || len(call.Arguments) != arguments || kind.onlyOnSockets && !isSocket(tid, int32(call.Arguments[0])) {
 		return false, false
 	}
