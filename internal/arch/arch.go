@@ -116,7 +116,7 @@ func CallEndsAt(decoder Decoder, text Text, addr uint64, lengths ...int) bool {
 	return addr%uint64(lengths[0]) == 0 && AnyCallEndsAt(decoder, text, addr, lengths, func(*Inst) bool { return true })
 }
 
-// AnyCallEndsAt reports whether the bytes before addr can be read as a wanted call with one of the lengths, shortest first.
+// AnyCallEndsAt reports whether the bytes before addr can be read as a wanted call with one of the lengths, which it tries in order.
 func AnyCallEndsAt(decoder Decoder, text Text, addr uint64, lengths []int, isWanted func(*Inst) bool) bool {
 	data, start := text.Loaded(addr - 1)
 	if len(data) == 0 {
@@ -126,7 +126,7 @@ func AnyCallEndsAt(decoder Decoder, text Text, addr uint64, lengths []int, isWan
 	before := data[:addr-start]
 	for _, n := range lengths {
 		if n > len(before) {
-			break
+			continue
 		}
 		decoder.Decode(before[len(before)-n:], addr-uint64(n), &inst)
 		if inst.Flow == Call && inst.Len == n && isWanted(&inst) {

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/truestack-dev/truestack/internal/arch/cpus"
 	"github.com/truestack-dev/truestack/internal/capture/core"
 	"github.com/truestack-dev/truestack/internal/failure"
 	"github.com/truestack-dev/truestack/internal/format/elf"
@@ -55,8 +56,8 @@ func (f *coreFiles) open(im *image) (*elf.File, error) {
 
 // check compares a file with the first page of the one that ran, which most cores hold.
 func (f *coreFiles) check(im *image, file *elf.File) error {
-	if cpu := f.core.Machine.CPU; file.Machine != cpu.Machine() || file.WordSize != cpu.Layout().WordSize {
-		return fmt.Errorf("it is %d-bit code for %v", 8*file.WordSize, file.Machine)
+	if err := cpus.Check(f.core.Machine.CPU, file); err != nil {
+		return err
 	}
 	if im.header == nil {
 		return nil

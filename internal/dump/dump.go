@@ -122,7 +122,7 @@ func (t *target) resolveWith(names *namer, filter stack.Filter) *dumped.Process 
 
 func (t *target) knowsAwaiters() bool {
 	tells := func(trace stack.Trace) bool {
-		return slices.ContainsFunc(trace.Locations, func(l stack.Location) bool { return l.AsyncEnd != 0 || l.Async })
+		return slices.ContainsFunc(trace.Locations, func(l stack.Location) bool { return marks.TellsOfAwaiters(&l) })
 	}
 	return slices.ContainsFunc(t.traces, tells) || slices.ContainsFunc(t.walkedTasks, func(task vm.WalkedTask) bool { return tells(task.Trace) })
 }

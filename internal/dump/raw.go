@@ -89,7 +89,7 @@ func (r *Raw) dumpProcess(cpu arch.CPU, options Options) (*dumped.Process, error
 		if err != nil {
 			return nil, err
 		}
-		if file.Machine != cpu.Machine() || file.WordSize != cpu.Layout().WordSize {
+		if cpus.Check(cpu, file) != nil {
 			_ = file.Close() // it was only read
 			return nil, failure.Of(failure.ErrWrongBinary, fmt.Errorf("it is not for %s", cpu.Name()))
 		}

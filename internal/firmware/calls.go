@@ -30,6 +30,11 @@ func (im *Image) bodyOf(function span) *body {
 	if b := im.bodies[function]; b != nil {
 		return b
 	}
+	// Symbols may overlap, and each would have the same bytes decoded again.
+	im.decoded += min(function.end-function.start, uint64(len(im.file.BytesAt(function.start))))
+	if im.decoded > 4*uint64(len(im.file.Data)) {
+		return &body{exits: []uint64{0}}
+	}
 	b := &body{}
 	var inst arch.Inst
 	for addr := function.start; function.contains(addr); addr += uint64(inst.Len) {
@@ -38,14 +43,11 @@ func (im *Image) bodyOf(function span) *body {
 			break
 		}
 		im.CPU.Decode(code, addr, &inst)
-		switch target := im.targetOf(&inst, addr); inst.Flow {
-		case arch.Call:
+		target := im.targetOf(&inst, addr)
+		if inst.Flow == arch.Call {
 			b.calls = append(b.calls, call{addr + uint64(inst.Len), target, inst.Indirect && target == 0})
-		case arch.Jump, arch.Branch, arch.BranchIfEqual, arch.BranchIfUnequal:
-			if !function.contains(target) {
-				b.exits = append(b.exits, target)
-			}
-		default:
+		} else if inst.Flow.IsJump() && !function.contains(target) {
+			b.exits = append(b.exits, target)
 		}
 	}
 	im.bodies[function] = b

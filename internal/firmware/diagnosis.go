@@ -4,8 +4,6 @@ import (
 	"bytes"
 	stdelf "debug/elf"
 	"encoding/binary"
-	"io"
-	"slices"
 
 	"github.com/truestack-dev/truestack/internal/arch"
 	"github.com/truestack-dev/truestack/internal/arch/cortexm"
@@ -29,57 +27,6 @@ type Thread struct {
 
 	stub  string // the stub's ID for it, if that lists it
 	trace stack.Trace
-}
-
-// maxOverflow bounds how far below its limit a stack pointer is still taken to be that stack's.
-const maxOverflow = 64 << 10
-
-// read copies a thread's stack, also where that has grown past its limit.
-func (im *Image) read(memory io.ReaderAt, t *Thread) {
-	snapshot := &t.Snapshot
-	im.copyStack(memory, snapshot, &t.trace, span{})
-	sp, hasSP := snapshot.Regs.Get(im.CPU.Layout().SP)
-	own := span{t.StackStart, t.StackEnd}
-	if psp, hasPSP := snapshot.Regs.Get(cortexm.PSP); hasPSP && im.activeException(&snapshot.Regs) != 0 && own != (span{}) {
-		sp = psp
-	}
-	isThreads := own != span{}
-	if !isThreads {
-		own = im.mainStack()
-	}
-	if hasSP && sp < own.start && own.start-sp <= maxOverflow && (!isThreads || !im.isKernelStack(sp)) {
-		var below, across stack.Trace
-		cut, whole := *snapshot, *snapshot
-		im.copyStack(memory, &cut, &below, span{sp, own.start})
-		im.copyStack(memory, &whole, &across, span{sp, own.end})
-		// A walk that finds its root below the limit is on a stack of its own.
-		// Only a kernel says which stack is a thread's. Otherwise the frames must lead into it.
-		if below.End != stack.EndComplete && (isThreads || across.End == stack.EndComplete) {
-			t.Snapshot, t.trace = whole, across
-			t.Overflow, t.StackLimit = own.start-sp, own.start
-		}
-	}
-	im.nameExceptions(t)
-}
-
-// mainStack returns the bounds that the linker scripts of CMSIS, Arm's newer ones and Rust's runtimes give.
-func (im *Image) mainStack() span {
-	for _, names := range [][2]string{{"__StackLimit", "__StackTop"}, {"__stack_limit", "__stack"}, {"_stack_end", "_stack_start"}, {"_sstack", "_estack"}} {
-		one, hasOne := im.file.LookupSymbol(names[0])
-		other, hasOther := im.file.LookupSymbol(names[1])
-		if hasOne && hasOther {
-			return span{min(one.Value, other.Value), max(one.Value, other.Value)}
-		}
-	}
-	return span{}
-}
-
-// isKernelStack knows the stacks that a Zephyr thread is on during an interrupt or a system call.
-func (im *Image) isKernelStack(sp uint64) bool {
-	return slices.ContainsFunc([]string{"z_interrupt_stacks", "priv_stacks"}, func(name string) bool {
-		symbol, found := im.file.CachedSymbol(name)
-		return found && sp-symbol.Value <= symbol.Size
-	})
 }
 
 func (im *Image) activeException(regs *unwind.Registers) cortexm.Exception {

@@ -41,6 +41,7 @@ type Image struct {
 	// These are filled in as they are needed.
 	analyzer func() *flow.Analyzer
 	bodies   map[span]*body
+	decoded  uint64 // the bytes of those
 	pointees *pointees
 }
 

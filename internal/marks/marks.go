@@ -68,3 +68,6 @@ func CutKernel(user *stack.Trace) {
 // FollowsCutKernel reports whether the first user frame after the kernel's has the mark of
 // [CutKernel]. It comes from registers, so no walk can have guessed it.
 func FollowsCutKernel(firstUser *stack.Location) bool { return firstUser.Via == stack.ViaGuess }
+
+// TellsOfAwaiters reports whether a location says who awaits its task, if only that nobody does.
+func TellsOfAwaiters(l *stack.Location) bool { return l.AsyncEnd != 0 || l.Async }

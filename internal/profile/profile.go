@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/truestack-dev/truestack/internal/labels"
+	"github.com/truestack-dev/truestack/internal/marks"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -166,7 +167,7 @@ func (p *Profile) Stack(id StackID, filter stack.Filter, scratch []stack.Frame) 
 
 // HasTasks reports whether any stack says who awaits it, if only that nobody does.
 func (p *Profile) HasTasks() bool {
-	return slices.ContainsFunc(p.Locations, func(l Location) bool { return l.AsyncEnd != 0 || l.Async })
+	return slices.ContainsFunc(p.Locations, func(l Location) bool { return marks.TellsOfAwaiters(&l.Location) })
 }
 
 // AllLabels adds those of the whole profile to a sample's own.

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/truestack-dev/truestack/internal/testprog"
+	"github.com/truestack-dev/truestack/internal/testprog/findings"
 	"github.com/truestack-dev/truestack/internal/verify"
 )
 
@@ -184,7 +185,7 @@ func TestAccuracy(t *testing.T) {
 		for i, w := range all {
 			if w.group == group && counts[i].Steps > 0 {
 				row(w.name, counts[i])
-				total.Add(counts[i])
+				findings.Add(&total, counts[i])
 			}
 		}
 		row("**all**", total)

@@ -49,16 +49,6 @@ type Counts struct {
 	Wrong int64 `json:"wrong"`
 }
 
-// Add adds other to c.
-func (c *Counts) Add(other Counts) {
-	c.Steps += other.Steps
-	c.Exact += other.Exact
-	c.Consistent += other.Consistent
-	c.Flagged += other.Flagged
-	c.Unjudged += other.Unjudged
-	c.Wrong += other.Wrong
-}
-
 func (c *Counts) count(v verdict, n int64) {
 	c.Steps += n
 	*[...]*int64{&c.Exact, &c.Consistent, &c.Flagged, &c.Unjudged, &c.Wrong}[v] += n

@@ -111,7 +111,7 @@ func TestAccuracy(t *testing.T) {
 			var total verify.Counts
 			var shares []string
 			for _, c := range counts[i] {
-				total.Add(c)
+				findings.Add(&total, c)
 				shares = append(shares, verify.Percent(c.Exact, c.Steps))
 			}
 			if b.tables == "index" {

@@ -66,3 +66,11 @@ func Of(file *elf.File) (arch.CPU, error) {
 	}
 	return cpu, nil
 }
+
+// Check says why a file is not code for a CPU.
+func Check(cpu arch.CPU, file *elf.File) error {
+	if file.Machine != cpu.Machine() || file.WordSize != cpu.Layout().WordSize {
+		return fmt.Errorf("it is %d-bit code for %v", 8*file.WordSize, file.Machine)
+	}
+	return nil
+}

@@ -3,7 +3,6 @@ package objfile
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"sync"
 
 	"github.com/truestack-dev/truestack/internal/arch"
@@ -80,9 +79,8 @@ func (ms *Modules) Add(file *elf.File, root string) (module *Module, err error) 
 	if narrow := cpus.Narrow(cpu); narrow != nil && file.Machine == narrow.Machine() {
 		cpu = narrow
 	}
-	if file.Machine != cpu.Machine() || file.WordSize != cpu.Layout().WordSize {
-		err = fmt.Errorf("it is %d-bit code for %v", 8*file.WordSize, file.Machine)
-	} else {
+	err = cpus.Check(cpu, file)
+	if err == nil {
 		err = mapped.Guard(func() {
 			key := buildKey{id: file.BuildID(), path: file.Path, size: len(file.Data)}
 			module = ms.byBuildID[key]

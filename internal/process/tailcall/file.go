@@ -102,18 +102,15 @@ func (f *file) readFunction(entry uint64) *function {
 
 // calledBefore returns where the call that ends at an address goes, if that is fixed.
 func (f *file) calledBefore(end uint64) (to symtab.Binding, isFixed bool) {
-	var inst arch.Inst
-	for _, length := range []uint64{5, 6, 4, 2} {
-		code := f.File.BytesAt(end - length)
-		if uint64(len(code)) < length || length > 4 != f.CPU.Convention().CallPushes {
-			continue
-		}
-		f.CPU.Decode(code[:length], end-length, &inst)
-		if inst.Flow == arch.Call && uint64(inst.Len) == length {
-			return f.targetOf(&inst, end-length)
-		}
+	lengths := []int{4, 2}
+	if f.CPU.Convention().CallPushes {
+		lengths = []int{5, 6}
 	}
-	return to, false
+	arch.AnyCallEndsAt(f.CPU, f.File, end, lengths, func(call *arch.Inst) bool {
+		to, isFixed = f.targetOf(call, end-uint64(call.Len))
+		return true
+	})
+	return to, isFixed
 }
 
 func (f *file) targetOf(inst *arch.Inst, addr uint64) (to symtab.Binding, isFixed bool) {
@@ -134,14 +131,16 @@ func (f *function) readExits() []exit {
 		return f.exits
 	}
 	f.hasExits = true
-	const longest = 1 << 20
+	budget := uint64(1 << 20) // bytes, of all parts
 	var inst arch.Inst
 	for _, part := range f.parts {
 		code := f.file.File.BytesAt(part.Start)
-		if size := part.End - part.Start; size > min(uint64(len(code)), longest) {
+		size := part.End - part.Start
+		if size > min(uint64(len(code)), budget) {
 			f.exits = append(f.exits, exit{end: part.End})
 			continue
 		}
+		budget -= size
 		data := map[uint64]uint8{} // the lengths of constants among the instructions
 		for addr := part.Start; addr < part.End; {
 			if data[addr] != 0 {

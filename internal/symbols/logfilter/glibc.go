@@ -2,12 +2,14 @@ package logfilter
 
 import (
 	"bytes"
-	"debug/elf"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/truestack-dev/truestack/internal/arch/cpus"
 	"github.com/truestack-dev/truestack/internal/format/mapped"
 	"github.com/truestack-dev/truestack/internal/symbols"
+	"github.com/truestack-dev/truestack/stack"
 )
 
 // The forms of backtrace_symbols and backtrace_symbols_fd:
@@ -18,6 +20,9 @@ import (
 //	./app[0x401175]
 var backtraceFrame = pattern(`([^\s()]+?)(?:\((?:([^\s()+]*)([+-](?:0x[0-9a-f]{1,16}|0)))?\) ?)?\[(0x[0-9a-f]{1,16})\]`)
 
+// No file has these.
+var vdsoSignalReturns = []string{"__kernel_rt_sigreturn", "__kernel_sigreturn", "__vdso_rt_sigreturn"}
+
 func (f *Filter) glibcFrame(out []byte, l *line) ([]byte, bool) {
 	const groupFile, groupSymbol, groupDistance, groupPC = 1, 2, 3, 4
 	match := backtraceFrame().FindSubmatchIndex(l.text)
@@ -25,7 +30,7 @@ func (f *Filter) glibcFrame(out []byte, l *line) ([]byte, bool) {
 		return out, false
 	}
 	exact := f.afterSignal
-	f.afterSignal = false
+	f.afterSignal = slices.Contains(vdsoSignalReturns, l.group(match, groupSymbol))
 	// Without the parentheses it may as well be an array and its index, so take no chances.
 	certain := l.text[match[2*groupFile+1]] == '('
 	table := f.modules.findAtEnd(string(l.text[:match[2*groupFile+1]]), certain)
@@ -61,8 +66,13 @@ func (f *Filter) glibcFrame(out []byte, l *line) ([]byte, bool) {
 
 // isSignalReturn reports whether addr is where a signal handler returns to, which no call precedes.
 func isSignalReturn(table *symbols.Table, addr uint64) (is bool) {
-	const rtSigreturn = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05" // mov $15, %rax; syscall
-	file := table.File()
-	_ = mapped.Guard(func() { is = file.Machine == elf.EM_X86_64 && bytes.HasPrefix(file.BytesAt(addr), []byte(rtSigreturn)) })
+	cpu, err := cpus.Of(table.File())
+	if err != nil {
+		return false
+	}
+	_ = mapped.Guard(func() {
+		rule := cpu.Planted(table.File(), addr)
+		is = rule != nil && rule.Kind == stack.KindSignal
+	})
 	return is
 }

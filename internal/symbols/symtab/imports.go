@@ -17,7 +17,7 @@ func (s *Stubs) bindingOf(r relocation) Binding {
 	if r.symbol == 0 {
 		return Binding{Own: r.addend, IsChosen: r.isChosen}
 	}
-	return Binding{Name: string(s.symbols.Name(s.symbols.At(int(r.symbol))))}
+	return Binding{Name: s.nameOf(r)}
 }
 
 // At returns the stub that holds an address.

@@ -1,8 +1,9 @@
 package symtab
 
 import (
-	"github.com/truestack-dev/truestack/internal/format/elf"
+	"slices"
 
+	"github.com/truestack-dev/truestack/internal/format/elf"
 	"github.com/truestack-dev/truestack/internal/format/interval"
 )
 
@@ -16,7 +17,12 @@ func (t *Table) Parts(m Match) []interval.Range {
 	const maxAliases, maxParts = 1024, 64
 	for i := int(m); i >= max(0, int(m)-maxAliases) && t.ranges[i].Start == t.ranges[m].Start; i-- {
 		moved := t.movedParts[string(t.rawName(t.ranges[i].ID))]
-		parts = append(parts, moved[:min(len(moved), maxParts)]...)
+		for _, part := range moved[:min(len(moved), maxParts)] {
+			// An exported name is in two tables.
+			if len(parts) <= maxParts && !slices.Contains(parts, part) {
+				parts = append(parts, part)
+			}
+		}
 	}
 	return parts
 }

@@ -24,6 +24,10 @@ type relocation struct {
 	isChosen     bool
 }
 
+func (s *Stubs) nameOf(r relocation) string {
+	return string(s.symbols.Name(s.symbols.At(int(r.symbol))))
+}
+
 // chosenKinds are the IRELATIVE relocations.
 var chosenKinds = map[stdelf.Machine]uint32{
 	stdelf.EM_X86_64: uint32(stdelf.R_X86_64_IRELATIVE), stdelf.EM_386: uint32(stdelf.R_386_IRELATIVE),
@@ -135,7 +139,7 @@ func (s *Stubs) Name(addr uint64, code *Table) (name string, start uint64) {
 		return "", 0
 	}
 	if target := s.targets[s.ranges[i].ID]; target.symbol != 0 {
-		name = string(s.symbols.Name(s.symbols.At(int(target.symbol))))
+		name = s.nameOf(target)
 	} else if m := code.Find(target.addend); m != None && target.addend != 0 {
 		name = code.Name(m, "")
 	}
@@ -155,7 +159,7 @@ func WaysTo(file *elf.File, function string) (ways []uint64) {
 		ways = append(ways, own.Value)
 	}
 	s := NewStubs(file)
-	isWanted := func(r relocation) bool { return string(s.symbols.Name(s.symbols.At(int(r.symbol)))) == function }
+	isWanted := func(r relocation) bool { return s.nameOf(r) == function }
 	for _, stub := range s.ranges {
 		if isWanted(s.targets[stub.ID]) {
 			ways = append(ways, stub.Start)

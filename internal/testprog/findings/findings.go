@@ -27,3 +27,13 @@ func Describe(report *verify.Report) string {
 	}
 	return text.String()
 }
+
+// Add adds other to c.
+func Add(c *verify.Counts, other verify.Counts) {
+	c.Steps += other.Steps
+	c.Exact += other.Exact
+	c.Consistent += other.Consistent
+	c.Flagged += other.Flagged
+	c.Unjudged += other.Unjudged
+	c.Wrong += other.Wrong
+}

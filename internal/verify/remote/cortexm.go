@@ -19,7 +19,7 @@ type handler struct {
 
 func exceptionNumber(regs *unwind.Registers) uint64 {
 	xpsr, _ := regs.Get(cortexm.XPSR)
-	return xpsr & 0x1ff
+	return uint64(cortexm.ExceptionIn(xpsr))
 }
 
 // followException tells the shadow stack when the last step has entered or left a handler.
