@@ -24,6 +24,12 @@ func (pc PC) Addr() uint64 { return pc.addr }
 // IsReturn reports whether pc is a return address.
 func (pc PC) IsReturn() bool { return pc.isReturn }
 
+// Shifted returns the same kind of pc at another address.
+func (pc PC) Shifted(by uint64) PC {
+	pc.addr += by
+	return pc
+}
+
 // Lookup returns the address that identifies the frame's function and source line. A return
 // address can be the first byte of the next function, so it steps back into the call.
 func (pc PC) Lookup() uint64 {

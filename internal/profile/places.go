@@ -3,7 +3,6 @@ package profile
 import (
 	"sort"
 
-	"github.com/truestack-dev/truestack/internal/unwind"
 	"github.com/truestack-dev/truestack/stack"
 )
 
@@ -40,7 +39,7 @@ func (p *Profile) StackAt(tick Tick, filter stack.Filter, scratch []stack.Frame)
 		if history := p.biasesOf(int32(p.Threads[sample.Thread].PID), index); len(history) > 0 {
 			later := sort.Search(len(history), func(i int) bool { return history[i].time > tick.Time })
 			l.Bias = history[max(later-1, 0)].bias
-			l.PC = unwind.Shifted(l.PC, l.Bias)
+			l.PC = l.PC.Shifted(l.Bias)
 		}
 		frames = l.AppendFrames(frames, l.Symbols)
 	}

@@ -116,7 +116,7 @@ func (b *binaries) nameFile(locations []*profile.Location, n naming) error {
 			continue
 		}
 		if n.addresses == unopened { // it is about to have names, and then counts from its start
-			l.PC = unwind.Shifted(l.PC, addr-file.Code.Module().Base-l.PC.Lookup())
+			l.PC = l.PC.Shifted(addr - file.Code.Module().Base - l.PC.Lookup())
 		}
 		symbols := moved{file, addr - l.PC.Lookup(), math.MaxUint64}.Symbols(l.PC.Lookup(), tokenOf(l, hasReplaced))
 		if n.improves(l, symbols) {

@@ -123,11 +123,3 @@ type CPU struct {
 	// such as Cortex-M's exception returns. It is empty on most.
 	Builtin codemap.Range[*Code]
 }
-
-// Shifted returns the same kind of pc at another address.
-func Shifted(pc stack.PC, by uint64) stack.PC {
-	if pc.IsReturn() {
-		return stack.ReturnAddress(pc.Addr() + by)
-	}
-	return stack.ExactPC(pc.Addr() + by)
-}

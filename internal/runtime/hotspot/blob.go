@@ -160,7 +160,7 @@ type blobRules struct {
 }
 
 func (b *blobRules) Rule(own stack.PC) *unwind.Rule {
-	rule, at := b.describe(unwind.Shifted(own, b.bias))
+	rule, at := b.describe(own.Shifted(b.bias))
 	if at != nil {
 		b.names.atAddress[own.Lookup()] = at
 	}

@@ -80,7 +80,7 @@ func (s *sighting) describe(pc stack.PC) *unwind.Rule {
 		analyzer = flow.Unaligned(r.target.CPU, arch.Bytes{Data: code, Start: f.addr})
 		r.analyzers[f.function] = analyzer
 	}
-	pc = unwind.Shifted(pc, f.addr-f.start)
+	pc = pc.Shifted(f.addr - f.start)
 	if rule := analyzer.InFunction(f.addr, f.addr+f.size, pc); rule != nil {
 		return rule
 	}

@@ -91,7 +91,7 @@ type Threads struct {
 	byPage map[uint64]*capture.Stopped // of the thread pointer
 }
 
-// A C library's record of a thread starts or ends at the thread pointer. No other thread's is as near.
+// ThreadRecordSize bounds a C library's record of a thread, which starts or ends at the thread pointer. No other thread's is as near.
 const ThreadRecordSize = 4096
 
 // NewThreads takes the IDs that the process itself has for those threads where they differ from ours.
