@@ -24,16 +24,25 @@ type body struct {
 
 func (b *body) leaves() bool { return len(b.exits) > 0 }
 
+// hasTangledFunctions reports symbols that overlap so much that the same bytes would be decoded again and again.
+func (im *Image) hasTangledFunctions() bool {
+	const mostOverlap = 16
+	var size uint64
+	seen := map[span]bool{}
+	for _, function := range im.symbols.functions {
+		if !seen[function] {
+			size += min(function.end-function.start, uint64(len(im.file.BytesAt(function.start))))
+		}
+		seen[function] = true
+	}
+	return size > mostOverlap*uint64(len(im.file.Data))
+}
+
 // bodyOf decodes a function from its first byte to its last. Data among its instructions can only
 // add doubt.
 func (im *Image) bodyOf(function span) *body {
 	if b := im.bodies[function]; b != nil {
 		return b
-	}
-	// Symbols may overlap, and each would have the same bytes decoded again.
-	im.decoded += min(function.end-function.start, uint64(len(im.file.BytesAt(function.start))))
-	if im.decoded > 4*uint64(len(im.file.Data)) {
-		return &body{exits: []uint64{0}}
 	}
 	b := &body{}
 	var inst arch.Inst

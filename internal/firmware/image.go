@@ -41,7 +41,6 @@ type Image struct {
 	// These are filled in as they are needed.
 	analyzer func() *flow.Analyzer
 	bodies   map[span]*body
-	decoded  uint64 // the bytes of those
 	pointees *pointees
 }
 
@@ -78,6 +77,9 @@ func Open(path string, options objfile.Options) (*Image, error) {
 	im.text = im.findText()
 	if len(im.text) == 0 {
 		return nil, fmt.Errorf("%s holds no code; name the linked program, such as build/zephyr/zephyr.elf", path)
+	}
+	if im.hasTangledFunctions() {
+		return nil, fmt.Errorf("cannot read %s: its functions lie over one another far more than a linker would put them", path)
 	}
 	im.module, err = im.modules.Add(file, "")
 	if err != nil {

@@ -6,7 +6,9 @@ import (
 	"testing"
 
 	"github.com/truestack-dev/truestack"
+	"github.com/truestack-dev/truestack/internal/firmware"
 	"github.com/truestack-dev/truestack/internal/format/elf"
+	"github.com/truestack-dev/truestack/internal/process/objfile"
 	"github.com/truestack-dev/truestack/internal/testprog"
 	"github.com/truestack-dev/truestack/stack"
 )
@@ -43,5 +45,16 @@ func TestCodeAfterAVeryLongStartUpIsNoRoot(t *testing.T) {
 		if err != nil || (stacks[0].End == stack.EndComplete) != isRoot {
 			t.Errorf("after %d instructions it gives %+v, %v", instructions, stacks, err)
 		}
+	}
+}
+
+func TestImageWhoseFunctionsOverlapIsRefused(t *testing.T) {
+	lines := []string{".globl _start", "_start: .fill 100000, 1, 0x90"}
+	for i := range 40 {
+		lines = append(lines, fmt.Sprintf(".set f%d, _start+%[1]d; .type f%[1]d, @function; .size f%[1]d, 90000", i))
+	}
+	image := testprog.Compile(t, "gcc", "-nostdlib", "-static", testprog.WriteFile(t, "tangled.s", strings.Join(lines, "\n")+"\n"))
+	if _, err := firmware.Open(image, objfile.Options{}); err == nil || !strings.Contains(err.Error(), "over one another") {
+		t.Errorf("got %v", err)
 	}
 }

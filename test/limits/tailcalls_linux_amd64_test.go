@@ -8,8 +8,8 @@ import (
 	"github.com/truestack-dev/truestack/internal/testprog"
 )
 
-// compileJumps builds a program whose main calls first, which jumps to blocked or to the function that some source defines as other.
-func compileJumps(t *testing.T, other string) string {
+// blockedAfterJumps dumps a program whose main calls first, which jumps to blocked or to the function that some source defines as other.
+func blockedAfterJumps(t *testing.T, other string) testprog.Folded {
 	source := `#include <stdio.h>
 		#include <unistd.h>
 		#define KEPT __attribute__((noipa))
@@ -20,11 +20,8 @@ func compileJumps(t *testing.T, other string) string {
 		KEPT void second(void) { choice = 0; blocked(); }
 		KEPT void first(void) { if (choice) other(); else second(); }
 		int main(void) { first(); return choice; }`
-	return testprog.Compile(t, "gcc", "-O1", "-foptimize-sibling-calls", "-fno-jump-tables", "-g", testprog.WriteFile(t, "jumps.c", source))
-}
-
-func blockedAfterJumps(t *testing.T, other string) testprog.Folded {
-	return testprog.Fold(testprog.Dump(t, start(t, compileJumps(t, other))).Threads...)
+	prog := testprog.Compile(t, "gcc", "-O1", "-foptimize-sibling-calls", "-fno-jump-tables", "-g", testprog.WriteFile(t, "jumps.c", source))
+	return testprog.Fold(testprog.Dump(t, start(t, prog)).Threads...)
 }
 
 // Only a search of all that other leads to proves that the way was through second.
@@ -41,24 +38,23 @@ func TestTailCallsPastTheSearchAreNotClaimed(t *testing.T) {
 		return `void other(void);
 			asm(".text; .type other, @function; other: .cfi_startproc; .rept ` + fmt.Sprint(jumps) + `; jz idle; .endr; ret; .cfi_endproc; .size other, .-other");`
 	}
-	for name, sources := range map[string][2]string{"functions": {chain(200), chain(300)}, "jumps": {fan(900), fan(1100)}} {
+	moved := func(parts, size int) string {
+		var source strings.Builder
+		source.WriteString(`void other(void); asm(".text; .type other, @function; other: ret; .size other, 1; nops: .fill 700000, 1, 0x90;"`)
+		for i := range parts {
+			fmt.Fprintf(&source, `".set other.cold.%d, nops+%[1]d; .type other.cold.%[1]d, @function; .size other.cold.%[1]d, %d;"`, i, size)
+		}
+		return source.String() + ");"
+	}
+	for name, sources := range map[string][2]string{
+		"functions": {chain(200), chain(300)}, "jumps": {fan(900), fan(1100)},
+		"parts": {moved(60, 1), moved(70, 1)}, "bytes": {moved(2, 500_000), moved(2, 600_000)},
+	} {
 		t.Run(name, func(t *testing.T) {
 			blockedAfterJumps(t, sources[0]).Want(t, 1, "main;first;second;blocked")
 			past := blockedAfterJumps(t, sources[1])
 			past.Want(t, 1, "main;*;blocked")
 			past.WantNone(t, "second")
 		})
-	}
-}
-
-func TestMovedPartsThatOverlapAreNotAllDecoded(t *testing.T) {
-	var other strings.Builder
-	other.WriteString(`void other(void); asm(".text; .type other, @function; other: ret; .size other, 1; big: .fill 1000000, 1, 0x90;"`)
-	for i := range 16 * 64 {
-		fmt.Fprintf(&other, `".set a%[1]d, other; .type a%[1]d, @function; .size a%[1]d, 1;"`, i/64)
-		fmt.Fprintf(&other, `".set a%[1]d.cold.%[2]d, big+%[2]d; .type a%[1]d.cold.%[2]d, @function; .size a%[1]d.cold.%[2]d, 990000;"`, i/64, i)
-	}
-	if r := capped(t, 400, `truestack dump $1`, start(t, compileJumps(t, other.String()+");"))); !strings.Contains(r.Stdout, "blocked") || strings.Contains(r.Stdout, "second") {
-		t.Errorf("got:\n%s%s", r.Stdout, r.Stderr)
 	}
 }

@@ -76,7 +76,7 @@ var calls = []struct {
 	{"pause", [3]int{34, 29, none}, false}, {"rt_sigsuspend", [3]int{130, 179, 133}, false}, {"rt_sigtimedwait", [3]int{128, 177, 137}, false},
 	{"wait4", [3]int{61, 114, 260}, false}, {"waitid", [3]int{247, 284, 95}, false},
 	{"vfork", [3]int{58, 190, none}, false}, {"clone", [3]int{56, 120, 220}, false}, {"clone3", [3]int{435, 435, 435}, false},
-	{"semop", [3]int{65, none, 193}, false}, {"semtimedop", [3]int{220, 420, 192}, false},
+	{"semop", [3]int{65, none, 193}, false}, {"semtimedop", [3]int{220, 420, 192}, false}, {"ipc", [3]int{none, 117, none}, false},
 	{"msgsnd", [3]int{69, 400, 189}, false}, {"msgrcv", [3]int{70, 401, 188}, false},
 	{"mq_timedsend", [3]int{242, 279, 182}, true}, {"mq_timedreceive", [3]int{243, 280, 183}, true},
 
@@ -84,7 +84,6 @@ var calls = []struct {
 	{"sendfile", [3]int{none, 239, none}, true}, {"recvmmsg", [3]int{none, 417, 417}, true}, {"io_pgetevents", [3]int{none, 416, 416}, false},
 	{"rt_sigtimedwait", [3]int{none, 421, 421}, false}, {"semtimedop", [3]int{none, none, 420}, false},
 	{"mq_timedsend", [3]int{none, 418, 418}, true}, {"mq_timedreceive", [3]int{none, 419, 419}, true},
-	{"ipc", [3]int{none, 117, none}, false},
 }
 
 // CallName returns that of a system call.

@@ -31,6 +31,7 @@ var (
 	fileRead = fragileCall{timed: transfer.timed, onlyOnSockets: true}
 )
 
+// Each of these names needs its numbers in package machine.
 var fragileCalls = map[string]fragileCall{
 	"read": fileRead, "readv": fileRead, "preadv2": fileRead,
 	"write": transfer, "writev": transfer, "pwritev2": transfer, "sendfile": transfer, "splice": transfer,

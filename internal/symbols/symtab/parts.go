@@ -9,6 +9,7 @@ import (
 
 // Parts returns all the code of a match's function: first that with its entry, and then what the compiler has
 // moved out of the way. Of static functions with one name, each gets the moved code of all.
+// It returns nil if there are too many to list.
 func (t *Table) Parts(m Match) []interval.Range {
 	if t.movedParts == nil {
 		t.findMovedParts()
@@ -16,11 +17,12 @@ func (t *Table) Parts(m Match) []interval.Range {
 	parts := []interval.Range{t.ranges[m]}
 	const maxAliases, maxParts = 1024, 64
 	for i := int(m); i >= max(0, int(m)-maxAliases) && t.ranges[i].Start == t.ranges[m].Start; i-- {
-		moved := t.movedParts[string(t.rawName(t.ranges[i].ID))]
-		for _, part := range moved[:min(len(moved), maxParts)] {
-			// An exported name is in two tables.
-			if len(parts) <= maxParts && !slices.Contains(parts, part) {
+		for _, part := range t.movedParts[string(t.rawName(t.ranges[i].ID))] {
+			if !slices.Contains(parts, part) { // an exported name is in two tables
 				parts = append(parts, part)
+			}
+			if len(parts) > maxParts {
+				return nil
 			}
 		}
 	}
