@@ -159,12 +159,15 @@ func (g *guest) dumps(t *testing.T, flags string) map[string][]testprog.DumpedTh
 
 // spin records a program that has had time to warm up, for longer and longer, until that many samples
 // hold a run of frames. The program's last argument, which spin adds, is how many seconds it may run for.
-func (g *guest) spin(t *testing.T, command string, samples int, run string) testprog.Folded {
+func (g *guest) spin(t *testing.T, command string, samples int, run string, rare ...string) testprog.Folded {
 	t.Helper()
 	// The one CPU is slow, and samples are lost unless the recorder comes first.
 	g.start(t, "(renice 19 0; exec "+command+" 600)")
 	g.run(t, "sleep 3")
-	return testprog.Until(t, 3, testprog.HoldsAll(samples, run), func(seconds float64) testprog.Folded {
+	enough := func(f testprog.Folded) bool {
+		return testprog.HoldsAll(samples, run)(f) && testprog.HoldsAll(1, rare...)(f.Exact())
+	}
+	return testprog.Until(t, 3, enough, func(seconds float64) testprog.Folded {
 		g.truestack(t, fmt.Sprintf("record --capture bpf -o a.folded -p $pid -d %.0fs", seconds))
 		return testprog.ParseFolded(t, g.read(t, "a.folded"))
 	})

@@ -81,7 +81,7 @@ func TestNode(t *testing.T) {
 			g.spin(t, node+tier+" /scripts/chain.js", 2000, "main;outer").With("Module._compile;*;main").WantShare(t, chain, 0.9)
 		})
 		t.Run(name+" calls", func(t *testing.T) {
-			stacks := g.spin(t, node+tier+" --expose-gc /scripts/mixed.js", 5000, "step")
+			stacks := g.spin(t, node+tier+" --expose-gc /scripts/mixed.js", 5000, "step", "Square", "total") // optimized, little is left of these two
 			stacks.WantShare(t, "^", 0.98)
 			wantCallers(t, stacks, mixedScriptCallers)
 		})
